@@ -1,0 +1,157 @@
+"""A Docker engine: finding it, and building, inspecting and publishing images in it."""
+
+import contextlib
+import os
+import re
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import docker
+import requests
+from docker.context import ContextAPI
+from docker.errors import DockerException, ImageNotFound
+
+from seatrial.host import process
+from seatrial.host.downloads import root_cause
+from seatrial.host.tools import go_architecture
+from seatrial.model.errors import InfrastructureError
+from seatrial.model.images import ImageName
+
+_NETWORK_TROUBLE = re.compile(r"dial (tcp|udp)|no such host|unreachable|timed? ?out|deadline|connection refused", re.I)
+
+
+class LocalImage(NamedTuple):
+    id: str
+    architecture: str
+
+
+def active_address() -> dict[str, str]:
+    """The environment that selects the user's engine; empty for Docker's default socket."""
+    if host := os.environ.get("DOCKER_HOST"):
+        return {"DOCKER_HOST": host}
+    name = os.environ.get("DOCKER_CONTEXT") or docker.context.config.get_current_context_name()
+    return {} if name == "default" else {"DOCKER_CONTEXT": name}
+
+
+@contextlib.contextmanager
+def docker_errors(doing: str) -> Iterator[None]:
+    try:
+        yield
+    except (DockerException, requests.RequestException) as error:
+        reason = getattr(error, "explanation", None) or root_cause(error)
+        raise InfrastructureError(f"Docker could not {doing}: {reason}") from None
+
+
+class Engine:
+    def __init__(self, address: Mapping[str, str], *, isolated: bool = False, cli_folder: Path | None = None) -> None:
+        """`isolated` says that the engine has no way out, so there is no point in asking a registry."""
+        self.address = dict(address)
+        self.isolated = isolated
+        self.env = {"DOCKER_HOST": "", "DOCKER_CONTEXT": "" if address else "default", **address}
+        if cli_folder:
+            self.env["PATH"] = f"{os.environ.get('PATH', '')}{os.pathsep}{cli_folder}"
+        self._registries: dict[str, bool] = {}
+        with docker_errors(f"be reached at {self}"):
+            self.client = _connect(address)
+            self.info: dict[str, Any] = self.client.info()
+        self.architecture = go_architecture(self.info["Architecture"])
+
+    def __str__(self) -> str:
+        context = self.address.get("DOCKER_CONTEXT")
+        return f"context {context}" if context else self.address.get("DOCKER_HOST", "its default socket")
+
+    def cli(self, *arguments: str | Path, timeout: float = 600, stdin: IO[bytes] | None = None) -> str:
+        """For archives, which the command streams far faster than the library does."""
+        return process.run(["docker", *arguments], env=self.env, timeout=timeout, stdin=stdin)
+
+    def find(self, reference: str) -> LocalImage | None:
+        with docker_errors(f"inspect {reference}"):
+            try:
+                found = self.client.api.inspect_image(reference)
+            except ImageNotFound:
+                return None
+        return LocalImage(found["Id"].removeprefix("sha256:"), found["Architecture"])
+
+    def reaches_registry_of(self, reference: str) -> bool:
+        """A refusal counts as reaching it: the nodes may have credentials that the engine lacks."""
+        registry = ImageName.parse(reference).repository.partition("/")[0]
+        if not self.isolated and registry not in self._registries:
+            try:
+                self.client.api.inspect_distribution(reference)
+                self._registries[registry] = True
+            except (DockerException, requests.RequestException) as error:
+                self._registries[registry] = not _NETWORK_TROUBLE.search(str(error))
+        return self._registries.get(registry, False)
+
+    def pull(self, reference: str, architecture: str) -> None:
+        self.cli("pull", "--quiet", "--platform", f"linux/{architecture}", reference, timeout=1800)
+
+    def build(self, folder: Path, tag: str, arguments: Mapping[str, str], architecture: str, **options: str) -> None:
+        output: list[str] = []
+        with docker_errors(f"build {tag}"):
+            for line in self.client.api.build(
+                path=str(folder),
+                tag=tag,
+                buildargs=dict(arguments),
+                platform=None if architecture == self.architecture else f"linux/{architecture}",
+                network_mode="none",
+                forcerm=True,
+                rm=True,
+                decode=True,
+                **options,  # type: ignore[arg-type]
+            ):
+                output += line.get("stream", "").splitlines()
+                if "error" in line:
+                    tail = "".join(f"\n  {text}" for text in output[-15:] if text.strip())
+                    raise InfrastructureError(f"Docker could not build {tag}: {line['error']}{tail}")
+
+    @contextlib.contextmanager
+    def tagged(self, images: Mapping[str, LocalImage]) -> Iterator[None]:
+        """Give images other names for a moment, leaving the user's list as it was."""
+        added = [name for name in images if not self.find(name)]
+        try:
+            for name in added:
+                with docker_errors(f"tag {name}"):
+                    self.client.api.tag(images[name].id, *name.rsplit(":", 1))
+            yield
+        finally:
+            for name in added:
+                with contextlib.suppress(DockerException):
+                    self.client.api.remove_image(name, noprune=True)
+
+    def push(self, images: Mapping[str, LocalImage]) -> None:
+        with self.tagged(images):
+            for name in images:
+                self.cli("push", "--quiet", name, timeout=1800)
+
+    @contextlib.contextmanager
+    def archive(self, images: Mapping[str, LocalImage]) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory(prefix="seatrial-") as folder:
+            path = Path(folder, "images.tar")
+            with self.tagged(images):
+                self.cli("save", "--output", path, *images)
+            yield path
+
+    def run_in(self, container: str, command: Sequence[str], timeout: float = 60) -> str:
+        with docker_errors(f"run a command in {container}"):
+            limited = ["timeout", "--kill-after=2", str(timeout), *command]
+            code, output = self.client.containers.get(container).exec_run(limited)
+        text = output.decode(errors="replace") if isinstance(output, bytes) else ""
+        if code:
+            raise process.CommandError(["docker", "exec", container, *command], f"exited with {code}:", text)
+        return text
+
+
+def _connect(address: Mapping[str, str]) -> docker.DockerClient:
+    name = address.get("DOCKER_CONTEXT")
+    if not name:
+        tls = {key: value for key, value in os.environ.items() if key in ("DOCKER_TLS_VERIFY", "DOCKER_CERT_PATH")}
+        host = address.get("DOCKER_HOST", "unix:///var/run/docker.sock")
+        found = docker.utils.kwargs_from_env({"DOCKER_HOST": host} | ({} if host.startswith("unix") else tls))
+        return docker.DockerClient(timeout=180, use_ssh_client=True, **found)
+    context = ContextAPI.get_context(name)
+    if context is None:
+        raise DockerException("there is no such context; see `docker context ls`")
+    return docker.DockerClient(context.Host, tls=context.TLSConfig, timeout=180, use_ssh_client=True)

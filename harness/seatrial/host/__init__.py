@@ -1,0 +1,1 @@
+"""The machine that runs the tests: its processes, files, locks and tools."""

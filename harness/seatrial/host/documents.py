@@ -1,0 +1,145 @@
+"""The one place that turns users' YAML and JSON files into data."""
+
+import codecs
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import yaml
+
+from seatrial.model.errors import UsageError
+from seatrial.model.objects import Obj
+
+if TYPE_CHECKING:
+    import pydantic
+
+MAX_NESTING = 200
+MAX_ALIASED_NODES = 1_000_000
+
+Model = TypeVar("Model", bound="pydantic.BaseModel")
+
+
+class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+    """Reads as Kubernetes does: a date and a lone `=` stay text."""
+
+
+for _tag in ("timestamp", "value", "binary"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda loader, node: loader.construct_scalar(node))
+
+
+def decode(data: bytes) -> str:
+    """Text from bytes, whatever an editor or PowerShell did to the encoding and the line ends."""
+    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    text = data.decode(encoding, errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def read_text(path: Path) -> str:
+    try:
+        return decode(path.read_bytes())
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def parse_documents(text: str, source: object) -> list[Any]:
+    """Every document that is not empty, from YAML or from one or more JSON values."""
+    text = text.replace("\ufeff", "").rstrip("\x1a")  # joined files carry a byte order mark each
+    try:
+        if text.lstrip()[:1] in ("{", "["):
+            try:
+                return [value for value in _json_values(text) if value is not None]
+            except ValueError:
+                pass  # YAML's flow style begins the same way
+        _check_shape(text, source)
+        return [document for document in yaml.load_all(text, _Loader) if document is not None]
+    except yaml.MarkedYAMLError as error:
+        place = f"{source}:{error.problem_mark.line + 1}" if error.problem_mark else source
+        raise UsageError(f"{place}: not valid YAML or JSON: {error.problem}.") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise UsageError(f"{source}: not valid YAML or JSON: {str(error).splitlines()[0]}.") from None
+    except RecursionError:
+        raise _too_deep(source) from None
+
+
+def parse_objects(text: str, source: object) -> list[Obj]:
+    """The Kubernetes objects in a manifest, with lists flattened."""
+    objects: list[Obj] = []
+    for number, document in enumerate(parse_documents(text, source), 1):
+        is_list = isinstance(document, dict) and str(document.get("kind")).endswith("List") and "items" in document
+        for obj in (document["items"] or []) if is_list else [document]:
+            if problem := object_problem(obj):
+                raise UsageError(f"{source}: document {number} {problem}.")
+            objects.append(obj)
+    return objects
+
+
+def object_problem(obj: object) -> str:
+    if not isinstance(obj, dict):
+        return "is not a Kubernetes object"
+    metadata = obj.get("metadata")
+    name = metadata.get("name") if isinstance(metadata, dict) else None
+    needed = {"apiVersion": obj.get("apiVersion"), "kind": obj.get("kind"), "metadata.name": name}
+    missing = [key for key, value in needed.items() if not value or not isinstance(value, str)]
+    return f"needs {' and '.join(missing)}, as text" if missing else ""
+
+
+def read_mapping(path: Path) -> Obj:
+    """A file of one YAML mapping; an empty file gives an empty one."""
+    documents = parse_documents(read_text(path), path) or [{}]
+    if len(documents) > 1 or not isinstance(documents[0], dict):
+        raise UsageError(f"{path} must hold one YAML mapping (key: value).")
+    return documents[0]
+
+
+def validate(model: type[Model], content: Obj, source: Path) -> Model:
+    """Check a file's content against its model, and name every mistake with its place."""
+    import pydantic  # slow to import, and most readers of documents never need it
+
+    try:
+        return model.model_validate(content)
+    except pydantic.ValidationError as error:
+        problems = []
+        for problem in error.errors():
+            place = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in problem["loc"]).lstrip(".")
+            text = "no such key; check its spelling" if problem["type"] == "extra_forbidden" else problem["msg"]
+            problems.append(f"{source}: {place + ': ' if place else ''}{text.removeprefix('Value error, ')}.")
+        raise UsageError("\n".join(problems)) from None
+
+
+def _json_values(text: str) -> Iterator[Any]:
+    decoder, position = json.JSONDecoder(), 0
+    while True:
+        while position < len(text) and text[position].isspace():
+            position += 1
+        if position == len(text):
+            return
+        value, position = decoder.raw_decode(text, position)
+        yield value
+
+
+def _check_shape(text: str, source: object) -> None:
+    """Refuse what would overflow libyaml's stack, or multiply through aliases."""
+    sizes: dict[str, int] = {}
+    open_nodes: list[tuple[str | None, int]] = []
+    nodes = aliased = 0
+    for event in yaml.parse(text, _Loader):
+        nodes += 1
+        if isinstance(event, yaml.CollectionStartEvent):
+            open_nodes.append((event.anchor, nodes + aliased))
+            if event.anchor:
+                sizes[event.anchor] = MAX_ALIASED_NODES + 1  # an alias inside its own anchor never ends
+            if len(open_nodes) > MAX_NESTING:
+                raise _too_deep(source)
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = open_nodes.pop()
+            if anchor:
+                sizes[anchor] = nodes + aliased - start
+        elif isinstance(event, yaml.AliasEvent):
+            aliased += sizes.get(event.anchor or "", 0)
+            if aliased > MAX_ALIASED_NODES:
+                raise UsageError(f"{source}: its YAML aliases expand past the limit of {MAX_ALIASED_NODES:,} nodes.")
+
+
+def _too_deep(source: object) -> UsageError:
+    return UsageError(f"{source}: nested deeper than the limit of {MAX_NESTING} levels.")

@@ -1,0 +1,113 @@
+"""Run a program to its end, and tell whether another process is still alive."""
+
+import contextlib
+import os
+import shlex
+import signal
+import subprocess
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import psutil
+
+from seatrial.model.errors import InfrastructureError
+
+
+class CommandError(InfrastructureError):
+    """Carries a command that can be pasted, and the end of its output."""
+
+    def __init__(self, command: Sequence[str | Path], problem: str, output: str) -> None:
+        tail = "".join(f"\n  {line[:400]}" for line in output.strip().splitlines()[-15:])
+        super().__init__(f"`{shlex.join(map(str, command))[:400]}` {problem}{tail}")
+        self.output = output
+
+
+def run(
+    command: Sequence[str | Path],
+    *,
+    timeout: float,
+    env: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+    stdin: IO[bytes] | None = None,
+    on_progress: Callable[[str], None] | None = None,
+) -> str:
+    """Return standard output. `on_progress` gets each line of standard error as it appears."""
+    try:
+        # Its own session: Ctrl-C reaches us alone, and we end its children along with it.
+        process = subprocess.Popen(
+            command,
+            stdin=stdin or subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env={**os.environ, **(env or {})},
+            cwd=cwd,
+            start_new_session=True,
+            encoding="utf-8",
+            errors="replace",
+        )
+    except OSError as error:
+        raise CommandError(command, f"could not start: {error.strerror}", "") from None
+    output: list[str] = []
+    errors: list[str] = []
+    readers = [_collect(process.stdout, output, None), _collect(process.stderr, errors, on_progress)]
+    try:
+        problem = f"exited with {code}:" if (code := process.wait(timeout)) else ""
+    except subprocess.TimeoutExpired:
+        problem = f"did not finish in {timeout:.0f} s:"
+    finally:
+        if process.poll() is None:
+            _end(process)
+        for reader in readers:
+            reader.join(5)
+    if problem:
+        raise CommandError(command, problem, "".join(output + errors))
+    return "".join(output)
+
+
+def _collect(stream: IO[str] | None, lines: list[str], on_line: Callable[[str], None] | None) -> threading.Thread:
+    def read() -> None:
+        assert stream
+        with stream:
+            for line in stream:
+                lines.append(line)
+                if on_line:
+                    on_line(line.strip())
+
+    thread = threading.Thread(target=read, daemon=True)
+    thread.start()
+    return thread
+
+
+def _end(process: "subprocess.Popen[str]") -> None:
+    with contextlib.suppress(ProcessLookupError, subprocess.TimeoutExpired):
+        os.killpg(process.pid, signal.SIGTERM)
+        process.wait(5)
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+
+
+class ProcessId(NamedTuple):
+    """A process, told from a later one with the same number by when it started."""
+
+    pid: int
+    started: float
+
+    @classmethod
+    def of(cls, pid: int) -> "ProcessId":
+        return cls(pid, _started(psutil.Process(pid)))
+
+    @property
+    def alive(self) -> bool:
+        try:
+            process = psutil.Process(self.pid)
+            return abs(_started(process) - self.started) < 1 and process.status() != psutil.STATUS_ZOMBIE
+        except psutil.Error:
+            return False
+
+
+def _started(process: psutil.Process) -> float:
+    # Since boot, so that setting the clock does not make a live process look like another.
+    return process.create_time() - psutil.boot_time()

@@ -1,0 +1,1 @@
+"""Talking to the API server: one-shot operations, streams, and a watched copy of its objects."""

@@ -1,0 +1,209 @@
+"""One kind in one namespace, kept current: list, watch, resume, relist on 410, reconnect on silence."""
+
+import json
+import sys
+import threading
+import time
+from typing import Protocol
+
+from seatrial.kube.client import Kube
+from seatrial.kube.streams import Silence, Stream
+from seatrial.model import kinds
+from seatrial.model.errors import ApiError
+from seatrial.model.events import Event
+from seatrial.model.objects import Kind, Obj, dig, name_of, namespace_of, uid_of
+
+SILENCE = 75.0
+"""A healthy server sends a bookmark about once a minute."""
+_CATCH_UP = 3.0
+
+
+class Observer(Protocol):
+    def changed(self, obj: Obj, *, deleted: bool) -> None: ...
+
+    def synced(self, feed: "Feed") -> None:
+        """The feed is complete and watching, for the first time or after a gap."""
+
+    def interrupted(self, feed: "Feed", reason: str) -> None: ...
+
+
+def version_of(obj: Obj) -> int:
+    version = str(dig(obj, "metadata.resourceVersion", ""))
+    return int(version) if version.isdigit() else 0
+
+
+class Feed:
+    """Read its attributes while holding `changed`, which is notified whenever they change."""
+
+    def __init__(
+        self, kube: Kube, kind: Kind, namespace: str, changed: threading.Condition, observer: Observer, silence: float
+    ) -> None:
+        self.kind, self.namespace = kind, namespace
+        self.objects: dict[tuple[str, str], Obj] = {}
+        self.listed = False
+        self.live = False
+        self.connection = 0
+        """Counts watch connections. What was confirmed on an earlier one proves nothing about this one."""
+        self.revision = 0
+        self.heard_at = 0.0
+        self.error: ApiError | None = None
+        self._kube, self._changed, self._observer, self._silence = kube.once(30), changed, observer, silence
+        self._version = ""
+        self._stream = Stream(kube)
+        self._stopped = threading.Event()
+        self._thread = threading.Thread(target=self._run, name=f"seatrial watch {kind.name}", daemon=True)
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopped.set()
+        self._stream.close()
+
+    def join(self, timeout: float) -> None:
+        self._thread.join(timeout)
+
+    def confirm(self, name: str = "", timeout: float = 5) -> bool:
+        """Ask the server, and return True once this copy is at least as new as the answer.
+
+        A watch can lag, or be dead in silence. One that does not catch up is reconnected.
+        """
+        with self._changed:
+            held = {key: uid_of(obj) for key, obj in self._named(name).items()}
+        try:
+            current = self._read(name, timeout)
+        except ApiError as error:
+            if error.transient and self.live:
+                self._interrupt(error)
+                self._stream.cut()
+            return False
+        newest = max(map(version_of, current), default=0)
+        present = set(map(uid_of, current))
+        gone = {key: uid for key, uid in held.items() if uid not in present}
+
+        def caught_up() -> bool:
+            lingering = any(uid_of(self.objects.get(key, {})) == uid for key, uid in gone.items())
+            return not lingering and (not self._version.isdigit() or int(self._version) >= newest)
+
+        with self._changed:
+            if self._changed.wait_for(lambda: self.live and caught_up(), min(timeout, _CATCH_UP)):
+                self.heard_at = time.time()
+                return True
+        self._stream.cut()
+        return False
+
+    def _named(self, name: str) -> dict[tuple[str, str], Obj]:
+        key = (self.namespace, name)
+        return self.objects if not name else {key: self.objects[key]} if key in self.objects else {}
+
+    def _read(self, name: str, timeout: float) -> list[Obj]:
+        kube = self._kube.once(timeout)
+        if name:
+            return [obj] if (obj := kube.get(self.kind, self.namespace, name)) else []
+        return [obj for page, _ in kube.pages(self.kind, self.namespace, metadata_only=True) for obj in page]
+
+    def _run(self) -> None:
+        failures = 0
+        while not self._stopped.is_set():
+            began = time.monotonic()
+            pause = 1.5
+            try:
+                if not self._version:
+                    self._list()
+                self._watch()
+            except Silence:
+                continue  # resuming loses nothing; if the server is really gone, the next attempt says so
+            except ApiError as error:
+                if self._stopped.is_set():
+                    return
+                self._interrupt(error)
+                if error.status in (404, 410) or "Too large resource version" in str(error):
+                    self._version = ""
+                pause = 1.5 if error.transient else 5
+            failures = 0 if time.monotonic() - began > 10 else failures + 1
+            self._stopped.wait(min(0.05 * 2 ** min(failures, 8), pause))
+
+    def _list(self) -> None:
+        seen, version = set(), ""
+        for page, version in self._kube.pages(self.kind, self.namespace):  # noqa: B007
+            for obj in page:
+                key = _key(obj)
+                seen.add(key)
+                if not (known := self.objects.get(key)) or version_of(known) != version_of(obj):
+                    self._store(obj, deleted=False)
+        for key in self.objects.keys() - seen:
+            self._store(self.objects[key], deleted=True)
+        with self._changed:
+            self._version, self.listed, self.heard_at = version, True, time.time()
+
+    def _watch(self) -> None:
+        params = {"watch": "true", "allowWatchBookmarks": "true", "resourceVersion": self._version}
+        with self._stream.open(self._kube.path(self.kind, self.namespace), params, self._silence) as batches:
+            if not self.live:
+                self._observer.synced(self)
+            with self._changed:
+                self.live, self.error = True, None
+                self.connection += 1
+                self._announce()
+            for batch in batches:
+                for line in batch:
+                    self._handle(line)
+
+    def _handle(self, line: bytes) -> None:
+        try:
+            change = json.loads(line)
+            obj, what = change["object"], change["type"]
+        except (ValueError, KeyError, TypeError):
+            raise ApiError("The watch was cut in the middle of a change") from None
+        if what == "ERROR":  # 410 arrives this way, inside a 200
+            raise ApiError(f"The watch ended: {obj.get('message')}", obj.get("code") or 500)
+        version = dig(obj, "metadata.resourceVersion", "")
+        if what != "BOOKMARK":
+            self._store(obj, deleted=what == "DELETED")
+        with self._changed:
+            self._version, self.heard_at = version, time.time()
+            self._changed.notify_all()
+
+    def _store(self, obj: Obj, *, deleted: bool) -> None:
+        obj["metadata"].pop("managedFields", None)
+        if self.kind == kinds.EVENT and not deleted:
+            obj = _slim_event(obj)
+        with self._changed:
+            if deleted:
+                self.objects.pop(_key(obj), None)
+            else:
+                self.objects[_key(obj)] = obj
+            self._announce()
+        self._observer.changed(obj, deleted=deleted)
+
+    def _interrupt(self, error: ApiError) -> None:
+        with self._changed:
+            first = self.error is None
+            self.live, self.error = False, error
+            self._announce()
+        if first:
+            self._observer.interrupted(self, str(error))
+
+    def _announce(self) -> None:
+        self.revision += 1
+        self._changed.notify_all()
+
+
+def _key(obj: Obj) -> tuple[str, str]:
+    return namespace_of(obj), name_of(obj)
+
+
+def _slim_event(obj: Obj) -> Obj:
+    """Events outnumber everything else, so only what is read stays in memory, on shared keys."""
+    event, metadata = Event.of(obj), obj["metadata"]
+    about = {"kind": event.about.kind, "namespace": event.about.namespace, "name": event.about.name, "uid": event.uid}
+    return {
+        "apiVersion": "v1",
+        "kind": "Event",
+        "metadata": {key: metadata.get(key) for key in ("name", "namespace", "uid", "resourceVersion")},
+        "involvedObject": {key: sys.intern(value) for key, value in (about | {"fieldPath": event.field}).items()},
+        "type": "Warning" if event.warning else "Normal",
+        "reason": sys.intern(event.reason),
+        "message": event.message,
+        "count": event.repeats,
+        "firstTimestamp": obj.get("firstTimestamp") or obj.get("eventTime") or metadata.get("creationTimestamp"),
+        "lastTimestamp": dig(obj, "series.lastObservedTime") or obj.get("lastTimestamp"),
+    }

@@ -1,0 +1,1 @@
+"""Data, protocols and errors that every layer shares. Standard library only."""

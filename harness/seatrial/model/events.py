@@ -1,0 +1,41 @@
+"""One reading of events, whichever API or emitter they came from."""
+
+from typing import NamedTuple
+
+from seatrial.model.objects import Obj, Ref, dig, namespace_of, parse_time
+
+
+class Event(NamedTuple):
+    about: Ref
+    uid: str
+    """Of the object that the event is about; it tells a pod from its predecessor of the same name."""
+    field: str
+    warning: bool
+    reason: str
+    message: str
+    repeats: int
+    first: float
+    last: float
+
+    @classmethod
+    def of(cls, obj: Obj) -> "Event":
+        about = obj.get("involvedObject") or obj.get("regarding") or {}
+        began = _first_time(obj, "firstTimestamp", "deprecatedFirstTimestamp", "eventTime", "metadata.creationTimestamp")
+        last = _first_time(obj, "series.lastObservedTime", "lastTimestamp", "deprecatedLastTimestamp") or began
+        kind = str(about.get("kind", ""))
+        namespace = about.get("namespace") or ("" if kind in ("Node", "PersistentVolume") else namespace_of(obj))
+        return cls(
+            about=Ref(kind, str(namespace), str(about.get("name", ""))),
+            uid=str(about.get("uid", "")),
+            field=str(about.get("fieldPath", "")),
+            warning=obj.get("type") == "Warning",
+            reason=str(obj.get("reason") or ""),
+            message=str(obj.get("message") or obj.get("note") or "").strip(),
+            repeats=int(dig(obj, "series.count") or obj.get("count") or obj.get("deprecatedCount") or 1),
+            first=began or last,
+            last=last,
+        )
+
+
+def _first_time(obj: Obj, *paths: str) -> float:
+    return next((moment for path in paths if (value := dig(obj, path)) and (moment := parse_time(value))), 0.0)

@@ -1,0 +1,75 @@
+"""Every option, declared once for pytest's command line, its ini file and the `seatrial` command."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from seatrial.model.errors import UsageError
+
+
+def _option(default: Any, metavar: str, text: str, *, path: bool = False) -> Any:
+    return field(default=default, metadata={"metavar": metavar, "help": text, "path": path})
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Settings:
+    cluster: str = _option("", "NAME", "kind (the default), gke, existing, or a cluster definition's path", path=True)
+    kubeconfig: str = _option("", "FILE", "use the existing cluster of this kubeconfig", path=True)
+    context: str = _option("", "NAME", "use the existing cluster of this kubeconfig context")
+    allow_disruption: bool = _option(False, "", "let disruptive tests run on an existing cluster")
+    kubernetes: str = _option("", "VERSION", "Kubernetes minor version of a new cluster, such as 1.33")
+    node_image: str = _option("", "IMAGE", "kind node image, in place of the pinned one")
+    registry: str = _option("", "PREFIX", "where to push local images for a cluster that is not kind")
+    keep: bool = _option(False, "", "keep the cluster; later runs reuse it")
+    keep_failed: bool = _option(False, "", "keep a failed test's namespace, and the cluster")
+    profile: str = _option("", "MODULE:NAME", "the profile for tests whose class and module name none")
+    set: tuple[str, ...] = _option((), "NAME=VALUE", "set an attribute of the profile")
+    source: tuple[str, ...] = _option(
+        (), "[PART=]PATH", "install a part from this chart, manifest or kustomization, or 'installed'", path=True
+    )
+    values: tuple[str, ...] = _option((), "[PART=]FILE", "more Helm values for a part", path=True)
+    image: tuple[str, ...] = _option((), "[IMAGE=]LOCAL", "replace an image by one from the local Docker engine")
+    versions: str = _option("", "OLD,NEW", "the database versions to upgrade between")
+    timeout_scale: float = _option(1.0, "FACTOR", "multiply every timeout, for slow machines")
+    no_early_stop: bool = _option(False, "", "let every wait run to its timeout")
+    reports: str = _option("reports", "DIR", "where recordings go", path=True)
+    quarantine: str = _option("", "FILE", "the list of known flakes and expected skips", path=True)
+    strict_skips: bool = _option(False, "", "fail the run on a skip that the quarantine list does not expect")
+    crash_point: tuple[str, ...] = _option((), "NAME", "try only this crash point")
+    crash_budget: float = _option(600.0, "SECONDS", "time for the crash points of one operation")
+
+    @classmethod
+    def parse(cls, given: Mapping[str, Any]) -> "Settings":
+        """Build settings from option values; None means that the option was not given."""
+        values = {}
+        for option in fields(cls):
+            value = given.get(option.name)
+            if value is None or value in ("", []):
+                continue
+            if isinstance(option.default, float):
+                value = _positive(option.name, value)
+            values[option.name] = tuple(value) if isinstance(option.default, tuple) else value
+        return cls(**values)
+
+
+def flag_of(name: str, prefix: str = "seatrial-") -> str:
+    return f"--{prefix}{name.replace('_', '-')}"
+
+
+def argparse_keywords(name: str) -> dict[str, Any]:
+    """How to declare this setting to argparse, or to pytest's wrapper of it."""
+    option = Settings.__dataclass_fields__[name]
+    keywords = {"default": None, "help": option.metadata["help"]}
+    if isinstance(option.default, bool):
+        return keywords | {"action": "store_true"}
+    action = "append" if isinstance(option.default, tuple) else "store"
+    return keywords | {"action": action, "metavar": option.metadata["metavar"]}
+
+
+def _positive(name: str, value: Any) -> float:
+    try:
+        if 0 < float(value) < float("inf"):
+            return float(value)
+    except ValueError:
+        pass
+    raise UsageError(f"{flag_of(name)} takes a number above 0, not {value!r}.")

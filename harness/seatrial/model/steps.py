@@ -1,0 +1,60 @@
+"""How waits, faults and providers announce what they do. The recorder, the terminal and Allure listen."""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Literal
+
+StepKind = Literal["phase", "wait", "fault", "step"]
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    kind: StepKind
+    title: str
+    details: Mapping[str, object]
+    began: float = field(default_factory=time.time)
+
+
+class Listener:
+    """Override what you care about."""
+
+    def started(self, step: Step) -> None: ...
+
+    def finished(self, step: Step, error: BaseException | None) -> None: ...
+
+    def noted(self, text: str, details: Mapping[str, object]) -> None: ...
+
+    def attached(self, name: str, text: str) -> None: ...
+
+
+class Steps:
+    def __init__(self, *listeners: Listener) -> None:
+        self.listeners = listeners
+
+    def including(self, listener: Listener) -> "Steps":
+        return Steps(*self.listeners, listener)
+
+    @contextmanager
+    def step(self, title: str, kind: StepKind = "step", **details: object) -> Iterator[None]:
+        step = Step(kind, title, details)
+        for listener in self.listeners:
+            listener.started(step)
+        error: BaseException | None = None
+        try:
+            yield
+        except BaseException as caught:
+            error = caught
+            raise
+        finally:
+            for listener in self.listeners:
+                listener.finished(step, error)
+
+    def note(self, text: str, **details: object) -> None:
+        for listener in self.listeners:
+            listener.noted(text, details)
+
+    def attach(self, name: str, text: str) -> None:
+        for listener in self.listeners:
+            listener.attached(name, text)

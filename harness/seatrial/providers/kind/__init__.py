@@ -1,0 +1,1 @@
+"""Clusters whose nodes are Docker containers, made by the real `kind`."""

@@ -1,0 +1,51 @@
+"""kind's own config format, checked as far as mistakes would otherwise surface minutes later."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, field_validator
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class _Node(_Strict):
+    role: Literal["control-plane", "worker"] = "control-plane"
+    image: str | None = None
+    labels: dict[str, Any] | None = None
+    extraMounts: list[dict[str, Any]] | None = None
+    extraPortMappings: list[dict[str, Any]] | None = None
+    kubeadmConfigPatches: list[str] | None = None
+    kubeadmConfigPatchesJSON6902: list[dict[str, Any]] | None = None
+
+
+class _Networking(_Strict):
+    ipFamily: Literal["ipv4"] = "ipv4"
+    apiServerPort: int | None = None
+    apiServerAddress: str | None = None
+    podSubnet: str | None = None
+    serviceSubnet: str | None = None
+    disableDefaultCNI: Literal[False] = False
+    kubeProxyMode: Literal["iptables", "ipvs", "nftables"] | None = None
+    dnsSearch: list[str] | None = None
+
+
+class KindDefinition(_Strict):
+    kind: Literal["Cluster"]
+    apiVersion: Literal["kind.x-k8s.io/v1alpha4"]
+    name: str | None = None
+    nodes: list[_Node] | None = None
+    networking: _Networking | None = None
+    featureGates: dict[str, bool] | None = None
+    runtimeConfig: dict[str, Any] | None = None
+    kubeadmConfigPatches: list[str] | None = None
+    kubeadmConfigPatchesJSON6902: list[dict[str, Any]] | None = None
+    containerdConfigPatches: list[str] | None = None
+    containerdConfigPatchesJSON6902: list[str] | None = None
+
+    @field_validator("nodes")
+    @classmethod
+    def _has_control_plane(cls, nodes: list[_Node] | None) -> list[_Node] | None:
+        if nodes and all(node.role == "worker" for node in nodes):
+            raise ValueError("at least one node needs the role control-plane")
+        return nodes

@@ -1,0 +1,51 @@
+"""What is written down about a cluster before it is made, so that any later process can heal or delete it."""
+
+import shutil
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from seatrial.host.places import state_folder
+from seatrial.host.stored import restore, store
+
+FORMAT_VERSION = 1
+
+
+@dataclass
+class ClusterRecord:
+    name: str
+    provider: str
+    config: dict[str, Any]
+    """What was asked for. A kept cluster is reused only by a run that asks for the same."""
+    details: dict[str, Any] = field(default_factory=dict)
+    """What the provider chose or learned."""
+    kept: bool = False
+    ready: bool = False
+
+    @property
+    def folder(self) -> Path:
+        return state_folder() / "clusters" / self.name
+
+    def save(self) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        store(self.folder / "cluster.json", FORMAT_VERSION, asdict(self))
+
+    def refresh(self) -> None:
+        """Take over what other processes have saved."""
+        if saved := self.named(self.name):
+            self.details, self.kept, self.ready = saved.details, saved.kept, saved.ready
+
+    def forget(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    @classmethod
+    def named(cls, name: str) -> "ClusterRecord | None":
+        try:
+            return cls(**restore(state_folder() / "clusters" / name / "cluster.json", FORMAT_VERSION))
+        except FileNotFoundError:
+            return None
+
+    @classmethod
+    def all(cls) -> "list[ClusterRecord]":
+        found = (cls.named(path.parent.name) for path in sorted(state_folder().glob("clusters/*/cluster.json")))
+        return [record for record in found if record]
