@@ -88,4 +88,6 @@ def install_release(tool: Tool, system: str, architecture: str) -> Path:
         (folder / tool.name).write_bytes(content)
         (folder / tool.name).chmod(0o755)
 
-    return filled_once(cache_folder() / "tools" / f"{tool.name}-{tool.pinned}-{system}-{architecture}", fill) / tool.name
+    return (
+        filled_once(cache_folder() / "tools" / f"{tool.name}-{tool.pinned}-{system}-{architecture}", fill) / tool.name
+    )

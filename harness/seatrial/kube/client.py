@@ -32,7 +32,9 @@ def api_error(status: int, body: bytes, headers: Mapping[str, str]) -> ApiError:
     if status == 401:
         message += ": the kubeconfig's credentials are missing or have expired"
     retry_after = headers.get("Retry-After", "")
-    return ApiError(f"The API server answered {status}: {message}", status, int(retry_after) if retry_after.isdigit() else 0)
+    return ApiError(
+        f"The API server answered {status}: {message}", status, int(retry_after) if retry_after.isdigit() else 0
+    )
 
 
 def unreachable(error: BaseException) -> ApiError:

@@ -20,7 +20,9 @@ def load_configuration(kubeconfig: Path, context: str) -> Any:
     wanted = context or content.get("current-context")
     if wanted not in contexts:
         problem = f"has no context {wanted!r}" if wanted else "names no current context"
-        raise UsageError(f"{kubeconfig} {problem}. Pass --seatrial-context with one of: {', '.join(contexts) or 'none'}.")
+        raise UsageError(
+            f"{kubeconfig} {problem}. Pass --seatrial-context with one of: {', '.join(contexts) or 'none'}."
+        )
     configuration = client.Configuration()
     try:
         loader = config.kube_config.KubeConfigLoader(

@@ -46,7 +46,10 @@ class Feed:
         """Counts watch connections. What was confirmed on an earlier one proves nothing about this one."""
         self.revision = 0
         self.heard_at = 0.0
+        self.lost_at = 0.0
         self.error: ApiError | None = None
+        self.unanswered = False
+        """A direct question failed. A hanging server keeps its watches open, so only this reveals it."""
         self._kube, self._changed, self._observer, self._silence = kube.once(30), changed, observer, silence
         self._version = ""
         self._stream = Stream(kube)
@@ -72,6 +75,7 @@ class Feed:
             current = self._read(name, timeout)
         except ApiError as error:
             if error.transient and self.live:
+                self.unanswered = True
                 self._interrupt(error)
                 self._stream.cut()
             return False
@@ -140,7 +144,7 @@ class Feed:
             if not self.live:
                 self._observer.synced(self)
             with self._changed:
-                self.live, self.error = True, None
+                self.live, self.error, self.unanswered = True, None, False
                 self.connection += 1
                 self._announce()
             for batch in batches:
@@ -178,6 +182,8 @@ class Feed:
         with self._changed:
             first = self.error is None
             self.live, self.error = False, error
+            if first:
+                self.lost_at = time.time()
             self._announce()
         if first:
             self._observer.interrupted(self, str(error))

@@ -20,7 +20,9 @@ class Event(NamedTuple):
     @classmethod
     def of(cls, obj: Obj) -> "Event":
         about = obj.get("involvedObject") or obj.get("regarding") or {}
-        began = _first_time(obj, "firstTimestamp", "deprecatedFirstTimestamp", "eventTime", "metadata.creationTimestamp")
+        began = _first_time(
+            obj, "firstTimestamp", "deprecatedFirstTimestamp", "eventTime", "metadata.creationTimestamp"
+        )
         last = _first_time(obj, "series.lastObservedTime", "lastTimestamp", "deprecatedLastTimestamp") or began
         kind = str(about.get("kind", ""))
         namespace = about.get("namespace") or ("" if kind in ("Node", "PersistentVolume") else namespace_of(obj))

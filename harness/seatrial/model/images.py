@@ -50,7 +50,6 @@ class Recipe:
     """A Dockerfile whose build needs no network. It starts from the build argument PYTHON."""
 
     folder: Path
-    target: str
     arguments: dict[str, str]
     stage: Callable[[Path, str], None]
     """Downloads what the Dockerfile copies, given the build folder and the architecture."""

@@ -1,7 +1,7 @@
 """How waits, faults and providers announce what they do. The recorder, the terminal and Allure listen."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal
@@ -30,11 +30,11 @@ class Listener:
 
 
 class Steps:
-    def __init__(self, *listeners: Listener) -> None:
-        self.listeners = listeners
+    def __init__(self, *listeners: Listener, redact: Callable[[str], str] = str) -> None:
+        self.listeners, self._redact = listeners, redact
 
-    def including(self, listener: Listener) -> "Steps":
-        return Steps(*self.listeners, listener)
+    def including(self, listener: Listener, redact: Callable[[str], str]) -> "Steps":
+        return Steps(*self.listeners, listener, redact=redact)
 
     @contextmanager
     def step(self, title: str, kind: StepKind = "step", **details: object) -> Iterator[None]:
@@ -53,7 +53,7 @@ class Steps:
 
     def note(self, text: str, **details: object) -> None:
         for listener in self.listeners:
-            listener.noted(text, details)
+            listener.noted(self._redact(text), details)
 
     def attach(self, name: str, text: str) -> None:
         for listener in self.listeners:

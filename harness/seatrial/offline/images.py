@@ -33,7 +33,9 @@ def node_image(engine: Engine, minor: str, steps: Steps) -> str:
         if not engine.find(tag):
             base = _debian_image(engine, steps)
             with steps.step("Assemble a node image from packages (once)", "phase"):
-                programs = conda.environment([f"kubernetes-{part}=={version}" for part in ("server", "client")] + ["coredns"])
+                programs = conda.environment(
+                    [f"kubernetes-{part}=={version}" for part in ("server", "client")] + ["coredns"]
+                )
                 with tempfile.TemporaryDirectory(prefix="seatrial-") as scratch:
                     folder = Path(shutil.copytree(clusters_folder() / "node", Path(scratch, "node")))
                     for place, names in _PROGRAMS.items():

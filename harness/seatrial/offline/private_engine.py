@@ -68,6 +68,13 @@ class PrivateEngine:
                         member.kill()
             shutil.rmtree(self.run_folder, ignore_errors=True)
 
+    def has_containers(self) -> bool:
+        """Whatever somebody else runs in it keeps it up."""
+        try:
+            return bool(self.daemon() and self._connect().client.api.containers())
+        except InfrastructureError:
+            return False
+
     def _connect(self) -> Engine:
         return Engine(self.address, isolated=True, cli_folder=self.folder / "bin")
 
@@ -102,7 +109,9 @@ class PrivateEngine:
         ]
         with log.open("w") as output:
             environment = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"}
-            subprocess.run(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=environment, cwd="/", check=False)
+            subprocess.run(
+                command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=environment, cwd="/", check=False
+            )
         began = time.monotonic()
         while (waited := time.monotonic() - began) < 60 and (waited < 10 or self.daemon()):
             with contextlib.suppress(InfrastructureError):
@@ -110,7 +119,9 @@ class PrivateEngine:
                 return
             time.sleep(0.1)
         tail = "".join(f"\n  {line[:300]}" for line in log.read_text().splitlines()[-8:])
-        raise InfrastructureError(f"The private Docker engine did not start. In a container, it needs --privileged.{tail}")
+        raise InfrastructureError(
+            f"The private Docker engine did not start. In a container, it needs --privileged.{tail}"
+        )
 
 
 def _write_launcher(path: Path, command: Sequence[str | Path]) -> None:

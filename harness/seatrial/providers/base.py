@@ -96,6 +96,10 @@ class Provider(ABC):
             pushed.extend(missing)
             self.record.save()
 
+    def leftovers(self) -> str:
+        """Says what remains after a deletion that did not finish, and how to remove it."""
+        return f"The cluster {self.record.name} is not yet deleted; `seatrial gc` removes it."
+
     def tune(self) -> None:
         """Adjust a new cluster once it is ready."""
         return

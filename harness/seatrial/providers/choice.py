@@ -36,11 +36,15 @@ def configure(settings: Settings) -> tuple[str, dict[str, Any]]:
     if settings.cluster == "existing" or (names_existing and not settings.cluster):
         return "existing", ExistingProvider.configure(settings, {}, Path())
     if names_existing:
-        raise UsageError(f"--seatrial-cluster={settings.cluster} makes a cluster, so drop the kubeconfig and the context.")
+        raise UsageError(
+            f"--seatrial-cluster={settings.cluster} makes a cluster, so drop the kubeconfig and the context."
+        )
     choice = settings.cluster or "kind"
     source = clusters_folder() / f"{choice}.yaml" if choice in ("kind", "gke") else Path(choice)
     if not source.is_file():
-        raise UsageError(f"--seatrial-cluster takes kind, gke, existing or a definition's path. There is no file {choice}.")
+        raise UsageError(
+            f"--seatrial-cluster takes kind, gke, existing or a definition's path. There is no file {choice}."
+        )
     definition = read_mapping(source)
     name = "gke" if definition.get("apiVersion") == _GKE_API_VERSION else "kind"
     return name, provider_class(name).configure(settings, definition, source)

@@ -21,11 +21,15 @@ def users_engine() -> Engine | None:
         engine = Engine(address)
     except InfrastructureError as error:
         if address:
-            raise InfrastructureError(f"{error}. Start that engine, or choose another with `docker context use`.") from None
+            raise InfrastructureError(
+                f"{error}. Start that engine, or choose another with `docker context use`."
+            ) from None
         if "Permission denied" in str(error):
             raise InfrastructureError(f"{error}. Add this user to the `docker` group, and log in again.") from None
         if reason := private_engine.obstacle():
-            raise InfrastructureError(f"No Docker engine runs here. {_INSTALL} (No private one can start: {reason}.)") from None
+            raise InfrastructureError(
+                f"No Docker engine runs here. {_INSTALL} (No private one can start: {reason}.)"
+            ) from None
         return None
     if not shutil.which("docker"):
         raise InfrastructureError(f"A Docker engine runs, but the `docker` command is not on PATH. {_INSTALL}")

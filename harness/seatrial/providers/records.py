@@ -20,7 +20,8 @@ class ClusterRecord:
     details: dict[str, Any] = field(default_factory=dict)
     """What the provider chose or learned."""
     kept: bool = False
-    ready: bool = False
+    created: bool = False
+    proved: bool = False
 
     @property
     def folder(self) -> Path:
@@ -33,7 +34,7 @@ class ClusterRecord:
     def refresh(self) -> None:
         """Take over what other processes have saved."""
         if saved := self.named(self.name):
-            self.details, self.kept, self.ready = saved.details, saved.kept, saved.ready
+            self.details, self.kept, self.created, self.proved = saved.details, saved.kept, saved.created, saved.proved
 
     def forget(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)

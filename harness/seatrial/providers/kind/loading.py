@@ -19,13 +19,11 @@ def load_images(engine: Engine, nodes: Sequence[str], images: Mapping[str, Local
         lacking = {node: absent for node, names in zip(nodes, held, strict=True) if (absent := images.keys() - names)}
         missing = {name: images[name] for names in lacking.values() for name in names}
         if missing:
-            with steps.step(f"Load {len(missing)} image(s) into the nodes", "phase"), engine.archive(missing) as archive:
+            with (
+                steps.step(f"Load {len(missing)} image(s) into the nodes", "phase"),
+                engine.archive(missing) as archive,
+            ):
                 list(pool.map(lambda node: _import(engine, node, archive), lacking))
-
-
-def add_name(engine: Engine, nodes: Sequence[str], loaded: str, name: str) -> None:
-    for node in nodes:
-        engine.run_in(node, [*_CTR, "tag", "--force", loaded, name])
 
 
 def _import(engine: Engine, node: str, archive: Path) -> None:

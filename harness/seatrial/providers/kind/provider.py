@@ -72,12 +72,15 @@ class KindProvider(Provider):
                 # Retained, so that a failure leaves its logs. Readiness is proved afterwards.
                 [tools.locate(tools.KIND), "create", "cluster", "--retain", f"--kubeconfig={self.kubeconfig}"]
                 + [f"--{key}={value}" for key, value in arguments.items()],
-                env=self.engine.env | {"KIND_EXPERIMENTAL_DOCKER_NETWORK": name, "KIND_EXPERIMENTAL_PROVIDER": "docker"},
+                env=self.engine.env
+                | {"KIND_EXPERIMENTAL_DOCKER_NETWORK": name, "KIND_EXPERIMENTAL_PROVIDER": "docker"},
                 timeout=900,
                 on_progress=self._progress,
             )
         except process.CommandError as error:
-            raise InfrastructureError(f"kind could not create the cluster; try `seatrial doctor`.\n{_gist(error)}") from None
+            raise InfrastructureError(
+                f"kind could not create the cluster; try `seatrial doctor`.\n{_gist(error)}"
+            ) from None
         self.record.details["addresses"] = {
             node.name: node.attrs["NetworkSettings"]["Networks"][name]["IPAddress"] for node in self._containers()
         }
@@ -90,7 +93,9 @@ class KindProvider(Provider):
         hosts = self.run_on(node, f"{kubectl} get pods -l k8s-app=kube-dns -o jsonpath='{{.items[*].spec.nodeName}}'")
         if set(hosts.split()) - set(self.control_planes()):
             patch = '{"spec": {"template": {"spec": {"nodeSelector": {"node-role.kubernetes.io/control-plane": ""}}}}}'
-            self.run_on(node, f"{kubectl} patch deploy coredns -p '{patch}'; {kubectl} rollout status deploy coredns", 120)
+            self.run_on(
+                node, f"{kubectl} patch deploy coredns -p '{patch}'; {kubectl} rollout status deploy coredns", 120
+            )
 
     def is_alive(self) -> bool:
         nodes = self._containers()
@@ -183,7 +188,9 @@ class KindProvider(Provider):
     def _containers(self) -> list[Container]:
         with docker_errors(f"list the nodes of {self.record.name}"):
             wanted: dict[str, Any] = {"label": f"io.x-k8s.kind.cluster={self.record.name}"}
-            return sorted(self.engine.client.containers.list(all=True, filters=wanted), key=lambda node: node.name or "")
+            return sorted(
+                self.engine.client.containers.list(all=True, filters=wanted), key=lambda node: node.name or ""
+            )
 
     def _names(self, *roles: str) -> list[str]:
         return [node.name or "" for node in self._containers() if node.labels[_ROLE] in roles]

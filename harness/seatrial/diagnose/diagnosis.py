@@ -1,0 +1,105 @@
+"""Runs the rules, ties each finding to the awaited object, and puts the root cause first."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from seatrial.diagnose.findings import Depth, Finding, Rule
+from seatrial.diagnose.rules import RULES
+from seatrial.model import kinds
+from seatrial.model.objects import Ref, dig, has_labels, labels_of
+from seatrial.model.snapshot import Snapshot
+
+_CLUSTER_WIDE = ("api.", "node.", "scheduling.scheduler", "admission.webhook")
+
+
+def diagnose(
+    snapshot: Snapshot,
+    subject: Ref | None = None,
+    extra_rules: Sequence[Rule] = (),
+    *,
+    related_only: bool = False,
+    on_error: Callable[[str], None] = lambda _: None,
+) -> list[Finding]:
+    """Most likely first. A rule that trips over an odd object is reported to `on_error`; the others still run."""
+    found: list[Finding] = []
+    for rule in (*extra_rules, *RULES):
+        try:
+            for finding in rule(snapshot):
+                found.append(replace(finding, chain=_chain(snapshot, finding, subject)))
+        except Exception as error:
+            on_error(f"The rule {getattr(rule, '__name__', rule)} failed: {type(error).__name__}: {error}")
+    related = {id(finding) for finding in found if _is_related(snapshot, finding, subject)}
+    found.sort(key=lambda finding: (id(finding) not in related, finding.depth))
+    kept = [finding for finding in found if id(finding) in related or not related_only]
+    return list(_without_repeats(_without_explained_symptoms(kept)))
+
+
+def role_of(finding: Finding) -> str:
+    """What the object is, without any name that changes between runs."""
+    owners = [ref.kind for ref in finding.chain if ref.kind != "ReplicaSet"]
+    return " > ".join(owners or [finding.object.kind])
+
+
+def owners_of(snapshot: Snapshot, ref: Ref) -> list[Ref]:
+    """From the topmost owner down, without the object itself."""
+    chain = [ref]
+    while (obj := snapshot.get(chain[0])) and (owners := dig(obj, "metadata.ownerReferences")):
+        owner = next((entry for entry in owners if entry.get("controller")), owners[0])
+        parent = Ref(str(owner.get("kind")), ref.namespace, str(owner.get("name")))
+        if parent in chain:
+            break
+        chain.insert(0, parent)
+    return chain[:-1]
+
+
+def _chain(snapshot: Snapshot, finding: Finding, subject: Ref | None) -> tuple[Ref, ...]:
+    path = [*finding.via, finding.object]
+    chain = list(dict.fromkeys([*owners_of(snapshot, path[0]), *path]))
+    if subject in chain:
+        return tuple(chain[chain.index(subject) :])
+    if subject and any(_belongs_to(snapshot, ref, subject) for ref in chain):
+        return (subject, *chain)
+    return tuple(chain)
+
+
+def _belongs_to(snapshot: Snapshot, ref: Ref, subject: Ref) -> bool:
+    """Without an owner reference: a Service's pods, or what an operator labels with its resource's name."""
+    obj = snapshot.get(ref)
+    if not obj or ref.namespace != subject.namespace:
+        return False
+    if subject.kind == "Service":
+        selector = dig(snapshot.get(subject), "spec.selector")
+        return ref.kind == "Pod" and bool(selector) and has_labels(obj, selector)
+    return subject.kind not in kinds.BUILT_IN and subject.name in labels_of(obj).values()
+
+
+def _is_related(snapshot: Snapshot, finding: Finding, subject: Ref | None) -> bool:
+    if subject is None or subject in finding.chain or finding.cause.startswith(_CLUSTER_WIDE):
+        return True
+    about_operator = (
+        finding.cause.startswith("operator.log") or finding.object.namespace == snapshot.operator_namespace != ""
+    )
+    return about_operator and subject.kind not in kinds.BUILT_IN
+
+
+def _without_explained_symptoms(findings: list[Finding]) -> list[Finding]:
+    explained: set[Ref] = set()
+    kept = []
+    for finding in findings:
+        if finding.depth < Depth.SYMPTOM or finding.object not in explained:
+            kept.append(finding)
+            explained.update(finding.chain)
+    return kept
+
+
+def _without_repeats(findings: list[Finding]) -> Iterator[Finding]:
+    """Three members with one trouble are one finding."""
+    groups: dict[object, list[Finding]] = {}
+    for finding in findings:
+        alike = re.sub(r"\d+", "0", finding.summary.replace(finding.object.name, ""))
+        groups.setdefault((finding.cause, finding.object.namespace, finding.chain[:-1][:2], alike), []).append(finding)
+    for first, *others in groups.values():
+        names = list(dict.fromkeys(str(other.object) for other in others if other.object != first.object))
+        likewise = f"likewise: {', '.join(names[:4])}" + (f" and {len(names) - 4} more" if names[4:] else "")
+        yield replace(first, evidence=(*first.evidence, likewise)) if names else first

@@ -1,0 +1,115 @@
+"""The text of a red test. It fits one screen, however long the wait was."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from seatrial.diagnose.findings import Depth, Finding
+from seatrial.diagnose.logs import clip, message_of, template_of
+from seatrial.model import kinds
+from seatrial.model.events import Event
+from seatrial.model.marks import HELPER_LABEL
+from seatrial.model.objects import Obj, Ref, clock_time, dig, labels_of, name_of, namespace_of
+from seatrial.model.pods import is_ready, node_of, restarts_of, state_of
+from seatrial.model.snapshot import Snapshot
+
+_WIDTH = 220
+_CONTROL = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Text from a cluster must not move the cursor or recolour the terminal."""
+    return _CONTROL.sub("", text)
+
+
+def first_screen(snapshot: Snapshot, findings: Sequence[Finding], namespace: str) -> str:
+    """At most 50 lines."""
+    sections = [
+        list(finding_lines(findings, in_full=1, in_brief=3)),
+        _section("Objects", _object_lines(snapshot, namespace), 9),
+        _section("Events (Warning first, repeats folded)", event_lines(_relevant_events(snapshot, namespace)), 12),
+        _section("Last log lines", _log_lines(snapshot, findings, namespace), 10),
+    ]
+    return "\n\n".join("\n".join(lines) for lines in sections if lines)
+
+
+def finding_lines(findings: Sequence[Finding], *, in_full: int, in_brief: int) -> Iterator[str]:
+    if not findings:
+        yield "Cause unknown: nothing in the objects, events or logs explains it."
+    for number, finding in enumerate(findings[: in_full + in_brief]):
+        lead = "Also" if number else "Cause unknown, but" if finding.depth == Depth.SYMPTOM else "Likely cause"
+        yield _fit(f"{lead}{'' if lead.endswith('but') else ':'} {finding.summary}", 400)
+        if number < in_full:
+            if len(finding.chain) > 1:
+                yield _fit("  " + " > ".join(map(str, finding.chain)))
+            yield from (_fit(f"  {line}", 400) for line in finding.evidence[:5] if line)
+            if finding.advice:
+                yield _fit(f"  try: {finding.advice}", 400)
+
+
+def event_lines(events: Iterable[Event]) -> list[str]:
+    folded: dict[object, Event] = {}
+    for event in sorted(events, key=lambda event: event.last):
+        key = event.about, event.reason, template_of(event.message)
+        folded[key] = event._replace(repeats=event.repeats + (folded[key].repeats if key in folded else 0))
+    return [
+        f"{clock_time(event.last)}  {f'x{event.repeats}' if event.repeats > 1 else '':<4} "
+        f"{'Warning' if event.warning else 'Normal '}  {event.reason}  {event.about}  {' '.join(event.message.split())}"
+        for event in sorted(folded.values(), key=lambda event: (not event.warning, -event.last))
+    ]
+
+
+def _fit(line: str, width: int = _WIDTH) -> str:
+    return clip(printable(line).replace("\n", " "), width)
+
+
+def _section(title: str, lines: Sequence[str], most: int) -> list[str]:
+    shown = lines if len(lines) <= most else [*lines[: most - 1], f"... and {len(lines) - most + 1} more"]
+    return [title, *(_fit(f"  {line}") for line in shown)] if lines else []
+
+
+def _is_quiet_helper(obj: Obj | None) -> bool:
+    return bool(obj and HELPER_LABEL in labels_of(obj) and is_ready(obj))
+
+
+def _relevant_events(snapshot: Snapshot, namespace: str) -> Iterator[Event]:
+    for event in snapshot.events:
+        is_own = event.about.namespace == namespace and not event.about.name.startswith("seatrial-")
+        if is_own or event.warning:
+            yield event
+
+
+def _object_lines(snapshot: Snapshot, namespace: str) -> list[str]:
+    custom = [obj for obj in snapshot.objects if namespace_of(obj) == namespace and obj["kind"] not in kinds.BUILT_IN]
+    pods = [pod for pod in snapshot.all("Pod") if namespace_of(pod) == namespace or not is_ready(pod)]
+    pods = sorted((pod for pod in pods if not _is_quiet_helper(pod)), key=lambda pod: (is_ready(pod), name_of(pod)))
+    return [f"{Ref.of(obj)}  {_status_of(obj)}" for obj in custom[:3]] + [
+        f"{Ref.of(pod)}  {state_of(pod)}  {restarts_of(pod)} restarts  on {node_of(pod) or 'no node'}" for pod in pods
+    ]
+
+
+def _status_of(obj: Obj) -> str:
+    conditions = [c for c in dig(obj, "status.conditions", []) if isinstance(c, dict)]
+    main = [c for c in conditions if c.get("type") == "Ready"] or conditions[-1:]
+    parts = [f"{c.get('type')}={c.get('status')} {c.get('message') or c.get('reason') or ''}" for c in main]
+    return "  ".join(filter(None, [str(dig(obj, "status.phase", "")), *parts])) or "no status"
+
+
+def _log_lines(snapshot: Snapshot, findings: Sequence[Finding], namespace: str) -> list[str]:
+    blamed = {finding.object for finding in findings[:1]}
+
+    def interest(source: tuple[str, str, str]) -> tuple[bool, bool, bool]:
+        ref = Ref("Pod", source[0], source[1])
+        pod = snapshot.get(ref) or {}
+        return ref not in blamed, is_ready(pod), source[0] != snapshot.operator_namespace
+
+    wanted = (namespace, snapshot.operator_namespace)
+    sources = [
+        source
+        for source, lines in snapshot.logs.items()
+        if lines and source.namespace in wanted and snapshot.get(Ref("Pod", source.namespace, source.pod))
+    ]
+    return [
+        f"{source.pod}/{source.container}: {message_of(line.text)}"
+        for source in sorted(sources, key=interest)[:3]
+        for line in snapshot.logs[source][-3:]
+    ]

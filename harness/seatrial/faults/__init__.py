@@ -1,0 +1,1 @@
+"""Faults. Each journals its undo, proves that it took effect, heals, and proves the healing."""

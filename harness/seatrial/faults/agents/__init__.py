@@ -1,0 +1,1 @@
+"""Scripts that run inside the cluster, on the standard library alone."""

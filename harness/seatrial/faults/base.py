@@ -1,0 +1,124 @@
+"""The life of a fault, and the journal that lets another process undo it."""
+
+import contextlib
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from seatrial.faults.health import prove_healthy
+from seatrial.host.stored import restore, store
+from seatrial.model.errors import UsageError
+from seatrial.providers.base import Capability
+from seatrial.site import Site
+
+FORMAT_VERSION = 1
+_BY_NAME: dict[str, type["Fault"]] = {}
+
+
+@dataclass
+class Fault(ABC):
+    """Its fields are its journal entry: they must be JSON, and enough for `undo`."""
+
+    name: ClassVar[str]
+    needs: ClassVar[Capability | None] = None
+    lasts: ClassVar[bool] = True
+    """False for one that ends by itself at once, such as a killed process."""
+    disturbs_cluster: ClassVar[bool] = True
+    """False if it touches no node and no controller, so that the canary would prove nothing."""
+
+    def __init_subclass__(cls) -> None:
+        if "name" in cls.__dict__:
+            _BY_NAME[cls.name] = cls
+
+    @property
+    @abstractmethod
+    def title(self) -> str:
+        """Without names that change between runs."""
+
+    @abstractmethod
+    def inject(self, site: Site) -> None:
+        """Break it, and prove that it is broken."""
+
+    @abstractmethod
+    def undo(self, site: Site) -> None:
+        """Must be safe to repeat, and to call when `inject` got only partway."""
+
+    def prove_undone(self, site: Site) -> None:
+        return
+
+    def touched_nodes(self) -> list[str]:
+        return []
+
+
+class Journal:
+    """One file per fault, written before the deed: SIGKILL runs no `finally`."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self.active: list[Fault] = []
+        """The faults that this process holds now."""
+
+    def add(self, fault: Fault) -> None:
+        store(self._folder / f"{time.time_ns()}.json", FORMAT_VERSION, {"fault": fault.name, "fields": asdict(fault)})
+
+    def entries(self) -> list[Path]:
+        """Newest first, which is the order of undoing."""
+        return sorted(self._folder.glob("[0-9]*.json"), reverse=True)
+
+    def heal(self, site: Site) -> None:
+        """Undo what a dead or interrupted process left, and prove the cluster healthy."""
+        faults = {entry: _read(entry) for entry in self.entries()}
+        # Whatever needs no API server goes first: the others may not work until it is back.
+        for fault in sorted(faults.values(), key=lambda fault: fault.needs is None):
+            with site.steps.step(f"Undo a fault that was left behind: {fault.title}", "phase"):
+                fault.undo(site)
+        self.close(site, always_prove=True)
+
+    def close(self, site: Site, *, always_prove: bool = False) -> None:
+        """Strike out faults that have been undone, once the cluster has been shown to work."""
+        faults = {entry: _read(entry) for entry in self.entries()}
+        if always_prove or any(fault.disturbs_cluster for fault in faults.values()):
+            prove_healthy(site, [node for fault in faults.values() for node in fault.touched_nodes()])
+        for entry in faults:
+            entry.unlink()
+
+
+def _read(entry: Path) -> Fault:
+    content = restore(entry, FORMAT_VERSION)
+    if content["fault"] not in _BY_NAME:
+        raise UsageError(f"{entry} names the fault {content['fault']}, which this seatrial lacks. Upgrade seatrial.")
+    return _BY_NAME[content["fault"]](**content["fields"])
+
+
+@contextlib.contextmanager
+def injected(fault: Fault, site: Site, journal: Journal, at_least: float = 0) -> Iterator[None]:
+    """Hold a fault for the block, and for `at_least` seconds once it has been proved."""
+    if fault.needs:
+        site.provider.require(fault.needs)
+    if journal.entries() and not journal.active:  # left by an error that the test caught
+        journal.heal(site)
+    journal.add(fault)
+    journal.active.append(fault)
+    try:
+        with site.steps.step(fault.title, "fault"):
+            try:
+                fault.inject(site)
+                proved = time.monotonic()
+                site.steps.note(" on ".join(filter(None, ["It has taken effect", ", ".join(fault.touched_nodes())])))
+                yield
+                time.sleep(max(proved + at_least - time.monotonic(), 0))
+            except BaseException:
+                # The entry stays, so teardown proves the healing, and its trouble cannot hide this failure.
+                with contextlib.suppress(Exception):
+                    fault.undo(site)
+                raise
+            fault.undo(site)
+    finally:
+        journal.active.remove(fault)
+    with site.steps.step("Prove that the cluster has healed"):
+        fault.prove_undone(site)
+        if not journal.active:  # inside another fault, nothing can be proved healthy yet
+            journal.close(site)

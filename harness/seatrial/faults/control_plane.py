@@ -1,0 +1,174 @@
+"""Faults of the control plane. Healing them cannot use the API."""
+
+import contextlib
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import InitVar, dataclass
+from typing import ClassVar
+
+from seatrial.faults.base import Fault
+from seatrial.faults.nodes import add_firewall_table, remove_firewall_table
+from seatrial.helper_pods import ensure_system_namespace, helper_object, unprivileged_pod
+from seatrial.model import kinds
+from seatrial.model.errors import ApiError, Inconclusive
+from seatrial.model.marks import SYSTEM_NAMESPACE
+from seatrial.model.pods import node_of
+from seatrial.providers.base import Capability
+from seatrial.site import Site
+from seatrial.wait.conditions import Verdict
+from seatrial.wait.view import View
+from seatrial.wait.waiter import Wait
+
+_MANIFESTS, _PARKED = "/etc/kubernetes/manifests", "/etc/kubernetes/seatrial-parked"
+_CONTROLLERS = ("kube-controller-manager", "kube-scheduler")
+
+
+def _signal(server: str, signal: str) -> str:
+    # In the node's own process namespace. The kernel keeps 15 characters of a name.
+    return f"for pid in $(pgrep -x {server[:15]}); do kill -{signal} $pid || true; done"
+
+
+def _stop(*servers: str) -> str:
+    """Killed outright: a graceful API server would go on serving its watches for half a minute."""
+    moves = [f"mv {_MANIFESTS}/{server}.yaml {_PARKED}/" for server in servers]
+    kills = [f"while pgrep -x {name[:15]} >/dev/null; do {_signal(name, 'KILL')}; sleep 0.1; done" for name in servers]
+    return "; ".join([f"mkdir -p {_PARKED}", *moves, *kills])
+
+
+def _start(*servers: str) -> str:
+    """A changed manifest is a new pod to the kubelet, so it starts without the old one's crash back-off."""
+    stamp = r'-e "/^    seatrial-started:/d" -e "s/^  labels:$/&\n    seatrial-started: t$(date +%s)/"'
+    return "; ".join(
+        f"if [ -f {_PARKED}/{name}.yaml ]; then sed -i {stamp} {_PARKED}/{name}.yaml; mv {_PARKED}/{name}.yaml {_MANIFESTS}/; fi"
+        for name in servers
+    )
+
+
+def _on_control_planes(site: Site, script: str) -> None:
+    for node in site.provider.control_planes():
+        site.provider.run_on(node, script)
+
+
+def api_answers(site: Site) -> bool:
+    try:
+        site.kube.once(3).request("GET", "/livez/ping")
+    except ApiError as error:
+        return error.status != 0
+    return True
+
+
+@dataclass
+class ApiFault(Fault):
+    """The controller manager and the scheduler stop too, as they do when they lose their leases.
+
+    Left running, the controller manager would take the silence for dead nodes, and mark their pods not ready.
+    """
+
+    needs = Capability.CONTROL_PLANE
+    verb: ClassVar[str]
+    just_before: InitVar[Callable[[], object] | None] = None
+
+    def __post_init__(self, just_before: Callable[[], object] | None) -> None:
+        self._just_before = just_before
+
+    @property
+    def title(self) -> str:
+        return f"{self.verb} the API server"
+
+    def inject(self, site: Site) -> None:
+        _on_control_planes(site, _stop(*_CONTROLLERS))
+        if self._just_before:
+            self._just_before()
+        _on_control_planes(site, self._breaking())
+        self.prove_still_down(site)
+
+    def prove_still_down(self, site: Site) -> None:
+        if api_answers(site):
+            raise Inconclusive(f"{self.title}: it answers, so there is no outage.")
+
+    def undo(self, site: Site) -> None:
+        _on_control_planes(site, self._mending())
+        # They exit if they start before the API server can authorize them.
+        ready = "curl -fsk --noproxy '*' -m 2 -o /dev/null https://127.0.0.1:6443/readyz"
+        _on_control_planes(site, f"while [ $SECONDS -lt 50 ] && ! {ready}; do sleep 0.3; done; {_start(*_CONTROLLERS)}")
+
+    @abstractmethod
+    def _breaking(self) -> str: ...
+
+    @abstractmethod
+    def _mending(self) -> str: ...
+
+
+@dataclass
+class ApiRestart(ApiFault):
+    """A new process has no history, so every watch must list again."""
+
+    name = "api-restart"
+    verb = "Stop"
+
+    def _breaking(self) -> str:
+        return _stop("kube-apiserver")
+
+    def _mending(self) -> str:
+        return _start("kube-apiserver")
+
+
+@dataclass
+class ApiRefusal(ApiFault):
+    name = "api-refuse"
+    verb = "Refuse connections to"
+
+    def _breaking(self) -> str:
+        # The server talks to itself over the loopback; cut off from that, it stays broken afterwards.
+        chain = "type filter hook input priority -10; iifname != lo tcp dport 6443 reject with tcp reset"
+        close_watches = (
+            "ss -K state established sport = :6443 and not dst 127.0.0.1 and not dst [::1] >/dev/null || true"
+        )
+        return f"{add_firewall_table('seatrial_api', chain)}; {close_watches}"
+
+    def _mending(self) -> str:
+        return remove_firewall_table("seatrial_api")
+
+
+@dataclass
+class ApiHang(ApiFault):
+    """Keep it under 80 s: after that the kubelet's liveness probe replaces the process."""
+
+    name = "api-hang"
+    verb = "Hang"
+
+    def _breaking(self) -> str:
+        return _signal("kube-apiserver", "STOP")
+
+    def _mending(self) -> str:
+        return _signal("kube-apiserver", "CONT")
+
+
+@dataclass
+class SchedulerDown(Fault):
+    name = "scheduler-down"
+    needs = Capability.CONTROL_PLANE
+    _PROBE: ClassVar[str] = "unscheduled"
+
+    @property
+    def title(self) -> str:
+        return "Stop the scheduler"
+
+    def inject(self, site: Site) -> None:
+        _on_control_planes(site, _stop("kube-scheduler"))
+        ensure_system_namespace(site)
+        spec = unprivileged_pod("probe", site.python_image, ["true"])
+        site.kube.apply(helper_object("Pod", self._PROBE, SYSTEM_NAMESPACE, "probe", spec=spec))
+
+        def unscheduled(view: View) -> Verdict:
+            node = node_of(view.get(kinds.POD, self._PROBE, SYSTEM_NAMESPACE) or {})
+            if node:
+                raise Inconclusive(f"The scheduler was stopped, yet a new pod was placed on {node}.")
+            return Verdict(True)
+
+        site.waiter.throughout(Wait(what="a new pod stays unscheduled", check=unscheduled, stable_for=3))
+
+    def undo(self, site: Site) -> None:
+        _on_control_planes(site, _start("kube-scheduler"))
+        with contextlib.suppress(ApiError):
+            site.kube.once().delete(kinds.POD, SYSTEM_NAMESPACE, self._PROBE, grace=0)

@@ -1,0 +1,274 @@
+"""Faults of whole nodes: those of Kubernetes' own reboot suite, and a drain."""
+
+import shlex
+from abc import abstractmethod
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from seatrial.faults.base import Fault
+from seatrial.kube.client import Kube
+from seatrial.model import kinds
+from seatrial.model.errors import ApiError, Inconclusive
+from seatrial.model.marks import HELPER_LABEL
+from seatrial.model.objects import Obj, dig, is_terminating, is_true, labels_of, name_of, namespace_of, uid_of
+from seatrial.model.pods import is_finished, node_of, running_ids
+from seatrial.providers.base import Capability
+from seatrial.site import Site
+from seatrial.wait.conditions import Verdict
+from seatrial.wait.view import View
+from seatrial.wait.waiter import Wait
+
+
+@dataclass
+class NodeFault(Fault):
+    verb: ClassVar[str]
+    nodes: list[str]
+    until_not_ready: bool = False
+
+    @property
+    def title(self) -> str:
+        return f"{self.verb} {'a node' if len(self.nodes) == 1 else f'{len(self.nodes)} nodes'}"
+
+    def touched_nodes(self) -> list[str]:
+        return self.nodes
+
+    def _await_not_ready(self, site: Site) -> None:
+        def noticed(view: View) -> Verdict:
+            ready = [name for name in self.nodes if is_true(view.get(kinds.NODE, name) or {}, "Ready")]
+            return Verdict(not ready, f"still Ready: {', '.join(ready)}" if ready else "")
+
+        if self.until_not_ready:
+            site.waiter.expect("Kubernetes to call the node NotReady", noticed, 180)
+
+
+@dataclass
+class _Silenced(NodeFault):
+    """Proved from the control plane: the kubelet answers a request before, and not after."""
+
+    def inject(self, site: Site) -> None:
+        addresses = [_address(site.kube.get(kinds.NODE, "", name) or {}) for name in self.nodes]
+        if not all(_answers(site, address) for address in addresses):
+            raise Inconclusive(f"{', '.join(self.nodes)}: the kubelet did not answer even before the fault.")
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(lambda node: self._break(site, node), self.nodes))
+            if any(pool.map(lambda address: _answers(site, address), addresses)):
+                raise Inconclusive(f"{self.title}: the fault did not take effect, for the kubelet still answers.")
+        self._await_not_ready(site)
+
+    def undo(self, site: Site) -> None:
+        for node in self.nodes:
+            self._mend(site, node)
+
+    @abstractmethod
+    def _break(self, site: Site, node: str) -> None: ...
+
+    def _mend(self, site: Site, node: str) -> None:
+        site.provider.power_on(node)
+
+
+@dataclass
+class PowerCut(_Silenced):
+    name = "power-cut"
+    verb = "Cut the power of"
+    needs = Capability.POWER
+    boots: dict[str, str] = field(default_factory=dict)
+    containers: list[str] = field(default_factory=list)
+
+    def inject(self, site: Site) -> None:
+        self.boots = {node: site.provider.running_since(node) for node in self.nodes}
+        self.containers = sorted(_running_on(site.kube, self.nodes))
+        super().inject(site)
+
+    def _break(self, site: Site, node: str) -> None:
+        site.provider.power_off(node, clean=False)
+
+    def prove_undone(self, site: Site) -> None:
+        for node, before in self.boots.items():
+            if site.provider.running_since(node) in ("", before):
+                raise Inconclusive(f"{node} did not boot again: it has been running since {before}.")
+        _await_fresh_statuses(site, self.nodes, self.containers)
+
+
+@dataclass
+class Reboot(PowerCut):
+    name = "reboot"
+    verb = "Cleanly shut down"
+
+    def _break(self, site: Site, node: str) -> None:
+        # `systemctl reboot` waits 90 s for containers that ignore SIGTERM, and Docker restarts a node only once.
+        site.provider.run_on(node, _STOP_CONTAINERS)
+        site.provider.power_off(node, clean=True)
+
+
+_STOP_CONTAINERS = """
+systemctl stop kubelet
+ids=$(ctr -n k8s.io containers list -q 'labels."io.cri-containerd.kind"==container')
+for id in $ids; do ctr -n k8s.io tasks kill "$id" 2>/dev/null || true; done
+for _ in $(seq 60); do ctr -n k8s.io tasks list | grep RUNNING | grep -qF "${ids:-none}" || break; sleep 0.5; done
+"""
+
+
+@dataclass
+class Freeze(_Silenced):
+    """In place of a kernel panic, which would take the host along."""
+
+    name = "freeze"
+    verb = "Freeze"
+    needs = Capability.POWER
+
+    def _break(self, site: Site, node: str) -> None:
+        site.provider.freeze(node)
+
+
+@dataclass
+class LinkDown(_Silenced):
+    name = "link-down"
+    verb = "Take down the link of"
+    needs = Capability.NODE_SHELL
+
+    def _break(self, site: Site, node: str) -> None:
+        site.provider.run_on(node, "ip -4 route show dev eth0 | grep via > /run/seatrial-routes; ip link set eth0 down")
+
+    def _mend(self, site: Site, node: str) -> None:
+        # A link loses its routes. Without them the node is Ready while no pod on it reaches another node.
+        restore = "while read -r route; do ip route replace $route dev eth0; done < /run/seatrial-routes"
+        site.provider.run_on(node, f"ip link set eth0 up; [ ! -f /run/seatrial-routes ] || {restore}")
+
+
+@dataclass
+class DropInbound(_Silenced):
+    name = "drop-inbound"
+    verb = "Drop inbound traffic of"
+    needs = Capability.NODE_SHELL
+    # Before and after routing, since the input and output hooks never see the pods' traffic.
+    chain: ClassVar[str] = "type filter hook prerouting priority -400; iifname eth0 drop"
+
+    def _break(self, site: Site, node: str) -> None:
+        site.provider.run_on(node, add_firewall_table("seatrial_node", self.chain))
+
+    def _mend(self, site: Site, node: str) -> None:
+        site.provider.run_on(node, remove_firewall_table("seatrial_node"))
+
+
+@dataclass
+class DropOutbound(DropInbound):
+    name = "drop-outbound"
+    verb = "Drop outbound traffic of"
+    chain = "type filter hook postrouting priority 400; oifname eth0 drop"
+
+
+def add_firewall_table(table: str, chain: str) -> str:
+    return "nft " + shlex.quote(f"table inet {table} {{ chain fault {{ {chain}; }}; }}")
+
+
+def remove_firewall_table(table: str) -> str:
+    return f"nft 'add table inet {table}; delete table inet {table}'"
+
+
+@dataclass
+class Reset(NodeFault):
+    """A cloud's hard reset. The machine boots again at once, so it cannot be held down."""
+
+    name = "reset"
+    verb = "Reset"
+    needs = Capability.RESET
+    lasts = False
+
+    def inject(self, site: Site) -> None:
+        before = {name: site.kube.get(kinds.NODE, "", name) or {} for name in self.nodes}
+        containers = sorted(_running_on(site.kube, self.nodes))
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(site.provider.reset, before.values()))
+
+        def rebooted(view: View) -> Verdict:
+            ids = {name: _boot_id(view.get(kinds.NODE, name) or {}) for name in self.nodes}
+            same = [name for name, node in before.items() if ids[name] in ("", _boot_id(node))]
+            return Verdict(not same, f"the bootID of {', '.join(same)} is unchanged" if same else "")
+
+        wait = Wait(what="the node to report a new bootID", check=rebooted, timeout=600, failure=Inconclusive)
+        site.waiter.until(wait)
+        _await_fresh_statuses(site, self.nodes, containers)
+
+    def undo(self, site: Site) -> None:
+        return
+
+
+@dataclass
+class Cordon(NodeFault):
+    name = "cordon"
+    verb = "Cordon"
+    disturbs_cluster = False
+
+    def inject(self, site: Site) -> None:
+        for node in self.nodes:
+            site.kube.patch(kinds.NODE, "", node, {"spec": {"unschedulable": True}})
+
+    def undo(self, site: Site) -> None:
+        for node in self.nodes:
+            site.kube.patch(kinds.NODE, "", node, {"spec": {"unschedulable": None}})
+
+
+@dataclass
+class Drain(Cordon):
+    """Evicts the pods of the given namespaces only: a shared cluster's others are not ours to move."""
+
+    name = "drain"
+    verb = "Drain"
+    disturbs_cluster = True
+    namespaces: list[str] = field(default_factory=list)
+
+    def inject(self, site: Site) -> None:
+        super().inject(site)
+        pods = [pod for namespace in self.namespaces for pod in site.kube.list(kinds.POD, namespace)]
+        doomed = {uid_of(pod) for pod in pods if node_of(pod) in self.nodes and _is_evictable(pod)}
+        if not doomed:
+            raise Inconclusive(f"No pod of this test runs on {', '.join(self.nodes)}, so a drain would prove nothing.")
+
+        def emptied(view: View) -> Verdict:
+            left = [p for ns in self.namespaces for p in view.list(kinds.POD, namespace=ns) if uid_of(p) in doomed]
+            refusals = [_evict(site, pod) for pod in left if not is_terminating(pod)]
+            return Verdict(not left, next(filter(None, refusals), f"left: {', '.join(map(name_of, left)) or 'none'}"))
+
+        site.waiter.until(Wait(what="the node's pods to be evicted", check=emptied, every=1))
+
+
+def _is_evictable(pod: Obj) -> bool:
+    is_daemon = any(owner["kind"] == "DaemonSet" for owner in dig(pod, "metadata.ownerReferences", []))
+    return not (is_daemon or is_finished(pod) or HELPER_LABEL in labels_of(pod))
+
+
+def _evict(site: Site, pod: Obj) -> str:
+    try:
+        site.kube.evict(namespace_of(pod), name_of(pod))
+    except ApiError as error:
+        return "" if error.status == 404 else f"{name_of(pod)}: {error}"
+    return ""
+
+
+def _address(node: Obj) -> str:
+    return str(next(entry["address"] for entry in dig(node, "status.addresses", []) if entry["type"] == "InternalIP"))
+
+
+def _boot_id(node: Obj) -> str:
+    return str(dig(node, "status.nodeInfo.bootID", ""))
+
+
+def _answers(site: Site, address: str) -> bool:
+    # A request, not a ping: the kernel of a frozen node still answers pings and accepts connections.
+    probe = f"curl -sk --noproxy '*' -m 3 -o /dev/null https://{shlex.quote(address)}:10250/healthz && echo yes || true"
+    return "yes" in site.provider.run_on(site.provider.control_planes()[0], probe)
+
+
+def _running_on(kube: Kube, nodes: list[str]) -> set[str]:
+    return {id_ for pod in kube.list(kinds.POD) if node_of(pod) in nodes for id_ in running_ids(pod)}
+
+
+def _await_fresh_statuses(site: Site, nodes: list[str], containers: list[str]) -> None:
+    """Until the kubelet reports again, its pods still look as Ready as they did before the reboot."""
+
+    def reported(_: View) -> Verdict:
+        stale = _running_on(site.kube.once(), nodes) & set(containers)
+        return Verdict(not stale, f"{len(stale)} container(s) from before the reboot are still shown as running")
+
+    site.waiter.expect("the kubelet to report its pods after the reboot", reported, 300, every=1)

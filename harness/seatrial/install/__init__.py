@@ -1,0 +1,1 @@
+"""Installing an operator, and swapping its images for local ones."""

@@ -1,0 +1,92 @@
+"""What an operator's installation consists of. A part has a name, by which an option can replace it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from seatrial.host.documents import read_mapping
+from seatrial.model.errors import UsageError
+from seatrial.model.objects import Obj
+
+MAIN_PART = "operator"
+
+
+@dataclass(frozen=True)
+class Helm:
+    """A chart: its name in `repository`, an `oci://` address, or a local path."""
+
+    chart: str | Path
+    repository: str = ""
+    version: str = ""
+    values: Mapping[str, Any] = field(default_factory=dict)
+    release: str = ""
+    name: str = MAIN_PART
+
+
+@dataclass(frozen=True)
+class Manifests:
+    """Files, folders, URLs or objects, applied server-side."""
+
+    sources: str | Path | Sequence[str | Path | Obj]
+    name: str = MAIN_PART
+
+
+@dataclass(frozen=True)
+class Kustomize:
+    folder: str | Path
+    name: str = MAIN_PART
+
+
+@dataclass(frozen=True)
+class Installed:
+    """It is already there, and is left alone."""
+
+    name: str = MAIN_PART
+
+
+Part = Helm | Manifests | Kustomize | Installed
+
+
+def split_assignment(option: str) -> tuple[str, str]:
+    """`crds=path` or a bare `path`, which is for the main part."""
+    name, sign, value = option.partition("=")
+    return (name, value) if sign and "/" not in name else (MAIN_PART, option)
+
+
+def with_source(part: Part, source: str) -> Part:
+    if source == "installed":
+        return Installed(part.name)
+    path = Path(source).expanduser()
+    if source.startswith("oci://") or (path / "Chart.yaml").is_file() or (path.is_file() and path.suffix == ".tgz"):
+        chart = source if source.startswith("oci://") else path.resolve()
+        if isinstance(part, Helm):
+            return replace(part, chart=chart, repository="", version="", release=release_of(part))
+        return Helm(chart, name=part.name)
+    if source.startswith(("http://", "https://")):
+        return Manifests(source, part.name)
+    if not path.exists():
+        raise UsageError(
+            f"--seatrial-source: there is no {source}. Name a chart, a manifest, a folder of them or a URL."
+        )
+    if any((path / name).is_file() for name in ("kustomization.yaml", "kustomization.yml", "Kustomization")):
+        return Kustomize(path.resolve(), part.name)
+    return Manifests(path.resolve(), part.name)
+
+
+def with_values(part: Part, file: str) -> Part:
+    if not isinstance(part, Helm):
+        raise UsageError(f"--seatrial-values: the part {part.name!r} is not a Helm chart, so it takes no values.")
+    return replace(part, values=_merged(part.values, read_mapping(Path(file).expanduser())))
+
+
+def release_of(part: Helm) -> str:
+    return part.release or (str(part.chart) if part.repository else part.name)
+
+
+def _merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in over.items():
+        both = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
+        merged[key] = _merged(base[key], value) if both else value
+    return merged

@@ -1,0 +1,102 @@
+"""The pytest plugin. It stays inert until a collected test uses one of its fixtures.
+
+PYTEST_DONT_REWRITE: this module loads in every pytest run, and holds no assertion.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from seatrial.model.settings import Settings, argparse_keywords, flag_of
+
+if TYPE_CHECKING:
+    from seatrial.plugin.session import Session
+    from seatrial.testbed.cluster import Cluster
+    from seatrial.testbed.database import Database
+    from seatrial.testbed.trial import Trial
+
+_MARKERS = {
+    "disruptive": "injects a fault, so it has the cluster to itself and runs last",
+    "essential": "create, force upgrade, node reboot and API-server outage",
+    "upgrade": "upgrades the database or the operator",
+    "scaling": "adds and removes members",
+    "deletion": "deletes a database",
+    "node_fault": "breaks a node",
+    "api_fault": "breaks the control plane",
+    "operator_fault": "kills the operator or cuts it off",
+    "member_fault": "kills a member or cuts it off",
+    "crash_points": "crashes the operator before each of its writes",
+}
+_SESSION = "seatrial-session"
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("seatrial", "end-to-end tests of Kubernetes operators")
+    for name, option in Settings.__dataclass_fields__.items():
+        group.addoption(flag_of(name), **argparse_keywords(name))
+        ini_type: Any = {bool: "bool", tuple: "linelist"}.get(type(option.default), "string")
+        parser.addini(f"seatrial_{name}", f"as {flag_of(name)}", type=ini_type, default=None)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    for name, text in _MARKERS.items():
+        config.addinivalue_line("markers", f"{name}: {text} (seatrial)")
+    if any(
+        config.getoption(f"seatrial_{name}") or config.getini(f"seatrial_{name}")
+        for name in ("quarantine", "strict_skips")
+    ):
+        from seatrial.plugin.quarantine import Quarantine
+
+        config.pluginmanager.register(Quarantine(config), "seatrial-quarantine")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    if ours := [item for item in items if "_seatrial_trial" in getattr(item, "fixturenames", ())]:
+        disruptive = {item for item in ours if item.get_closest_marker("disruptive")}
+        items.sort(key=lambda item: item in disruptive)
+        _session(config).adopt(ours)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node: Any) -> None:
+    from seatrial.plugin.identity import run_of
+
+    node.workerinput["seatrial_run"] = run_of(node.config).to_text()
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_node_collection_finished(node: Any) -> None:
+    """The controller collects nothing itself. A worker that found a test of ours has registered the run."""
+    from seatrial.plugin.identity import run_of
+
+    if run_of(node.config).folder.exists():
+        _session(node.config)
+
+
+def _session(config: pytest.Config) -> "Session":
+    if not config.pluginmanager.has_plugin(_SESSION):
+        from seatrial.plugin.session import Session
+
+        config.pluginmanager.register(Session(config), _SESSION)
+    session: Session = config.pluginmanager.get_plugin(_SESSION)  # type: ignore[assignment]
+    return session
+
+
+@pytest.fixture
+def _seatrial_trial(request: pytest.FixtureRequest) -> "Iterator[Trial]":
+    with _session(request.config).trial(request.node) as trial:
+        yield trial
+
+
+@pytest.fixture
+def cluster(_seatrial_trial: "Trial") -> "Cluster":
+    """A healthy cluster, seen from a namespace that belongs to this test."""
+    return _seatrial_trial.cluster
+
+
+@pytest.fixture
+def database(_seatrial_trial: "Trial") -> "Callable[..., Database]":
+    """Creates a database of the `profile` of the test's class or module: `database(replicas=3)`."""
+    return _seatrial_trial.database

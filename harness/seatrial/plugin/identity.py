@@ -1,0 +1,15 @@
+"""Which run a pytest process belongs to."""
+
+import pytest
+
+from seatrial.testbed.runs import Run
+
+_RUN = pytest.StashKey[Run]()
+
+
+def run_of(config: pytest.Config) -> Run:
+    """A worker of pytest-xdist belongs to its controller's run."""
+    if _RUN not in config.stash:
+        given = getattr(config, "workerinput", {}).get("seatrial_run")
+        config.stash[_RUN] = Run.from_text(given) if given else Run.new()
+    return config.stash[_RUN]

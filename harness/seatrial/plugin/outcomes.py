@@ -1,0 +1,154 @@
+"""Turns what a test did into its report: the failure's text, the proof of a pass, and Allure's attachments."""
+
+import contextlib
+import os
+from collections.abc import Generator, Mapping
+from pathlib import Path
+
+import pytest
+
+from seatrial.diagnose.diagnosis import role_of
+from seatrial.diagnose.screen import finding_lines, printable
+from seatrial.model.errors import InfrastructureError, SeatrialError
+from seatrial.model.steps import Listener
+from seatrial.record.redaction import Redactor
+from seatrial.report.allure import AllureReport
+from seatrial.report.timeline import write_timeline
+from seatrial.testbed.trial import Trial
+from seatrial.wait.evidence import Evidence, evidence_of
+
+_PROOF = "seatrial"
+_MOST_LINES = 54
+
+
+class Outcomes(Listener):
+    def __init__(self, config: pytest.Config) -> None:
+        self.allure = AllureReport(config.getoption("allure_report_dir", None))
+        self.environment: dict[str, str] = {}
+        self._config = config
+        self._trial: Trial | None = None
+        self._proofs: list[str] = []
+        self._summary: list[str] = []
+
+    def begin(self, trial: Trial) -> None:
+        self._trial, self._proofs = trial, []
+
+    def noted(self, text: str, details: Mapping[str, object]) -> None:
+        if details.get("summary"):
+            self._proofs.append(text)
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        """Innermost, so that every other plugin sees the report only after it has been redacted."""
+        report = yield
+        trial = self._trial
+        error = call.excinfo.value if call.excinfo and report.failed else None
+        redactor = trial.recorder.redactor if trial and trial.recorder else Redactor()
+        if error and (trial or isinstance(error, SeatrialError)):
+            self._explain(item, report, error, redactor)
+        if trial:
+            report.sections = [(title, redactor.text(text)) for title, text in report.sections]
+            # A collector's failure must never hide the test's.
+            with contextlib.suppress(Exception):
+                self._conclude(item, report, trial, redactor)
+        return report
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.when == "teardown":
+            self.environment |= getattr(report, "seatrial_environment", {})
+            name = report.nodeid.rpartition(".py::")[2]
+            self._summary += [f"{name}: {text}" for key, text in report.user_properties if key == _PROOF]
+
+    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
+        if self._summary:
+            terminalreporter.section("seatrial")
+            for line in self._summary:
+                terminalreporter.line(printable(line))
+
+    def pytest_unconfigure(self) -> None:
+        self.allure.close()
+
+    def _explain(self, item: pytest.Item, report: pytest.TestReport, error: BaseException, redactor: Redactor) -> None:
+        trial, evidence = self._trial, evidence_of(error)
+        explained = evidence is not None
+        if trial:
+            trial.failed = True
+            trial.failed_on_infrastructure |= isinstance(error, InfrastructureError)
+            if not evidence and trial.site and report.when == "call":
+                evidence = trial.site.waiter.investigator.collect(trial.subject)
+        own = isinstance(error, SeatrialError)
+        lines = printable(redactor.text(str(error) if own else report.longreprtext)).splitlines()
+        if evidence and not explained and own:
+            lines += [
+                "",
+                *(evidence.screen if evidence.findings else evidence.screen.partition("\n\n")[2]).splitlines(),
+            ]
+        elif evidence and not explained and evidence.findings:
+            lines += ["", *finding_lines(evidence.findings, in_full=1, in_brief=2)]
+        if own and len(lines) > _MOST_LINES:
+            lines[_MOST_LINES - 1 :] = ["  ..."]
+        text = "\n".join([*lines, *self._footer(item, error, evidence, own)])
+        headline = lines[0] if own else redactor.text(f"{type(error).__name__}: {error}".partition("\n")[0])
+        failure = pytest.ExceptionInfo.from_exception(_raised(text)).getrepr(style="value", chain=False)
+        if failure.reprcrash:
+            failure.reprcrash.path, failure.reprcrash.message = str(item.path), headline
+        report.longrepr = failure
+        self.allure.failed(text if own else headline, *_signature(error, evidence), evidence)
+
+    def _footer(self, item: pytest.Item, error: BaseException, evidence: Evidence | None, own: bool) -> list[str]:
+        lines = [""]
+        if own and (place := _place_in_test(item, error)):
+            lines.append(f"At {self._short(place[0])}:{place[1]}")
+        if evidence:
+            folder = self._short(evidence.folder)
+            lines.append(f"Everything: {folder}/    Again: seatrial explain {folder}")
+        return lines if lines[1:] else []
+
+    def _conclude(self, item: pytest.Item, report: pytest.TestReport, trial: Trial, redactor: Redactor) -> None:
+        if report.when == "call" and report.passed and trial.recorder:
+            trial.recorder.mark(trial.recorder.snapshot(), trial.subject)
+        if report.when != "teardown":
+            return
+        self._trial = None
+        proofs = self._proofs + ([f"its namespace is kept: {trial.kept}"] if trial.kept else [])
+        report.user_properties += [(_PROOF, redactor.text(text)) for text in proofs]
+        report.__dict__["seatrial_environment"] = trial.environment()
+        timeline = (
+            write_timeline(trial.recorder.folder) if trial.recorder and (trial.failed or trial.disruptive) else None
+        )
+        operator = type(trial.profile).__name__ if trial.profile else ""
+        self.allure.concluded(operator, getattr(item, "originalname", item.name), proofs, timeline, redactor)
+
+    def _short(self, path: Path) -> str:
+        relative = os.path.relpath(path, self._config.invocation_params.dir)
+        return str(path) if relative.startswith("..") else relative
+
+
+def _raised(text: str) -> BaseException:
+    try:
+        raise AssertionError(text)
+    except AssertionError as error:
+        return error
+
+
+def _place_in_test(item: pytest.Item, error: BaseException) -> tuple[Path, int] | None:
+    """The deepest line of the test's own file, or of the shipped scenario."""
+    place, frame = None, error.__traceback__
+    while frame:
+        path = Path(frame.tb_frame.f_code.co_filename)
+        if path == item.path or path.parent.match("seatrial/scenarios"):
+            place = path, frame.tb_lineno
+        frame = frame.tb_next
+    return place
+
+
+def _signature(error: BaseException, evidence: Evidence | None) -> tuple[str, str, bool]:
+    """The cause's id, the role of its object, and whether the infrastructure is to blame."""
+    top = evidence.findings[0] if evidence and evidence.findings else None
+    if not isinstance(error, SeatrialError):
+        return "", "", False
+    if top and top.cause == error.cause:
+        return top.cause, role_of(top), top.infrastructure
+    return error.cause, error.role, isinstance(error, InfrastructureError)

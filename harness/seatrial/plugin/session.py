@@ -1,0 +1,196 @@
+"""The plugin's hooks for a run that uses the cluster."""
+
+import contextlib
+import os
+import signal
+import threading
+from collections.abc import Generator, Iterator, Sequence
+from typing import Any
+
+import pytest
+
+from seatrial.model.errors import SeatrialError, Unsupported, UsageError
+from seatrial.model.settings import Settings
+from seatrial.model.steps import Steps
+from seatrial.plugin.identity import run_of
+from seatrial.plugin.options import settings_of
+from seatrial.plugin.outcomes import Outcomes
+from seatrial.profiles.base import Profile
+from seatrial.profiles.configure import configured, load_profile
+from seatrial.providers.choice import configure
+from seatrial.report.terminal import Progress, how_to_reach
+from seatrial.testbed.cleanup import finish_run
+from seatrial.testbed.runs import CLUSTER
+from seatrial.testbed.testbed import Testbed
+from seatrial.testbed.trial import Trial
+
+
+class Session:
+    """In a worker of pytest-xdist it runs tests; in the controller it cleans up; in a plain run, both."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._is_worker = hasattr(config, "workerinput")
+        self._is_listing = config.getoption("collectonly") or config.getoption("setupplan", False)
+        self._run = run_of(config)
+        self._profiles: dict[object, Profile] = {}
+        self._mistake: UsageError | None = None
+        self._testbed: Testbed | None = None
+        self._trial: Trial | None = None
+        self._progress = Progress(
+            self._terminal(), config.get_verbosity(), getattr(config, "workerinput", {}).get("workerid", "")
+        )
+        self._outcomes = Outcomes(config)
+        self._previous_handler: Any = None
+        self._settings = Settings()
+        with self._stopping_on_mistake():
+            self._settings = settings_of(config)
+        if not self._is_listing:
+            if self._is_worker:  # which tells the controller; a plain run registers when it picks its cluster
+                self._run.register()
+            config.pluginmanager.register(self._outcomes)
+            if threading.current_thread() is threading.main_thread():
+                self._previous_handler = signal.signal(signal.SIGTERM, _interrupt)
+
+    def adopt(self, items: Sequence[pytest.Item]) -> None:
+        """Check the options and the profiles now, before anything slow."""
+        with self._stopping_on_mistake():
+            if not self._mistake:
+                for item in items:
+                    self._profile_of(item)
+                if not self._is_listing:
+                    configure(self._settings)
+
+    @contextlib.contextmanager
+    def trial(self, item: pytest.Item) -> Iterator[Trial]:
+        __tracebackhide__ = True
+        with _skipping_the_unsupported():
+            if self._mistake:
+                if self._run.failures():
+                    raise Unsupported("not run: an option or a profile is wrong")
+                self._run.note_failure(CLUSTER, item.nodeid, str(self._mistake))
+                raise self._mistake
+            profile = self._profile_of(item)
+            if not self._testbed:
+                steps = Steps(self._progress, self._outcomes.allure, self._outcomes)
+                self._testbed = Testbed(self._settings, self._run, list(self._profiles.values()), steps)
+            if profile and item.cls and hasattr(item.cls, "profile"):
+                item.instance.profile = profile  # type: ignore[attr-defined]
+            disruptive = item.get_closest_marker("disruptive") is not None
+            self._trial = Trial(self._testbed, item.nodeid, profile, disruptive=disruptive)
+            self._outcomes.begin(self._trial)
+            with self._trial.running():
+                yield self._trial
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self) -> Generator[None, None, None]:
+        __tracebackhide__ = True
+        with _skipping_the_unsupported():
+            return (yield)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
+        result = yield
+        if CLUSTER in self._run.failures():
+            item.session.shouldfail = "stopping: without a cluster, the other tests could only fail the same way"
+        return result
+
+    def pytest_runtest_logstart(self) -> None:
+        if not self._is_worker:
+            self._progress.interrupt_line()
+
+    def pytest_runtest_logreport(self) -> None:
+        self.pytest_runtest_logstart()
+
+    def pytest_keyboard_interrupt(self) -> None:
+        if self._previous_handler is not None:
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        if self._trial:
+            self._trial.interrupted = True
+        self._interrupt_workers()
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, None, None]:
+        """Around the others: fixtures are torn down and workers have ended before the cluster goes."""
+        try:
+            return (yield)
+        finally:
+            self._finish(session)
+
+    def pytest_unconfigure(self) -> None:
+        self._progress.close()
+        if self._previous_handler is not None:
+            signal.signal(signal.SIGTERM, self._previous_handler)
+
+    def _finish(self, session: pytest.Session) -> None:
+        if self._testbed:
+            self._testbed.close()
+        if self._is_worker or self._is_listing:
+            return
+        if self._run.failures() and session.exitstatus == pytest.ExitCode.OK:
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        try:
+            self._outcomes.allure.describe_run(self._run.id, self._outcomes.environment)
+            if kept := finish_run(self._run, Steps(self._progress)):
+                self._progress.write(how_to_reach(kept.name, kept.folder / "kubeconfig"))
+        except SeatrialError as error:
+            self._progress.write(str(error))
+            session.exitstatus = session.exitstatus or pytest.ExitCode.INTERNAL_ERROR
+
+    def _profile_of(self, item: pytest.Item) -> Profile | None:
+        holders = (getattr(item, "cls", None), getattr(item, "module", None))
+        given = next(
+            (found for holder in holders if _is_meant_as_profile(found := getattr(holder, "profile", None))), None
+        )
+        given = given or self._settings.profile
+        if not given:
+            if "database" in getattr(item, "fixturenames", ()):
+                raise UsageError(
+                    f"{item.nodeid} uses the `database` fixture, but has no profile. "
+                    "Set `profile = MyOperator()` in its class or module, or pass --seatrial-profile."
+                )
+            return None
+        if given not in self._profiles:
+            self._profiles[given] = configured(load_profile(given) if isinstance(given, str) else given, self._settings)
+        return self._profiles[given]
+
+    @contextlib.contextmanager
+    def _stopping_on_mistake(self) -> Iterator[None]:
+        """A worker cannot end the run with a usage error, so its first test reports it."""
+        try:
+            yield
+        except UsageError as error:
+            if not self._is_worker:
+                raise pytest.UsageError(str(error)) from None
+            self._mistake = error
+
+    def _terminal(self) -> int:
+        """A descriptor that output capture does not swallow. A worker shares standard error with its controller."""
+        capture = self._config.pluginmanager.get_plugin("capturemanager")
+        with capture.global_and_fixture_disabled() if capture else contextlib.nullcontext():
+            return os.dup(2 if self._is_worker else 1)
+
+    def _interrupt_workers(self) -> None:
+        """The signal may have reached the controller alone, and pytest-xdist would kill its workers without a word."""
+        distribution = self._config.pluginmanager.get_plugin("dsession")
+        for gateway in getattr(getattr(distribution, "nodemanager", None), "group", ()):
+            with contextlib.suppress(AttributeError):  # a remote one
+                gateway._io.popen.terminate()
+
+
+def _is_meant_as_profile(value: object) -> bool:
+    """A module may have imported something else under that name, such as the standard library's profiler."""
+    return isinstance(value, Profile) or (isinstance(value, type) and issubclass(value, Profile))
+
+
+def _interrupt(*_: object) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a second one must not cut the clean-up short
+    raise KeyboardInterrupt("SIGTERM")
+
+
+@contextlib.contextmanager
+def _skipping_the_unsupported() -> Iterator[None]:
+    try:
+        yield
+    except Unsupported as reason:
+        raise pytest.skip.Exception(str(reason), _use_item_location=True) from None

@@ -1,0 +1,1 @@
+"""A profile describes one operator. Nothing outside this package knows any."""

@@ -1,0 +1,90 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: postgreses.sample.seatrial.dev
+spec:
+  group: sample.seatrial.dev
+  scope: Namespaced
+  names: {kind: Postgres, plural: postgreses, singular: postgres}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources: {status: {}}
+      additionalPrinterColumns:
+        - {name: Ready, type: integer, jsonPath: .status.readyMembers}
+        - {name: Primary, type: string, jsonPath: .status.primary}
+        - {name: State, type: string, jsonPath: ".status.conditions[0].reason"}
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              required: [image]
+              properties:
+                image: {type: string}
+                replicas: {type: integer, minimum: 1, default: 3}
+                storage:
+                  type: string
+                  default: 1Gi
+                  x-kubernetes-validations: [{rule: self == oldSelf, message: storage cannot be changed}]
+                resources: {type: object, x-kubernetes-preserve-unknown-fields: true}
+            status: {type: object, x-kubernetes-preserve-unknown-fields: true}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: sample-operator, namespace: sample-operator}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: sample-operator}
+rules:
+  - apiGroups: [sample.seatrial.dev]
+    resources: [postgreses, postgreses/status]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [""]
+    resources: [secrets, services, serviceaccounts, events]
+    verbs: [get, create]
+  # Patroni's rights are among these, since a controller cannot grant what it lacks.
+  - apiGroups: [""]
+    resources: [pods, configmaps]
+    verbs: [get, list, watch, create, patch, update, delete]
+  - apiGroups: [apps]
+    resources: [statefulsets]
+    verbs: [get, create, patch, delete]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [get, create, patch]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles, rolebindings]
+    verbs: [get, create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: sample-operator}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: sample-operator}
+subjects: [{kind: ServiceAccount, name: sample-operator, namespace: sample-operator}]
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: sample-operator, namespace: sample-operator}
+spec:
+  strategy: {type: Recreate}
+  selector:
+    matchLabels: {app.kubernetes.io/name: sample-operator}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: sample-operator}
+    spec:
+      serviceAccountName: sample-operator
+      terminationGracePeriodSeconds: 5
+      containers:
+        - name: operator
+          image: seatrial/sample-operator:0.2
+          readinessProbe:
+            httpGet: {path: /healthz, port: 8080}
+            periodSeconds: 1
+            timeoutSeconds: 5
+          resources:
+            requests: {cpu: 50m, memory: 96Mi}

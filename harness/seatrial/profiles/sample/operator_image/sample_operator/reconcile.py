@@ -1,0 +1,131 @@
+"""One pass from what exists toward what the spec asks. It keeps no state, so it can be killed between any two writes."""
+
+import json
+import logging
+import os
+from dataclasses import dataclass
+
+from . import api, children
+from .children import TEMPLATE_HASH, Obj
+
+FORCE = "sample.seatrial.dev/force-upgrade"
+log = logging.getLogger("sample")
+
+
+@dataclass(frozen=True)
+class Members:
+    pods: list[Obj]
+    healthy: list[Obj]
+    primary: str
+    standby: str
+    """The synchronous one: the only member that may take over."""
+
+    def all_well(self, count: int) -> bool:
+        names = [name(pod) for pod in self.healthy]
+        protected = count == 1 or self.standby in names or not children.replication()["synchronous_mode"]
+        return len(names) == len(self.pods) == count and self.primary in names and protected
+
+
+def name(obj: Obj) -> str:
+    return str(obj["metadata"]["name"])
+
+
+def notes(obj: Obj) -> dict[str, str]:
+    return dict(obj["metadata"].get("annotations", {}))
+
+
+def observe(database: Obj) -> Members:
+    patroni = {name(found): notes(found) for found in api.belonging_to(database, "ConfigMap")}
+    primary = patroni.get(f"{name(database)}-leader", {}).get("leader", "")
+    sync = patroni.get(f"{name(database)}-sync", {})
+    pods = api.belonging_to(database, "Pod")
+    standby = sync.get("sync_standby", "") if sync.get("leader") == primary else ""
+    return Members(pods, [pod for pod in pods if _is_healthy(pod, primary)], primary, standby)
+
+
+def _runs(pod: Obj) -> bool:
+    return any(c["type"] == "Ready" and c["status"] == "True" for c in pod["status"].get("conditions", []))
+
+
+def _is_healthy(pod: Obj, primary: str) -> bool:
+    word = json.loads(notes(pod).get("status", "{}"))
+    working = word.get("role") == "primary" if name(pod) == primary else word.get("replication_state") == "streaming"
+    return _runs(pod) and working and "deletionTimestamp" not in pod["metadata"]
+
+
+def is_forced(database: Obj) -> bool:
+    return notes(database).get(FORCE) == "true"
+
+
+def reconcile(database: Obj) -> None:
+    stateful_set = api.ensure(children.stateful_set(database))
+    members = observe(database)
+    waiting = roll(database, stateful_set, members) or scale(database, stateful_set, members)
+    if not waiting and not members.all_well(database["spec"]["replicas"]):
+        waiting = "Unhealthy", f"{len(members.healthy)} of {database['spec']['replicas']} members are healthy"
+    report(database, members, waiting)
+
+
+def roll(database: Obj, stateful_set: Obj, members: Members) -> tuple[str, str] | None:
+    """Take one step toward the wanted pod template, and say why the database is not ready yet."""
+    template = children.pod_template(database)
+    wanted = notes(template)[TEMPLATE_HASH]
+    outdated = [pod for pod in members.pods if notes(pod).get(TEMPLATE_HASH) != wanted]
+    well = members.all_well(stateful_set["spec"]["replicas"])
+    going_back = bool(members.healthy) and not any(pod in outdated for pod in members.healthy)
+    may_touch_broken = is_forced(database) or going_back
+    if notes(stateful_set["spec"]["template"])[TEMPLATE_HASH] != wanted:
+        if not well and not may_touch_broken:
+            return "RollRefused", f"the cluster is unhealthy, so it is not rolled without {FORCE}=true"
+        api.patch(stateful_set, {"spec": {"template": template}})
+        return "Rolling", "the pod template has changed"
+    if not outdated:
+        return None
+    # Until the StatefulSet's controller has seen the template, it would recreate a pod from the old one.
+    if stateful_set["status"].get("observedGeneration") == stateful_set["metadata"]["generation"]:
+        broken = [pod for pod in outdated if not _runs(pod) and "deletionTimestamp" not in pod["metadata"]]
+        # Replicas first. The primary goes last, and hands over to its standby as it shuts down.
+        in_order = sorted(outdated, key=lambda pod: (name(pod) == members.primary, name(pod) == members.standby))
+        for pod in in_order[:1] if well else broken if may_touch_broken else []:
+            log.info("%s/%s: replacing %s", database["metadata"]["namespace"], name(database), name(pod))
+            api.delete(pod)
+    return "Rolling", f"{len(outdated)} member(s) still run the old template"
+
+
+def scale(database: Obj, stateful_set: Obj, members: Members) -> tuple[str, str] | None:
+    current, wanted = stateful_set["spec"]["replicas"], database["spec"]["replicas"]
+    # One member at a time on the way down, so that a primary and its standby never leave together.
+    if wanted > current or (wanted < current and members.all_well(current)):
+        api.patch(stateful_set, {"spec": {"replicas": max(wanted, current - 1)}})
+    keep_budget(database)
+    return None if wanted == current else ("Scaling", f"from {current} to {wanted} members")
+
+
+def keep_budget(database: Obj) -> None:
+    wanted = children.budget(database)
+    if api.ensure(wanted)["spec"]["minAvailable"] != wanted["spec"]["minAvailable"]:
+        api.patch(wanted, {"spec": wanted["spec"]})
+
+
+def report(database: Obj, members: Members, waiting: tuple[str, str] | None) -> None:
+    reason, message = waiting or ("Healthy", "every member is healthy")
+    status = {
+        "observedGeneration": database["metadata"]["generation"],
+        "operatorVersion": os.environ["OPERATOR_VERSION"],
+        "primary": members.primary,
+        "readyMembers": len(members.healthy),
+        "conditions": [{"type": "Ready", "status": str(not waiting), "reason": reason, "message": message}],
+    }
+    if status != {key: database.get("status", {}).get(key) for key in status}:
+        log.info("%s/%s: %s: %s", database["metadata"]["namespace"], name(database), reason, message)
+        api.patch(database, {"status": status}, "status")
+
+
+def clean_up(database: Obj) -> bool:
+    """Patroni's ConfigMaps have no owner, and a new database of the same name would take them for its own."""
+    api.delete(children.stateful_set(database))
+    if api.belonging_to(database, "Pod"):
+        return False
+    for config_map in api.belonging_to(database, "ConfigMap"):
+        api.delete(config_map)
+    return True

@@ -1,0 +1,1 @@
+"""TiDB Operator v1."""

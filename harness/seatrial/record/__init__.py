@@ -1,0 +1,1 @@
+"""The flight recorder, and the readers that turn recordings and dumps into snapshots."""

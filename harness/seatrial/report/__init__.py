@@ -1,0 +1,1 @@
+"""What people read: the terminal, Allure and the timeline."""

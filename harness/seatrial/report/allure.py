@@ -1,0 +1,153 @@
+"""Everything that goes into Allure's results."""
+
+import importlib.metadata
+import json
+import platform
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import allure
+import allure_commons
+import yaml
+from allure_commons.model2 import Attachment, Label, StatusDetails
+
+from seatrial.diagnose.logs import clip
+from seatrial.diagnose.screen import event_lines, finding_lines, printable
+from seatrial.model.objects import Ref
+from seatrial.model.steps import Listener, Step
+from seatrial.record.redaction import Redactor
+from seatrial.report import categories
+from seatrial.report.executor import describe_executor
+from seatrial.wait.evidence import Evidence
+
+ATTACHMENT_LIMIT = 256_000
+_LOG_LINES = 100
+_MOST_NOTES = 30
+
+
+class AllureReport(Listener):
+    """Does nothing unless pytest was given --alluredir."""
+
+    def __init__(self, results: str | None) -> None:
+        self._results = Path(results).resolve() if results else None
+        self._steps: dict[Step, str] = {}
+        self._notes = 0
+        self._failure: tuple[str, bool] | None = None
+        self._labels: dict[str, str] = {}
+        self._redactor = Redactor()
+        self._failed_attempts: dict[str, Any] = {}
+        if self._results:
+            allure_commons.plugin_manager.register(self)
+
+    def close(self) -> None:
+        if allure_commons.plugin_manager.is_registered(self):
+            allure_commons.plugin_manager.unregister(self)
+
+    def started(self, step: Step) -> None:
+        self._steps[step], self._notes = str(uuid.uuid4()), 0
+        parameters = {name: str(value) for name, value in step.details.items()}
+        allure_commons.plugin_manager.hook.start_step(uuid=self._steps[step], title=step.title, params=parameters)
+
+    def finished(self, step: Step, error: BaseException | None) -> None:
+        allure_commons.plugin_manager.hook.stop_step(
+            uuid=self._steps.pop(step), exc_type=type(error) if error else None, exc_val=error, exc_tb=None
+        )
+
+    def noted(self, text: str, details: Mapping[str, object]) -> None:
+        self._notes += 1
+        if self._notes <= _MOST_NOTES or details:
+            with allure_commons._allure.StepContext(clip(printable(text), 300), {}):
+                pass
+
+    def failed(self, message: str, cause: str, role: str, infrastructure: bool, evidence: Evidence | None) -> None:
+        if self._failure is None:  # a failed teardown does not replace the test's own failure
+            self._failure = (f"{message}\n\n{categories.cause_line(cause, role)}" if cause else "", infrastructure)
+            self._labels |= {"cause": cause} if cause else {}
+        for name, text in _attachments(evidence) if evidence and self._results else ():
+            allure.attach(_bounded(text), name, allure.attachment_type.TEXT)
+
+    def concluded(
+        self, operator: str, scenario: str, proofs: Sequence[str], timeline: Path | None, redactor: Redactor
+    ) -> None:
+        story = scenario.removeprefix("test_").replace("_", " ")
+        self._labels |= {"story": story, "scenario": story} | (
+            {"feature": operator, "operator": operator} if operator else {}
+        )
+        self._redactor = redactor
+        if proofs:
+            allure.attach(_bounded("\n".join(proofs)), "Workload", allure.attachment_type.TEXT)
+        if timeline:
+            allure.attach.file(timeline, "Timeline", allure.attachment_type.HTML)
+
+    def describe_run(self, run_id: str, environment: Mapping[str, str]) -> None:
+        if not self._results:
+            return
+        executor, commit = describe_executor(run_id)
+        facts = {**environment, "Python": platform.python_version(), "commit": commit}
+        facts["seatrial"] = importlib.metadata.version("pytest-seatrial")
+        properties = "".join(f"{key}={value}\n" for key, value in sorted(facts.items()) if value)
+        self._results.mkdir(parents=True, exist_ok=True)
+        (self._results / "environment.properties").write_text(properties, encoding="utf-8")
+        (self._results / "executor.json").write_text(json.dumps(executor, indent=1))
+        (self._results / "categories.json").write_text(json.dumps(categories.for_allure_2(), indent=1))
+
+    @allure_commons.hookimpl(tryfirst=True)  # type: ignore[untyped-decorator]
+    def report_result(self, result: Any) -> None:
+        """The last word on a result, just before it is written."""
+        if self._failure and result.statusDetails and result.status in ("failed", "broken"):
+            message, infrastructure = self._failure
+            if message:
+                result.statusDetails.message, result.statusDetails.trace = message, None
+            result.status = "broken" if infrastructure else result.status
+        present = {label.name for label in result.labels}
+        result.labels += [Label(name, value) for name, value in self._labels.items() if name not in present]
+        self._failure, self._labels = None, {}
+        self._mark_flaky(result)
+        self.report_container(result)
+
+    @allure_commons.hookimpl(tryfirst=True)  # type: ignore[untyped-decorator]
+    def report_container(self, container: Any) -> None:
+        details = getattr(container, "statusDetails", None)
+        for field in ("message", "trace"):
+            if text := getattr(details, field, None):
+                setattr(details, field, self._redactor.text(text))
+        for part in ("steps", "befores", "afters"):
+            for child in getattr(container, part, None) or ():
+                self.report_container(child)
+
+    def _mark_flaky(self, result: Any) -> None:
+        """Allure shows only the last attempt, and does not count a pass on rerun as flaky."""
+        if result.status in ("failed", "broken"):
+            self._failed_attempts[result.historyId] = result
+        elif result.status == "passed" and (earlier := self._failed_attempts.pop(result.historyId, None)):
+            reason = earlier.statusDetails.message if earlier.statusDetails else ""
+            result.statusDetails = StatusDetails(flaky=True, message=f"Passed on a rerun. Before that: {reason}")
+            result.labels.append(Label("tag", "flaky"))
+            for attached in earlier.attachments:
+                copy = f"{uuid.uuid4()}-attachment{Path(attached.source).suffix}"
+                allure_commons.plugin_manager.hook.report_attached_file(
+                    source=self._results / attached.source, file_name=copy
+                )
+                result.attachments.append(Attachment(f"Failed attempt: {attached.name}", copy, attached.type))
+
+
+def _attachments(evidence: Evidence) -> Iterator[tuple[str, str]]:
+    snapshot = evidence.snapshot
+    yield "Diagnosis", "\n".join(finding_lines(evidence.findings, in_full=20, in_brief=0))
+    yield "Events", "\n".join(event_lines(snapshot.events)) or "No events."
+    blamed = {ref for finding in evidence.findings for ref in finding.chain}
+    own = [obj for obj in snapshot.objects if Ref.of(obj) in blamed or Ref.of(obj).namespace == evidence.namespace]
+    own.sort(key=lambda obj: (Ref.of(obj) not in blamed, obj["kind"] == "ConfigMap"))
+    yield "Objects", yaml.safe_dump_all(own[:100], sort_keys=False)
+    logs = (
+        f"==> {'/'.join(source)} <==\n" + "\n".join(line.text for line in lines[-_LOG_LINES:])
+        for source, lines in sorted(snapshot.logs.items(), key=lambda item: Ref("Pod", *item[0][:2]) not in blamed)
+    )
+    yield "Logs", "\n\n".join(logs) or "No logs."
+
+
+def _bounded(text: str) -> str:
+    text = printable(text)
+    return text if len(text) <= ATTACHMENT_LIMIT else f"{text[:ATTACHMENT_LIMIT]}\n... the recording has the rest."

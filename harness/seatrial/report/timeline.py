@@ -1,0 +1,2 @@
+def write_timeline(folder):
+    return None

@@ -1,0 +1,1 @@
+"""The shipped scenarios: base classes that a suite subclasses. None of them names an operator."""

@@ -1,0 +1,111 @@
+"""The other faults, each under the workload."""
+
+import contextlib
+
+import pytest
+
+from seatrial.model.errors import WaitTimeout
+from seatrial.profiles.readiness import has_new_primary, ready
+from seatrial.profiles.state import State
+from seatrial.scenarios.base import (
+    BRIEF_SECONDS,
+    OUTAGE_SECONDS,
+    MakeDatabase,
+    Scenarios,
+    require_scaling,
+    survive_api_fault,
+    survive_node_fault,
+)
+from seatrial.testbed.disruptions import ApiFailure, NodeFailure
+from seatrial.wait.conditions import Condition
+
+PARTITION_SECONDS = 60
+_IS_NOT_READY = Condition[State]("wait for its new member", lambda state: not ready(state))
+
+
+class Faults(Scenarios):
+    @pytest.mark.node_fault
+    @pytest.mark.disruptive
+    @pytest.mark.parametrize("how", ["reboot", "freeze", "link-down", "drop-inbound", "drop-outbound"])
+    def test_node_fault(self, database: MakeDatabase, how: NodeFailure) -> None:
+        """The primary's node fails: its link until the database has failed over, the others briefly."""
+        survive_node_fault(database(), how, brief=how != "link-down")
+
+    @pytest.mark.node_fault
+    @pytest.mark.disruptive
+    def test_all_workers_reboot(self, database: MakeDatabase) -> None:
+        """Every worker loses power at once."""
+        db = database()
+        with db.writing() as writes:
+            with db.cluster.node_down(*db.cluster.workers(), brief=True):
+                pass
+            db.wait(ready)
+        writes.assert_none_lost()
+
+    @pytest.mark.node_fault
+    @pytest.mark.disruptive
+    def test_node_drain(self, database: MakeDatabase) -> None:
+        """The primary's node can be drained, and the database recovers once it is back."""
+        db = database()
+        with db.writing() as writes:
+            with db.cluster.node_drained(db.primary().node):
+                if db.profile.promises.failover and len(db.members()) > 1:
+                    writes.wait_flowing()
+            db.wait(ready)
+        writes.assert_none_lost()
+
+    @pytest.mark.api_fault
+    @pytest.mark.disruptive
+    @pytest.mark.parametrize("how", ["refuse", "hang"])
+    def test_api_server_fault(self, database: MakeDatabase, how: ApiFailure) -> None:
+        """As the outage, but the API server refuses connections, or accepts them and never answers."""
+        survive_api_fault(database(), how)
+
+    @pytest.mark.api_fault
+    @pytest.mark.disruptive
+    def test_scheduler_down(self, database: MakeDatabase) -> None:
+        """A new member cannot be scheduled for a while. Writes go on, and the member arrives afterwards."""
+        db = database()
+        require_scaling(db)
+        with db.writing() as writes:
+            with db.cluster.scheduler_down():
+                db.scale(db.spec.replicas + 1)
+                db.holds(_IS_NOT_READY, seconds=BRIEF_SECONDS)
+                writes.wait_flowing()
+            db.wait(ready)
+        writes.assert_none_lost()
+
+    @pytest.mark.operator_fault
+    @pytest.mark.disruptive
+    def test_operator_cut_off(self, database: MakeDatabase) -> None:
+        """The operator cannot reach the API server while the spec changes, and catches up afterwards."""
+        db = database()
+        require_scaling(db)
+        with db.writing() as writes:
+            with db.cluster.operator_cut_off(seconds=OUTAGE_SECONDS):
+                db.scale(db.spec.replicas + 1)
+            db.wait(ready)
+        writes.assert_none_lost()
+
+    @pytest.mark.member_fault
+    @pytest.mark.disruptive
+    def test_primary_killed(self, database: MakeDatabase) -> None:
+        """The primary's processes get SIGKILL."""
+        db = database()
+        with db.writing() as writes:
+            with db.member_killed(db.primary()):
+                writes.wait_flowing()
+            db.wait(ready)
+        writes.assert_none_lost()
+
+    @pytest.mark.member_fault
+    @pytest.mark.disruptive
+    def test_primary_partitioned(self, database: MakeDatabase) -> None:
+        """Clients still reach a primary that has lost its peers. Whatever it acknowledges must survive."""
+        db = database()
+        with db.writing() as writes:
+            # Electing another primary and waiting for the partition to end are both safe answers.
+            with db.member_partitioned(db.primary()), contextlib.suppress(WaitTimeout):
+                db.wait(has_new_primary, timeout=PARTITION_SECONDS, early_stop=False)
+            db.wait(ready)
+        writes.assert_none_lost()

@@ -1,0 +1,1 @@
+"""Puts the layers together into the Cluster and the Database that a test holds."""

@@ -1,0 +1,240 @@
+"""What the `database` fixture makes."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, replace
+from typing import Any, TypeVar
+
+from seatrial.faults import pods
+from seatrial.model.errors import ApiError, OperatorFailure, Unsupported, UsageError
+from seatrial.model.objects import Obj, Ref, dig
+from seatrial.model.pods import is_ready, state_of, statuses_of
+from seatrial.profiles.readiness import ready
+from seatrial.profiles.state import History, Member, Spec, State
+from seatrial.testbed.cluster import Cluster
+from seatrial.testbed.disruptions import Disruption
+from seatrial.wait.conditions import Condition, Verdict, as_condition, deleted
+from seatrial.wait.view import View
+from seatrial.wait.waiter import DEFAULT_TIMEOUT, Wait
+from seatrial.workload.client_pod import ClientPod, NoAnswer
+from seatrial.workload.writes import Writes, under_way
+
+Check = Callable[[State], Verdict | bool]
+Result = TypeVar("Result")
+
+_CREATE_TIMEOUT = 600.0
+_CANNOT_PULL = ("ErrImagePull", "ImagePullBackOff")
+
+
+class Database:
+    """One database of the test's profile, in the test's namespace."""
+
+    def __init__(self, cluster: Cluster, name: str, replicas: int | None, version: str | None) -> None:
+        self.cluster, self.name = cluster, name
+        self.profile = cluster._the_operator().profile
+        self._site = cluster._site
+        self._subject = Ref(self.profile.kind.name, cluster.namespace, name)
+        self._former_primary = ""
+        self._earlier_images: set[str] = set()
+        self._client: ClientPod | None = None
+        blank = Spec(name=name, namespace=cluster.namespace, replicas=replicas or self.profile.replicas, version="")
+        self.spec = self._at_version(blank, version or self.profile.versions[0])
+        cluster._before_fault.append(self._remember_primary)
+
+    def wait(
+        self, condition: Check, *, timeout: float = DEFAULT_TIMEOUT, stable_for: float = 0, early_stop: bool = True
+    ) -> None:
+        """`ready` also means that the database has answered a client through its Service."""
+        wait = self._wait(condition, timeout=timeout, stable_for=stable_for, early_stop=early_stop)
+        self._site.waiter.until(wait)
+        # Kubernetes takes most of a minute to notice a dead node, and until then every status looks fine.
+        if condition is ready and not self._answers():
+            what = f"{self._subject} to answer through its Service"
+            self._site.waiter.until(replace(wait, what=what, check=lambda _: self._answers(), every=1, stable_for=0))
+            self._site.waiter.until(wait)
+
+    @contextlib.contextmanager
+    def waiting(self, condition: Check, *, timeout: float = DEFAULT_TIMEOUT) -> Iterator[None]:
+        """Begin a wait now, run the block beside it, and finish the wait afterwards."""
+        wait = self._wait(condition, timeout=timeout)
+        with ThreadPoolExecutor(1, "seatrial wait") as pool:
+            result = pool.submit(self._site.waiter.until, wait)
+            try:
+                yield
+                result.result()
+            finally:
+                wait.cancelled.set()
+                with self._site.waiter.mirror.changed:
+                    self._site.waiter.mirror.changed.notify_all()
+
+    def holds(self, condition: Check, *, seconds: float) -> None:
+        """Fail as soon as the condition stops holding within this time."""
+        wait = self._wait(condition, stable_for=seconds, timeout=seconds + DEFAULT_TIMEOUT, early_stop=False)
+        self._site.waiter.throughout(replace(wait, what=f"{self._subject} would {as_condition(condition).expectation}"))
+
+    def members(self) -> list[Member]:
+        return self._look(lambda state: state.members)
+
+    def primary(self) -> Member:
+        """Waits until there is one. A database of one member needs no `primary` in its profile."""
+        found: list[Member] = []
+
+        def has_primary(state: State) -> Verdict:
+            alone = self.profile.member_count(state.spec) == 1
+            found[:] = [member for member in state.members if alone or member.name == self.profile.primary(state)]
+            return Verdict(bool(found), f"it is {found[0].name}" if found else "it has none")
+
+        self.wait(Condition("have a primary", has_primary))
+        return found[0]
+
+    def patch(self, patch: Obj) -> None:
+        """A JSON merge patch of the custom resource."""
+        with self._refusal_is_the_operators("change"):
+            self.cluster.patch(self.profile.kind, self.name, patch)
+
+    def annotate(self, key: str, value: str | None) -> None:
+        self.patch({"metadata": {"annotations": {key: value}}})
+
+    def upgrade(self, version: str | None = None) -> None:
+        """Ask for a version, by default the profile's newer one. Follow it with `wait(ready)`."""
+        if version is None and len(self.profile.versions) < 2:
+            raise Unsupported(f"the profile {type(self.profile).__name__} names only one version")
+        self._change(self._at_version(self.spec, version or self.profile.versions[1]), "version")
+
+    def scale(self, replicas: int) -> None:
+        """Ask for this many members. Follow it with `wait(ready)`."""
+        self._change(replace(self.spec, replicas=replicas), "replicas")
+
+    def break_image(self) -> None:
+        """Roll out an image that does not exist, and return once a member is stuck on it."""
+        version = f"{self.spec.version}-broken"
+        images = tuple(f"seatrial.invalid/missing-{number}:{version}" for number in range(len(self.spec.images)))
+        self._change(replace(self.spec, version=version, images=images, broken=True), "version")
+        self.wait(Condition("have a member stuck on the missing image", _is_stuck_pulling), early_stop=False)
+
+    def reported_versions(self) -> dict[str, str | None]:
+        """What each member says of itself."""
+        return {member.name: self.profile.reported_version(self, member) for member in self.members()}
+
+    def delete(self) -> None:
+        """Delete the custom resource, and wait until its finalizers have let it go."""
+        self.cluster.delete(self.profile.kind, self.name)
+        self.cluster.wait(self.profile.kind, self.name, deleted, timeout=180)
+        if self._client:
+            self._client.remove()  # it holds this database's password
+            self._client = None
+
+    @contextlib.contextmanager
+    def writing(self, *, away_from: Sequence[str] | None = None) -> Iterator[Writes]:
+        """Write through the Service during the block. The writer keeps off the primary's node, or these."""
+        pod = self._client_pod(writes=True, avoid=self._primary_node() if away_from is None else away_from)
+        durable = self.profile.promises.durable
+        with under_way(Writes(self._site, pod, self._subject, self.cluster._faults_on, durable=durable)) as writes:
+            yield writes
+
+    def member_killed(self, member: Member) -> contextlib.AbstractContextManager[Disruption]:
+        """SIGKILL. The kubelet restarts it at once, so the block runs while it is coming back."""
+        current = self.cluster.get("Pod", member.name) or member.pod
+        return self.cluster._inject(pods.Kill("Kill a member", [pods.target(current)]))
+
+    def member_partitioned(
+        self, member: Member, *, seconds: float = 0
+    ) -> contextlib.AbstractContextManager[Disruption]:
+        """Clients still reach the member. Its peers do not, nor does the API server, through which some elect."""
+        peers = [peer for peer in self.members() if peer.name != member.name]
+        if not peers:
+            raise Unsupported("a database of one member has no peers to be cut off from")
+        cut = self.cluster._api_cut("Partition a member from its peers", [member.pod])
+        cut.blocked += [(peer.address, 0) for peer in peers]
+        cut.probes.append((peers[0].address, self.profile.connection(self.name).port))
+        return self.cluster._inject(cut, seconds)
+
+    def _create(self, *, wait: bool) -> None:
+        with self._site.steps.step(f"Create {self._subject}"), self._refusal_is_the_operators("create"):
+            self.cluster.apply(self.profile._objects(self.spec))
+        if wait:
+            self.wait(ready, timeout=_CREATE_TIMEOUT)
+
+    def _change(self, new: Spec, aspect: str) -> None:
+        old = self.spec
+        if new != old and not self._can_change(**asdict(new)):
+            raise Unsupported(f"the profile {type(self.profile).__name__} cannot change the {aspect} of a database")
+        self._earlier_images |= {status["image"] for member in self.members() for status in statuses_of(member.pod)}
+        self.spec = new
+        with self._site.steps.step(f"Set the {aspect} of {self._subject} to {getattr(new, aspect)}"):
+            self.profile.change(self, old, new)
+
+    def _can_change(self, **fields: Any) -> bool:
+        new = replace(self.spec, **fields)
+        differs = self.profile._custom_resource(new) != self.profile._custom_resource(self.spec)
+        return differs and (new.replicas == self.spec.replicas or self.profile.scalable)
+
+    def _at_version(self, spec: Spec, version: str) -> Spec:
+        images, wanted = self.cluster._images, self.profile.images(version)
+        images.require(wanted)
+        images.deliver()
+        return replace(spec, version=version, images=tuple(images.replacement(i) or i for i in wanted), broken=False)
+
+    def _state(self, view: View) -> State:
+        history = History(self._former_primary, self.cluster._faulted_nodes(), self._earlier_images)
+        return State(view, self.profile, self.spec, history)
+
+    def _look(self, read: Callable[[State], Result]) -> Result:
+        return self._site.waiter.look(f"a view of {self._subject}", lambda view: read(self._state(view)))
+
+    def _wait(self, condition: Check, **options: Any) -> Wait:
+        if condition is deleted:
+            raise UsageError("To delete a database and wait for it, call its delete().")
+        wanted = as_condition(condition)
+        what = f"{self._subject} to {wanted.expectation}"
+        return Wait(what=what, check=lambda view: wanted(self._state(view)), subject=self._subject, **options)
+
+    def _named_primary(self, state: State) -> list[Member]:
+        with contextlib.suppress(Unsupported, LookupError):
+            return [member for member in state.members if member.name == self.profile.primary(state)]
+        return state.members[:1]
+
+    def _remember_primary(self) -> None:
+        self._former_primary = "".join(member.name for member in self._look(self._named_primary))
+
+    def _primary_node(self) -> list[str]:
+        return [member.node for member in self._look(self._named_primary)]
+
+    def _client_pod(self, *, writes: bool, avoid: Sequence[str]) -> ClientPod:
+        connection = self.profile.connection(self.name)
+        image = self.cluster._images.replacement(connection.image) or connection.image or self._site.python_image
+        return ClientPod(self._site, self.cluster.namespace, connection, image, writes=writes, avoid=avoid)
+
+    def _ask(self, *question: str) -> object:
+        self._client = self._client or self._client_pod(writes=False, avoid=self._primary_node())
+        return self._client.ask(*question)
+
+    def _answers(self) -> Verdict:
+        try:
+            self._ask("probe")
+        except (NoAnswer, ApiError) as error:
+            return Verdict(False, str(error))
+        return Verdict(True)
+
+    def _ask_version(self, member: Member) -> str | None:
+        answer = self._ask("version", member.address)
+        return None if answer is None else str(answer)
+
+    @contextlib.contextmanager
+    def _refusal_is_the_operators(self, verb: str) -> Iterator[None]:
+        """A webhook or a schema that refuses the resource is no trouble of the infrastructure."""
+        try:
+            yield
+        except ApiError as error:
+            if error.status not in (400, 403, 422, 500):
+                raise
+            headline = f"Could not {verb} {self._subject}. {error}"
+            raise self._site.waiter.investigator.explained(OperatorFailure, headline, self._subject) from None
+
+
+def _is_stuck_pulling(state: State) -> Verdict:
+    for member in state.members:
+        if any(dig(status, "state.waiting.reason") in _CANNOT_PULL for status in statuses_of(member.pod)):
+            return Verdict(not is_ready(member.pod), f"{member.name} cannot pull its image")
+    return Verdict(False, ", ".join(f"{member.name} {state_of(member.pod)}" for member in state.members))

@@ -1,0 +1,153 @@
+"""One test's stay on the cluster: its lease, its namespace, its recording and its teardown."""
+
+import contextlib
+import shlex
+from collections.abc import Iterator
+
+from seatrial.model import kinds
+from seatrial.model.errors import InfrastructureError, SeatrialError, Unsupported
+from seatrial.model.marks import new_namespace_name
+from seatrial.model.objects import Kind, Ref, dig
+from seatrial.profiles.base import Profile
+from seatrial.record.recorder import CLUSTER_KINDS, NAMESPACE_KINDS, WORKLOAD_KINDS, Recorder
+from seatrial.site import Site
+from seatrial.testbed.cluster import Cluster
+from seatrial.testbed.database import Database
+from seatrial.testbed.runs import CLUSTER
+from seatrial.testbed.testbed import SYSTEM_KINDS, Testbed
+from seatrial.wait.conditions import Verdict
+from seatrial.wait.view import View
+from seatrial.wait.waiter import Wait
+
+
+class Trial:
+    def __init__(self, testbed: Testbed, title: str, profile: Profile | None, *, disruptive: bool) -> None:
+        self.failed = False
+        self.failed_on_infrastructure = False
+        self.interrupted = False
+        self.kept = ""
+        """How to look inside the namespace, if it was kept."""
+        self.site: Site | None = None
+        self.profile, self.disruptive = profile, disruptive
+        self._testbed, self._title = testbed, title
+        self._databases: list[Database] = []
+
+    @property
+    def recorder(self) -> Recorder | None:
+        return self.site.waiter.investigator.recorder if self.site else None
+
+    @property
+    def subject(self) -> Ref | None:
+        return self._databases[0]._subject if len(self._databases) == 1 else None
+
+    def environment(self) -> dict[str, str]:
+        """What the test ran on, for the report."""
+        nodes = self.recorder.snapshot().all("Node") if self.recorder else []
+        found = {"Kubernetes": dig(node, "status.nodeInfo.kubeletVersion") for node in nodes}
+        found |= {"Cluster": self._testbed.provider.record.provider} if nodes else {}
+        return found | (
+            {f"{type(self.profile).__name__}.versions": " to ".join(self.profile.versions)} if self.profile else {}
+        )
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[Cluster]:
+        testbed = self._testbed
+        with testbed.tried_once(self._title, CLUSTER):
+            is_ours = testbed.provider.owns_cluster
+        if self.disruptive and not is_ours and not testbed.settings.allow_disruption:
+            raise Unsupported("disrupting an existing cluster needs --seatrial-allow-disruption")
+        with (
+            testbed.leased(self._title, self.profile, exclusive=self.disruptive),
+            self.in_namespace(self._title) as cluster,
+        ):
+            yield cluster
+
+    @contextlib.contextmanager
+    def in_namespace(self, title: str) -> Iterator[Cluster]:
+        """A fresh namespace with a recording of its own. The caller holds the lease."""
+        testbed, profile, namespace = self._testbed, self.profile, new_namespace_name()
+        watched: dict[str, tuple[Kind, ...]] = {"": CLUSTER_KINDS, namespace: NAMESPACE_KINDS}
+        if profile:
+            watched[namespace] += (profile.kind, *profile.related_kinds)
+            watched[profile.operator_namespace] = WORKLOAD_KINDS
+        options = {"operator_namespace": profile.operator_namespace, "rules": profile.rules} if profile else {}
+        with testbed.observatory.observe(title, namespace, watched, **options) as self.site:  # type: ignore[arg-type]
+            testbed.namespaces.create(namespace, testbed.run.id)
+            operator = testbed.operators[profile] if profile else None
+            journal = testbed.journal if self.disruptive else None
+            self.cluster = Cluster(self.site, namespace, operator, journal, testbed.images)
+            try:
+                yield self.cluster
+            except KeyboardInterrupt:
+                self.interrupted = True
+                raise
+            finally:
+                if not self.interrupted:  # then the end of the run heals and sweeps, without waiting on each step
+                    self._tear_down(self.site, namespace)
+
+    def database(
+        self, *, name: str = "db", replicas: int | None = None, version: str | None = None, wait: bool = True
+    ) -> Database:
+        """Create a database. Unless `wait` is False, return once it answers through its Service."""
+        made = Database(self.cluster, name, replicas, version)
+        self._databases = [other for other in self._databases if other.name != name] + [made]
+        made._create(wait=wait)
+        return made
+
+    def _tear_down(self, site: Site, namespace: str) -> None:
+        testbed = self._testbed
+        if self.disruptive and testbed.journal.entries() and not self._heal(site):
+            return
+        if self.failed and testbed.settings.keep_failed:
+            self._keep(namespace)
+            return
+        with site.steps.step("Tear down", teardown=True):
+            try:
+                for database in self._databases:  # while the operator still runs, and can clear its finalizers
+                    database.delete()
+                testbed.namespaces.delete(namespace)
+                self._await_deletion(site, namespace)
+            except SeatrialError:
+                with contextlib.suppress(InfrastructureError):
+                    testbed.namespaces.delete(namespace)
+                    held = [feed.kind for feed in site.waiter.mirror.feeds() if feed.namespace == namespace]
+                    testbed.namespaces.release_finalizers(namespace, held)
+                raise
+        testbed.namespaces.forget(namespace)
+
+    def _heal(self, site: Site) -> bool:
+        """False if the cluster is beyond repair, which ends the run."""
+        testbed, title = self._testbed, "Heal the cluster"
+        try:
+            with (
+                testbed.tried_once(self._title, CLUSTER),
+                site.steps.step(title, "phase"),
+                testbed.observatory.observe(title.lower(), "kube-system", SYSTEM_KINDS) as system,
+            ):
+                testbed.journal.heal(system)
+        except InfrastructureError:
+            if self.failed_on_infrastructure:  # the same trouble, already reported
+                return False
+            raise
+        if operator := self.cluster._operator:
+            operator.recover(site)
+        return True
+
+    def _await_deletion(self, site: Site, namespace: str) -> None:
+        def gone(view: View) -> Verdict:
+            found = view.get(kinds.NAMESPACE, namespace)
+            held = [c["message"] for c in dig(found, "status.conditions", []) if c["status"] == "True"]
+            return Verdict(found is None, "; ".join(reversed(held)) or ("it is terminating" if found else ""))
+
+        site.waiter.until(Wait(what="the namespace to be deleted", check=gone, timeout=240))
+
+    def _keep(self, namespace: str) -> None:
+        provider = self._testbed.provider
+        provider.record.refresh()
+        provider.record.kept = provider.owns_cluster
+        provider.record.save()
+        self._testbed.namespaces.keep(namespace)
+        context = [f"--context={provider.context}"] if provider.context else []
+        self.kept = shlex.join(
+            ["kubectl", f"--kubeconfig={provider.kubeconfig}", *context, "-n", namespace, "get", "all"]
+        )

@@ -1,0 +1,1 @@
+"""Waits that are driven by watches, outlive API errors and explain themselves."""

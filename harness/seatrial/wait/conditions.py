@@ -1,0 +1,92 @@
+"""What a wait waits for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from seatrial.model.objects import Obj, condition_of, dig, is_terminating, unobserved_generation
+
+Subject = TypeVar("Subject")
+
+
+class Verdict(NamedTuple):
+    """Whether a condition holds, and what was seen: "2 of 3 members ready", not just False."""
+
+    met: bool
+    seen: str = ""
+
+    def __bool__(self) -> bool:
+        return self.met
+
+
+@dataclass(frozen=True)
+class Condition(Generic[Subject]):
+    """`expectation` completes "waiting for Pod/db-0 to ..."."""
+
+    expectation: str
+    check: Callable[[Subject], "Verdict | bool"]
+
+    def __call__(self, subject: Subject) -> Verdict:
+        try:
+            result = self.check(subject)
+        except LookupError as error:  # such as a status that is not there yet
+            return Verdict(False, f"{type(error).__name__}: {error}")
+        return result if isinstance(result, Verdict) else Verdict(bool(result), "" if result else "not so yet")
+
+
+def as_condition(check: Callable[[Subject], "Verdict | bool"]) -> Condition[Subject]:
+    if isinstance(check, Condition):
+        return check
+    name = getattr(check, "__name__", "<lambda>")
+    return Condition("meet the condition" if name == "<lambda>" else f"satisfy {name}", check)
+
+
+def has_condition(condition_type: str, status: str = "True") -> Condition[Obj]:
+    """A status condition, unless it says that it describes an older spec."""
+
+    def check(obj: Obj) -> Verdict:
+        found = condition_of(obj, condition_type)
+        if not found:
+            return Verdict(False, f"it has no {condition_type} condition")
+        if stale := unobserved_generation({"metadata": obj["metadata"], "status": found}):
+            return Verdict(False, stale)
+        detail = found.get("message") or found.get("reason")
+        return Verdict(
+            found.get("status") == status,
+            f"{condition_type}={found.get('status')}" + (f" ({detail})" if detail else ""),
+        )
+
+    return Condition(f"be {condition_type}" if status == "True" else f"have {condition_type}={status}", check)
+
+
+def has_field(path: str, value: object) -> Condition[Obj]:
+    """A value at a dotted path, such as `status.phase`."""
+
+    def check(obj: Obj) -> Verdict:
+        found = dig(obj, path)
+        return Verdict(found == value, f"{path} is {'not set' if found is None else repr(found)}")
+
+    return Condition(f"have {path} = {value!r}", check)
+
+
+def _is_gone(obj: Obj | None) -> Verdict:
+    if obj is None:
+        return Verdict(True, "it is gone")
+    if not is_terminating(obj):
+        return Verdict(False, "it exists, and nobody has deleted it")
+    finalizers = dig(obj, "metadata.finalizers", [])
+    return Verdict(False, f"held by the finalizer {', '.join(finalizers)}" if finalizers else "it is terminating")
+
+
+deleted: Condition[Any] = Condition("be deleted", _is_gone)
+
+
+def judge(condition: Condition[Obj], obj: Obj | None) -> Verdict:
+    """Apply a condition to an object that may be absent, or whose status may lag behind its spec."""
+    if condition is deleted:
+        return _is_gone(obj)
+    if obj is None:
+        return Verdict(False, "it does not exist")
+    if stale := unobserved_generation(obj):
+        return Verdict(False, stale)
+    return condition(obj)

@@ -1,0 +1,45 @@
+"""Decides that a wait is hopeless. A false stop is worse than a slow one."""
+
+from collections.abc import Iterator, Sequence
+
+from seatrial.diagnose.findings import Finding
+from seatrial.model.objects import Ref, dig, uid_of
+from seatrial.model.pods import is_ready, node_of, statuses_of
+from seatrial.model.snapshot import Snapshot
+
+
+class EarlyStop:
+    def __init__(self, scale: float) -> None:
+        self._scale = scale
+        self._first_seen: dict[tuple[str, Ref], float] = {}
+        self._milestones: set[tuple[str, str]] = set()
+        self._progressed: dict[Ref, float] = {}
+
+    def hopeless(self, snapshot: Snapshot, findings: Sequence[Finding]) -> Finding | None:
+        """Call this repeatedly. Returns a finding that has outlasted its grace while nothing else moved."""
+        now = snapshot.now
+        for ref, milestone in _milestones(snapshot):
+            if milestone not in self._milestones:
+                self._milestones.add(milestone)
+                self._progressed[ref] = now
+        if snapshot.faults or snapshot.api_error:  # the test broke it on purpose, or the view is old
+            findings = ()
+        self._first_seen = {(f.cause, f.object): self._first_seen.get((f.cause, f.object), now) for f in findings}
+        troubled = {ref for finding in findings for ref in (finding.object, *finding.via)}
+        last_progress = max((moment for ref, moment in self._progressed.items() if ref not in troubled), default=0.0)
+        for finding in findings:
+            held = now - max(self._first_seen[finding.cause, finding.object], last_progress)
+            if finding.grace is not None and held >= finding.grace * self._scale:
+                return finding
+        return None
+
+
+def _milestones(snapshot: Snapshot) -> Iterator[tuple[Ref, tuple[str, str]]]:
+    """Things that happen once to an object, so that a crash loop's coming and going is no progress."""
+    for pod in snapshot.all("Pod"):
+        reached = {"created": True, "scheduled": node_of(pod), "ready": is_ready(pod)}
+        reached["succeeded"] = dig(pod, "status.phase") == "Succeeded"
+        reached |= {f"started {s['name']} {s.get('image')}": s.get("containerID") for s in statuses_of(pod)}
+        yield from ((Ref.of(pod), (uid_of(pod), name)) for name, done in reached.items() if done)
+    for claim in snapshot.all("PersistentVolumeClaim"):
+        yield Ref.of(claim), (uid_of(claim), dig(claim, "status.phase", ""))

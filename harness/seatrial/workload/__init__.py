@@ -1,0 +1,1 @@
+"""Writes from inside the cluster, and the proof that none of them was lost."""
