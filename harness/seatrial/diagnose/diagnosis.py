@@ -26,7 +26,8 @@ def diagnose(
     for rule in (*extra_rules, *RULES):
         try:
             for finding in rule(snapshot):
-                found.append(replace(finding, chain=_chain(snapshot, finding, subject)))
+                evidence = tuple(str(line) for line in finding.evidence if line)
+                found.append(replace(finding, evidence=evidence, chain=_chain(snapshot, finding, subject)))
         except Exception as error:
             on_error(f"The rule {getattr(rule, '__name__', rule)} failed: {type(error).__name__}: {error}")
     related = {id(finding) for finding in found if _is_related(snapshot, finding, subject)}
@@ -84,13 +85,14 @@ def _is_related(snapshot: Snapshot, finding: Finding, subject: Ref | None) -> bo
 
 
 def _without_explained_symptoms(findings: list[Finding]) -> list[Finding]:
+    """Also drops a finding that a second rule arrived at by another way."""
     explained: set[Ref] = set()
-    kept = []
+    kept: dict[tuple[str, Ref], Finding] = {}
     for finding in findings:
         if finding.depth < Depth.SYMPTOM or finding.object not in explained:
-            kept.append(finding)
+            kept.setdefault((finding.summary, finding.object), finding)
             explained.update(finding.chain)
-    return kept
+    return list(kept.values())
 
 
 def _without_repeats(findings: list[Finding]) -> Iterator[Finding]:

@@ -24,6 +24,8 @@ class LogLine(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class Snapshot:
     now: float
+    now_is_exact: bool = True
+    """False for a dump that does not say when it was taken: `now` is then only the latest time in it."""
     objects: list[Obj] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
     logs: dict[LogSource, list[LogLine]] = field(default_factory=dict)
@@ -63,6 +65,13 @@ class Snapshot:
     def since(self, timestamp: object) -> float:
         moment = parse_time(timestamp)
         return 0.0 if moment is None else max(self.now - moment, 0.0)
+
+    def has_lasted(self, timestamp: object, seconds: float) -> bool:
+        """A stuck cluster is silent, so where the time of a dump is unknown, what it shows counts as lasting."""
+        return not self.now_is_exact or self.since(timestamp) >= seconds
+
+    def is_older(self, obj: Obj, seconds: float) -> bool:
+        return self.has_lasted(dig(obj, "metadata.creationTimestamp"), seconds)
 
     @functools.cached_property
     def _by_ref(self) -> dict[Ref, Obj]:

@@ -36,7 +36,7 @@ def stuck_cluster(snapshot: Snapshot) -> Iterator[Finding]:
             image = dig(pod, "spec.containers", [{}])[0].get("image", "")
             waits = any(dig(status, "state.waiting") for status in dig(pod, "status.containerStatuses", []))
             outdated = wanted and has_labels(pod, _instance_labels(ref.name)) and not same_image(image, wanted)
-            if outdated and waits and not is_ready(pod) and snapshot.age(pod) > 15:
+            if outdated and waits and not is_ready(pod) and snapshot.is_older(pod, 15):
                 yield Finding(
                     cause="cnpg.stuck-on-old-image",
                     object=Ref.of(pod),

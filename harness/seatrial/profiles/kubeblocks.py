@@ -26,7 +26,7 @@ _CHARTS = "https://apecloud.github.io/helm-charts"
 
 def ignored_or_failed(snapshot: Snapshot) -> Iterator[Finding]:
     for cluster in (obj for obj in snapshot.all(KIND.name) if Kind.of(obj).group == KIND.group):
-        if not cluster.get("status") and snapshot.age(cluster) > 15:
+        if not cluster.get("status") and snapshot.is_older(cluster, 15):
             yield Finding(
                 cause="kubeblocks.ignored",
                 object=Ref.of(cluster),

@@ -1,0 +1,85 @@
+"""Pods that the API server refuses. No pod exists, so the only trace is on its owner."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from seatrial.diagnose.findings import Depth, Finding
+from seatrial.diagnose.rules.addresses import behind
+from seatrial.model.events import Event
+from seatrial.model.objects import Obj, Ref, condition_of, dig, is_true, parse_time
+from seatrial.model.snapshot import Snapshot
+
+# Pattern, cause, reason, advice and grace. The first match wins.
+_REFUSALS = (
+    (r"failed quota: (\S+): must specify", "admission.quota", "the quota {} demands limits or requests that a container lacks", "set them on every container, init containers too, or add a LimitRange", 20),
+    (r"exceeded quota: ([^\s,]+)", "admission.quota", "the quota {} is used up", "raise the quota, or ask for less", 45),
+    (r'violates PodSecurity "([^"]+)"', "admission.pod-security", "it violates the Pod Security level {}", "change the pod's securityContext, or the namespace's level", 20),
+    (r'failed calling webhook "([^"]+)"', "admission.webhook-down", "the webhook {} cannot be reached", "check the webhook's Service and pods, or remove its configuration", 90),
+    (r'admission webhook "([^"]+)" denied', "admission.denied", "the webhook {} denies it", "", 30),
+    (r"ValidatingAdmissionPolicy '([^']+)'", "admission.denied", "the admission policy {} denies it", "", 30),
+    (r'serviceaccount "([^"]+)" not found', "admission.service-account", "its service account {} does not exist", "create the ServiceAccount, or correct serviceAccountName", 45),
+    (r"no PriorityClass with name (\S+)", "admission.class-missing", "the PriorityClass {} does not exist", "create it, or remove priorityClassName", 30),
+    (r'RuntimeClass "([^"]+)" not found', "admission.class-missing", "the RuntimeClass {} does not exist", "create it, or remove runtimeClassName", 30),
+    (r"((?:maximum|minimum) \S+ usage per \w+|limit to request ratio)", "admission.limit-range", "it breaks a LimitRange's {}", "change the resources, or the LimitRange", 20),
+    (r"is invalid: .*?(must be no more than \d+ \w+|RFC 1\d+ \w+|must not contain dots)", "admission.invalid-name", "a name in it is invalid ({})", "use a shorter, plainer name: suffixes are added to it", 15),
+    (r"is invalid: \[?([^\s:]+)", "admission.invalid", "its {} is invalid", "correct the pod template", 15),
+    (r"()", "admission.refused", "the API server refuses it{}", "", 90),
+)  # fmt: skip
+
+
+def refused_pods(snapshot: Snapshot) -> Iterator[Finding]:
+    refusals: dict[Ref, str] = {}
+    for event in sorted(snapshot.events, key=lambda event: event.last):
+        if event.reason == "FailedCreate" and not _has_recovered(snapshot, event):
+            # A StatefulSet reports a refused claim, and then that it could not create the pod.
+            if event.about not in refusals or "forbidden" in event.message or "invalid" in event.message:
+                refusals[event.about] = event.message
+    for replica_set in snapshot.all("ReplicaSet"):  # a condition outlives its events
+        if is_true(replica_set, "ReplicaFailure") and _lacks_pods(replica_set):
+            refusals.setdefault(Ref.of(replica_set), condition_of(replica_set, "ReplicaFailure").get("message", ""))
+    for owner, message in refusals.items():
+        yield from refusal(
+            snapshot, owner, message, f"{owner} cannot create its {'claim' if 'Claim ' in message else 'pod'}"
+        )
+
+
+def refusal(snapshot: Snapshot, owner: Ref, message: str, what: str) -> Iterator[Finding]:
+    found, (_, cause, reason, advice, grace) = next((m, row) for row in _REFUSALS if (m := re.search(row[0], message)))
+    summary = f"{what}: {reason.format(found[1])}"
+    yield Finding(cause=cause, object=owner, summary=summary, evidence=(message,), advice=advice, grace=grace)
+    if cause == "admission.webhook-down":
+        for deeper in behind(snapshot, owner, message):
+            yield replace(deeper, via=(owner,), depth=Depth.ROOT) if deeper.object.kind == "Pod" else deeper
+
+
+def is_refusal(message: str) -> bool:
+    return any(re.search(pattern, message) for pattern, *_ in _REFUSALS[:-1])
+
+
+def _has_recovered(snapshot: Snapshot, event: Event) -> bool:
+    if owner := snapshot.get(event.about):
+        return not _lacks_pods(owner) or event not in snapshot.events_about(owner) or _made_a_pod_since(snapshot, event)
+    return snapshot.lacks(event.about) or _made_a_pod_since(snapshot, event, at_once=True)
+
+
+def _made_a_pod_since(snapshot: Snapshot, event: Event, *, at_once: bool = False) -> bool:
+    """Times are whole seconds, and one pod can be admitted in the second in which the next is refused."""
+    for pod in snapshot.all("Pod", event.about.namespace):
+        owners = {(owner.get("kind"), owner.get("name")) for owner in dig(pod, "metadata.ownerReferences", [])}
+        created = parse_time(dig(pod, "metadata.creationTimestamp")) or 0
+        is_that_pod = at_once and f" {Ref.of(pod).name} " in event.message
+        if (event.about.kind, event.about.name) in owners and (created > event.last or is_that_pod):
+            return True
+    return False
+
+
+def _lacks_pods(owner: Obj) -> bool:
+    status = owner.get("status") or {}
+    if owner["kind"] == "Job":
+        return not (status.get("active") or status.get("succeeded") or dig(owner, "spec.suspend"))
+    if owner["kind"] == "DaemonSet":
+        return bool(status.get("currentNumberScheduled", 0) < status.get("desiredNumberScheduled", 1))
+    if owner["kind"] in ("StatefulSet", "ReplicaSet"):
+        return bool(status.get("replicas", 0) < dig(owner, "spec.replicas", 1))
+    return not is_true(owner, "Ready")

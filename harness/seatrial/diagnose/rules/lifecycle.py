@@ -1,0 +1,196 @@
+"""Changes that do not finish: rollouts, evictions, deletions and jobs."""
+
+from collections.abc import Iterator
+
+from seatrial.diagnose.findings import Depth, Finding
+from seatrial.diagnose.rules.pods import troubles_of
+from seatrial.model.objects import (
+    Obj,
+    Ref,
+    condition_of,
+    dig,
+    is_terminating,
+    is_true,
+    labels_of,
+    name_of,
+    namespace_of,
+    parse_time,
+    selects,
+)
+from seatrial.model.pods import claims_of, containers_of, is_finished, is_ready, node_of
+from seatrial.model.snapshot import Snapshot
+
+
+def rollouts(snapshot: Snapshot) -> Iterator[Finding]:
+    for stateful_set in snapshot.all("StatefulSet"):
+        yield from _stuck_stateful_set(snapshot, stateful_set)
+    for deployment in snapshot.all("Deployment"):
+        ref, progress = Ref.of(deployment), condition_of(deployment, "Progressing")
+        if dig(deployment, "spec.paused") and dig(deployment, "status.updatedReplicas", 0) < dig(
+            deployment, "spec.replicas", 1
+        ):
+            summary = f"{ref} is paused, so its change is not rolled out"
+            yield Finding(
+                cause="rollout.paused", object=ref, summary=summary, advice="kubectl rollout resume", grace=120
+            )
+        elif progress.get("reason") == "ProgressDeadlineExceeded":
+            evidence = (progress.get("message", ""),)
+            yield Finding(
+                cause="rollout.stalled",
+                object=ref,
+                summary=f"the rollout of {ref} has stalled",
+                evidence=evidence,
+                depth=Depth.SYMPTOM,
+            )
+
+
+def _stuck_stateful_set(snapshot: Snapshot, stateful_set: Obj) -> Iterator[Finding]:
+    ref, wanted = Ref.of(stateful_set), dig(stateful_set, "status.updateRevision")
+    pods = [pod for pod in snapshot.all("Pod", ref.namespace) if selects(dig(stateful_set, "spec.selector", {}), pod)]
+    outdated = [pod for pod in pods if wanted and labels_of(pod).get("controller-revision-hash") not in (None, wanted)]
+    if not outdated or any(map(is_terminating, pods)):
+        return
+    strategy = dig(stateful_set, "spec.updateStrategy", {})
+    broken = [pod for pod in outdated if not is_ready(pod) and (not node_of(pod) or troubles_of(snapshot, pod))]
+    updated_is_broken = any(not is_ready(pod) for pod in pods if pod not in outdated)
+    # Under OnDelete, replacing pods is some operator's job, and its own rule knows better.
+    is_ours = strategy.get("type") != "OnDelete" or not dig(stateful_set, "metadata.ownerReferences")
+    if broken and not updated_is_broken and is_ours:
+        pod = broken[0]
+        images = [
+            ", ".join(c.get("image", "") for c in containers_of(obj))
+            for obj in (pod, dig(stateful_set, "spec.template", {}))
+        ]
+        yield Finding(
+            cause="rollout.stuck-on-old-revision",
+            object=ref,
+            summary=f"{Ref.of(pod)} is broken on an old revision, and {ref} does not replace a pod that is not ready",
+            evidence=(
+                f"the pod has revision {labels_of(pod)['controller-revision-hash']}; the StatefulSet wants {wanted}",
+                f"the pod runs {images[0]}; the template has {images[1]}" if images[0] != images[1] else "",
+            ),
+            advice=f"delete the pod {name_of(pod)}",
+            depth=Depth.ROOT,
+            grace=45,
+        )
+    elif dig(strategy, "rollingUpdate.partition", 0) >= dig(stateful_set, "spec.replicas", 1):
+        summary = f"{ref} has a new revision, but its partition, {dig(strategy, 'rollingUpdate.partition')}, holds back every pod"
+        yield Finding(
+            cause="rollout.partitioned", object=ref, summary=summary, advice="lower the partition", depth=Depth.LIKELY
+        )
+
+
+def budgets(snapshot: Snapshot) -> Iterator[Finding]:
+    """A budget that allows nothing is common. It matters only while somebody is trying to evict."""
+    cordoned = {name_of(node) for node in snapshot.all("Node") if dig(node, "spec.unschedulable")}
+    recent = (line.text for lines in snapshot.logs.values() for line in lines[-10:])
+    said = next((text for text in recent if "disruption budget" in text.lower()), "")
+    for budget in snapshot.all("PodDisruptionBudget"):
+        pods = [
+            pod for pod in snapshot.all("Pod", namespace_of(budget)) if selects(dig(budget, "spec.selector", {}), pod)
+        ]
+        held = [pod for pod in pods if not is_terminating(pod) and (node_of(pod) in cordoned or said)]
+        if dig(budget, "status.disruptionsAllowed") == 0 and held:
+            limits = [
+                f"{key} is {budget['spec'][key]}" for key in ("minAvailable", "maxUnavailable") if key in budget["spec"]
+            ]
+            yield Finding(
+                cause="rollout.disruption-budget",
+                object=Ref.of(budget),
+                summary=f"{Ref.of(budget)} allows no disruption, so {Ref.of(held[0])} cannot be evicted",
+                evidence=(
+                    f"{' and '.join(limits)}, and {sum(map(is_ready, pods))} of {len(pods)} pods are ready",
+                    said,
+                ),
+                advice="loosen the budget, or add a member",
+                via=(Ref.of(held[0]),),
+                depth=Depth.CAUSE if all(map(is_ready, pods)) else Depth.LIKELY,
+            )
+
+
+def deletions(snapshot: Snapshot) -> Iterator[Finding]:
+    leaving = [obj for obj in snapshot.objects if is_terminating(obj)]
+    # An operator's finalizer rightly waits for its pods to stop.
+    busy = {namespace_of(obj) for obj in leaving if obj["kind"] == "Pod" and not dig(obj, "metadata.finalizers")}
+    for obj in leaving:
+        ref, finalizers = Ref.of(obj), dig(obj, "metadata.finalizers", [])
+        # A pod's deletionTimestamp is the end of its grace period.
+        if not snapshot.has_lasted(dig(obj, "metadata.deletionTimestamp"), 10):
+            continue
+        if finalizers == ["kubernetes.io/pvc-protection"]:
+            users = [
+                p
+                for p in snapshot.all("Pod", ref.namespace)
+                if ref.name in claims_of(p) and node_of(p) and not is_finished(p)
+            ]
+            if users and not all(map(is_terminating, users)):
+                summary = f"{ref} is not deleted: its finalizer {finalizers[0]} waits for {Ref.of(users[0])}, which still uses it"
+                yield Finding(
+                    cause="deletion.claim-in-use", object=ref, summary=summary, advice="delete the pod", grace=60
+                )
+        elif finalizers:
+            is_built_in = all(
+                name in ("foregroundDeletion", "orphan") or "pv-protection" in name for name in finalizers
+            )
+            yield Finding(
+                cause="deletion.finalizer",
+                object=ref,
+                summary=f"{ref} is not deleted: nobody clears its finalizer {', '.join(finalizers)}",
+                evidence=(f"its deletion was asked for at {dig(obj, 'metadata.deletionTimestamp')}",),
+                advice="check the controller that owns the finalizer; removing it by hand skips its clean-up",
+                depth=Depth.SYMPTOM if is_built_in else Depth.CAUSE if ref.namespace not in busy else Depth.LIKELY,
+                grace=None if is_built_in or ref.namespace in busy else 50,
+            )
+        elif ref.kind == "Namespace":
+            held = tuple(c.get("message", "") for c in dig(obj, "status.conditions", []) if c.get("status") == "True")
+            if held:
+                yield Finding(
+                    cause="deletion.namespace",
+                    object=ref,
+                    summary=f"{ref} is stuck terminating",
+                    evidence=held,
+                    depth=Depth.SYMPTOM,
+                )
+        elif ref.kind == "Pod" and snapshot.since(dig(obj, "metadata.deletionTimestamp")) > 10:
+            events = tuple(e.message for e in snapshot.events_about(obj, "FailedKillPod", "FailedPreStopHook")[:1])
+            summary = f"{ref} is still terminating after its grace period"
+            yield Finding(cause="deletion.pod", object=ref, summary=summary, evidence=events, depth=Depth.SYMPTOM)
+        elif ref.kind == "Pod" and dig(obj, "metadata.deletionGracePeriodSeconds", 0) > 120:
+            yield from _slow_to_stop(obj)
+    for pod in (obj for obj in leaving if obj["kind"] == "Pod" and snapshot.now_is_exact):
+        grace = dig(pod, "metadata.deletionGracePeriodSeconds", 0)
+        ends = parse_time(dig(pod, "metadata.deletionTimestamp")) or 0
+        if snapshot.now < ends and snapshot.now - (ends - grace) > 60:
+            yield from _slow_to_stop(pod)
+
+
+def _slow_to_stop(pod: Obj) -> Iterator[Finding]:
+    grace = dig(pod, "metadata.deletionGracePeriodSeconds")
+    hooked = any(dig(container, "lifecycle.preStop") for container in containers_of(pod))
+    yield Finding(
+        cause="deletion.slow-stop",
+        object=Ref.of(pod),
+        summary=f"{Ref.of(pod)} does not stop, and its termination grace period gives it {grace} s",
+        evidence=("it has a preStop hook" if hooked else "its process ignores SIGTERM, or is still shutting down",),
+        depth=Depth.LIKELY,
+    )
+
+
+def jobs(snapshot: Snapshot) -> Iterator[Finding]:
+    for job in snapshot.all("Job"):
+        owners = dig(job, "metadata.ownerReferences")
+        later = (other for other in snapshot.all("Job", namespace_of(job)) if snapshot.age(other) < snapshot.age(job))
+        redone = owners and any(
+            dig(other, "metadata.ownerReferences") == owners and is_true(other, "Complete") for other in later
+        )
+        if is_true(job, "Failed") and not redone:
+            failure = condition_of(job, "Failed")
+            summary = f"{Ref.of(job)} has failed: {failure.get('reason')}"
+            yield Finding(
+                cause="job.failed",
+                object=Ref.of(job),
+                summary=summary,
+                evidence=(failure.get("message", ""),),
+                depth=Depth.LIKELY,
+                grace=45,
+            )

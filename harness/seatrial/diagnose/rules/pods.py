@@ -1,0 +1,79 @@
+"""What is wrong with a pod that has a node."""
+
+from collections.abc import Iterator
+
+from seatrial.diagnose.findings import Depth, Finding
+from seatrial.diagnose.rules import running, starting
+from seatrial.model.objects import Obj, Ref, condition_of, dig, is_terminating, is_true, namespace_of
+from seatrial.model.pods import is_ready, node_of
+from seatrial.model.snapshot import Snapshot
+
+
+def troubled_pods(snapshot: Snapshot) -> Iterator[Finding]:
+    for pod in snapshot.all("Pod"):
+        yield from troubles_of(snapshot, pod)
+
+
+def troubles_of(snapshot: Snapshot, pod: Obj) -> list[Finding]:
+    """Deepest first."""
+    phase = dig(pod, "status.phase")
+    if (
+        not node_of(pod)
+        or is_terminating(pod)
+        or phase == "Succeeded"
+        or (phase == "Failed" and _was_made_up_for(snapshot, pod))
+    ):
+        return []
+    if phase == "Failed" and (reason := dig(pod, "status.reason")):
+        evidence = (dig(pod, "status.message", ""),)
+        summary = f"the kubelet ended {Ref.of(pod)}: {reason}"
+        return [Finding(cause="container.evicted", object=Ref.of(pod), summary=summary, evidence=evidence)]
+    found = [finding for finding in _of_containers(snapshot, pod) if finding]
+    if not found and not is_ready(pod):
+        found = list(filter(None, [starting.stuck_before_containers(snapshot, pod) or _unmet_gate(snapshot, pod)]))
+    return sorted(found, key=lambda finding: finding.depth)
+
+
+def _of_containers(snapshot: Snapshot, pod: Obj) -> Iterator[Finding | None]:
+    for part, state in (("initContainers", "initContainerStatuses"), ("containers", "containerStatuses")):
+        statuses = {status.get("name"): status for status in dig(pod, f"status.{state}", [])}
+        for container in dig(pod, f"spec.{part}", []):
+            status = statuses.get(container["name"], {})
+            is_step = part == "initContainers" and container.get("restartPolicy") != "Always"
+            runs_once = is_step or dig(pod, "spec.restartPolicy", "Always") != "Always"
+            yield (
+                starting.cannot_start(snapshot, pod, container, status)
+                or running.keeps_dying(snapshot, pod, container, status, runs_once=runs_once)
+                or (running.never_finishes if is_step else running.never_ready)(snapshot, pod, container, status)
+            )
+
+
+def _was_made_up_for(snapshot: Snapshot, pod: Obj) -> bool:
+    """A failed pod stays listed after its owner has run another one that worked."""
+    owners = dig(pod, "metadata.ownerReferences")
+    if not owners:
+        return False
+    owner = snapshot.get(Ref(str(owners[0].get("kind")), namespace_of(pod), str(owners[0].get("name"))))
+    siblings = (
+        other for other in snapshot.all("Pod", namespace_of(pod)) if dig(other, "metadata.ownerReferences") == owners
+    )
+    replaced = (
+        dig(other, "status.phase") == "Succeeded" or (is_ready(other) and snapshot.age(other) <= snapshot.age(pod))
+        for other in siblings
+    )
+    return bool(owner and is_true(owner, "Complete")) or any(replaced)
+
+
+def _unmet_gate(snapshot: Snapshot, pod: Obj) -> Finding | None:
+    gates = [gate.get("conditionType") for gate in dig(pod, "spec.readinessGates", [])]
+    unmet = [gate for gate in gates if not is_true(pod, gate)]
+    if not unmet or not is_true(pod, "ContainersReady") or not snapshot.is_older(pod, 20):
+        return None
+    return Finding(
+        cause="container.readiness-gate",
+        object=Ref.of(pod),
+        summary=f"the containers of {Ref.of(pod)} are ready, but nothing has set its readiness gate {unmet[0]}",
+        evidence=(condition_of(pod, "Ready").get("message", ""),),
+        advice="check the controller that sets this condition",
+        depth=Depth.LIKELY,
+    )

@@ -1,0 +1,232 @@
+"""Containers that start and do not stay up, or never become ready."""
+
+import re
+
+from seatrial.diagnose.findings import Depth, Finding
+from seatrial.diagnose.logs import entries, fold, last_words
+from seatrial.model.objects import Obj, Ref, dig, name_of, namespace_of, parse_quantity, parse_time
+from seatrial.model.pods import is_finished, is_ready, restarts_of
+from seatrial.model.snapshot import LogLine, LogSource, Snapshot
+
+# Databases crash and refuse connections while their peers start, and operators exit when the API server is away.
+_MAY_PASS = re.compile(
+    r"refused|reset by|timed? ?out|deadline|unreachable|not reachable|no route|not (yet )?(ready|available)|unavailable|"
+    r"waiting|starting up|retry|try again|\byet\b|no such host|resolve|lookup|leader|lease|quorum|peer|connect|\bjoin|\block",
+    re.I,
+)
+_WILL_NOT_PASS = re.compile(
+    r"unknown (option|variable|flag|field|command|parameter|argument)|unrecognized|invalid|pars(e|ing)|syntax|not defined|"
+    r"permission denied|not permitted|read-only file|incompatible|unsupported|not supported|is registered|wrong ownership|"
+    r"exec format|must be|is required|not specified|corrupt|no space left|not empty|has files in it",
+    re.I,
+)
+_SPECIFIC = (
+    (r"no space left|disk (is )?full|disk quota", "storage.full", "grow the volume, or free space on it"),
+    (r"exec format error", "image.wrong-platform", "build the image for the nodes' architecture"),
+    (r"permission denied|not permitted|wrong ownership|read-only file|as root", "container.permission", "compare runAsUser, fsGroup and readOnlyRootFilesystem with what the image expects"),
+    (r": not found|command not found", "container.command", "check the command against what the image holds"),
+)  # fmt: skip
+_LONGEST_FLAP = 120
+
+
+def log_of(snapshot: Snapshot, pod: Obj, container: str, run: Obj | None = None) -> list[LogLine]:
+    """The container's lines; those of one of its runs, where lines have times."""
+    lines = snapshot.logs.get(LogSource(namespace_of(pod), name_of(pod), container), [])
+    start = parse_time(dig(run, "startedAt") or dig(pod, "metadata.creationTimestamp")) or 0
+    end = (parse_time(dig(run, "finishedAt")) or float("inf")) + 1
+    return [line for line in lines if line.time is None or start - 1 <= line.time <= end]
+
+
+def keeps_dying(snapshot: Snapshot, pod: Obj, container: Obj, status: Obj, *, runs_once: bool) -> Finding | None:
+    ended = dig(status, "state.terminated") or dig(status, "lastState.terminated")
+    if (
+        not ended
+        or (runs_once and ended.get("exitCode") == 0)
+        or ended.get("reason") in ("Unknown", "ContainerStatusUnknown")
+    ):
+        return None  # done, or gone down with its node
+    restarts, running = status.get("restartCount", 0), dig(status, "state.running")
+    if running and not _is_between_deaths(snapshot, status, ended):
+        return None
+    who = f"container {container['name']} of {Ref.of(pod)}"
+    # What counts is deaths: the restart that is running now may be the one that works.
+    deaths = restarts + (not running)
+    if ended.get("reason") == "OOMKilled":
+        return _out_of_memory(snapshot, pod, container, who, deaths, _words(snapshot, pod, container, ended))
+    if probe := _killing_probe(snapshot, pod, container, ended):
+        return _killed_by_probe(snapshot, pod, container, who, deaths, probe, _words(snapshot, pod, container, ended))
+    if running and status.get("ready") and restarts < 3:
+        return None
+    if hooks := snapshot.events_about(pod, "FailedPostStartHook"):
+        summary = f"{who} is killed because its postStart hook fails"
+        return Finding(
+            cause="container.hook", object=Ref.of(pod), summary=summary, evidence=(hooks[0].message,), grace=45
+        )
+    return _crash(snapshot, pod, container, who, 0 if running else deaths, ended)
+
+
+def _is_between_deaths(snapshot: Snapshot, status: Obj, ended: Obj) -> bool:
+    """Running, but not yet for longer than the run that died."""
+    lasted = (parse_time(ended.get("finishedAt")) or 0) - (parse_time(ended.get("startedAt")) or 0)
+    uptime = snapshot.since(dig(status, "state.running.startedAt"))
+    # One that dies at once is seldom caught running, so with no sure time it has more likely recovered.
+    could_be_caught = snapshot.now_is_exact or lasted >= 5 or not status.get("ready")
+    return (
+        status.get("restartCount", 0) >= 2 and lasted <= _LONGEST_FLAP and uptime < 1.5 * lasted + 5 and could_be_caught
+    )
+
+
+def _words(snapshot: Snapshot, pod: Obj, container: Obj, ended: Obj) -> list[str]:
+    lines = log_of(snapshot, pod, container["name"], ended)
+    lines = lines or [LogLine(None, text) for text in str(ended.get("message") or "").splitlines()]
+    return last_words(entries(lines[-200:], snapshot.now))
+
+
+def _quoted(words: list[str]) -> tuple[str, ...]:
+    return tuple(f'{lead}: "{text}"' for lead, text in zip(("last words", "and"), words, strict=False))
+
+
+def _out_of_memory(snapshot: Snapshot, pod: Obj, container: Obj, who: str, deaths: int, words: list[str]) -> Finding:
+    limit = dig(container, "resources.limits.memory")
+    origin, advice = "", "raise resources.limits.memory"
+    notes = dig(pod, "metadata.annotations", {}).get("kubernetes.io/limit-ranger", "")
+    if re.search(rf"memory limit for (init )?container {re.escape(container['name'])}\b", notes):
+        ranges = [
+            str(Ref.of(candidate))
+            for candidate in snapshot.all("LimitRange", namespace_of(pod))
+            if any(
+                parse_quantity(dig(entry, "default.memory")) == parse_quantity(limit)
+                for entry in dig(candidate, "spec.limits", [])
+            )
+        ]
+        origin = (
+            f"the pod set no limit: it is the default of {ranges[0] if ranges else 'a LimitRange in the namespace'}"
+        )
+        advice = "set resources.limits.memory on the container, or raise the LimitRange's default"
+    elif owners := dig(pod, "metadata.ownerReferences"):
+        origin = f"the limit comes from the pod template of {owners[0].get('kind')}/{owners[0].get('name')}"
+    how = f"at its memory limit, {limit}" if limit else "because its node ran out of memory"
+    return Finding(
+        cause="container.oom",
+        object=Ref.of(pod),
+        summary=f"{who} is killed {how} (OOMKilled, {_times(deaths)})",
+        evidence=(origin if limit else "", *_quoted(words[:1])),
+        advice=advice if limit else "set resources.requests.memory, or give the node more",
+        grace=10 if deaths >= 3 or is_finished(pod) else None,
+    )
+
+
+def _killing_probe(snapshot: Snapshot, pod: Obj, container: Obj, ended: Obj) -> str:
+    began = parse_time(ended.get("startedAt")) or 0
+    for event in snapshot.events_about(pod, "Killing"):
+        found = re.match(rf"Container {re.escape(container['name'])} failed (liveness|startup) probe", event.message)
+        # The kubelet throttles its events, so the latest kill may have none.
+        if found and (event.last >= began or (event.repeats > 2 and ended.get("exitCode") in (0, 137, 143))):
+            return found[1]
+    if not snapshot.events_about(pod) and ended.get("exitCode") in (137, 143):
+        for name in ("startup", "liveness"):
+            allowed = _patience(container.get(f"{name}Probe"))
+            lasted = (parse_time(ended.get("finishedAt")) or 0) - began
+            if allowed and allowed / 2 <= lasted <= allowed + dig(pod, "spec.terminationGracePeriodSeconds", 30) + 12:
+                return name
+    return ""
+
+
+def _patience(probe: Obj | None) -> int:
+    if not probe:
+        return 0
+    return int(probe.get("initialDelaySeconds", 0) + probe.get("periodSeconds", 10) * probe.get("failureThreshold", 3))
+
+
+def _killed_by_probe(
+    snapshot: Snapshot, pod: Obj, container: Obj, who: str, deaths: int, probe: str, words: list[str]
+) -> Finding:
+    settings = container.get(f"{probe}Probe")
+    failures = [e.message for e in snapshot.events_about(pod, "Unhealthy") if e.message.lower().startswith(probe)]
+    waits_for_others = any(_MAY_PASS.search(text) for text in words)
+    return Finding(
+        cause=f"container.{probe}-probe",
+        object=Ref.of(pod),
+        summary=f"{who} is killed by its {probe} probe, which allows about {_patience(settings)} s ({_times(deaths)})",
+        evidence=(*failures[:1], _port_mismatch(container, settings), *_quoted(words[:1])),
+        advice="give it longer with a startupProbe, or correct what the probe asks",
+        grace=15 if deaths >= (6 if waits_for_others else 3) else None,
+    )
+
+
+def _crash(snapshot: Snapshot, pod: Obj, container: Obj, who: str, deaths: int, ended: Obj) -> Finding:
+    words, code = _words(snapshot, pod, container, ended), ended.get("exitCode")
+    text = " ".join(words)
+    cause, advice = next(
+        ((c, a) for pattern, c, a in _SPECIFIC if re.search(pattern, text, re.I)), ("container.crash", "")
+    )
+    if code == 0:
+        advice = "keep the process in the foreground: a pod that restarts always must not exit"
+    may_pass = bool(_MAY_PASS.search(text))
+    is_certain = not may_pass and (bool(_WILL_NOT_PASS.search(text)) or code in (126, 127))
+    needed = 3 if is_certain else 6 if may_pass or _others_are_starting(snapshot, pod) else 4
+    is_final = is_finished(pod) and not dig(pod, "metadata.ownerReferences")
+    return Finding(
+        cause=cause,
+        object=Ref.of(pod),
+        summary=f"{who} exits with code {code}" + (f" ({_times(deaths)})" if deaths > 1 else ""),
+        evidence=_quoted(words) or ("it logged nothing that is still available",),
+        advice=advice,
+        depth=Depth.LIKELY if may_pass or not words else Depth.CAUSE,
+        grace=10 if deaths >= needed or is_final else None,
+    )
+
+
+def _others_are_starting(snapshot: Snapshot, pod: Obj) -> bool:
+    others = (other for other in snapshot.all("Pod", namespace_of(pod)) if other is not pod)
+    return any(not is_ready(other) and not is_finished(other) and not restarts_of(other) for other in others)
+
+
+def _times(deaths: int) -> str:
+    return "once" if deaths <= 1 else f"{deaths} times"
+
+
+def never_finishes(snapshot: Snapshot, pod: Obj, container: Obj, status: Obj) -> Finding | None:
+    """An init container that waits. It may be right to, so this never ends a wait."""
+    running = dig(status, "state.running")
+    if not running or not snapshot.has_lasted(running.get("startedAt"), 20):
+        return None
+    parsed = entries(log_of(snapshot, pod, container["name"], running), snapshot.now)
+    repeated = [template for template in fold(parsed, lowest=0)[:2] if template.count > 1]
+    said = [f'x{template.count} "{template.example}"' for template in repeated] or _quoted(last_words(parsed))
+    command = " ".join(map(str, [*(container.get("command") or []), *(container.get("args") or [])]))
+    return Finding(
+        cause="container.init-waits",
+        object=Ref.of(pod),
+        summary=f"init container {container['name']} of {Ref.of(pod)} has not finished, so the pod cannot start",
+        evidence=(*said, command and f"command: {command}"),
+        advice="find what it waits for",
+        depth=Depth.LIKELY,
+    )
+
+
+def never_ready(snapshot: Snapshot, pod: Obj, container: Obj, status: Obj) -> Finding | None:
+    """A slow start looks the same, so this never ends a wait."""
+    running = dig(status, "state.running")
+    if not running or status.get("ready") or not snapshot.has_lasted(running.get("startedAt"), 10):
+        return None
+    probe = "startup" if status.get("started") is False and container.get("startupProbe") else "readiness"
+    failures = [e.message for e in snapshot.events_about(pod, "Unhealthy") if e.message.lower().startswith(probe)]
+    mismatch = _port_mismatch(container, container.get(f"{probe}Probe"))
+    words = last_words(entries(log_of(snapshot, pod, container["name"], running)[-200:], snapshot.now))
+    return Finding(
+        cause=f"container.{probe}-probe",
+        object=Ref.of(pod),
+        summary=f"container {container['name']} of {Ref.of(pod)} runs, but fails its {probe} probe",
+        evidence=(*failures[:1], mismatch, *(f'it logs: "{text}"' for text in words[:1])),
+        advice="check that the probe asks the right port and path",
+        depth=Depth.LIKELY if failures or mismatch else Depth.SYMPTOM,
+    )
+
+
+def _port_mismatch(container: Obj, probe: Obj | None) -> str:
+    port = dig(probe, "tcpSocket.port") or dig(probe, "httpGet.port") or dig(probe, "grpc.port")
+    declared = container.get("ports") or []
+    if port and declared and not any(port in (entry.get("containerPort"), entry.get("name")) for entry in declared):
+        return f"the probe asks port {port}; the container declares {', '.join(str(e.get('containerPort')) for e in declared)}"
+    return ""

@@ -1,0 +1,263 @@
+"""Pods that get no node. The scheduler lists a reason for every node; the one that matters is seldom the first."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from seatrial.diagnose.findings import Depth, Finding
+from seatrial.diagnose.rules.pods import troubles_of
+from seatrial.diagnose.rules.storage import describe_terms, node_matches, pinned_volumes
+from seatrial.model.objects import (
+    Obj,
+    Ref,
+    condition_of,
+    dig,
+    format_labels,
+    has_labels,
+    is_terminating,
+    labels_of,
+    name_of,
+    namespace_of,
+    parse_quantity,
+    selects,
+)
+from seatrial.model.pods import is_control_plane, is_finished, is_ready, node_of
+from seatrial.model.snapshot import Snapshot
+
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+# An autoscaler may add a node, and a pod that is going away may free one.
+_GRACE, _LONG_GRACE = 45, 180
+
+
+def unscheduled_pods(snapshot: Snapshot) -> Iterator[Finding]:
+    for pod in snapshot.all("Pod"):
+        if not node_of(pod) and not is_terminating(pod) and dig(pod, "status.phase") == "Pending":
+            events = snapshot.events_about(pod, "FailedScheduling")
+            message = condition_of(pod, "PodScheduled").get("message") or (events[0].message if events else "")
+            if gates := [gate.get("name", "") for gate in dig(pod, "spec.schedulingGates", [])]:
+                summary = f"{Ref.of(pod)} is held by the scheduling gate {', '.join(gates)}"
+                yield Finding(cause="scheduling.gated", object=Ref.of(pod), summary=summary, depth=Depth.LIKELY)
+            elif message:
+                finding = _Refusal(snapshot, pod, message.partition(" preemption:")[0]).finding()
+                will_grow = snapshot.events_about(pod, "TriggeredScaleUp")
+                yield replace(finding, grace=None) if will_grow else finding
+            elif snapshot.is_older(pod, 10):
+                yield from _unanswered(snapshot, pod)
+
+
+def _unanswered(snapshot: Snapshot, pod: Obj) -> Iterator[Finding]:
+    name = dig(pod, "spec.schedulerName", "default-scheduler")
+    prefix = "kube-scheduler" if name == "default-scheduler" else name
+    servers = [other for other in snapshot.all("Pod") if name_of(other).startswith(prefix) and other is not pod]
+    for server in servers:
+        for trouble in troubles_of(snapshot, server)[:1]:
+            note = f"{Ref.of(pod)} waits for this scheduler, {name}, and so has no event"
+            yield replace(
+                trouble, via=(Ref.of(pod), *trouble.via), evidence=(*trouble.evidence, note), depth=Depth.ROOT
+            )
+    yield Finding(
+        cause="scheduling.scheduler-silent",
+        object=Ref.of(pod),
+        summary=f"{Ref.of(pod)} is Pending with no word from its scheduler, {name}",
+        evidence=("no scheduler has looked at it: it has no PodScheduled condition and no event",),
+        advice="check that the scheduler runs" if prefix != name else f"install {name}, or remove spec.schedulerName",
+        depth=Depth.LIKELY if servers else Depth.CAUSE,
+        grace=60,
+        infrastructure=prefix != name and not snapshot.faults,
+    )
+
+
+@dataclass(frozen=True)
+class _Refusal:
+    snapshot: Snapshot
+    pod: Obj
+    message: str
+
+    def finding(self) -> Finding:
+        message = self.message
+        if re.search(r'extender|(Post|Get) "https?://|Failed \w+ with URL|HTTP code', message, re.I):
+            return self._says(
+                "scheduling.extender", "its scheduler's extender fails", "check the extender's pod and its address"
+            )
+        nodes = self.snapshot.all("Node")
+        wanted = [node for node in nodes if self._selects(node)]
+        if not wanted and ("node affinity/selector" in message or (nodes and "node(s)" in message)):
+            return self._no_node_selected(nodes)
+        pins = list(pinned_volumes(self.snapshot, self.pod))
+        reachable = [node for node in wanted if all(node_matches(terms, node) for _, _, terms in pins)]
+        pinned = tuple(f"{volume} pins it to {describe_terms(terms)}" for _, volume, terms in pins)
+        if wanted and not reachable:
+            finding = self._says(
+                "scheduling.volume-conflict", "its volumes are on no node that it may run on", "", *pinned
+            )
+            node_is_lost = any(not any(node_matches(terms, node) for node in nodes) for _, _, terms in pins)
+            return replace(finding, depth=Depth.SYMPTOM) if node_is_lost else finding
+        open_nodes = [node for node in reachable if not self._barrier(node)]
+        if reachable and not open_nodes:
+            return self._barred(reachable, pinned)
+        for pattern, explain in (
+            (r"anti-affinity", self._anti_affinity),
+            (r"pod affinity", self._affinity),
+            (r"topology spread", self._spread),
+            (r"Insufficient |Too many pods", self._resources),
+            (r"free ports", self._host_port),
+        ):
+            if re.search(pattern, message):
+                finding = explain(open_nodes)
+                return replace(finding, evidence=(*pinned, *finding.evidence))
+        if re.search(r"[Vv]olume|storage", message):  # the claim's own finding tells more, if there is one
+            return replace(
+                self._says("scheduling.volume", "it waits for its volumes", ""), depth=Depth.SYMPTOM, grace=None
+            )
+        if not nodes and re.search(r"taint|unschedulable", message):
+            return self._says(
+                "scheduling.taint", "every node is tainted or cordoned", "add a toleration, or free a node"
+            )
+        return replace(
+            self._says("scheduling.refused", "the scheduler finds no node for it", ""), depth=Depth.SYMPTOM, grace=None
+        )
+
+    def _says(self, cause: str, reason: str, advice: str, *evidence: str, grace: float = _GRACE) -> Finding:
+        summary = f"{Ref.of(self.pod)} cannot be scheduled: {reason}"
+        return Finding(
+            cause=cause,
+            object=Ref.of(self.pod),
+            summary=summary,
+            evidence=(*evidence, self.message),
+            advice=advice,
+            grace=grace,
+        )
+
+    def _terms(self) -> list[Obj]:
+        return list(dig(self.pod, f"spec.affinity.nodeAffinity.{_REQUIRED}.nodeSelectorTerms", []))
+
+    def _selects(self, node: Obj) -> bool:
+        return has_labels(node, dig(self.pod, "spec.nodeSelector", {})) and node_matches(self._terms(), node)
+
+    def _no_node_selected(self, nodes: list[Obj]) -> Finding:
+        selector = dig(self.pod, "spec.nodeSelector", {})
+        asked = "; ".join(filter(None, [format_labels(selector), describe_terms(self._terms())]))
+        keys = [
+            *selector,
+            *(entry.get("key") for term in self._terms() for entry in term.get("matchExpressions") or []),
+        ]
+        have = {f"{key}={labels_of(node)[key]}" for node in nodes for key in keys if key in labels_of(node)}
+        near = f"nodes have {', '.join(sorted(have)[:6])}" if have else ""
+        return self._says(
+            "scheduling.selector",
+            f"no node matches its node selector, {asked}",
+            "label a node, or change the selector",
+            near,
+        )
+
+    def _barrier(self, node: Obj) -> str:
+        if dig(node, "spec.unschedulable"):
+            return "is cordoned (unschedulable)"
+        tolerations = dig(self.pod, "spec.tolerations", [])
+        for taint in dig(node, "spec.taints", []):
+            if taint.get("effect") != "PreferNoSchedule" and not any(_tolerates(entry, taint) for entry in tolerations):
+                return f"has the taint {taint.get('key')}{'=' + taint['value'] if taint.get('value') else ''}:{taint.get('effect')}"
+        return ""
+
+    def _barred(self, nodes: list[Obj], pinned: tuple[str, ...]) -> Finding:
+        nodes = [node for node in nodes if not is_control_plane(node)] or nodes
+        reasons = [f"{name_of(node)} {self._barrier(node)}" for node in nodes]
+        cordoned, passing = "cordoned" in reasons[0], "node.kubernetes.io/" in reasons[0]
+        return self._says(
+            "scheduling.cordoned" if cordoned else "scheduling.taint",
+            f"every node that it may run on is closed to it; {reasons[0]}",
+            "uncordon the node" if cordoned else "add a toleration, or remove the taint",
+            *pinned,
+            *reasons[1:3],
+            grace=_LONG_GRACE if passing or cordoned else _GRACE,
+        )
+
+    def _placed(self) -> list[Obj]:
+        return [pod for pod in self.snapshot.all("Pod") if node_of(pod) and not is_finished(pod)]
+
+    def _anti_affinity(self, nodes: list[Obj]) -> Finding:
+        def repels(one: Obj, other: Obj) -> bool:
+            terms = dig(one, f"spec.affinity.podAntiAffinity.{_REQUIRED}", [])
+            return any(_term_selects(term, one, other) for term in terms)
+
+        in_the_way = [other for other in self._placed() if repels(self.pod, other) or repels(other, self.pod)]
+        names = ", ".join(f"{name_of(other)} on {node_of(other)}" for other in in_the_way[:6])
+        reason = "pod anti-affinity keeps it away from " + (names or "the pods on every node")
+        grace = _LONG_GRACE if any(map(is_terminating, in_the_way)) else _GRACE
+        return self._says(
+            "scheduling.anti-affinity", reason, "add a node, or make the rule preferred, not required", grace=grace
+        )
+
+    def _affinity(self, nodes: list[Obj]) -> Finding:
+        terms = dig(self.pod, f"spec.affinity.podAffinity.{_REQUIRED}", [])
+        wanted = "; ".join(
+            format_labels(dig(term, "labelSelector.matchLabels", {}))
+            or describe_terms([term.get("labelSelector") or {}])
+            for term in terms
+        )
+        return self._says(
+            "scheduling.affinity", f"its pod affinity needs a neighbour with {wanted}", "", grace=_LONG_GRACE
+        )
+
+    def _spread(self, nodes: list[Obj]) -> Finding:
+        keys = ", ".join(str(entry.get("topologyKey")) for entry in dig(self.pod, "spec.topologySpreadConstraints", []))
+        return self._says(
+            "scheduling.spread",
+            f"its topology spread over {keys} cannot be met",
+            "label the nodes, or use ScheduleAnyway",
+        )
+
+    def _host_port(self, nodes: list[Obj]) -> Finding:
+        ports = _host_ports(self.pod)
+        holders = ", ".join(name_of(other) for other in self._placed() if _host_ports(other) & ports)
+        reason = f"its hostPort {', '.join(map(str, sorted(ports)))} is taken on every node" + (
+            f", by {holders}" if holders else ""
+        )
+        return self._says("scheduling.host-port", reason, "drop the hostPort, or add a node")
+
+    def _resources(self, nodes: list[Obj]) -> Finding:
+        resource = next(iter(re.findall(r"Insufficient ([\w./-]*\w)", self.message)), "")
+        if not resource:
+            return self._says(
+                "scheduling.resources", "every node already runs as many pods as it may", "", grace=_LONG_GRACE
+            )
+        asked = " + ".join(
+            filter(None, (dig(c, "resources.requests", {}).get(resource) for c in dig(self.pod, "spec.containers", [])))
+        )
+        sizes = [dig(node, "status.allocatable", {}).get(resource, "0") for node in nodes]
+        largest = max(sizes, key=parse_quantity, default=None)
+        if largest is not None and _request(self.pod, resource) > parse_quantity(largest):
+            reason = f"it asks for {asked} of {resource}, and the largest node has {largest}"
+            return self._says("scheduling.resources", reason, f"lower resources.requests.{resource}")
+        greedy = sorted((p for p in self._placed() if _request(p, resource)), key=lambda p: -_request(p, resource))
+        holders = f"most is held by {', '.join(map(name_of, greedy[:4]))}" if greedy else ""
+        reason = f"no node has {asked or 'enough'} of {resource} free"
+        busy = any(not is_ready(pod) for pod in greedy)
+        return self._says(
+            "scheduling.resources", reason, "lower the requests, or add a node", holders, grace=_LONG_GRACE * (1 + busy)
+        )
+
+
+def _tolerates(toleration: Obj, taint: Obj) -> bool:
+    if toleration.get("effect") not in (None, "", taint.get("effect")):
+        return False
+    if toleration.get("operator") == "Exists":
+        return toleration.get("key") in (None, "", taint.get("key"))
+    return (toleration.get("key"), toleration.get("value") or "") == (taint.get("key"), taint.get("value") or "")
+
+
+def _term_selects(term: Obj, owner: Obj, other: Obj) -> bool:
+    in_scope = "namespaceSelector" in term or namespace_of(other) in (term.get("namespaces") or [namespace_of(owner)])
+    return in_scope and term.get("labelSelector") is not None and selects(term["labelSelector"], other)
+
+
+def _request(pod: Obj, resource: str) -> float:
+    def amounts(part: str) -> list[float]:
+        return [parse_quantity(dig(c, "resources.requests", {}).get(resource)) for c in dig(pod, f"spec.{part}", [])]
+
+    return max([sum(amounts("containers")), *amounts("initContainers")])
+
+
+def _host_ports(pod: Obj) -> set[int]:
+    ports = (port for container in dig(pod, "spec.containers", []) for port in container.get("ports") or [])
+    return {port["hostPort"] for port in ports if port.get("hostPort")}

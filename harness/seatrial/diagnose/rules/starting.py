@@ -1,0 +1,175 @@
+"""Containers that never get to run: their image, configuration, command, security context or mounts."""
+
+import re
+
+from seatrial.diagnose.findings import Depth, Finding
+from seatrial.model.objects import Obj, Ref, dig
+from seatrial.model.pods import statuses_of
+from seatrial.model.snapshot import Snapshot
+
+_PULL_REASONS = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "ImageInspectError")
+# Pattern, cause, what is wrong, advice, grace, and whether it is the infrastructure. The first match wins.
+_PULL_FAILURES = (
+    (r"InvalidImageName|invalid reference format", "image.invalid-name", "is not a valid name", "correct the image's name", 10, False),
+    (r"ErrImageNeverPull", "image.not-loaded", "is not on the node, and its pull policy is Never", "load it with --seatrial-image", 15, False),
+    (r"toomanyrequests|429 Too Many|rate limit", "image.rate-limited", "is held back by the registry's rate limit", "log in to the registry, or use a mirror", 120, True),
+    (r"no match for platform|no matching manifest", "image.wrong-platform", "has no build for the node's platform", "build it for the nodes' architecture", 15, False),
+    (r"not found|NotFound|manifest unknown", "image.not-found", "does not exist", "correct the name or the tag", 15, False),
+    (r"unauthorized|denied|40[13] [A-Z]|authoriz", "image.denied", "is private, or does not exist", "check the name, and the pod's imagePullSecrets", 20, False),
+    (r"no space left", "image.no-space", "does not fit on the node's disk", "free space on the node", 45, True),
+    (r"dial tcp|lookup |timeout|connection re|TLS|x509|EOF|50[0-4] [A-Z]", "image.unreachable", "cannot be pulled: its registry cannot be reached", "check the registry's name and the network, or load the image with --seatrial-image", 45, True),
+    (r"", "image.pull-failed", "cannot be pulled", "pull it by hand to see why", 60, False),
+)  # fmt: skip
+_MISSING_KEY = re.compile(r"couldn't find key (\S+) in (Secret|ConfigMap) (?:\S+/)?(\S+)")
+_MISSING_OBJECT = re.compile(r'(secret|configmap) "([^"]+)" not found')
+_MISSING_ITEM = re.compile(r'for volume "([^"]+)" : .*references non-existent (?:config|secret) key: (\S+)')
+_KINDS = {"secret": "Secret", "configmap": "ConfigMap"}
+# An operator may make a pod first and its Secret a moment later, and the kubelet retries only so often.
+_CONFIG_GRACE = 45
+
+
+def cannot_start(snapshot: Snapshot, pod: Obj, container: Obj, status: Obj) -> Finding | None:
+    reason, message = dig(status, "state.waiting.reason", ""), dig(status, "state.waiting.message", "")
+    who = f"container {container['name']} of {Ref.of(pod)}"
+    if reason in _PULL_REASONS:
+        return _pull_failure(snapshot, pod, container, f"{reason}: {message}")
+    ended = dig(status, "state.terminated") or (dig(status, "lastState.terminated") if reason else None) or {}
+    if ended.get("reason") in ("StartError", "ContainerCannotRun"):
+        message = ended.get("message", message)
+    elif not reason.endswith(("Error", "Forbidden")):
+        return None
+    if found := _missing_config(snapshot, pod, message):
+        return found
+    if re.search(r"runAsNonRoot|non-root|securityContext|seccomp|apparmor|sysctl|privileged", message, re.I):
+        cause, problem, advice = "container.security-context", "is refused by its security context", "set a numeric runAsUser, or relax the securityContext"  # fmt: skip
+    elif re.search(r"exec: |executable file|no command specified|exec format", message):
+        cause, problem, advice = "container.command", "cannot run its command", "check the command against what the image holds"  # fmt: skip
+    elif "OOM" in message or "memory limit too low" in message:
+        limit = dig(container, "resources.limits.memory", "its limit")
+        cause, problem, advice = "container.oom", f"cannot even start within its memory limit, {limit}", "raise resources.limits.memory; `m` is a thousandth of a byte, `Mi` a mebibyte"  # fmt: skip
+    else:
+        cause, problem, advice = "container.cannot-start", f"cannot be started ({reason or 'StartError'})", ""
+    command = " ".join(map(str, container.get("command") or [])) if cause == "container.command" else ""
+    return Finding(
+        cause=cause,
+        object=Ref.of(pod),
+        summary=f"{who} {problem}",
+        evidence=(message, command and f"command: {command}"),
+        advice=advice,
+        grace=90 if cause == "container.cannot-start" else 20,
+    )
+
+
+def stuck_before_containers(snapshot: Snapshot, pod: Obj) -> Finding | None:
+    """Mounts and the sandbox come first, and only events tell of them."""
+    started = any(status.get("containerID") or status.get("imageID") for status in statuses_of(pod))
+    waiting = {dig(status, "state.waiting.reason") for status in statuses_of(pod)}
+    if started or waiting - {"ContainerCreating", "PodInitializing"} or snapshot.events_about(pod, "Pulling", "Pulled"):
+        return None
+    events = snapshot.events_about(
+        pod, "FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox", "NetworkNotReady"
+    )
+    for event in events:
+        if found := _missing_config(snapshot, pod, event.message):
+            return found
+    for kind, name in _required_volumes(pod):
+        if snapshot.lacks(Ref(kind, Ref.of(pod).namespace, name)) and snapshot.is_older(pod, 10):
+            return _missing_config(snapshot, pod, f'{kind.lower()} "{name}" not found')
+    # "Timed out waiting" only repeats that some other mount failed.
+    telling = [e for e in events if "timed out waiting" not in e.message and not _MISSING_OBJECT.search(e.message)]
+    if not telling:
+        return None
+    event = telling[0]
+    if event.reason in ("FailedMount", "FailedAttachVolume"):
+        in_use = "Multi-Attach" in event.message
+        return Finding(
+            cause="storage.attached-elsewhere" if in_use else "storage.mount-failed",
+            object=Ref.of(pod),
+            summary=f"a volume of {Ref.of(pod)} "
+            + ("is still attached to another node" if in_use else "cannot be mounted"),
+            evidence=(event.message,),
+            grace=None if in_use else 120,
+        )
+    too_small = re.search(r"OOM|memory limit", event.message)
+    limits = ", ".join(str(dig(c, "resources.limits.memory")) for c in dig(pod, "spec.containers", []))
+    return Finding(
+        cause="container.oom" if too_small else "node.sandbox",
+        object=Ref.of(pod),
+        summary=f"{Ref.of(pod)} cannot even start within its memory limit, {limits}"
+        if too_small
+        else f"the node cannot set up the sandbox of {Ref.of(pod)}",
+        evidence=(event.message,),
+        advice="raise resources.limits.memory" if too_small else "look at the node's runtime and network plugin",
+        depth=Depth.CAUSE,
+        grace=30 if too_small else 120,
+        infrastructure=not too_small and "sysctl" not in event.message,
+    )
+
+
+def _pull_failure(snapshot: Snapshot, pod: Obj, container: Obj, state: str) -> Finding:
+    image = container.get("image", "")
+    events = [event.message for event in snapshot.events_about(pod, "Failed") if f'"{image}"' in event.message]
+    detail = events[0] if events and len(events[0]) > len(state) - 60 else state
+    text = f"{state.partition(':')[0]} {detail.replace(image, '')}"
+    _, cause, problem, advice, grace, infrastructure = next(row for row in _PULL_FAILURES if re.search(row[0], text))
+    always = (
+        "its imagePullPolicy is Always, so a copy on the node is not used"
+        if container.get("imagePullPolicy") == "Always"
+        else ""
+    )
+    no_secret = [event.message for event in snapshot.events_about(pod, "FailedToRetrieveImagePullSecret")]
+    return Finding(
+        cause=cause,
+        object=Ref.of(pod),
+        summary=f"the image {image} of container {container['name']} of {Ref.of(pod)} {problem}",
+        evidence=(detail, always, *no_secret[:1]),
+        advice=advice,
+        grace=grace,
+        # A name under .invalid can never resolve, on any network.
+        infrastructure=infrastructure and not image.partition("/")[0].endswith(".invalid"),
+    )
+
+
+def _missing_config(snapshot: Snapshot, pod: Obj, message: str) -> Finding | None:
+    key = ""
+    if found := _MISSING_KEY.search(message):
+        key, kind, name = found.groups()
+    elif found := _MISSING_OBJECT.search(message):
+        kind, name = _KINDS[found[1]], found[2]
+    elif (found := _MISSING_ITEM.search(message)) and (source := _source_of(pod, found[1])):
+        key, (kind, name) = found[2], source
+    else:
+        return None
+    ref = Ref(kind, Ref.of(pod).namespace, name)
+    holder = snapshot.get(ref)
+    keys = sorted({*dig(holder, "data", {}), *dig(holder, "stringData", {})})
+    if holder and (not key or key in keys):
+        return None  # it has been made since, and the kubelet will notice
+    others = ", ".join(Ref.of(obj).name for obj in snapshot.all(kind, ref.namespace)[:8])
+    return Finding(
+        cause="config.key-missing" if key else "config.missing",
+        object=ref,
+        summary=f"{ref} has no key {key}, which {Ref.of(pod)} needs"
+        if key
+        else f"{ref} does not exist, and {Ref.of(pod)} needs it",
+        evidence=(message, f"its keys: {', '.join(keys)}" if keys else others and f"those that exist: {others}"),
+        advice="add the key, or correct its name in the pod"
+        if key
+        else f"create the {kind}, or correct its name in the pod",
+        via=(Ref.of(pod),),
+        grace=_CONFIG_GRACE if key else 2 * _CONFIG_GRACE,
+    )
+
+
+def _source_of(pod: Obj, volume_name: str) -> tuple[str, str] | None:
+    volume = next((volume for volume in dig(pod, "spec.volumes", []) if volume.get("name") == volume_name), {})
+    if name := dig(volume, "configMap.name"):
+        return "ConfigMap", name
+    return ("Secret", name) if (name := dig(volume, "secret.secretName")) else None
+
+
+def _required_volumes(pod: Obj) -> list[tuple[str, str]]:
+    required = (
+        v for v in dig(pod, "spec.volumes", []) if not dig(v, "configMap.optional") and not dig(v, "secret.optional")
+    )
+    return [source for volume in required if (source := _source_of(pod, volume.get("name")))]
