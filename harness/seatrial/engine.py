@@ -11,7 +11,9 @@ from typing import IO, Any, NamedTuple
 import docker
 import requests
 from docker.context import ContextAPI
+from docker.context.config import get_current_context_name
 from docker.errors import DockerException, ImageNotFound
+from docker.utils import kwargs_from_env
 
 from seatrial.host import process
 from seatrial.host.downloads import root_cause
@@ -31,7 +33,7 @@ def active_address() -> dict[str, str]:
     """The environment that selects the user's engine; empty for Docker's default socket."""
     if host := os.environ.get("DOCKER_HOST"):
         return {"DOCKER_HOST": host}
-    name = os.environ.get("DOCKER_CONTEXT") or docker.context.config.get_current_context_name()
+    name = os.environ.get("DOCKER_CONTEXT") or get_current_context_name()
     return {} if name == "default" else {"DOCKER_CONTEXT": name}
 
 
@@ -55,6 +57,7 @@ class Engine:
         self._registries: dict[str, bool] = {}
         with docker_errors(f"be reached at {self}"):
             self.client = _connect(address)
+            self._api: Any = self.client.api
             self.info: dict[str, Any] = self.client.info()
         self.architecture = go_architecture(self.info["Architecture"])
 
@@ -69,7 +72,7 @@ class Engine:
     def find(self, reference: str) -> LocalImage | None:
         with docker_errors(f"inspect {reference}"):
             try:
-                found = self.client.api.inspect_image(reference)
+                found = self._api.inspect_image(reference)
             except ImageNotFound:
                 return None
         return LocalImage(found["Id"].removeprefix("sha256:"), found["Architecture"])
@@ -79,7 +82,7 @@ class Engine:
         registry = ImageName.parse(reference).repository.partition("/")[0]
         if not self.isolated and registry not in self._registries:
             try:
-                self.client.api.inspect_distribution(reference)
+                self._api.inspect_distribution(reference)
                 self._registries[registry] = True
             except (DockerException, requests.RequestException) as error:
                 self._registries[registry] = not _NETWORK_TROUBLE.search(str(error))
@@ -91,7 +94,7 @@ class Engine:
     def build(self, folder: Path, tag: str, arguments: Mapping[str, str], architecture: str, **options: str) -> None:
         output: list[str] = []
         with docker_errors(f"build {tag}"):
-            for line in self.client.api.build(
+            for line in self._api.build(
                 path=str(folder),
                 tag=tag,
                 buildargs=dict(arguments),
@@ -100,7 +103,7 @@ class Engine:
                 forcerm=True,
                 rm=True,
                 decode=True,
-                **options,  # type: ignore[arg-type]
+                **options,
             ):
                 output += line.get("stream", "").splitlines()
                 if "error" in line:
@@ -114,12 +117,12 @@ class Engine:
         try:
             for name in added:
                 with docker_errors(f"tag {name}"):
-                    self.client.api.tag(images[name].id, *name.rsplit(":", 1))
+                    self._api.tag(images[name].id, *name.rsplit(":", 1))
             yield
         finally:
             for name in added:
                 with contextlib.suppress(DockerException):
-                    self.client.api.remove_image(name, noprune=True)
+                    self._api.remove_image(name, noprune=True)
 
     def push(self, images: Mapping[str, LocalImage]) -> None:
         with self.tagged(images):
@@ -149,7 +152,7 @@ def _connect(address: Mapping[str, str]) -> docker.DockerClient:
     if not name:
         tls = {key: value for key, value in os.environ.items() if key in ("DOCKER_TLS_VERIFY", "DOCKER_CERT_PATH")}
         host = address.get("DOCKER_HOST", "unix:///var/run/docker.sock")
-        found = docker.utils.kwargs_from_env({"DOCKER_HOST": host} | ({} if host.startswith("unix") else tls))
+        found = kwargs_from_env({"DOCKER_HOST": host} | ({} if host.startswith("unix") else tls))
         return docker.DockerClient(timeout=180, use_ssh_client=True, **found)
     context = ContextAPI.get_context(name)
     if context is None:

@@ -137,7 +137,8 @@ def fold(parsed: Sequence[Entry], lowest: int = ERROR) -> list[Template]:
 
 
 _NOISE = re.compile(
-    r"^(?:goroutine \d|\s*at |\s*File \"|Traceback|\S+\.go:\d+|[\w./*()-]+\(.*\)$|exit status \d|Usage:|Use \"|\s*--?\w)"
+    r"^(?:goroutine \d|\s*at |\s*File \"|Traceback|\S+\.go:\d+|"
+    r"[\w./*()-]+\(.*\)$|exit status \d|Usage:|Use \"|\s*--?\w)"
     r"|^\W*(?:ERROR\W*)?(?:\[[\w-]+\] )*Aborting\W*$|[Ss]hutdown complete|is shut down"
 )
 

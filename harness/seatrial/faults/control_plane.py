@@ -39,7 +39,10 @@ def _start(*servers: str) -> str:
     """A changed manifest is a new pod to the kubelet, so it starts without the old one's crash back-off."""
     stamp = r'-e "/^    seatrial-started:/d" -e "s/^  labels:$/&\n    seatrial-started: t$(date +%s)/"'
     return "; ".join(
-        f"if [ -f {_PARKED}/{name}.yaml ]; then sed -i {stamp} {_PARKED}/{name}.yaml; mv {_PARKED}/{name}.yaml {_MANIFESTS}/; fi"
+        (
+            f"if [ -f {_PARKED}/{name}.yaml ]; then sed -i {stamp} {_PARKED}/{name}.yaml; "
+            f"mv {_PARKED}/{name}.yaml {_MANIFESTS}/; fi"
+        )
         for name in servers
     )
 

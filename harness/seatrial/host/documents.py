@@ -122,9 +122,8 @@ def _check_shape(text: str, source: object) -> None:
     """Refuse what would overflow libyaml's stack, or multiply through aliases."""
     sizes: dict[str, int] = {}
     open_nodes: list[tuple[str | None, int]] = []
-    nodes = aliased = 0
-    for event in yaml.parse(text, _Loader):
-        nodes += 1
+    aliased = 0
+    for nodes, event in enumerate(yaml.parse(text, _Loader)):
         if isinstance(event, yaml.CollectionStartEvent):
             open_nodes.append((event.anchor, nodes + aliased))
             if event.anchor:

@@ -86,7 +86,8 @@ def _pull(part: Helm) -> Path:
             _helm("pull", part.chart, *options, f"--destination={folder}")
         except process.CommandError as error:
             raise InfrastructureError(
-                f"Cannot download the chart {part.chart} {part.version}; is there a network? {error.output.strip()[-400:]}\n"
+                f"Cannot download the chart {part.chart} {part.version}; "
+                f"is there a network? {error.output.strip()[-400:]}\n"
                 f"To use a local copy, pass --seatrial-source {part.name}=PATH."
             ) from None
 

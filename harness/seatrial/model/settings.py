@@ -41,14 +41,14 @@ class Settings:
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> "Settings":
         """Build settings from option values; None means that the option was not given."""
-        values = {}
+        values: dict[str, Any] = {}
         for option in fields(cls):
             value = given.get(option.name)
             if value is None or value in ("", []):
                 continue
             if isinstance(option.default, float):
                 value = _positive(option.name, value)
-            values[option.name] = tuple(value) if isinstance(option.default, tuple) else value
+            values[option.name] = tuple(value) if isinstance(value, list) else value
         return cls(**values)
 
 

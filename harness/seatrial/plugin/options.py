@@ -16,7 +16,7 @@ def settings_of(config: pytest.Config) -> Settings:
         value, base = config.getoption(f"seatrial_{name}"), config.invocation_params.dir
         if value is None:
             value, base = config.getini(f"seatrial_{name}"), config.inipath.parent if config.inipath else base
-        if option.metadata["path"] and (value := value or option.default):
+        if option.metadata["path"] and (value := value or getattr(Settings, name)):
             value = _anchored(value, base) if isinstance(value, str) else [_anchored_part(item, base) for item in value]
         given[name] = value
     return Settings.parse(given)

@@ -112,7 +112,9 @@ class Outcomes(Listener):
         if report.when != "teardown":
             return
         self._trial = None
-        proofs = self._proofs + ([f"its namespace is kept: {trial.kept}"] if trial.kept else [])
+        workloads = [text for text in self._proofs if " writes acknowledged" in text]
+        proofs = [text for text in self._proofs if len(workloads) <= 3 or text not in workloads[:-1]]
+        proofs += [f"its namespace is kept: {trial.kept}"] if trial.kept else []
         report.user_properties += [(_PROOF, redactor.text(text)) for text in proofs]
         report.__dict__["seatrial_environment"] = trial.environment()
         timeline = (

@@ -74,8 +74,8 @@ class Session:
             if not self._testbed:
                 steps = Steps(self._progress, self._outcomes.allure, self._outcomes)
                 self._testbed = Testbed(self._settings, self._run, list(self._profiles.values()), steps)
-            if profile and item.cls and hasattr(item.cls, "profile"):
-                item.instance.profile = profile  # type: ignore[attr-defined]
+            if profile and (instance := getattr(item, "instance", None)):
+                instance.profile = profile
             disruptive = item.get_closest_marker("disruptive") is not None
             self._trial = Trial(self._testbed, item.nodeid, profile, disruptive=disruptive)
             self._outcomes.begin(self._trial)

@@ -40,7 +40,10 @@ def stuck_cluster(snapshot: Snapshot) -> Iterator[Finding]:
                 yield Finding(
                     cause="cnpg.stuck-on-old-image",
                     object=Ref.of(pod),
-                    summary=f"{Ref.of(pod)} is broken on {image}, and CloudNativePG rolls no instance while one is not ready",
+                    summary=(
+                        f"{Ref.of(pod)} is broken on {image}, "
+                        "and CloudNativePG rolls no instance while one is not ready"
+                    ),
                     evidence=(f"spec.imageName is {wanted}",),
                     advice=f"delete the pod {name_of(pod)}; it comes back on the new image",
                     depth=Depth.ROOT,

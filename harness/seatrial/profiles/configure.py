@@ -182,7 +182,7 @@ def _check_resource(profile: Profile) -> str:
         if spec.images:
             raise
         return 'reads spec.image, so the profile needs image = "repository:{version}"'
-    objects = [made] if not isinstance(made, list | tuple) else made
+    objects: Sequence[Any] = [made] if not isinstance(made, list | tuple) else made
     if problem := next(filter(None, map(object_problem, objects)), ""):
         return f"returns something that {problem}"
     own = [obj for obj in objects if Kind.of(obj) == profile.kind]

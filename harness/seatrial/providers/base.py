@@ -3,7 +3,7 @@
 import enum
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -99,6 +99,10 @@ class Provider(ABC):
     def leftovers(self) -> str:
         """Says what remains after a deletion that did not finish, and how to remove it."""
         return f"The cluster {self.record.name} is not yet deleted; `seatrial gc` removes it."
+
+    def expired(self, spare: Collection[str], *, dry_run: bool) -> Iterator[str]:
+        """Remove, and name, whatever any machine made with this config and has outlived its time."""
+        return iter(())
 
     def tune(self) -> None:
         """Adjust a new cluster once it is ready."""

@@ -23,7 +23,8 @@ MAX_FILES = 100_000
 _LOG_TAIL = 2000
 _STRUCTURED = (".json", ".yaml", ".yml")
 _LOG_BLOCK = re.compile(
-    r"^==== START logs for container (\S+) of pod (\S+)/(\S+) ====\n(.*?)(?:==== END logs for container \1 [^\n]*\n?|\Z)",
+    r"^==== START logs for container (\S+) of pod (\S+)/(\S+) ====\n(.*?)(?:==== END logs for container \1 [^\n]*\n?|"
+    r"\Z)",
     re.M | re.S,
 )
 _LOOKS_STRUCTURED = re.compile(
@@ -74,7 +75,8 @@ class _Budget:
         self._bytes += max(len(content), expected)
         if self._bytes > MAX_BYTES or self._files > MAX_FILES:
             raise UsageError(
-                f"{self._source} is over the limit of {MAX_BYTES >> 20} MiB unpacked, or {MAX_FILES:,} files. Dump one namespace."
+                f"{self._source} is over the limit of {MAX_BYTES >> 20} MiB unpacked, "
+                f"or {MAX_FILES:,} files. Dump one namespace."
             )
         return bytes(content)
 
@@ -93,7 +95,7 @@ def _unpacked(name: str, stream: IO[bytes], modified: float, budget: _Budget) ->
             return
         with tarfile.open(fileobj=source, mode="r|") as archive:
             for member in archive:
-                content = budget.read(member.isfile() and archive.extractfile(member) or io.BytesIO(), member.size)
+                content = budget.read((member.isfile() and archive.extractfile(member)) or io.BytesIO(), member.size)
                 if member.isfile():
                     yield File(member.name, content, member.mtime)
     except (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile) as error:

@@ -185,7 +185,7 @@ class Redactor:
             ]
             return [self._walk(item, flag) for item, flag in zip(value, ["", *flags], strict=False)]
         if isinstance(value, dict):
-            variable = value.get("name") if isinstance(value.get("name"), str) else ""
+            variable = str(value.get("name", ""))
             return {
                 key: "(omitted)" if key == "binaryData" else self._walk(item, variable if key == "value" else str(key))
                 for key, item in value.items()

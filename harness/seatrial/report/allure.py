@@ -10,11 +10,13 @@ from typing import Any
 
 import allure
 import allure_commons
+import pytest
 import yaml
 from allure_commons.model2 import Attachment, Label, StatusDetails
 
 from seatrial.diagnose.logs import clip
 from seatrial.diagnose.screen import event_lines, finding_lines, printable
+from seatrial.model.errors import Unsupported
 from seatrial.model.objects import Ref
 from seatrial.model.steps import Listener, Step
 from seatrial.record.redaction import Redactor
@@ -51,6 +53,8 @@ class AllureReport(Listener):
         allure_commons.plugin_manager.hook.start_step(uuid=self._steps[step], title=step.title, params=parameters)
 
     def finished(self, step: Step, error: BaseException | None) -> None:
+        if isinstance(error, Unsupported):
+            error = pytest.skip.Exception(str(error))
         allure_commons.plugin_manager.hook.stop_step(
             uuid=self._steps.pop(step), exc_type=type(error) if error else None, exc_val=error, exc_tb=None
         )

@@ -19,7 +19,8 @@ class Category(NamedTuple):
 
 def _disjoint(*listed: tuple[str, str, str]) -> list[Category]:
     """Allure 2 lists a test under every category that matches, so each excludes those before it."""
-    categories, taken = [], []
+    categories: list[Category] = []
+    taken: list[tuple[str, str]] = []
     for name, status, causes in listed:
         before = "|".join(earlier for other, earlier in taken if other == status)
         categories.append(Category(name, (status,), (f"(?!(?:{before})(?: |$))" if before else "") + f"(?:{causes})"))

@@ -51,9 +51,9 @@ class Progress(Listener):
         self.write(f"  {self._prefix}{minutes:2}:{seconds:02} {'  ' * len(self._open)}{text}")
 
 
-def how_to_reach(name: str, kubeconfig: Path) -> str:
+def how_to_reach(name: str, kubeconfig: Path, kubectl: str = "kubectl") -> str:
     return (
         f"The cluster {name} is kept, and later runs reuse it.\n"
-        f"  look inside:  kubectl --kubeconfig {shlex.quote(str(kubeconfig))} get pods -A\n"
+        f"  look inside:  {kubectl} --kubeconfig {shlex.quote(str(kubeconfig))} get pods -A\n"
         f"  delete it:    seatrial down {name}"
     )

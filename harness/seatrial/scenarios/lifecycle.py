@@ -1,9 +1,10 @@
 """Every shipped scenario."""
 
 from seatrial.scenarios.changes import Changes
+from seatrial.scenarios.crash_points import CrashPoints
 from seatrial.scenarios.essentials import Essentials
 from seatrial.scenarios.faults import Faults
 
 
-class Lifecycle(Faults, Changes, Essentials):
+class Lifecycle(CrashPoints, Faults, Changes, Essentials):
     """Subclass this with a `profile`. Markers select among the scenarios: `-m essential` runs the quick four."""

@@ -24,7 +24,7 @@ def finish_run(run: Run, steps: Steps) -> ClusterRecord | None:
     """Returns the record of the cluster, if that is kept."""
     try:
         record = ClusterRecord.named(run.cluster) if run.cluster else None
-        if record and record.kept and record.created:
+        if record and record.kept and record.proved:
             tidy(record, steps, run.id)
             return record
         if record and not users_of(record, besides=run):
@@ -80,6 +80,12 @@ def tidy(record: ClusterRecord, steps: Steps, ended_run: str = "") -> None:
 
         with lease(record.folder, exclusive=False, needs_repair=lambda: bool(journal.entries()), repair=heal):
             Namespaces(record, kube).sweep(ended_run)
+
+
+def forget_dead_runs() -> None:
+    for run in Run.all():
+        if not run.owner.alive:
+            run.forget()
 
 
 def stop_idle_engine() -> None:

@@ -14,6 +14,7 @@ from seatrial.profiles.readiness import ready
 from seatrial.profiles.state import History, Member, Spec, State
 from seatrial.testbed.cluster import Cluster
 from seatrial.testbed.disruptions import Disruption
+from seatrial.testbed.primary_log import PrimaryLog
 from seatrial.wait.conditions import Condition, Verdict, as_condition, deleted
 from seatrial.wait.view import View
 from seatrial.wait.waiter import DEFAULT_TIMEOUT, Wait
@@ -151,6 +152,14 @@ class Database:
         return self.cluster._inject(cut, seconds)
 
     def _create(self, *, wait: bool) -> None:
+        waiter = self._site.waiter
+
+        def primary() -> str | None:
+            return self.profile.primary(self._state(View(waiter.mirror, self.cluster.namespace)))
+
+        waiter.mirror.observers.append(
+            PrimaryLog(waiter.investigator.recorder.files, self.name, self._subject.kind, primary)
+        )
         with self._site.steps.step(f"Create {self._subject}"), self._refusal_is_the_operators("create"):
             self.cluster.apply(self.profile._objects(self.spec))
         if wait:

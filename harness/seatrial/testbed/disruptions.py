@@ -24,7 +24,11 @@ _NODE_FAULTS: dict[str, type[nodes.NodeFault]] = {
     fault.name: fault
     for fault in (nodes.PowerCut, nodes.Reboot, nodes.Freeze, nodes.LinkDown, nodes.DropInbound, nodes.DropOutbound)
 }
-_API_FAULTS = {"restart": control_plane.ApiRestart, "refuse": control_plane.ApiRefusal, "hang": control_plane.ApiHang}
+_API_FAULTS: dict[str, type[control_plane.ApiFault]] = {
+    "restart": control_plane.ApiRestart,
+    "refuse": control_plane.ApiRefusal,
+    "hang": control_plane.ApiHang,
+}
 
 
 @dataclass

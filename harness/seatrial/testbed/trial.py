@@ -29,6 +29,7 @@ class Trial:
         """How to look inside the namespace, if it was kept."""
         self.site: Site | None = None
         self.profile, self.disruptive = profile, disruptive
+        self.settings = testbed.settings
         self._testbed, self._title = testbed, title
         self._databases: list[Database] = []
 
@@ -43,11 +44,13 @@ class Trial:
     def environment(self) -> dict[str, str]:
         """What the test ran on, for the report."""
         nodes = self.recorder.snapshot().all("Node") if self.recorder else []
-        found = {"Kubernetes": dig(node, "status.nodeInfo.kubeletVersion") for node in nodes}
-        found |= {"Cluster": self._testbed.provider.record.provider} if nodes else {}
-        return found | (
-            {f"{type(self.profile).__name__}.versions": " to ".join(self.profile.versions)} if self.profile else {}
-        )
+        if not nodes:
+            return {}
+        found = {"Cluster": self._testbed.provider.record.provider}
+        found["Kubernetes"] = dig(nodes[0], "status.nodeInfo.kubeletVersion")
+        if self.profile:
+            found[f"{type(self.profile).__name__}.versions"] = " to ".join(self.profile.versions)
+        return found
 
     @contextlib.contextmanager
     def running(self) -> Iterator[Cluster]:
@@ -84,6 +87,13 @@ class Trial:
             finally:
                 if not self.interrupted:  # then the end of the run heals and sweeps, without waiting on each step
                     self._tear_down(self.site, namespace)
+
+    @contextlib.contextmanager
+    def another_namespace(self, title: str) -> "Iterator[Trial]":
+        """For a scenario that repeats itself from scratch, under this test's lease and without faults of its own."""
+        inner = Trial(self._testbed, self._title, self.profile, disruptive=False)
+        with inner.in_namespace(title):
+            yield inner
 
     def database(
         self, *, name: str = "db", replicas: int | None = None, version: str | None = None, wait: bool = True

@@ -1,7 +1,5 @@
 """Follows "cannot connect to X", in a log or an event, to what is wrong with X."""
 
-import difflib
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,30 +7,31 @@ from dataclasses import replace
 from seatrial.diagnose.findings import Depth, Finding
 from seatrial.diagnose.rules.pods import troubles_of
 from seatrial.diagnose.rules.services import selected_by, trouble_of
-from seatrial.model.marks import HELPER_LABEL
 from seatrial.model.objects import (
     Obj,
     Ref,
     dig,
-    format_labels,
-    has_labels,
-    is_terminating,
-    labels_of,
     name_of,
     namespace_of,
     selects,
 )
-from seatrial.model.pods import containers_of, describe_pods, is_finished, is_ready, ready_endpoints, slices_of
+from seatrial.model.pods import is_ready
 from seatrial.model.snapshot import Snapshot
 
 CANNOT_CONNECT = re.compile(
-    r"refused|no endpoints|no such host|i/o timeout|timed out|no route|deadline exceeded|unreachable|not reachable|resolve|"
+    r"refused|no endpoints|no such host|i/o timeout|timed out|"
+    r"no route|deadline exceeded|unreachable|not reachable|resolve|"
     r"lookup|bad address|can't find|NXDOMAIN|translate host|unknown (mysql server )?host|waiting for|not known|connect",
     re.I,
 )
-_CANNOT_RESOLVE = re.compile(r"no such host|resolve|bad address|can't find|NXDOMAIN|translate host|unknown (mysql server )?host|not known|nslookup", re.I)  # fmt: skip
+_CANNOT_RESOLVE = re.compile(
+    r"no such host|resolve|bad address|can't find|NXDOMAIN|"
+    r"translate host|unknown (mysql server )?host|not known|nslookup",
+    re.I,
+)
 _HOST = re.compile(
-    r"(?:[Ss]ervice \"?|://|(?<!ns)lookup |nslookup (?!domain)|address '|host(?: name)? [\"']|can't find |resolve (?:host:? )?[\"']?|nc (?:-\w+ )+|-h ?)"
+    r"(?:[Ss]ervice \"?|://|(?<!ns)lookup |nslookup (?!domain)|address '|"
+    r"host(?: name)? [\"']|can't find |resolve (?:host:? )?[\"']?|nc (?:-\w+ )+|-h ?)"
     r"([a-z][a-z0-9./-]*[a-z0-9])|\b([a-z][a-z0-9.-]*[a-z0-9]):\d{2,5}\b|\b(\d+\.\d+\.\d+\.\d+)"
 )
 

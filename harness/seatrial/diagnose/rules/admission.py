@@ -1,40 +1,93 @@
 """Pods that the API server refuses. No pod exists, so the only trace is on its owner."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 
 from seatrial.diagnose.findings import Depth, Finding
 from seatrial.diagnose.rules.addresses import behind
+from seatrial.diagnose.rules.patterns import Pattern, first_match
 from seatrial.model.events import Event
 from seatrial.model.objects import Obj, Ref, condition_of, dig, is_true, parse_time
 from seatrial.model.snapshot import Snapshot
 
-# Pattern, cause, reason, advice and grace. The first match wins.
 _REFUSALS = (
-    (r"failed quota: (\S+): must specify", "admission.quota", "the quota {} demands limits or requests that a container lacks", "set them on every container, init containers too, or add a LimitRange", 20),
-    (r"exceeded quota: ([^\s,]+)", "admission.quota", "the quota {} is used up", "raise the quota, or ask for less", 45),
-    (r'violates PodSecurity "([^"]+)"', "admission.pod-security", "it violates the Pod Security level {}", "change the pod's securityContext, or the namespace's level", 20),
-    (r'failed calling webhook "([^"]+)"', "admission.webhook-down", "the webhook {} cannot be reached", "check the webhook's Service and pods, or remove its configuration", 90),
-    (r'admission webhook "([^"]+)" denied', "admission.denied", "the webhook {} denies it", "", 30),
-    (r"ValidatingAdmissionPolicy '([^']+)'", "admission.denied", "the admission policy {} denies it", "", 30),
-    (r'serviceaccount "([^"]+)" not found', "admission.service-account", "its service account {} does not exist", "create the ServiceAccount, or correct serviceAccountName", 45),
-    (r"no PriorityClass with name (\S+)", "admission.class-missing", "the PriorityClass {} does not exist", "create it, or remove priorityClassName", 30),
-    (r'RuntimeClass "([^"]+)" not found', "admission.class-missing", "the RuntimeClass {} does not exist", "create it, or remove runtimeClassName", 30),
-    (r"((?:maximum|minimum) \S+ usage per \w+|limit to request ratio)", "admission.limit-range", "it breaks a LimitRange's {}", "change the resources, or the LimitRange", 20),
-    (r"is invalid: .*?(must be no more than \d+ \w+|RFC 1\d+ \w+|must not contain dots)", "admission.invalid-name", "a name in it is invalid ({})", "use a shorter, plainer name: suffixes are added to it", 15),
-    (r"is invalid: \[?([^\s:]+)", "admission.invalid", "its {} is invalid", "correct the pod template", 15),
-    (r"()", "admission.refused", "the API server refuses it{}", "", 90),
-)  # fmt: skip
+    Pattern(
+        r"failed quota: (\S+): must specify",
+        "admission.quota",
+        "the quota {} demands limits or requests that a container lacks",
+        "set them on every container, init containers too, or add a LimitRange",
+        20,
+    ),
+    Pattern(
+        r"exceeded quota: ([^\s,]+)",
+        "admission.quota",
+        "the quota {} is used up",
+        "raise the quota, or ask for less",
+        45,
+    ),
+    Pattern(
+        r'violates PodSecurity "([^"]+)"',
+        "admission.pod-security",
+        "it violates the Pod Security level {}",
+        "change the pod's securityContext, or the namespace's level",
+        20,
+    ),
+    Pattern(
+        r'failed calling webhook "([^"]+)"',
+        "admission.webhook-down",
+        "the webhook {} cannot be reached",
+        "check the webhook's Service and pods, or remove its configuration",
+        90,
+    ),
+    Pattern(r'admission webhook "([^"]+)" denied', "admission.denied", "the webhook {} denies it", "", 30),
+    Pattern(r"ValidatingAdmissionPolicy '([^']+)'", "admission.denied", "the admission policy {} denies it", "", 30),
+    Pattern(
+        r'serviceaccount "([^"]+)" not found',
+        "admission.service-account",
+        "its service account {} does not exist",
+        "create the ServiceAccount, or correct serviceAccountName",
+        45,
+    ),
+    Pattern(
+        r"no PriorityClass with name (\S+)",
+        "admission.class-missing",
+        "the PriorityClass {} does not exist",
+        "create it, or remove priorityClassName",
+        30,
+    ),
+    Pattern(
+        r'RuntimeClass "([^"]+)" not found',
+        "admission.class-missing",
+        "the RuntimeClass {} does not exist",
+        "create it, or remove runtimeClassName",
+        30,
+    ),
+    Pattern(
+        r"((?:maximum|minimum) \S+ usage per \w+|limit to request ratio)",
+        "admission.limit-range",
+        "it breaks a LimitRange's {}",
+        "change the resources, or the LimitRange",
+        20,
+    ),
+    Pattern(
+        r"is invalid: .*?(must be no more than \d+ \w+|RFC 1\d+ \w+|must not contain dots)",
+        "admission.invalid-name",
+        "a name in it is invalid ({})",
+        "use a shorter, plainer name: suffixes are added to it",
+        15,
+    ),
+    Pattern(r"is invalid: \[?([^\s:]+)", "admission.invalid", "its {} is invalid", "correct the pod template", 15),
+    Pattern("", "admission.refused", "the API server refuses it", "", 90),
+)
 
 
 def refused_pods(snapshot: Snapshot) -> Iterator[Finding]:
     refusals: dict[Ref, str] = {}
     for event in sorted(snapshot.events, key=lambda event: event.last):
-        if event.reason == "FailedCreate" and not _has_recovered(snapshot, event):
-            # A StatefulSet reports a refused claim, and then that it could not create the pod.
-            if event.about not in refusals or "forbidden" in event.message or "invalid" in event.message:
-                refusals[event.about] = event.message
+        # A StatefulSet reports a refused claim, and then only that it could not create the pod.
+        tells_more = event.about not in refusals or "forbidden" in event.message or "invalid" in event.message
+        if event.reason == "FailedCreate" and tells_more and not _has_recovered(snapshot, event):
+            refusals[event.about] = event.message
     for replica_set in snapshot.all("ReplicaSet"):  # a condition outlives its events
         if is_true(replica_set, "ReplicaFailure") and _lacks_pods(replica_set):
             refusals.setdefault(Ref.of(replica_set), condition_of(replica_set, "ReplicaFailure").get("message", ""))
@@ -45,16 +98,18 @@ def refused_pods(snapshot: Snapshot) -> Iterator[Finding]:
 
 
 def refusal(snapshot: Snapshot, owner: Ref, message: str, what: str) -> Iterator[Finding]:
-    found, (_, cause, reason, advice, grace) = next((m, row) for row in _REFUSALS if (m := re.search(row[0], message)))
-    summary = f"{what}: {reason.format(found[1])}"
-    yield Finding(cause=cause, object=owner, summary=summary, evidence=(message,), advice=advice, grace=grace)
-    if cause == "admission.webhook-down":
+    row = first_match(_REFUSALS, message)
+    summary = f"{what}: {row.problem}"
+    yield Finding(
+        cause=row.cause, object=owner, summary=summary, evidence=(message,), advice=row.advice, grace=row.grace
+    )
+    if row.cause == "admission.webhook-down":
         for deeper in behind(snapshot, owner, message):
             yield replace(deeper, via=(owner,), depth=Depth.ROOT) if deeper.object.kind == "Pod" else deeper
 
 
 def is_refusal(message: str) -> bool:
-    return any(re.search(pattern, message) for pattern, *_ in _REFUSALS[:-1])
+    return first_match(_REFUSALS, message) is not _REFUSALS[-1]
 
 
 def _has_recovered(snapshot: Snapshot, event: Event) -> bool:

@@ -74,7 +74,10 @@ def _stuck_stateful_set(snapshot: Snapshot, stateful_set: Obj) -> Iterator[Findi
             grace=45,
         )
     elif dig(strategy, "rollingUpdate.partition", 0) >= dig(stateful_set, "spec.replicas", 1):
-        summary = f"{ref} has a new revision, but its partition, {dig(strategy, 'rollingUpdate.partition')}, holds back every pod"
+        summary = (
+            f"{ref} has a new revision, but its partition, "
+            f"{dig(strategy, 'rollingUpdate.partition')}, holds back every pod"
+        )
         yield Finding(
             cause="rollout.partitioned", object=ref, summary=summary, advice="lower the partition", depth=Depth.LIKELY
         )
@@ -124,7 +127,10 @@ def deletions(snapshot: Snapshot) -> Iterator[Finding]:
                 if ref.name in claims_of(p) and node_of(p) and not is_finished(p)
             ]
             if users and not all(map(is_terminating, users)):
-                summary = f"{ref} is not deleted: its finalizer {finalizers[0]} waits for {Ref.of(users[0])}, which still uses it"
+                summary = (
+                    f"{ref} is not deleted: its finalizer {finalizers[0]} "
+                    f"waits for {Ref.of(users[0])}, which still uses it"
+                )
                 yield Finding(
                     cause="deletion.claim-in-use", object=ref, summary=summary, advice="delete the pod", grace=60
                 )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from seatrial.diagnose.findings import Depth, Finding
-from seatrial.diagnose.logs import FATAL, INFO, Entry, Template, entries, fold, last_words
+from seatrial.diagnose.logs import ERROR, FATAL, INFO, Entry, Template, entries, fold, last_words
 from seatrial.diagnose.rules.addresses import behind, named_services
 from seatrial.diagnose.rules.admission import is_refusal, refusal
 from seatrial.diagnose.rules.running import log_of
@@ -31,6 +31,7 @@ _NO_SUCH_KIND = re.compile(r'no matches for kind "([^"]+)"|could not find the re
 _API_ADDRESS = re.compile(r"https://[\w.\[\]:-]+:6?443/apis?/.*(refused|timeout|no route|deadline exceeded)")
 _ROUTINE = re.compile(r"the object has been modified|context canceled|TLS handshake error")
 _BAD_PHASES = re.compile(r"fail|error|abnormal|degraded|unhealthy|unrecoverable", re.I)
+_ALIVE = re.compile(r"\bready\b|listening|started|serving", re.I)
 _REPEATS = 3
 _LINES_READ = 2000
 
@@ -67,20 +68,24 @@ def _read(snapshot: Snapshot, ref: Ref, parsed: Sequence[Entry]) -> Iterator[Fin
     current = [t for t in fold(parsed) if not _ROUTINE.search(t.example) and _still_happens(snapshot, ref, t, parsed)]
     for template in current[:3]:
         yield from _explain(snapshot, ref, template)
-    if ref.kind == "Log" and not current and (worst := [entry for entry in parsed[-60:] if entry.level == FATAL]):
-        if not any(
-            entry.level == INFO and entry.time and entry.time > (worst[-1].time or 0) + 5 for entry in parsed[-60:]
-        ):
-            words = last_words(parsed[: len(parsed) - parsed[::-1].index(worst[-1])])
-            yield Finding(
-                cause="container.crash",
-                object=ref,
-                summary=f"the process ended with: {words[0]}",
-                evidence=tuple(words),
-            )
     if not current:
+        if ref.kind == "Log":
+            yield from _ended_badly(ref, parsed[-60:])
         yield from _spinning(snapshot, ref, parsed)
         yield from _waits_for_lease(snapshot, ref, parsed)
+
+
+def _ended_badly(ref: Ref, parsed: Sequence[Entry]) -> Iterator[Finding]:
+    """A bare log has no exit code, so it counts as a crash if ordinary work does not go on after a fatal line."""
+    index = next((i for i in reversed(range(len(parsed))) if parsed[i].level == FATAL), None)
+    if index is None and parsed and parsed[-1].level == ERROR:
+        index = len(parsed) - 1
+    if index is not None:
+        later = (entry.time - (parsed[index].time or 0) for entry in parsed[index:] if entry.time)
+        if max(later, default=0) <= 5 and not any(_ALIVE.search(entry.message) for entry in parsed[index + 1 :]):
+            words = last_words(parsed[: index + 1])
+            summary = f"the log ends with: {words[0]}"
+            yield Finding(cause="container.crash", object=ref, summary=summary, evidence=tuple(words))
 
 
 def _still_happens(snapshot: Snapshot, ref: Ref, template: Template, parsed: Sequence[Entry]) -> bool:

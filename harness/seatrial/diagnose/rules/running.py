@@ -4,28 +4,44 @@ import re
 
 from seatrial.diagnose.findings import Depth, Finding
 from seatrial.diagnose.logs import entries, fold, last_words
+from seatrial.diagnose.rules.patterns import Pattern, first_match
 from seatrial.model.objects import Obj, Ref, dig, name_of, namespace_of, parse_quantity, parse_time
 from seatrial.model.pods import is_finished, is_ready, restarts_of
 from seatrial.model.snapshot import LogLine, LogSource, Snapshot
 
 # Databases crash and refuse connections while their peers start, and operators exit when the API server is away.
 _MAY_PASS = re.compile(
-    r"refused|reset by|timed? ?out|deadline|unreachable|not reachable|no route|not (yet )?(ready|available)|unavailable|"
-    r"waiting|starting up|retry|try again|\byet\b|no such host|resolve|lookup|leader|lease|quorum|peer|connect|\bjoin|\block",
+    r"refused|reset by|timed? ?out|deadline|unreachable|"
+    r"not reachable|no route|not (yet )?(ready|available)|unavailable|"
+    r"waiting|starting up|retry|try again|\byet\b|no such host|"
+    r"resolve|lookup|leader|lease|quorum|peer|connect|\bjoin|\block",
     re.I,
 )
 _WILL_NOT_PASS = re.compile(
-    r"unknown (option|variable|flag|field|command|parameter|argument)|unrecognized|invalid|pars(e|ing)|syntax|not defined|"
-    r"permission denied|not permitted|read-only file|incompatible|unsupported|not supported|is registered|wrong ownership|"
+    r"unknown (option|variable|flag|field|command|parameter|"
+    r"argument)|unrecognized|invalid|pars(e|ing)|syntax|not defined|"
+    r"permission denied|not permitted|read-only file|incompatible|"
+    r"unsupported|not supported|is registered|wrong ownership|"
     r"exec format|must be|is required|not specified|corrupt|no space left|not empty|has files in it",
     re.I,
 )
 _SPECIFIC = (
-    (r"no space left|disk (is )?full|disk quota", "storage.full", "grow the volume, or free space on it"),
-    (r"exec format error", "image.wrong-platform", "build the image for the nodes' architecture"),
-    (r"permission denied|not permitted|wrong ownership|read-only file|as root", "container.permission", "compare runAsUser, fsGroup and readOnlyRootFilesystem with what the image expects"),
-    (r": not found|command not found", "container.command", "check the command against what the image holds"),
-)  # fmt: skip
+    Pattern(
+        r"(?i)no space left|disk (is )?full|disk quota", "storage.full", advice="grow the volume, or free space on it"
+    ),
+    Pattern(r"(?i)exec format error", "image.wrong-platform", advice="build the image for the nodes' architecture"),
+    Pattern(
+        r"(?i)permission denied|not permitted|wrong ownership|read-only file|as root",
+        "container.permission",
+        advice="compare runAsUser, fsGroup and readOnlyRootFilesystem with what the image expects",
+    ),
+    Pattern(
+        r"(?i): not found|command not found",
+        "container.command",
+        advice="check the command against what the image holds",
+    ),
+    Pattern("", "container.crash"),
+)
 _LONGEST_FLAP = 120
 
 
@@ -157,17 +173,14 @@ def _killed_by_probe(
 def _crash(snapshot: Snapshot, pod: Obj, container: Obj, who: str, deaths: int, ended: Obj) -> Finding:
     words, code = _words(snapshot, pod, container, ended), ended.get("exitCode")
     text = " ".join(words)
-    cause, advice = next(
-        ((c, a) for pattern, c, a in _SPECIFIC if re.search(pattern, text, re.I)), ("container.crash", "")
-    )
-    if code == 0:
-        advice = "keep the process in the foreground: a pod that restarts always must not exit"
+    row = first_match(_SPECIFIC, text)
+    advice = "keep the process in the foreground: a pod that restarts always must not exit" if code == 0 else row.advice
     may_pass = bool(_MAY_PASS.search(text))
     is_certain = not may_pass and (bool(_WILL_NOT_PASS.search(text)) or code in (126, 127))
     needed = 3 if is_certain else 6 if may_pass or _others_are_starting(snapshot, pod) else 4
     is_final = is_finished(pod) and not dig(pod, "metadata.ownerReferences")
     return Finding(
-        cause=cause,
+        cause=row.cause,
         object=Ref.of(pod),
         summary=f"{who} exits with code {code}" + (f" ({_times(deaths)})" if deaths > 1 else ""),
         evidence=_quoted(words) or ("it logged nothing that is still available",),
@@ -228,5 +241,8 @@ def _port_mismatch(container: Obj, probe: Obj | None) -> str:
     port = dig(probe, "tcpSocket.port") or dig(probe, "httpGet.port") or dig(probe, "grpc.port")
     declared = container.get("ports") or []
     if port and declared and not any(port in (entry.get("containerPort"), entry.get("name")) for entry in declared):
-        return f"the probe asks port {port}; the container declares {', '.join(str(e.get('containerPort')) for e in declared)}"
+        return (
+            f"the probe asks port {port}; "
+            f"the container declares {', '.join(str(e.get('containerPort')) for e in declared)}"
+        )
     return ""

@@ -156,7 +156,10 @@ class _Refusal:
         tolerations = dig(self.pod, "spec.tolerations", [])
         for taint in dig(node, "spec.taints", []):
             if taint.get("effect") != "PreferNoSchedule" and not any(_tolerates(entry, taint) for entry in tolerations):
-                return f"has the taint {taint.get('key')}{'=' + taint['value'] if taint.get('value') else ''}:{taint.get('effect')}"
+                return (
+                    "has the taint "
+                    f"{taint.get('key')}{'=' + taint['value'] if taint.get('value') else ''}:{taint.get('effect')}"
+                )
         return ""
 
     def _barred(self, nodes: list[Obj], pinned: tuple[str, ...]) -> Finding:

@@ -4,7 +4,6 @@ import difflib
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from seatrial.diagnose.findings import Depth, Finding
 from seatrial.diagnose.rules.pods import troubles_of
@@ -19,7 +18,6 @@ from seatrial.model.objects import (
     labels_of,
     name_of,
     namespace_of,
-    selects,
 )
 from seatrial.model.pods import containers_of, describe_pods, is_finished, is_ready, ready_endpoints, slices_of
 from seatrial.model.snapshot import Snapshot

@@ -3,23 +3,94 @@
 import re
 
 from seatrial.diagnose.findings import Depth, Finding
+from seatrial.diagnose.rules.patterns import Pattern, first_match
 from seatrial.model.objects import Obj, Ref, dig
 from seatrial.model.pods import statuses_of
 from seatrial.model.snapshot import Snapshot
 
 _PULL_REASONS = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "ImageInspectError")
-# Pattern, cause, what is wrong, advice, grace, and whether it is the infrastructure. The first match wins.
 _PULL_FAILURES = (
-    (r"InvalidImageName|invalid reference format", "image.invalid-name", "is not a valid name", "correct the image's name", 10, False),
-    (r"ErrImageNeverPull", "image.not-loaded", "is not on the node, and its pull policy is Never", "load it with --seatrial-image", 15, False),
-    (r"toomanyrequests|429 Too Many|rate limit", "image.rate-limited", "is held back by the registry's rate limit", "log in to the registry, or use a mirror", 120, True),
-    (r"no match for platform|no matching manifest", "image.wrong-platform", "has no build for the node's platform", "build it for the nodes' architecture", 15, False),
-    (r"not found|NotFound|manifest unknown", "image.not-found", "does not exist", "correct the name or the tag", 15, False),
-    (r"unauthorized|denied|40[13] [A-Z]|authoriz", "image.denied", "is private, or does not exist", "check the name, and the pod's imagePullSecrets", 20, False),
-    (r"no space left", "image.no-space", "does not fit on the node's disk", "free space on the node", 45, True),
-    (r"dial tcp|lookup |timeout|connection re|TLS|x509|EOF|50[0-4] [A-Z]", "image.unreachable", "cannot be pulled: its registry cannot be reached", "check the registry's name and the network, or load the image with --seatrial-image", 45, True),
-    (r"", "image.pull-failed", "cannot be pulled", "pull it by hand to see why", 60, False),
-)  # fmt: skip
+    Pattern(
+        r"InvalidImageName|invalid reference format",
+        "image.invalid-name",
+        "is not a valid name",
+        "correct the image's name",
+        10,
+    ),
+    Pattern(
+        r"ErrImageNeverPull",
+        "image.not-loaded",
+        "is not on the node, and its pull policy is Never",
+        "load it with --seatrial-image",
+        15,
+    ),
+    Pattern(
+        r"toomanyrequests|429 Too Many|rate limit",
+        "image.rate-limited",
+        "is held back by the registry's rate limit",
+        "log in to the registry, or use a mirror",
+        120,
+        infrastructure=True,
+    ),
+    Pattern(
+        r"no match for platform|no matching manifest",
+        "image.wrong-platform",
+        "has no build for the node's platform",
+        "build it for the nodes' architecture",
+        15,
+    ),
+    Pattern(
+        r"not found|NotFound|manifest unknown", "image.not-found", "does not exist", "correct the name or the tag", 15
+    ),
+    Pattern(
+        r"unauthorized|denied|40[13] [A-Z]|authoriz",
+        "image.denied",
+        "is private, or does not exist",
+        "check the name, and the pod's imagePullSecrets",
+        20,
+    ),
+    Pattern(
+        r"no space left",
+        "image.no-space",
+        "does not fit on the node's disk",
+        "free space on the node",
+        45,
+        infrastructure=True,
+    ),
+    Pattern(
+        r"dial tcp|lookup |timeout|connection re|TLS|x509|EOF|50[0-4] [A-Z]",
+        "image.unreachable",
+        "cannot be pulled: its registry cannot be reached",
+        "check the registry's name and the network, or load the image with --seatrial-image",
+        45,
+        infrastructure=True,
+    ),
+    Pattern(r"", "image.pull-failed", "cannot be pulled", "pull it by hand to see why", 60),
+)
+_START_FAILURES = (
+    Pattern(
+        r"(?i)runAsNonRoot|non-root|securityContext|seccomp|apparmor|sysctl|privileged",
+        "container.security-context",
+        "is refused by its security context",
+        "set a numeric runAsUser, or relax the securityContext",
+        20,
+    ),
+    Pattern(
+        r"exec: |executable file|no command specified|exec format",
+        "container.command",
+        "cannot run its command",
+        "check the command against what the image holds",
+        20,
+    ),
+    Pattern(
+        r"OOM|memory limit too low",
+        "container.oom",
+        "cannot even start within its memory limit",
+        "raise resources.limits.memory; `m` is a thousandth of a byte, `Mi` a mebibyte",
+        20,
+    ),
+    Pattern("", "container.cannot-start", "cannot be started", grace=90),
+)
 _MISSING_KEY = re.compile(r"couldn't find key (\S+) in (Secret|ConfigMap) (?:\S+/)?(\S+)")
 _MISSING_OBJECT = re.compile(r'(secret|configmap) "([^"]+)" not found')
 _MISSING_ITEM = re.compile(r'for volume "([^"]+)" : .*references non-existent (?:config|secret) key: (\S+)')
@@ -40,23 +111,18 @@ def cannot_start(snapshot: Snapshot, pod: Obj, container: Obj, status: Obj) -> F
         return None
     if found := _missing_config(snapshot, pod, message):
         return found
-    if re.search(r"runAsNonRoot|non-root|securityContext|seccomp|apparmor|sysctl|privileged", message, re.I):
-        cause, problem, advice = "container.security-context", "is refused by its security context", "set a numeric runAsUser, or relax the securityContext"  # fmt: skip
-    elif re.search(r"exec: |executable file|no command specified|exec format", message):
-        cause, problem, advice = "container.command", "cannot run its command", "check the command against what the image holds"  # fmt: skip
-    elif "OOM" in message or "memory limit too low" in message:
-        limit = dig(container, "resources.limits.memory", "its limit")
-        cause, problem, advice = "container.oom", f"cannot even start within its memory limit, {limit}", "raise resources.limits.memory; `m` is a thousandth of a byte, `Mi` a mebibyte"  # fmt: skip
-    else:
-        cause, problem, advice = "container.cannot-start", f"cannot be started ({reason or 'StartError'})", ""
-    command = " ".join(map(str, container.get("command") or [])) if cause == "container.command" else ""
+    row = first_match(_START_FAILURES, message)
+    detail = {
+        "container.command": "command: " + " ".join(map(str, container.get("command") or ["the image's own"])),
+        "container.oom": f"its limit: {dig(container, 'resources.limits.memory')}",
+    }
     return Finding(
-        cause=cause,
+        cause=row.cause,
         object=Ref.of(pod),
-        summary=f"{who} {problem}",
-        evidence=(message, command and f"command: {command}"),
-        advice=advice,
-        grace=90 if cause == "container.cannot-start" else 20,
+        summary=f"{who} {row.problem}",
+        evidence=(message, detail.get(row.cause, "")),
+        advice=row.advice,
+        grace=row.grace,
     )
 
 
@@ -111,7 +177,7 @@ def _pull_failure(snapshot: Snapshot, pod: Obj, container: Obj, state: str) -> F
     events = [event.message for event in snapshot.events_about(pod, "Failed") if f'"{image}"' in event.message]
     detail = events[0] if events and len(events[0]) > len(state) - 60 else state
     text = f"{state.partition(':')[0]} {detail.replace(image, '')}"
-    _, cause, problem, advice, grace, infrastructure = next(row for row in _PULL_FAILURES if re.search(row[0], text))
+    row = first_match(_PULL_FAILURES, text)
     always = (
         "its imagePullPolicy is Always, so a copy on the node is not used"
         if container.get("imagePullPolicy") == "Always"
@@ -119,14 +185,14 @@ def _pull_failure(snapshot: Snapshot, pod: Obj, container: Obj, state: str) -> F
     )
     no_secret = [event.message for event in snapshot.events_about(pod, "FailedToRetrieveImagePullSecret")]
     return Finding(
-        cause=cause,
+        cause=row.cause,
         object=Ref.of(pod),
-        summary=f"the image {image} of container {container['name']} of {Ref.of(pod)} {problem}",
+        summary=f"the image {image} of container {container['name']} of {Ref.of(pod)} {row.problem}",
         evidence=(detail, always, *no_secret[:1]),
-        advice=advice,
-        grace=grace,
+        advice=row.advice,
+        grace=row.grace,
         # A name under .invalid can never resolve, on any network.
-        infrastructure=infrastructure and not image.partition("/")[0].endswith(".invalid"),
+        infrastructure=row.infrastructure and not image.partition("/")[0].endswith(".invalid"),
     )
 
 
@@ -162,7 +228,7 @@ def _missing_config(snapshot: Snapshot, pod: Obj, message: str) -> Finding | Non
 
 
 def _source_of(pod: Obj, volume_name: str) -> tuple[str, str] | None:
-    volume = next((volume for volume in dig(pod, "spec.volumes", []) if volume.get("name") == volume_name), {})
+    volume: Obj = next((volume for volume in dig(pod, "spec.volumes", []) if volume.get("name") == volume_name), {})
     if name := dig(volume, "configMap.name"):
         return "ConfigMap", name
     return ("Secret", name) if (name := dig(volume, "secret.secretName")) else None

@@ -127,19 +127,19 @@ def _why_unbound(snapshot: Snapshot, claim: Obj, via: tuple[Ref, ...]) -> Iterat
             via=via,
             grace=20,
         )
-    if wanted is None and not volumes and not named and snapshot.is_older(claim, 5):
-        if not any(dig(found, "metadata.annotations", {}).get(_DEFAULT) == "true" for found in classes.values()):
-            summary = f"{ref} names no storage class, and the cluster has no default one"
-            advice = "name a class, or mark one as the default"
-            yield Finding(
-                cause="storage.no-default-class",
-                object=ref,
-                summary=summary,
-                evidence=said,
-                advice=advice,
-                via=via,
-                grace=30,
-            )
+    has_default = any(dig(found, "metadata.annotations", {}).get(_DEFAULT) == "true" for found in classes.values())
+    if wanted is None and not (volumes or named or has_default) and snapshot.is_older(claim, 5):
+        summary = f"{ref} names no storage class, and the cluster has no default one"
+        advice = "name a class, or mark one as the default"
+        yield Finding(
+            cause="storage.no-default-class",
+            object=ref,
+            summary=summary,
+            evidence=said,
+            advice=advice,
+            via=via,
+            grace=30,
+        )
     if (
         (is_static or lacks_class)
         and is_awaited

@@ -42,7 +42,9 @@ def refused_by_tidb_scheduler(snapshot: Snapshot) -> Iterator[Finding]:
             yield Finding(
                 cause="tidb.ha-scheduling",
                 object=Ref.of(pod),
-                summary=f"tidb-scheduler keeps {Ref.of(pod)} off every node, so that no node holds a majority of members",
+                summary=(
+                    f"tidb-scheduler keeps {Ref.of(pod)} off every node, so that no node holds a majority of members"
+                ),
                 evidence=(events[0].message,),
                 advice="add a worker node, or run fewer members",
                 depth=Depth.ROOT,

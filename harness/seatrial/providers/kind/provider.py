@@ -70,7 +70,7 @@ class KindProvider(Provider):
         try:
             process.run(
                 # Retained, so that a failure leaves its logs. Readiness is proved afterwards.
-                [tools.locate(tools.KIND), "create", "cluster", "--retain", f"--kubeconfig={self.kubeconfig}"]
+                [str(tools.locate(tools.KIND)), "create", "cluster", "--retain", f"--kubeconfig={self.kubeconfig}"]
                 + [f"--{key}={value}" for key, value in arguments.items()],
                 env=self.engine.env
                 | {"KIND_EXPERIMENTAL_DOCKER_NETWORK": name, "KIND_EXPERIMENTAL_PROVIDER": "docker"},

@@ -1,4 +1,4 @@
-"""One pass from what exists toward what the spec asks. It keeps no state, so it can be killed between any two writes."""
+"""One pass from what exists toward what the spec asks. It keeps no state, so any write may be its last."""
 
 import json
 import logging

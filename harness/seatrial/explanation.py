@@ -28,7 +28,7 @@ class Explanation:
 def explain_paths(paths: Sequence[str], rules: Sequence[Rule] = ()) -> Explanation:
     if len(paths) == 1 and (Path(paths[0]) / files.HEADER).is_file():
         try:
-            return explain(*Recording(Path(paths[0])).snapshot(), rules)
+            return explain_snapshot(*Recording(Path(paths[0])).snapshot(), rules)
         except (TypeError, ValueError, AttributeError) as error:
             raise UsageError(f"{paths[0]} is a damaged recording: {error}.") from None
     if recordings := [
@@ -46,10 +46,10 @@ def explain_paths(paths: Sequence[str], rules: Sequence[Rule] = ()) -> Explanati
     log_times = (entry.time or 0 for lines in rough.logs.values() for entry in entries(lines[-5:], rough.now))
     limit = rough.now + 3000 if rough.objects else float("inf")  # beyond that, the log is in another time zone
     snapshot = dump.snapshot(paths[0], max((moment for moment in log_times if moment < limit), default=0))
-    return explain(snapshot, None, rules, dump.skipped)
+    return explain_snapshot(snapshot, None, rules, dump.skipped)
 
 
-def explain(
+def explain_snapshot(
     snapshot: Snapshot, subject: Ref | None, rules: Sequence[Rule], warnings: Sequence[str] = ()
 ) -> Explanation:
     redactor, problems = Redactor(), list(warnings)

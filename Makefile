@@ -1,0 +1,82 @@
+# Every target makes the virtual environment that it needs.
+PYTHON ?= python3
+VENV ?= .venv
+SUITE ?= sample
+CLUSTER ?=
+WORKERS ?= 2
+ARGS ?=
+
+BIN = $(VENV)/bin
+READY = $(VENV)/.installed
+RESULTS = reports/allure-results
+E2E = rm -rf $(RESULTS) && exec $(BIN)/pytest suites/test_$(SUITE).py -n $(WORKERS) --maxschedchunk=1 \
+	$(if $(CLUSTER),--seatrial-cluster=$(CLUSTER)) --alluredir=$(RESULTS) --junitxml=reports/junit.xml
+PROOF = exec $(BIN)/pytest
+
+.PHONY: help e2e e2e-full report flakes test lint test-cluster prove-diagnosis prove-variants prove-interrupts \
+	prove-engine prove-gke prove-triage prove-adoption prove-dependencies bench clean
+
+help: ## This list. Variables: SUITE=sample|tidb|kubeblocks|cnpg CLUSTER=kind|gke|FILE WORKERS=2 ARGS=...
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-19s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+e2e: $(READY) ## Create, force upgrade, node reboot and API-server outage, on a real cluster
+	$(E2E) -m essential $(ARGS)
+
+e2e-full: $(READY) ## Every scenario
+	$(E2E) $(ARGS)
+
+report: $(READY) ## One Allure page of the last run, with history: reports/report.html
+	$(BIN)/seatrial report $(RESULTS)
+
+flakes: $(READY) ## Add the last run to the flake history, and judge it
+	$(BIN)/seatrial flakes $(RESULTS) --history reports/flakes.sqlite
+
+test: $(READY) ## The harness's own tests; they need neither root nor Docker
+	$(BIN)/pytest tests -n $(WORKERS) --dist loadfile $(ARGS)
+
+lint: $(READY) ## ruff, strict mypy and the layers
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-cluster: $(READY) ## The harness's own tests that need a cluster
+	$(PROOF) proofs/test_cluster.py $(ARGS)
+
+prove-diagnosis: $(READY) ## Stage each diagnosis case live, and check its finding and its early stop
+	$(PROOF) proofs/test_diagnosis.py -n 4 $(ARGS)
+
+prove-variants: $(READY) ## Each broken variant of the sample operator turns the right scenario red
+	$(PROOF) proofs/test_variants.py -v $(ARGS)
+
+prove-interrupts: $(READY) ## Ctrl-C, SIGTERM and SIGKILL leak nothing
+	$(PROOF) proofs/test_interrupts.py -v $(ARGS)
+
+prove-engine: $(READY) ## An engine started beforehand, a user who is not root, and a registry (needs root)
+	$(PROOF) proofs/test_own_engine.py -v $(ARGS)
+
+prove-gke: $(READY) ## The four scenarios through the GKE provider, against a stand-in (needs root)
+	$(PROOF) proofs/test_gke.py -v $(ARGS)
+
+prove-triage: $(READY) ## Ten real runs with a flake, a regression and an infrastructure failure
+	$(PROOF) proofs/test_triage.py -v $(ARGS)
+
+prove-adoption: $(READY) ## The wheel and a git install each run a suite outside the checkout
+	$(PROOF) proofs/test_adoption.py -v $(ARGS)
+
+prove-dependencies: $(READY) ## The tests, on the oldest and on the newest versions that we declare
+	$(BIN)/tox run -e oldest,newest
+
+bench: $(READY) ## The benchmarks; ARGS names some of them
+	$(BIN)/python -m benchmarks $(ARGS)
+
+clean: ## Delete kept clusters, reports and the virtual environment
+	if [ -x $(BIN)/seatrial ]; then $(BIN)/seatrial gc && $(BIN)/seatrial down; fi
+	find reports -mindepth 1 -maxdepth 1 ! -name README.md -exec rm -rf {} +
+	rm -rf $(VENV) .tox dist .hypothesis .*_cache
+
+$(READY): pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "seatrial needs Python 3.11+: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@

@@ -1,0 +1,97 @@
+"""The `seatrial` command. Each subcommand imports what it needs when it runs, so `--help` is instant."""
+
+import argparse
+import importlib
+import importlib.metadata
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from seatrial.model.errors import SeatrialError, UsageError
+from seatrial.model.settings import Settings, argparse_keywords, flag_of
+
+_CLUSTER_OPTIONS = ("cluster", "kubernetes", "node_image", "registry", "timeout_scale", "reports")
+_PROFILE_OPTIONS = ("profile", "set", "source", "values", "image", "versions")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    module, function = options.handler.split(":")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        return int(getattr(importlib.import_module(f"seatrial.cli.{module}"), function)(options) or 0)
+    except SeatrialError as error:
+        print(f"seatrial: {str(error).replace('--seatrial-', '--')}", file=sys.stderr)
+        return 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except OSError as error:
+        print(f"seatrial: {error.filename or 'a file'}: {error.strerror or error}.", file=sys.stderr)
+        return 2
+
+
+def settings_from(options: argparse.Namespace, **fixed: object) -> Settings:
+    return Settings.parse(vars(options) | fixed)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="seatrial", description="End-to-end tests for Kubernetes database operators.")
+    parser.add_argument("--version", action="version", version=importlib.metadata.version("pytest-seatrial"))
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, handler: str, text: str, *settings: str) -> Any:
+        added = commands.add_parser(name, help=text, description=f"{text[0].upper()}{text[1:]}.")
+        added.set_defaults(handler=handler)
+        for setting in settings:
+            added.add_argument(flag_of(setting, prefix=""), **argparse_keywords(setting))
+        return added.add_argument
+
+    add = command("init", "init:init", "write a first suite; nothing is overwritten")
+    add("folder", nargs="?", type=Path, default=Path("e2e"), help="where the suite goes (default: e2e)")
+    add("--operator", choices=("sample", "tidb", "kubeblocks", "cnpg"), help="a shipped profile (default: sample)")
+    add("--crd", type=Path, metavar="FILE", help="your operator's CRD, for a profile of your own")
+    add("--example", type=Path, metavar="FILE", help="an example of its custom resource")
+    add("--install", type=Path, metavar="PATH", help="its chart, manifests or kustomization")
+    add("--make", action="store_true", help="also write a `make e2e` target")
+    add("--tox", action="store_true", help="also write a tox.ini")
+    add("--nightly", action="store_true", help="also write a nightly GitHub Actions workflow")
+
+    command("doctor", "doctor:doctor", "check that this machine can run a kind cluster")
+    command("up", "clusters:up", "create a cluster that later runs reuse", *_CLUSTER_OPTIONS, *_PROFILE_OPTIONS)
+    add = command("down", "clusters:down", "delete kept clusters")
+    add("names", nargs="*", metavar="NAME", help="which ones (default: all)")
+    add = command(
+        "gc", "clusters:gc", "remove what dead runs left; with a GKE definition, also what has expired there", "cluster"
+    )
+    add("--dry-run", action="store_true", help="only list it")
+
+    add = command("explain", "explain:explain", "say why something is stuck", "profile")
+    add("paths", nargs="*", metavar="PATH", help="a recording, a cluster-info dump, `kubectl get` output, a log, or -")
+    add("-n", "--namespace", action="append", help="read this live namespace; repeat it for the operator's")
+    add("--kubeconfig", help="of the live cluster (default: the kept cluster's)")
+    add("--context", help="of the live cluster")
+    add("--json", action="store_true", help="print the findings as JSON")
+
+    add = command("flakes", "triage:flakes", "tell new, flaky, broken and fixed tests apart")
+    add("runs", nargs="*", type=Path, metavar="RUN", help="a folder of Allure results")
+    add("--history", type=Path, metavar="FILE", help="add the runs to this file, and judge all that it holds")
+    add("--json", dest="format", action="store_const", const="json", help="print JSON")
+    add("--markdown", dest="format", action="store_const", const="markdown", help="print Markdown, for a job summary")
+
+    add = command("repeat", "triage:repeat", "run a test many times on one cluster, to measure its failure rate")
+    add("times", type=int, metavar="N")
+    add("pytest", nargs=argparse.REMAINDER, metavar="PYTEST_ARGUMENTS")
+
+    add = command("report", "triage:report", "build one self-contained Allure page")
+    add("results", nargs="*", type=Path, default=[Path("reports/allure-results")], metavar="RESULTS")
+    add("--output", type=Path, default=Path("reports/report.html"), metavar="FILE")
+    add("--history", type=Path, default=Path("reports/allure-history.jsonl"), metavar="FILE")
+    return parser

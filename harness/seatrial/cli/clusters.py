@@ -1,0 +1,109 @@
+"""up, down and gc."""
+
+import argparse
+import os
+import shutil
+import sys
+from collections.abc import Callable
+
+from seatrial.cli import settings_from
+from seatrial.host import tools
+from seatrial.model.errors import InfrastructureError, SeatrialError, UsageError
+from seatrial.model.settings import Settings
+from seatrial.model.steps import Steps
+from seatrial.offline.private_engine import PrivateEngine
+from seatrial.profiles.configure import configured, load_profile
+from seatrial.providers.choice import configure, provider_for
+from seatrial.providers.records import ClusterRecord
+from seatrial.report.terminal import Progress, how_to_reach
+from seatrial.testbed import cleanup
+from seatrial.testbed.runs import Run
+from seatrial.testbed.testbed import Testbed
+
+
+def _steps() -> Steps:
+    return Steps(Progress(sys.stderr.fileno()))
+
+
+def up(options: argparse.Namespace) -> None:
+    settings, run, steps = settings_from(options, keep=True), Run.new(), _steps()
+    sys.path.append(os.getcwd())
+    profile = configured(load_profile(settings.profile), settings) if settings.profile else None
+    testbed = Testbed(settings, run, [profile] if profile else [], steps)
+    try:
+        with testbed.leased("seatrial up", profile, exclusive=False):
+            record = testbed.provider.record
+    finally:
+        testbed.close()
+        cleanup.finish_run(run, steps)
+    kubectl = "kubectl" if shutil.which("kubectl") else str(tools.locate(tools.KUBECTL))
+    print(how_to_reach(record.name, testbed.provider.kubeconfig, kubectl))
+    if record.details.get("engine") == PrivateEngine().address:
+        print(f"  its images:   export DOCKER_HOST={PrivateEngine().address['DOCKER_HOST']}")
+
+
+def down(options: argparse.Namespace) -> None:
+    kept = {record.name: record for record in ClusterRecord.all() if record.kept}
+    if unknown := [name for name in options.names if name not in kept]:
+        raise UsageError(f"No kept cluster is named {unknown[0]}. Kept: {', '.join(kept) or 'none'}.")
+    if not kept:
+        print("No cluster is kept.")
+
+    def delete(record: ClusterRecord) -> None:
+        if users := cleanup.users_of(record):
+            raise UsageError(
+                f"{record.name} is in use by the run of process {users[0].owner.pid}. Try again when it has ended."
+            )
+        cleanup.remove(record, _steps())
+        print(f"Deleted {record.name}.")
+
+    try:
+        _for_each([kept[name] for name in options.names or kept], delete)
+    finally:
+        cleanup.stop_idle_engine()
+
+
+def gc(options: argparse.Namespace) -> None:
+    steps, found = _steps(), []
+
+    def announce(what: str) -> None:
+        found.append(what)
+        print(f"{'Would remove' if options.dry_run else 'Removing'} {what}", flush=True)
+
+    def collect(record: ClusterRecord) -> None:
+        is_abandoned = not cleanup.users_of(record) and not (record.kept and record.proved)
+        if is_abandoned and provider_for(record, steps).owns_cluster:
+            announce(f"the cluster {record.name}, whose run is gone")
+        else:
+            for what in cleanup.untidy(record):
+                announce(f"{what} in {record.name}")
+        if not options.dry_run:
+            (cleanup.remove if is_abandoned else cleanup.tidy)(record, steps)
+
+    try:
+        _for_each(ClusterRecord.all(), collect)
+        if options.cluster or os.environ.get("SEATRIAL_GKE_PROJECT"):
+            provider, config = configure(Settings(cluster=options.cluster or "gke"))
+            in_use = [record.name for record in ClusterRecord.all() if cleanup.users_of(record)]
+            for what in provider_for(ClusterRecord("", provider, config), steps).expired(
+                in_use, dry_run=options.dry_run
+            ):
+                announce(what)
+    finally:
+        if not options.dry_run:
+            cleanup.forget_dead_runs()
+            cleanup.stop_idle_engine()
+    if not found:
+        print("Nothing to remove.")
+
+
+def _for_each(records: list[ClusterRecord], action: Callable[[ClusterRecord], None]) -> None:
+    """One cluster that cannot be removed does not spare the others."""
+    problems = []
+    for record in records:
+        try:
+            action(record)
+        except SeatrialError as error:
+            problems.append(str(error))
+    if problems:
+        raise InfrastructureError("\n".join(problems))

@@ -1,0 +1,78 @@
+"""explain."""
+
+import argparse
+import contextlib
+import json
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from seatrial.diagnose.findings import Finding, Rule
+from seatrial.diagnose.screen import event_lines, finding_lines, printable
+from seatrial.explanation import Explanation, explain_paths, explain_snapshot
+from seatrial.kube.client import Kube
+from seatrial.model.errors import InfrastructureError, UsageError
+from seatrial.model.settings import Settings
+from seatrial.profiles.configure import load_profile
+from seatrial.providers.existing import ExistingProvider
+from seatrial.providers.records import ClusterRecord
+from seatrial.record.live import read_live
+
+
+def explain(options: argparse.Namespace) -> None:
+    if bool(options.paths) == bool(options.namespace):
+        raise UsageError("Give explain either a PATH, or --namespace for a live cluster.")
+    rules: Sequence[Rule] = ()
+    if options.profile:
+        sys.path.append(os.getcwd())
+        rules = getattr(load_profile(options.profile), "rules", ())
+    try:
+        result = explain_paths(options.paths, rules) if options.paths else _live(options, rules)
+    except (UsageError, InfrastructureError) as error:
+        raise UsageError(" ".join(printable(str(error)).split())) from None
+    for warning in result.warnings:
+        print(f"seatrial: {printable(warning)}", file=sys.stderr)
+    if options.json:
+        print(json.dumps({"findings": [_as_json(finding) for finding in result.findings]}, indent=1))
+        return
+    snapshot = result.snapshot
+    if not result.findings:
+        read = f"{len(snapshot.objects)} objects, {len(snapshot.events)} events and {len(snapshot.logs)} logs"
+        print(
+            f"No finding: nothing that seatrial recognises is wrong in {read}. "
+            "If something is stuck, its cause is unknown."
+        )
+        return
+    print("\n".join(finding_lines(result.findings, in_full=4, in_brief=8)))
+    if events := event_lines(event for event in snapshot.events if event.warning)[:10]:
+        print("\nWarning events (repeats folded)", *(f"  {printable(line)[:220]}" for line in events), sep="\n")
+
+
+def _live(options: argparse.Namespace, rules: Sequence[Rule]) -> Explanation:
+    kept = [record for record in ClusterRecord.all() if record.kept and record.proved]
+    if options.kubeconfig or options.context:
+        settings = Settings(kubeconfig=options.kubeconfig or "", context=options.context or "")
+        config = ExistingProvider.configure(settings, {}, Path())
+        kube = Kube(Path(config["kubeconfig"]), config["context"])
+    elif len(kept) == 1:
+        kube = Kube(kept[0].folder / "kubeconfig")
+    elif os.environ.get("KUBECONFIG") and not kept:  # only read, and the user has pointed at it
+        kube = Kube(Path(os.environ["KUBECONFIG"].split(os.pathsep)[0]))
+    else:
+        raise UsageError("Say which cluster to read: pass --kubeconfig or --context.")
+    with contextlib.closing(kube):
+        return explain_snapshot(read_live(kube, options.namespace), None, rules)
+
+
+def _as_json(finding: Finding) -> dict[str, object]:
+    return {
+        "object": finding.object._asdict(),
+        "cause": finding.cause,
+        "summary": finding.summary,
+        "evidence": list(finding.evidence),
+        "chain": [str(ref) for ref in finding.chain],
+        "advice": finding.advice,
+        "depth": finding.depth.name.lower(),
+        "infrastructure": finding.infrastructure,
+    }

@@ -1,0 +1,98 @@
+"""flakes, repeat and report."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from seatrial.flakes import render
+from seatrial.flakes.history import open_history
+from seatrial.flakes.results import read_runs
+from seatrial.flakes.verdicts import Summary, summarise
+from seatrial.model.errors import UsageError
+from seatrial.providers.records import ClusterRecord
+from seatrial.report.page import build_page
+
+_PYTEST_GAVE_UP = (2, 3, 4, 5)
+
+
+def flakes(options: argparse.Namespace) -> None:
+    if not options.runs and not (options.history and options.history.exists()):
+        raise UsageError("Name folders of Allure results, or --history with a file that holds some.")
+    summary = _summary_of(options.runs, options.history)
+    if not summary.runs:
+        raise UsageError("There is no readable Allure result (*-result.json). Run pytest with --alluredir.")
+    if options.format == "json":
+        print(json.dumps(render.as_json(summary), indent=1))
+    else:
+        print(render.as_markdown(summary) if options.format == "markdown" else render.as_text(summary))
+
+
+def repeat(options: argparse.Namespace) -> int:
+    """Each time is a pytest run of its own, so that nothing but the cluster carries over."""
+    if options.times < 1 or not options.pytest:
+        raise UsageError("Write: seatrial repeat N TEST [more pytest arguments], with N at least 1.")
+    folder = Path("reports", "repeats", time.strftime("%Y%m%d-%H%M%S"))
+    folder.mkdir(parents=True, exist_ok=True)
+    existing = {record.name for record in ClusterRecord.all()}
+    try:
+        for number in range(1, options.times + 1):
+            began, log = time.monotonic(), folder / f"{number}.log"
+            code = _run_pytest([*options.pytest, "--seatrial-keep", f"--alluredir={folder / str(number)}"], number, log)
+            if code in _PYTEST_GAVE_UP:
+                raise UsageError(f"pytest could not run that:\n{log.read_text().strip()[-1500:]}")
+            outcome = f"FAILED, see {log}" if code else "passed"
+            print(f"{number} of {options.times}: {outcome} ({time.monotonic() - began:.0f} s)", flush=True)
+    finally:
+        made = [
+            r.name for r in ClusterRecord.all() if r.kept and r.name not in existing and f" {r.name} " in _logs(folder)
+        ]
+        if made and not any(argument.startswith("--seatrial-keep") for argument in options.pytest):
+            subprocess.run([sys.executable, "-m", "seatrial", "down", *made], check=False)
+    summary = _summary_of([folder], None)
+    for test in summary.tests:
+        print(f"\n{test.name}\n  {render.describe_rate(test.judgement)}")
+        print("".join(f"  {judged.failures}x {text}\n" for text, judged in test.signatures.items()), end="")
+    for incident in summary.infrastructure:
+        print(f"Not counted: {incident.signature} in {incident.run.label}")
+    return int(any(test.judgement.failures for test in summary.tests) or bool(summary.infrastructure))
+
+
+def report(options: argparse.Namespace) -> None:
+    build_page(options.results, options.output, options.history)
+    print(f"Open {options.output} in a browser.")
+
+
+def _summary_of(folders: Sequence[Path], history_file: Path | None) -> Summary:
+    for folder in folders:  # before the history is touched
+        if not folder.is_dir():
+            raise UsageError(f"{folder} is not a folder. Name the folder that pytest's --alluredir wrote.")
+    with open_history(history_file) as history:
+        for folder in folders:
+            for run in read_runs(folder, lambda text: print(f"seatrial: {text}", file=sys.stderr)):
+                history.add(run)
+        return summarise(history)
+
+
+def _run_pytest(arguments: Sequence[str], number: int, log: Path) -> int:
+    command = [sys.executable, "-m", "pytest", *arguments]
+    with (
+        log.open("w") as output,
+        subprocess.Popen(
+            command, stdout=output, stderr=output, env=os.environ | {"SEATRIAL_BUILD": f"repeat {number}"}
+        ) as child,
+    ):
+        try:
+            return child.wait()
+        except KeyboardInterrupt:
+            child.terminate()
+            child.wait()  # it heals the cluster first
+            raise
+
+
+def _logs(folder: Path) -> str:
+    return "".join(log.read_text(errors="replace") for log in folder.glob("*.log"))

@@ -1,0 +1,23 @@
+"""Tables that turn a message from Kubernetes into a cause."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+
+class Pattern(NamedTuple):
+    matches: str
+    cause: str
+    problem: str = ""
+    """`{}` stands for the first group of the match."""
+    advice: str = ""
+    grace: float = 30
+    infrastructure: bool = False
+
+
+def first_match(table: Sequence[Pattern], message: str) -> Pattern:
+    """With its problem filled in. The last row of a table stands for everything else."""
+    for row in table[:-1]:
+        if found := re.search(row.matches, message):
+            return row._replace(problem=row.problem.format(*found.groups()))
+    return table[-1]

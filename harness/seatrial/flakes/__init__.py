@@ -1,0 +1,1 @@
+"""Flake triage over the Allure results of many runs, of any pytest suite."""

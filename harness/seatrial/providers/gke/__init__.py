@@ -1,0 +1,1 @@
+"""GKE Standard clusters, through Google's own client libraries."""

@@ -1,0 +1,91 @@
+"""Builds one self-contained page with Allure's own generator."""
+
+import json
+import re
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from seatrial.host import process
+from seatrial.host.locks import filled_once
+from seatrial.host.places import cache_folder
+from seatrial.host.stored import fingerprint, write_atomically
+from seatrial.model.errors import InfrastructureError, UsageError
+from seatrial.report.categories import CATEGORIES
+
+ALLURE_VERSION = "3.18.0"
+_OLDEST_NODE = 20
+_RUNS_IN_HISTORY = 30
+# The generator has no switch for this.
+_ANALYTICS = re.compile(
+    r'<script async src="https://www\.googletagmanager\.com[^>]*></script>\s*<script>.*?</script>', re.S
+)
+
+
+def build_page(results: Sequence[Path], output: Path, history: Path) -> None:
+    folders = sorted({file.parent for folder in results for file in folder.rglob("*-result.json")})
+    if not folders:
+        raise UsageError(
+            f"There are no Allure results in {', '.join(map(str, results))}. Run pytest with --alluredir first."
+        )
+    generator = _generator()
+    with tempfile.TemporaryDirectory(prefix="seatrial-") as scratch:
+        work = Path(scratch)
+        run_id = fingerprint(sorted(file.name for folder in folders for file in folder.glob("*-result.json")))
+        earlier = [line for line in _lines(history) if f'"seatrialRun":"{run_id}"' not in line]
+        (work / "history.jsonl").write_text("".join(earlier), encoding="utf-8")
+        (work / "allurerc.json").write_text(json.dumps(_config(work)))
+        for folder in folders:
+            shutil.copytree(folder, work / "results", dirs_exist_ok=True)
+        process.run([generator, "generate", "results", "--config=allurerc.json"], cwd=work, timeout=900)
+        page = _ANALYTICS.sub("", (work / "out/index.html").read_text(encoding="utf-8"))
+        if 'src="https://www.googletagmanager' in page:
+            raise InfrastructureError("Allure's page still carries its analytics tag, so it was not written.")
+        write_atomically(output, page)
+        # Marked, so that building the same run's page twice does not count the run twice.
+        latest = json.loads(_lines(work / "history.jsonl")[-1]) | {"seatrialRun": run_id}
+        kept = [*earlier[-_RUNS_IN_HISTORY:], json.dumps(latest, separators=(",", ":")) + "\n"]
+        write_atomically(history, "".join(kept))
+
+
+def _lines(path: Path) -> list[str]:
+    return [f"{line}\n" for line in path.read_text(encoding="utf-8").split("\n") if line] if path.exists() else []
+
+
+def _config(work: Path) -> dict[str, object]:
+    """Allure 3's default page ignores categories.json, so the same categories go in here."""
+    by_cause = {"groupBy": [{"label": "cause"}], "groupByMessage": False, "expand": True}
+    rules: list[dict[str, object]] = [
+        {
+            "name": "Flaky: passed on a rerun",
+            "matchers": {"statuses": ["passed"], "flaky": True},
+            "groupByMessage": False,
+        }
+    ]
+    rules += [
+        {"name": c.name, "matchers": {"statuses": c.statuses, "message": f"{c.message_pattern}$"}} | by_cause
+        for c in CATEGORIES
+    ]
+    return {
+        "name": "seatrial",
+        "output": str(work / "out"),
+        "historyPath": str(work / "history.jsonl"),
+        "categories": {"rules": rules},
+        "plugins": {"awesome": {"options": {"singleFile": True, "groupBy": ["feature"], "reportLanguage": "en"}}},
+    }
+
+
+def _generator() -> Path:
+    major = re.search(r"\d+", process.run(["node", "--version"], timeout=30)) if shutil.which("node") else None
+    if not major or int(major[0]) < _OLDEST_NODE or not shutil.which("npm"):
+        raise UsageError(
+            f"Allure's generator needs Node.js {_OLDEST_NODE} or newer, with npm: install it, and run this again.\n"
+            "The results are also valid for Allure 2: allure generate --single-file RESULTS"
+        )
+
+    def install(folder: Path) -> None:
+        options = ["--no-audit", "--no-fund", "--ignore-scripts", f"--prefix={folder}"]
+        process.run(["npm", "install", *options, f"allure@{ALLURE_VERSION}"], timeout=900)
+
+    return filled_once(cache_folder() / "tools" / f"allure-{ALLURE_VERSION}", install) / "node_modules/.bin/allure"

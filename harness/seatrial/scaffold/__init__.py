@@ -1,0 +1,1 @@
+"""What `seatrial init` writes."""

@@ -1,0 +1,158 @@
+"""Runs one operation again and again, and crashes the operator just before each of its writes."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+from seatrial.faults.tripwire import Tripwire
+from seatrial.model import kinds
+from seatrial.model.errors import OperatorFailure
+from seatrial.model.marks import HELPER_LABEL
+from seatrial.model.objects import labels_of, name_of, uid_of
+from seatrial.profiles.readiness import ready
+from seatrial.scenarios.end_state import Difference, EndState, differences, end_state
+from seatrial.testbed.cluster import Cluster
+from seatrial.testbed.database import Database
+from seatrial.testbed.trial import Trial
+from seatrial.wait.conditions import Verdict
+from seatrial.wait.view import View
+from seatrial.wait.waiter import Wait
+
+Operation = Callable[[Database], object]
+
+QUIET_SECONDS = 5
+"""An operation is over once the operator has made no new kind of write for this long."""
+CATCH_UP_SECONDS = 60
+"""For a restarted operator to reach the end state. It may first have to wait out its predecessor's lease."""
+
+
+@dataclass
+class Outcome:
+    writes: list[str] = field(default_factory=list)
+    reached: bool = False
+    state: EndState = field(default_factory=dict)
+    differences: list[Difference] = field(default_factory=list)
+    failure: str = ""
+    recording: str = ""
+
+
+class CrashSearch:
+    """`operation` is None for create. One that deletes the database is followed by no wait for it."""
+
+    def __init__(self, trial: Trial, tripwire: Tripwire, name: str, operation: Operation | None) -> None:
+        self.undisturbed: list[Outcome] = []
+        self._trial, self._tripwire, self._name, self._operation = trial, tripwire, name, operation
+
+    def learn(self) -> list[str]:
+        """Run it undisturbed once more, and return the distinct writes of all such runs, in order."""
+        outcome = Outcome()
+        self._run(f"undisturbed-{len(self.undisturbed) + 1}", "", outcome)
+        self.undisturbed.append(outcome)
+        return list(dict.fromkeys(write for past in self.undisturbed for write in past.writes))
+
+    def try_point(self, write: str) -> Outcome:
+        """A difference counts only if it comes again, and a third undisturbed run does not show it too."""
+        first = self._disturbed(write)
+        if not first.differences:
+            return first
+        if len(self.undisturbed) < 3:
+            self.learn()
+        fields = {entry[:2] for entry in self._compare(first.state)}
+        if not fields:
+            first.differences = []
+            return first
+        second = self._disturbed(write)
+        if not second.reached:
+            return first
+        second.differences = [entry for entry in second.differences if entry[:2] in fields]
+        return second
+
+    def _disturbed(self, write: str) -> Outcome:
+        outcome = Outcome()
+        try:
+            self._run(write, write, outcome)
+        except OperatorFailure as error:
+            outcome.failure = str(error)
+        return outcome
+
+    def _compare(self, state: EndState) -> list[Difference]:
+        return differences([past.state for past in self.undisturbed], state)
+
+    def _run(self, title: str, stop_at: str, outcome: Outcome) -> None:
+        with self._trial.another_namespace(f"{self._name}-{title}") as trial:
+            cluster = trial.cluster
+            outcome.recording = str(cluster._site.waiter.investigator.recorder.folder)
+            if self._operation is None:
+                with self._armed(cluster, stop_at, outcome):
+                    db = trial.database()
+            else:
+                db = trial.database()
+            deletes = self._operation is Database.delete
+            with contextlib.nullcontext() if deletes else db.writing() as writes:
+                if self._operation:
+                    with self._armed(cluster, stop_at, outcome):
+                        self._operation(db)
+                        if not deletes:
+                            db.wait(ready, timeout=600)
+                self._await_end_state(cluster, outcome, compare=outcome.reached)
+                if not deletes:
+                    db.wait(ready)
+            if writes:
+                writes.assert_none_lost()
+
+    @contextlib.contextmanager
+    def _armed(self, cluster: Cluster, stop_at: str, outcome: Outcome) -> Iterator[None]:
+        """While the block runs the operation, a thread waits to kill the operator at the point."""
+        site, operator, over = cluster._site, cluster._the_operator(), threading.Event()
+        changed_at = [time.monotonic()]
+
+        def watch() -> None:
+            while not over.wait(0.4):
+                seen = self._tripwire.writes(site, cluster.namespace)
+                distinct = list(dict.fromkeys(entry.write for entry in seen))
+                tripped = next((entry.pod for entry in seen if entry.tripped), "")
+                if tripped and not outcome.reached:
+                    site.steps.note(f"Stopped the operator before {stop_at}, and killing it")
+                    for pod in site.kube.list(kinds.POD, operator.profile.operator_namespace):
+                        if uid_of(pod) == tripped:
+                            site.kube.delete(
+                                kinds.POD, operator.profile.operator_namespace, name_of(pod), grace=0, uid=tripped
+                            )
+                    outcome.reached = True
+                if distinct != outcome.writes:
+                    outcome.writes, changed_at[0] = distinct, time.monotonic()
+
+        def quiet(_: View) -> Verdict:
+            if watcher.done():
+                watcher.result()
+            return Verdict(time.monotonic() - changed_at[0] > QUIET_SECONDS * site.waiter.scale)
+
+        self._tripwire.arm(site, cluster.namespace, stop_at)
+        with ThreadPoolExecutor(1, "seatrial tripwire") as pool:
+            watcher = pool.submit(watch)
+            try:
+                yield
+                site.waiter.until(Wait(what="the operator to make no new write", check=quiet, every=0.5))
+            finally:
+                over.set()
+                watcher.result()
+                self._tripwire.disarm(site)
+        operator.installer.prove_working(site)
+
+    def _await_end_state(self, cluster: Cluster, outcome: Outcome, *, compare: bool) -> None:
+        site = cluster._site
+        nodes = [name_of(node) for node in site.kube.list(kinds.NODE)]
+        deadline = time.monotonic() + CATCH_UP_SECONDS * site.waiter.scale
+
+        def settled(_: View) -> Verdict:
+            objects = [obj for obj in cluster._every_object() if HELPER_LABEL not in labels_of(obj)]
+            outcome.state = end_state(objects, cluster.namespace, nodes)
+            outcome.differences = self._compare(outcome.state) if compare else []
+            leaving: Sequence[str] = [key[0] for key, values in outcome.state.items() if "terminating" in values]
+            unsettled = [*map(str, outcome.differences), *(f"{name} is terminating" for name in leaving)]
+            return Verdict(not unsettled or time.monotonic() > deadline, "".join(unsettled[:1]))
+
+        site.waiter.until(Wait(what="the objects to settle", check=settled, every=2, early_stop=False))
