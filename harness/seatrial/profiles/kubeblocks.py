@@ -3,6 +3,7 @@
 import re
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from seatrial.diagnose.findings import Finding
@@ -98,8 +99,10 @@ class KubeBlocks(Profile):
         return primaries[0] if len(primaries) == 1 else None
 
     def runs(self, member: Member, spec: Spec) -> bool:
-        # Sidecars keep their images, and the definition alone knows which container is the database.
-        return labels_of(member.pod).get("apps.kubeblocks.io/service-version") == spec.version
+        # Only the definition knows the images, and their tags need not name the version. Where they do, they count.
+        tags_tell = any(super(KubeBlocks, self).runs(member, replace(spec, version=known)) for known in self.versions)
+        labelled = labels_of(member.pod).get("apps.kubeblocks.io/service-version") == spec.version
+        return labelled and (not tags_tell or super().runs(member, spec))
 
     def connection(self, name: str) -> Connection:
         secret = f"{name}-{self.component}-account-{self.account}"

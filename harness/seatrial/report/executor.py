@@ -21,7 +21,8 @@ def describe_executor(run_id: str) -> tuple[dict[str, object], str]:
         if env.get(number, "").isdigit():
             url = env.get(address, "")
             if kind == "github":
-                url = f"{env.get('GITHUB_SERVER_URL')}/{env.get('GITHUB_REPOSITORY')}/actions/runs/{env.get('GITHUB_RUN_ID')}"
+                repository = f"{env.get('GITHUB_SERVER_URL')}/{env.get('GITHUB_REPOSITORY')}"
+                url = f"{repository}/actions/runs/{env.get('GITHUB_RUN_ID')}"
             build = f"{env.get('GITHUB_WORKFLOW', 'build')} {env[number]}"
             described = {
                 "name": name,
