@@ -29,7 +29,7 @@ def environment(
             reason = " ".join(error.output.split())[-400:]
             raise InfrastructureError(f"Cannot install {', '.join(specs)} from conda-forge: {reason}") from None
 
-    return filled_once(cache_folder() / "conda" / fingerprint(specs, architecture, runs_at, without), fill)
+    return filled_once((cache_folder() / "conda").resolve() / fingerprint(specs, architecture, runs_at, without), fill)
 
 
 async def _install(specs: list[str], platform: str, folder: str, runs_at: str | None, without: list[str]) -> None:

@@ -31,7 +31,8 @@ class Installer:
     def __init__(self, name: str, plan: Plan, labels: Mapping[str, str], example: Obj) -> None:
         """`labels` select the operator's pods; `example` is a resource that its webhooks must answer about."""
         self.name, self.plan, self._labels, self._example = name, plan, labels, example
-        self._note_name = f"install-{name}"
+        # By API group: two profiles of one operator must each notice what the other has installed.
+        self._note_name = f"install-{Kind.of(example).group}"
 
     def is_current(self, kube: Kube) -> bool:
         if self._noted(kube).get("identity") != self.plan.identity:

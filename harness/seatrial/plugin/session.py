@@ -9,6 +9,7 @@ from typing import Any
 
 import pytest
 
+from seatrial.install.images import parse_replacements
 from seatrial.model.errors import SeatrialError, Unsupported, UsageError
 from seatrial.model.settings import Settings
 from seatrial.model.steps import Steps
@@ -58,6 +59,7 @@ class Session:
             if not self._mistake:
                 for item in items:
                     self._profile_of(item)
+                parse_replacements(self._settings.image)
                 if not self._is_listing:
                     configure(self._settings)
 

@@ -9,7 +9,7 @@ from seatrial.faults.base import Journal
 from seatrial.host.locks import locked
 from seatrial.kube.client import Kube
 from seatrial.lease import lease
-from seatrial.model.errors import InfrastructureError, SeatrialError
+from seatrial.model.errors import InfrastructureError
 from seatrial.model.settings import Settings
 from seatrial.model.steps import Steps
 from seatrial.offline.private_engine import PrivateEngine
@@ -52,7 +52,7 @@ def remove(record: ClusterRecord, steps: Steps, ended_run: str = "") -> None:
         try:
             with steps.step("Delete the cluster", "phase") if record.created else contextlib.nullcontext():
                 provider.delete()
-        except (SeatrialError, KeyboardInterrupt) as error:
+        except (Exception, KeyboardInterrupt) as error:  # whatever it was, the user must learn what is left
             raise InfrastructureError(f"{provider.leftovers()} {error}".strip()) from None
     record.forget()
 

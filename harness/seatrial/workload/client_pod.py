@@ -36,7 +36,7 @@ class ClientPod:
         token = secrets.token_hex(3)
         role = "writer" if writes else "client"
         self.name = f"seatrial-{role}-{token}"
-        self.timeout = WRITE_TIMEOUT * site.waiter.scale
+        self.timeout = WRITE_TIMEOUT * max(site.waiter.scale, 1)
         self._site, self._namespace = site, namespace
         target = {"host": connection.service, "port": connection.port, "database": connection.database}
         target |= {"table": f"seatrial_{token}", "timeout": self.timeout, "interval": 1 / _WRITES_PER_SECOND}

@@ -83,6 +83,14 @@ class Cloud:
         return self._client(compute_v1.RegionsClient)
 
     @functools.cached_property
+    def zone_operations(self) -> Any:
+        return self._client(compute_v1.ZoneOperationsClient)
+
+    @functools.cached_property
+    def region_operations(self) -> Any:
+        return self._client(compute_v1.RegionOperationsClient)
+
+    @functools.cached_property
     def projects(self) -> Any:
         return self._client(resourcemanager_v3.ProjectsClient)
 
@@ -142,8 +150,23 @@ class Cloud:
             raise self._explained(doing, " ".join(dict.fromkeys(filter(None, codes + messages))))
 
     def complete(self, doing: str, operation: Any) -> None:
-        """Wait for a Compute operation. Its `result` raises if it failed."""
-        self.call(doing, lambda: operation.result(timeout=600))
+        """Poll a Compute operation, from a `..._unary` call, to its end.
+
+        Not through the library's own poller, which has no timeout for a request and ignores the chosen endpoint.
+        """
+        scope = "zone" if operation.zone else "region"
+        client = self.zone_operations if operation.zone else self.region_operations
+        place = getattr(operation, scope).rpartition("/")[2]
+        request = {"project": self.project, scope: place, "operation": operation.name}
+        deadline = time.monotonic() + 600
+        while operation.status != compute_v1.Operation.Status.DONE:
+            if time.monotonic() > deadline:
+                raise CloudError(f"Google did not {doing} in 10 minutes.")
+            time.sleep(POLL_SECONDS / 5)
+            operation = self.call(doing, lambda: client.get(request, timeout=TIMEOUT))
+        if operation.error.errors or operation.http_error_status_code:
+            reasons = " ".join(f"{error.code}: {error.message}" for error in operation.error.errors)
+            raise self._explained(doing, reasons or operation.http_error_message)
 
     def _client(self, client_class: Any) -> Any:
         # REST alone: gRPC's threads do not mix with the processes that the harness starts.
@@ -162,16 +185,8 @@ class Cloud:
             raise Unanswered(f"Cannot {doing}: Google's sign-in cannot be reached ({root_cause(error)}).") from None
         except (google.auth.exceptions.GoogleAuthError, exceptions.Unauthorized) as error:
             raise CloudError(f"Cannot {doing}: there are no valid Google credentials. {SIGN_IN} ({error})") from None
-        except TimeoutError:
-            raise CloudError(f"Cannot {doing}: Google did not finish it in time.") from None
         except (exceptions.GoogleAPIError, requests.RequestException) as error:
             text = re.sub(r"^[A-Z]+ https?://\S+: ", "", getattr(error, "message", None) or root_cause(error))
-            # Compute puts only "Bad Request" in an operation's message, and the reason in its errors.
-            text += "".join(
-                f" {detail.code}: {detail.message}"
-                for detail in getattr(error, "errors", ())
-                if hasattr(detail, "code")
-            )
             if isinstance(error, exceptions.NotFound):
                 raise Missing(f"Cannot {doing}: {text}") from None
             if (isinstance(error, _PASSING) and not _STOCKOUT.search(text)) or "rate limit" in text.lower():

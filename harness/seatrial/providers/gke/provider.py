@@ -119,7 +119,9 @@ class GkeProvider(Provider):
             "request_id": str(uuid.uuid4())
         }
         doing = f"reset the VM {found[3]}"
-        self.cloud.complete(doing, self.cloud.call(doing, lambda: self.cloud.instances.reset(request, timeout=TIMEOUT)))
+        self.cloud.complete(
+            doing, self.cloud.call(doing, lambda: self.cloud.instances.reset_unary(request, timeout=TIMEOUT))
+        )
 
     @functools.cached_property
     def _definition(self) -> GkeDefinition:

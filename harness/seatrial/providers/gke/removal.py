@@ -75,7 +75,7 @@ def delete_cluster(cloud: Cloud, zone: str, name: str, volumes: Collection[str] 
 
 def all_disks(cloud: Cloud) -> list[Disk]:
     def listed() -> list[Disk]:
-        request = {"project": cloud.project, "return_partial_success": True}
+        request = {"project": cloud.project}
         scopes = ((key.partition("/"), found) for key, found in cloud.disks.aggregated_list(request, timeout=TIMEOUT))
         return [Disk(kind.removesuffix("s"), place, disk) for (kind, _, place), found in scopes for disk in found.disks]
 
@@ -89,7 +89,7 @@ def delete_disks(cloud: Cloud, disks: list[Disk]) -> None:
         client = cloud.disks if disk.scope == "zone" else cloud.region_disks
         request = {"project": cloud.project, disk.scope: disk.place, "disk": disk.found.name}
         try:
-            operation = cloud.call(f"delete {disk}", lambda: client.delete(request, timeout=TIMEOUT))  # noqa: B023
+            operation = cloud.call(f"delete {disk}", lambda: client.delete_unary(request, timeout=TIMEOUT))  # noqa: B023
             cloud.complete(f"delete {disk}", operation)
         except Missing:
             continue
@@ -132,4 +132,6 @@ def _label(cloud: Cloud, disk: Disk, labels: Mapping[str, str]) -> None:
     content = {"labels": {**disk.found.labels, **labels}, "label_fingerprint": disk.found.label_fingerprint}
     request = {"project": cloud.project, disk.scope: disk.place, "resource": disk.found.name}
     request[f"{disk.scope}_set_labels_request_resource"] = content
-    cloud.complete(f"label {disk}", cloud.once(f"label {disk}", lambda: client.set_labels(request, timeout=TIMEOUT)))
+    cloud.complete(
+        f"label {disk}", cloud.once(f"label {disk}", lambda: client.set_labels_unary(request, timeout=TIMEOUT))
+    )

@@ -1,0 +1,86 @@
+import contextlib
+import functools
+import secrets
+import socket
+import sys
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from seatrial.cli import main
+from seatrial.host.places import cache_folder
+from seatrial.kube.client import Kube
+from tests.support.api_server import ApiServer, Proxy
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """No test sees the machine's kept clusters or its Docker engine. Downloads are shared."""
+    folder = tmp_path_factory.mktemp("home")
+    cache_folder().mkdir(parents=True, exist_ok=True)
+    (folder / "cache").mkdir()
+    for shared in ("conda", "tools"):
+        (cache_folder() / shared).mkdir(exist_ok=True)
+        (folder / "cache" / shared).symlink_to(cache_folder() / shared)
+    monkeypatch.setenv("SEATRIAL_HOME", str(folder))
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{folder}/no-engine.sock")
+    for name in ("KUBECONFIG", "SEATRIAL_GKE_PROJECT", "SEATRIAL_GKE_ENDPOINT", "SEATRIAL_BUILD"):
+        monkeypatch.delenv(name, raising=False)
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def only_loopback(monkeypatch):
+    """A client library that falls back to its default host must fail the test, not reach out."""
+    resolve = socket.getaddrinfo
+
+    def guarded(host, *arguments, **options):
+        if host not in ("127.0.0.1", "localhost"):
+            pytest.fail(f"a test tried to reach {host}")
+        return resolve(host, *arguments, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", guarded)
+
+
+@pytest.fixture(scope="session")
+def api(tmp_path_factory):
+    with contextlib.closing(ApiServer(tmp_path_factory.mktemp("api"))) as server:
+        yield server
+
+
+@pytest.fixture
+def kube(api):
+    with contextlib.closing(Kube(api.kubeconfig)) as client:
+        yield client
+
+
+@pytest.fixture
+def namespace(kube):
+    name = f"seatrial-{secrets.token_hex(4)}"
+    kube.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
+    return name
+
+
+@pytest.fixture
+def proxy(api):
+    with contextlib.closing(Proxy(api.port)) as between:
+        between.kubeconfig = api.write_kubeconfig(f"kubeconfig-{between.port}", between.port)
+        yield between
+
+
+@pytest.fixture
+def seatrial(capfd, monkeypatch):
+    """Runs the command in this process, and returns its exit code, output and errors."""
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    return functools.partial(_run_command, capfd)
+
+
+def _run_command(capfd, *arguments):
+    code = main([str(argument) for argument in arguments])
+    return code, *capfd.readouterr()

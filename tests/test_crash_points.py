@@ -1,0 +1,87 @@
+"""Naming an operator's writes, and comparing end states."""
+
+import pytest
+
+from seatrial.faults.agents.tripwire import name_of_write
+from seatrial.scenarios.end_state import differences, end_state
+
+
+def request(operation, resource, new=None, old=None, **more):
+    name = (new or old)["metadata"].get("name", "")
+    return {
+        "operation": operation,
+        "resource": {"resource": resource},
+        "namespace": "ns",
+        "name": name,
+        "object": new,
+        "oldObject": old,
+    } | more
+
+
+def named(name, version="1", **content):
+    return {"metadata": {"name": name, "resourceVersion": version}, **content}
+
+
+@pytest.mark.parametrize(
+    ("write", "name"),
+    [
+        (request("CREATE", "secrets", named("db")), "create:secrets/db"),
+        (request("CREATE", "jobs", {"metadata": {"name": "db-x7k2p", "generateName": "db-"}}), "create:jobs/db-*"),
+        (request("DELETE", "pods", old={"metadata": {"name": "db-2", "generateName": "db-"}}), "delete:pods/db-2"),
+        (
+            request(
+                "UPDATE",
+                "sets",
+                named("db", "2", spec={"replicas": 4, "x": 1}),
+                named("db", spec={"replicas": 3, "x": 1}),
+            ),
+            "update:sets/db:spec.replicas",
+        ),
+        (request("UPDATE", "dbs", named("db", "2", status={"a": 1}), named("db")), "update:dbs/db:status"),
+        (request("UPDATE", "dbs", named("db", "2"), named("db")), ""),
+        (request("CREATE", "secrets", named("db"), dryRun=True), ""),
+        (request("CREATE", "secrets", named("db"), namespace="other"), ""),
+        (
+            request(
+                "DELETE",
+                "pvs",
+                old=named("pvc-0a1b2c3d-0a1b-0a1b-0a1b-0a1b2c3d4e5f", spec={"claim": "ns"}),
+                namespace="",
+            ),
+            "delete:pvs/pvc-*",
+        ),
+    ],
+)
+def test_a_write_has_the_same_name_in_every_run(write, name):
+    assert name_of_write(write, "ns") == name
+
+
+def run(namespace, primary, minimum=2, members=3, token="same"):
+    objects = [
+        {"apiVersion": "v1", "kind": "Pod", "spec": {"nodeName": f"n{(number + primary) % 3}"}}
+        | {"metadata": {"name": f"db-{number}", "namespace": namespace, "labels": {"primary": str(number == primary)}}}
+        for number in range(members)
+    ]
+    status = {"primary": f"db-{primary}", "token": token}
+    objects.append({"apiVersion": "example.com/v1", "kind": "Db", "metadata": {"name": "db"}, "status": status})
+    objects.append(
+        {"apiVersion": "policy/v1", "kind": "Budget", "metadata": {"name": "db"}, "spec": {"minAvailable": minimum}}
+    )
+    return end_state(objects, namespace, ["n0", "n1", "n2"])
+
+
+UNDISTURBED = [run("one", primary=0, token="x"), run("two", primary=0, token="y")]
+
+
+def test_another_primary_placement_or_token_is_no_difference():
+    assert differences(UNDISTURBED, run("three", primary=2, token="z")) == []
+
+
+def test_a_field_that_was_left_behind_is_named():
+    assert list(map(str, differences(UNDISTURBED, run("three", 1, minimum=1)))) == [
+        "Budget/db spec.minAvailable: 1; undisturbed, 2"
+    ]
+
+
+def test_a_missing_member_is_one_difference():
+    assert list(map(str, differences(UNDISTURBED, run("three", 1, members=2)))) == ["Pod/db-N: 2 exist; undisturbed, 3"]

@@ -1,0 +1,72 @@
+import contextlib
+import fcntl
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor, wait
+
+from seatrial.lease import lease
+from tests.support.needs import eventually
+
+
+def plain(folder, *, exclusive):
+    return lease(folder, exclusive=exclusive, needs_repair=lambda: False, repair=lambda: None)
+
+
+def hold(folder, order, name, release, **options):
+    with plain(folder, **options):
+        order.append(name)
+        release.wait(30)
+
+
+def test_sharers_share_and_a_waiting_disruptor_goes_before_later_sharers(tmp_path):
+    order, release = [], threading.Event()
+    release.set()
+    with ThreadPoolExecutor() as pool, plain(tmp_path, exclusive=False), plain(tmp_path, exclusive=False):
+        waiting = [pool.submit(hold, tmp_path, order, "disruptor", release, exclusive=True)]
+        _until_gate_is_held(tmp_path)
+        waiting.append(pool.submit(hold, tmp_path, order, "late sharer", release, exclusive=False))
+        assert not wait(waiting, timeout=0.2).done
+    assert order == ["disruptor", "late sharer"]
+
+
+def test_a_repair_has_the_cluster_alone_and_then_shares_it(tmp_path):
+    order = []
+
+    def repairer():
+        with (
+            lease(tmp_path, exclusive=False, needs_repair=lambda: True, repair=lambda: order.append("repair")),
+            plain(tmp_path, exclusive=False),
+        ):
+            order.append("shared")
+
+    with ThreadPoolExecutor() as pool:
+        with plain(tmp_path, exclusive=False):
+            waiting = pool.submit(repairer)
+            _until_gate_is_held(tmp_path)
+            order.append("first ends")
+        waiting.result(30)
+    assert order == ["first ends", "repair", "shared"]
+
+
+def test_a_killed_holder_frees_the_lease(tmp_path):
+    script = (
+        "import sys, pathlib, time; from seatrial.lease import lease\n"
+        "with lease(pathlib.Path(sys.argv[1]), exclusive=True, "
+        "needs_repair=bool, repair=bool): print(flush=True); time.sleep(99)"
+    )
+    with subprocess.Popen([sys.executable, "-c", script, tmp_path], stdout=subprocess.PIPE) as holder:
+        holder.stdout.readline()
+        holder.kill()
+    with plain(tmp_path, exclusive=True):
+        assert holder.returncode == -9
+
+
+def _until_gate_is_held(folder):
+    def is_held():
+        with (folder / "gate.lock").open() as gate, contextlib.suppress(BlockingIOError):
+            fcntl.flock(gate, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return False
+        return True
+
+    eventually(is_held)
