@@ -6,15 +6,15 @@ from pathlib import Path
 from seatrial.model import kinds
 from seatrial.model.marks import HELPER_LABEL, SYSTEM_NAMESPACE
 from seatrial.model.objects import Obj, dig, name_of, namespace_of
-from seatrial.model.pods import is_ready, state_of
+from seatrial.model.pods import CONTROL_PLANE, is_ready, state_of
 from seatrial.site import Site
 from seatrial.wait.conditions import Verdict
 from seatrial.wait.view import View
 
-ON_CONTROL_PLANE = {"matchExpressions": [{"key": "node-role.kubernetes.io/control-plane", "operator": "Exists"}]}
+ON_CONTROL_PLANE = {"matchExpressions": [{"key": CONTROL_PLANE, "operator": "Exists"}]}
 # A helper stays through the faults around it, but is not sent to a node that is already broken.
 TOLERATIONS = [
-    {"key": "node-role.kubernetes.io/control-plane", "operator": "Exists"},
+    {"key": CONTROL_PLANE, "operator": "Exists"},
     {"operator": "Exists", "effect": "NoExecute"},
 ]
 

@@ -76,7 +76,12 @@ def _belongs_to(snapshot: Snapshot, ref: Ref, subject: Ref) -> bool:
 
 
 def _is_related(snapshot: Snapshot, finding: Finding, subject: Ref | None) -> bool:
-    if subject is None or subject in finding.chain or finding.cause.startswith(_CLUSTER_WIDE):
+    if (
+        subject is None
+        or subject.kind == "Namespace"
+        or subject in finding.chain
+        or finding.cause.startswith(_CLUSTER_WIDE)
+    ):
         return True
     about_operator = (
         finding.cause.startswith("operator.log") or finding.object.namespace == snapshot.operator_namespace != ""

@@ -10,7 +10,7 @@ from seatrial.kube.streams import execute
 from seatrial.model import kinds
 from seatrial.model.marks import HELPER_LABEL, SYSTEM_NAMESPACE
 from seatrial.model.objects import Obj, dig, is_true, name_of
-from seatrial.model.pods import describe_pods, is_control_plane, is_ready, node_of
+from seatrial.model.pods import CONTROL_PLANE, describe_pods, is_ready, node_of
 from seatrial.site import Site
 from seatrial.wait.conditions import Verdict
 from seatrial.wait.view import View
@@ -55,7 +55,8 @@ def _api_is_ready(site: Site) -> Verdict:
 
 def _canary_nodes(nodes: list[Obj], touched: Collection[str]) -> list[str]:
     def is_open(node: Obj) -> bool:
-        return is_control_plane(node) or all(t["effect"] == "PreferNoSchedule" for t in dig(node, "spec.taints", []))
+        taints = dig(node, "spec.taints", [])
+        return all(taint["effect"] != "NoSchedule" or taint["key"] == CONTROL_PLANE for taint in taints)
 
     linux = [node for node in nodes if dig(node, "status.nodeInfo.operatingSystem") == "linux"]
     names = [name_of(node) for node in linux if is_usable(node) and is_open(node)]

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 
 from seatrial.model.objects import Obj, dig, is_terminating, is_true, labels_of, name_of, unobserved_generation
 
+CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
+
 
 def containers_of(pod: Obj) -> list[Obj]:
     return [*dig(pod, "spec.initContainers", []), *dig(pod, "spec.containers", [])]
@@ -76,7 +78,7 @@ def ready_endpoints(service: str, slices: Iterable[Obj]) -> list[Obj]:
 
 
 def is_control_plane(node: Obj) -> bool:
-    return "node-role.kubernetes.io/control-plane" in labels_of(node)
+    return CONTROL_PLANE in labels_of(node)
 
 
 def describe_pods(pods: Iterable[Obj]) -> str:

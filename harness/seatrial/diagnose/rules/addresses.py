@@ -51,7 +51,8 @@ def behind(snapshot: Snapshot, complainer: Ref, text: str) -> Iterator[Finding]:
     for service in named_services(snapshot, complainer.namespace, text):
         ref = Ref.of(service)
         selected = selected_by(snapshot, service)
-        found = [trouble for pod in selected if Ref.of(pod) != complainer for trouble in troubles_of(snapshot, pod)[:1]]
+        others = selected if complainer not in map(Ref.of, selected) else []  # peers share the complainer's trouble
+        found = [trouble for pod in others for trouble in troubles_of(snapshot, pod)[:1]]
         own = _hides_unready_peers(snapshot, service, complainer, text) or _blocked(snapshot, service, complainer, text)
         own = own or trouble_of(snapshot, service) or _wrong_port(service, text)
         if own and own.depth < Depth.SYMPTOM:

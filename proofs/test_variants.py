@@ -1,0 +1,48 @@
+"""The suite must be able to fail: each flaw turns the right scenario red, for the right reason."""
+
+import re
+
+import pytest
+
+from proofs.runs import PytestRun
+
+SUITE = "proofs/variants/suite.py"
+CAUGHT_BY = {
+    "wrong-role": ("test_create", r"Service/db has no endpoints: it selects role=leader, but Pod/db-\d has role="),
+    "ignores-force": ("test_force_upgrade", r"will not roll .* although \S+/force-upgrade is set"),
+    "never-rolls": ("test_rolling_upgrade", r"0 of 3 members ready; db-0 does not run 17\.6"),
+    "empty-dir": ("test_create", r"has no persistent volume.*\n.*on emptyDir: data"),
+    "asynchronous": ("test_primary_partitioned", r"lost \d+ of \d+ acknowledged writes"),
+    "no-failsafe": ("test_api_server_outage", r"paused for \S+ s during the API outage"),
+    "dead-watch": ("test_api_server_outage", r"has not acted on the latest spec"),
+    "keeps-finalizer": ("test_delete_leaves_nothing", r"nobody clears its finalizer sample\.seatrial\.dev/clean-up"),
+}
+# These fail only by waiting, so they wait less.
+SLOW = ("ignores-force", "never-rolls", "dead-watch")
+
+
+@pytest.mark.parametrize("flaw", CAUGHT_BY)
+def test_the_flaw_is_caught(flaw, kept, tmp_path):
+    scenario, reason = CAUGHT_BY[flaw]
+    options = [f"--seatrial-set=flaw={flaw}", f"--seatrial-timeout-scale={0.5 if flaw in SLOW else 1}"]
+    run = PytestRun(tmp_path, f"{SUITE}::TestFlawed::{scenario}", *options).finished()
+    assert run.statuses() == {scenario: "failed"}
+    assert re.search(reason, run.message(scenario))
+
+
+def test_a_two_step_bug_is_found_by_its_crash_point_alone(kept, tmp_path):
+    flaw, point = "--seatrial-set=flaw=two-steps", "scale:update:poddisruptionbudgets/db:spec.minAvailable"
+    search = PytestRun(tmp_path / "search", SUITE, flaw, "-k", "crash_points and scale").finished()
+    message = search.message("test_crash_points[scale]")
+    assert "does not survive 1 of" in message
+    assert "PodDisruptionBudget/db spec.minAvailable: 2; undisturbed, 3" in message
+    assert f"--seatrial-crash-point '{point}'" in message
+    alone = PytestRun(
+        tmp_path / "alone", SUITE, flaw, "-m", "crash_points", f"--seatrial-crash-point={point}"
+    ).finished()
+    assert "does not survive 1 of 1" in alone.message("test_crash_points[scale]")
+
+
+def test_that_bug_passes_every_other_scenario(kept, tmp_path):
+    run = PytestRun(tmp_path, SUITE, "--seatrial-set=flaw=two-steps", "-m", "not crash_points", "-n", "2").finished()
+    assert set(run.statuses().values()) == {"passed"}
