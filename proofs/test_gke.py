@@ -1,4 +1,4 @@
-"""The four scenarios through the GKE provider. The stand-in hands out a real kind cluster, and cuts power for a reset."""
+"""The four scenarios through the GKE provider. The stand-in hands out a real kind cluster."""
 
 import contextlib
 import shlex

@@ -1,4 +1,4 @@
-"""A small nightly suite with one flake, one regression and one infrastructure failure. proofs/test_triage.py runs it."""
+"""A nightly suite with one flake, one regression and one infrastructure failure, for proofs/test_triage.py."""
 
 import os
 

@@ -13,6 +13,8 @@ from seatrial.model.pods import is_ready, node_of, restarts_of, state_of
 from seatrial.model.snapshot import Snapshot
 
 _WIDTH = 220
+_RECENT = 120
+"""Outside the test's namespace, an older warning is most likely another test's."""
 _CONTROL = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
@@ -74,7 +76,7 @@ def _is_quiet_helper(obj: Obj | None) -> bool:
 def _relevant_events(snapshot: Snapshot, namespace: str) -> Iterator[Event]:
     for event in snapshot.events:
         is_own = event.about.namespace == namespace and not event.about.name.startswith("seatrial-")
-        if is_own or event.warning:
+        if is_own or (event.warning and (event.about.namespace == namespace or snapshot.now - event.last < _RECENT)):
             yield event
 
 

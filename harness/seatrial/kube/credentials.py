@@ -62,7 +62,7 @@ def pykube_client(configuration: Any) -> Any:
         "current-context": "it",
     }
     settings = pykube.KubeConfig(document)
-    adapter = pykube.http.KubernetesHTTPAdapter(settings, pool_maxsize=8)
+    adapter = pykube.http.KubernetesHTTPAdapter(settings, pool_maxsize=64)
     http = pykube.HTTPClient(settings, verify=bool(configuration.verify_ssl), http_adapter=adapter)
     http.session.trust_env = False
     http.session.proxies = {"https": configuration.proxy} if configuration.proxy else {}

@@ -89,7 +89,7 @@ class _Attempt:
 
     def run(self) -> None:
         met_since: float | None = None
-        last_look = False
+        last_look = hopeless = False
         while True:
             if self._mirror.closed or self._wait.cancelled.is_set():
                 raise Cancelled
@@ -99,7 +99,8 @@ class _Attempt:
                 raise self._fail(BrokenPromise, f"Expected that {self._wait.what}, but {verdict.seen}")
             met_since = (met_since or now) if verdict and current else None
             stable_at = met_since + self._wait.stable_for if met_since else float("inf")
-            due = now >= min(stable_at, self._began + self._timeout)
+            hopeless = (hopeless and not verdict) or self._is_hopeless(verdict)
+            due = hopeless or now >= min(stable_at, self._began + self._timeout)
             if now >= stable_at and (last_look or not self._wait.stable_for):
                 return
             if due and last_look:
@@ -108,7 +109,7 @@ class _Attempt:
             last_look = due and (now >= stable_at or not self._wait.every)
             if last_look:
                 self._confirmed.clear()
-            elif due or self._is_hopeless(verdict):
+            elif due:
                 raise self._give_up(view, verdict, met_since)
             else:
                 self._pause(view, min(stable_at, self._began + self._timeout))
