@@ -13,6 +13,8 @@ from seatrial.host.documents import read_mapping, validate
 from seatrial.model.errors import LostWrites, UsageError
 from seatrial.plugin.options import settings_of
 
+FORMAT_VERSION = 1
+
 
 def _iso_date(value: object) -> datetime.date:
     try:
@@ -39,19 +41,36 @@ class _Flake(_Entry):
     expires: Annotated[datetime.date, BeforeValidator(_iso_date)]
 
 
+class _Skip(_Entry):
+    says: _Text | None = None
+    """Part of the skip's message, so that what one provider lacks excuses no skip on another."""
+
+    def expects(self, nodeid: str, message: str) -> bool:
+        return self.matches(nodeid) and (self.says or "") in message
+
+
 class _List(BaseModel):
     model_config = ConfigDict(extra="forbid")
     version: Literal[1] = 1
     flaky: list[_Flake] | None = None
-    skips: list[_Entry] | None = None
+    skips: list[_Skip] | None = None
+
+
+def _read(path: Path) -> _List:
+    content = read_mapping(path)
+    # Before the keys are checked, since a newer format's would be called misspelt.
+    if isinstance(version := content.get("version"), int) and version > FORMAT_VERSION:
+        raise UsageError(
+            f"{path} has format version {version}; this seatrial reads up to {FORMAT_VERSION}. Upgrade seatrial."
+        )
+    return validate(_List, content, path)
 
 
 class Quarantine:
     def __init__(self, config: pytest.Config) -> None:
         try:
             settings = settings_of(config)
-            path = Path(settings.quarantine)
-            listed = validate(_List, read_mapping(path), path) if settings.quarantine else _List()
+            listed = _read(Path(settings.quarantine)) if settings.quarantine else _List()
         except UsageError as error:
             raise pytest.UsageError(str(error)) from None
         today = datetime.datetime.now(datetime.UTC).date()
@@ -73,7 +92,7 @@ class Quarantine:
         elif report.skipped and self._is_strict and not hasattr(report, "wasxfail"):
             reason = str(report.longrepr[2]) if isinstance(report.longrepr, tuple) else ""
             # "not run" follows a failure that has already turned the run red.
-            if "not run:" not in reason and not any(entry.matches(item.nodeid) for entry in self._skips):
+            if "not run:" not in reason and not any(entry.expects(item.nodeid, reason) for entry in self._skips):
                 report.outcome = "failed"
                 report.longrepr = f"Nobody expected this skip: list it under `skips` in the quarantine file. {reason}"
         return report

@@ -1,5 +1,6 @@
 """Everything that goes into Allure's results."""
 
+import hashlib
 import importlib.metadata
 import json
 import platform
@@ -12,7 +13,7 @@ import allure
 import allure_commons
 import pytest
 import yaml
-from allure_commons.model2 import Attachment, Label, StatusDetails
+from allure_commons.model2 import Attachment, Label, Parameter, StatusDetails
 
 from seatrial.diagnose.logs import clip
 from seatrial.diagnose.screen import event_lines, finding_lines, printable
@@ -21,7 +22,7 @@ from seatrial.model.objects import Ref
 from seatrial.model.steps import Listener, Step
 from seatrial.record.redaction import Redactor
 from seatrial.report import categories
-from seatrial.report.executor import describe_executor
+from seatrial.report.executor import describe_executor, variant
 from seatrial.wait.evidence import Evidence
 
 ATTACHMENT_LIMIT = 256_000
@@ -108,6 +109,9 @@ class AllureReport(Listener):
         present = {label.name for label in result.labels}
         result.labels += [Label(name, value) for name, value in self._labels.items() if name not in present]
         self._failure, self._labels = None, {}
+        if name := variant():  # Allure 3 tells tests apart by their parameters, and Allure 2 by this id
+            result.parameters.append(Parameter("variant", name))
+            result.historyId = hashlib.sha256(f"{result.historyId} {name}".encode()).hexdigest()[:32]
         self._mark_flaky(result)
         self.report_container(result)
 

@@ -35,6 +35,11 @@ def describe_executor(run_id: str) -> tuple[dict[str, object], str]:
     return {"name": "local", "buildName": run_id}, _checked_out_commit()
 
 
+def variant() -> str:
+    """What sets this shard apart from others of the build that run the same tests, such as `kind 1.33`."""
+    return os.environ.get("SEATRIAL_VARIANT", "").strip()
+
+
 def _checked_out_commit() -> str:
     try:
         return process.run(["git", "rev-parse", "HEAD"], timeout=10).strip()

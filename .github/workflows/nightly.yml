@@ -1,0 +1,114 @@
+# The report goes to GitHub Pages: set the repository's Pages source to GitHub Actions.
+# GKE runs once these repository variables are set: GKE_PROJECT, GKE_REGISTRY, GKE_SERVICE_ACCOUNT and
+# GKE_WORKLOAD_IDENTITY_PROVIDER. No key is stored.
+name: nightly
+
+on:
+  schedule: [{cron: "17 2 * * *"}]
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+concurrency: nightly # two at once would each drop the other's history
+
+defaults:
+  run: {shell: bash}
+
+jobs:
+  kind:
+    name: ${{ matrix.suite }}, ${{ matrix.shard }}, kind ${{ matrix.kubernetes }}
+    strategy:
+      fail-fast: false
+      matrix:
+        suite: [sample, tidb, kubeblocks, cnpg]
+        kubernetes: ["1.32", "1.33", "1.34", "1.35"]
+        shard: [changes, faults, crash-points]
+        exclude: # crash points are slow, and test the operator alone
+          - {shard: crash-points, kubernetes: "1.32"}
+          - {shard: crash-points, kubernetes: "1.33"}
+          - {shard: crash-points, kubernetes: "1.35"}
+        include:
+          - {shard: changes, marks: not disruptive}
+          - {shard: faults, marks: disruptive and not crash_points}
+          - {shard: crash-points, marks: crash_points}
+    uses: ./.github/workflows/suite.yml
+    with:
+      suite: ${{ matrix.suite }}
+      kubernetes: ${{ matrix.kubernetes }}
+      shard: ${{ matrix.shard }}
+      marks: ${{ matrix.marks }}
+
+  gke:
+    if: vars.GKE_PROJECT != ''
+    permissions:
+      contents: read
+      id-token: write
+    uses: ./.github/workflows/suite.yml
+    with: {suite: sample, cluster: gke, shard: all, marks: not crash_points}
+
+  report:
+    needs: [kind, gke]
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v6
+        with: {persist-credentials: false}
+      - uses: actions/setup-python@v6
+        with: {python-version: "3.12", cache: pip}
+      - uses: actions/setup-node@v6
+        with: {node-version: 22}
+      - run: pip install .
+      - uses: actions/download-artifact@v7
+        with: {pattern: results-*, path: shards}
+      - uses: actions/cache/restore@v5
+        with:
+          path: history
+          key: history-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: history-
+      - name: Say that GKE was left out
+        if: needs.gke.result == 'skipped'
+        run: echo "GKE was not tested, because the variable GKE_PROJECT is not set." >> "$GITHUB_STEP_SUMMARY"
+      - name: Merge the shards
+        run: |
+          seatrial flakes shards --history history/flakes.sqlite --markdown >> "$GITHUB_STEP_SUMMARY"
+          seatrial report shards --history history/allure.jsonl --output site/index.html
+      - if: ${{ !cancelled() }}
+        uses: actions/cache/save@v5
+        with:
+          path: history
+          key: history-${{ github.run_id }}-${{ github.run_attempt }}
+      - name: Keep the page, and a copy of the history, since a cache can be evicted
+        if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v6
+        with:
+          name: report
+          path: |
+            site
+            history
+          overwrite: true
+      - uses: actions/upload-pages-artifact@v4
+        with: {path: site, name: "pages-${{ github.run_attempt }}"}
+    outputs:
+      pages: pages-${{ github.run_attempt }}
+
+  publish:
+    needs: report
+    # Without a status function, a red shard would skip this too.
+    if: >-
+      !cancelled() && needs.report.result == 'success'
+      && (github.event_name == 'schedule' || github.ref_name == github.event.repository.default_branch)
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    permissions:
+      pages: write
+      id-token: write
+    environment:
+      name: github-pages
+      url: ${{ steps.deploy.outputs.page_url }}
+    steps:
+      - id: deploy
+        uses: actions/deploy-pages@v4
+        with:
+          artifact_name: ${{ needs.report.outputs.pages }}

@@ -1,0 +1,80 @@
+# One shard: part of one suite, on one new cluster. The other workflows call this.
+name: suite
+
+on:
+  workflow_call:
+    inputs:
+      suite: {type: string, required: true, description: "sample, tidb, kubeblocks or cnpg"}
+      shard: {type: string, required: true, description: a name for the part}
+      marks: {type: string, required: true, description: the marker expression that selects the part}
+      cluster: {type: string, default: kind, description: kind or gke}
+      kubernetes: {type: string, default: "", description: a minor version; empty for the provider's default}
+
+defaults:
+  run: {shell: bash}
+
+jobs:
+  run:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 300
+    env:
+      # Without it, one test on two clusters would be read as one test that was rerun.
+      SEATRIAL_VARIANT: ${{ inputs.cluster }} ${{ inputs.kubernetes }}
+      SEATRIAL_GKE_PROJECT: ${{ inputs.cluster == 'gke' && vars.GKE_PROJECT || '' }}
+      REGISTRY: ${{ inputs.cluster == 'gke' && vars.GKE_REGISTRY || '' }}
+    steps:
+      - uses: actions/checkout@v6
+        with: {persist-credentials: false}
+      - uses: actions/setup-python@v6
+        with: {python-version: "3.12", cache: pip}
+      - name: Install
+        run: make .venv/.installed
+
+      - name: Raise the inotify limits, which four nodes exhaust
+        if: inputs.cluster == 'kind'
+        run: sudo sysctl fs.inotify.max_user_instances=512 fs.inotify.max_user_watches=524288
+
+      - if: inputs.cluster == 'gke'
+        uses: google-github-actions/auth@v3
+        with:
+          project_id: ${{ vars.GKE_PROJECT }}
+          workload_identity_provider: ${{ vars.GKE_WORKLOAD_IDENTITY_PROVIDER }}
+          service_account: ${{ vars.GKE_SERVICE_ACCOUNT }}
+      - if: inputs.cluster == 'gke'
+        uses: google-github-actions/setup-gcloud@v3
+      - name: Let Docker push the sample's images
+        if: inputs.cluster == 'gke'
+        run: gcloud auth configure-docker "${REGISTRY%%/*}" --quiet
+
+      - name: Test
+        timeout-minutes: 240 # less than the job's, which leaves time to remove the cluster
+        env:
+          SUITE: ${{ inputs.suite }}
+          CLUSTER: ${{ inputs.cluster }}
+          ARGS: >-
+            -v -m '${{ inputs.marks }}' --seatrial-kubernetes=${{ inputs.kubernetes }}
+            --seatrial-registry=${{ env.REGISTRY }} --seatrial-quarantine=quarantine.yaml --seatrial-strict-skips
+        run: exec make e2e-full
+
+      - name: Remove what is left
+        if: always()
+        run: .venv/bin/seatrial gc
+
+      - name: Keep the results
+        if: always()
+        uses: actions/upload-artifact@v6
+        with:
+          name: results-${{ inputs.suite }}-${{ inputs.cluster }}${{ inputs.kubernetes }}-${{ inputs.shard }}
+          path: reports/allure-results
+          overwrite: true
+          retention-days: 14
+      - name: Keep the recordings
+        if: always()
+        uses: actions/upload-artifact@v6
+        with:
+          name: recordings-${{ inputs.suite }}-${{ inputs.cluster }}${{ inputs.kubernetes }}-${{ inputs.shard }}
+          path: |
+            reports/runs
+            reports/junit.xml
+          overwrite: true
+          retention-days: 14
