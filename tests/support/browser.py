@@ -13,7 +13,8 @@ _QUIET = ("quic", "gpu", "background-networking", "component-update", "sync")
 
 def rendered(url, folder):
     """The text that the page shows once its scripts have run."""
-    browser = shutil.which("chromium") or shutil.which("google-chrome") or lacking("no chromium on PATH")
+    # Chrome first: Ubuntu lets it have a sandbox, which it denies to a Chromium that was unpacked by hand.
+    browser = shutil.which("google-chrome") or shutil.which("chromium") or lacking("no chromium on PATH")
     options = [
         "--headless",
         "--no-first-run",

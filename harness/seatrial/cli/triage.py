@@ -64,6 +64,8 @@ def repeat(options: argparse.Namespace) -> int:
 
 def report(options: argparse.Namespace) -> None:
     build_page(options.results, options.output, options.history)
+    for folder in options.results:  # the generator drops a truncated result without a word
+        read_runs(folder, _warn)
     print(f"Open {options.output} in a browser.")
 
 
@@ -73,9 +75,13 @@ def _summary_of(folders: Sequence[Path], history_file: Path | None) -> Summary:
             raise UsageError(f"{folder} is not a folder. Name the folder that pytest's --alluredir wrote.")
     with open_history(history_file) as history:
         for folder in folders:
-            for run in read_runs(folder, lambda text: print(f"seatrial: {text}", file=sys.stderr)):
+            for run in read_runs(folder, _warn):
                 history.add(run)
         return summarise(history)
+
+
+def _warn(text: str) -> None:
+    print(f"seatrial: {text}", file=sys.stderr)
 
 
 def _run_pytest(arguments: Sequence[str], number: int, log: Path) -> int:

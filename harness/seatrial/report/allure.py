@@ -105,13 +105,16 @@ class AllureReport(Listener):
             message, infrastructure = self._failure
             if message:
                 result.statusDetails.message, result.statusDetails.trace = message, None
+                _shorten_repeats(result.steps, message)
             result.status = "broken" if infrastructure else result.status
         present = {label.name for label in result.labels}
         result.labels += [Label(name, value) for name, value in self._labels.items() if name not in present]
-        self._failure, self._labels = None, {}
-        if name := variant():  # Allure 3 tells tests apart by their parameters, and Allure 2 by this id
+        if name := variant():
+            # Allure 3 tells tests apart by their parameters, Allure 2 by this id, and a reader by the name.
             result.parameters.append(Parameter("variant", name))
             result.historyId = hashlib.sha256(f"{result.historyId} {name}".encode()).hexdigest()[:32]
+            result.name += f" ({', '.join(filter(None, [self._labels.get('operator'), name]))})"
+        self._failure, self._labels = None, {}
         self._mark_flaky(result)
         self.report_container(result)
 
@@ -139,6 +142,15 @@ class AllureReport(Listener):
                     source=self._results / attached.source, file_name=copy
                 )
                 result.attachments.append(Attachment(f"Failed attempt: {attached.name}", copy, attached.type))
+
+
+def _shorten_repeats(steps: Sequence[Any], message: str) -> None:
+    """Each step around the failure would show the whole first screen once more."""
+    for step in steps:
+        first_line = (getattr(step.statusDetails, "message", None) or "").partition("\n")[0]
+        if first_line.endswith(message.partition("\n")[0]):
+            step.statusDetails.message = first_line
+        _shorten_repeats(step.steps, message)
 
 
 def _attachments(evidence: Evidence) -> Iterator[tuple[str, str]]:

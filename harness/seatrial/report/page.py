@@ -4,19 +4,25 @@ import json
 import re
 import shutil
 import tempfile
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 from seatrial.host import process
+from seatrial.host.documents import read_text
 from seatrial.host.locks import filled_once
 from seatrial.host.places import cache_folder
 from seatrial.host.stored import fingerprint, write_atomically
 from seatrial.model.errors import InfrastructureError, UsageError
+from seatrial.model.objects import Obj
 from seatrial.report.categories import CATEGORIES
 
 ALLURE_VERSION = "3.18.0"
 _OLDEST_NODE = 20
 _RUNS_IN_HISTORY = 30
+_ENVIRONMENT = "environment.properties"
+# An HTML attachment gets a frame of 150 pixels, which hides most of a timeline.
+_STYLE = "<style>iframe { min-height: 440px }</style>"
 # The generator has no switch for this.
 _ANALYTICS = re.compile(
     r'<script async src="https://www\.googletagmanager\.com[^>]*></script>\s*<script>.*?</script>', re.S
@@ -29,28 +35,48 @@ def build_page(results: Sequence[Path], output: Path, history: Path) -> None:
         raise UsageError(
             f"There are no Allure results in {', '.join(map(str, results))}. Run pytest with --alluredir first."
         )
+    run_id = fingerprint(sorted(file.name for folder in folders for file in folder.glob("*-result.json")))
+    earlier = [entry for entry in _read_history(history) if entry.get("seatrialRun") != run_id]
     generator = _generator()
     with tempfile.TemporaryDirectory(prefix="seatrial-") as scratch:
         work = Path(scratch)
-        run_id = fingerprint(sorted(file.name for folder in folders for file in folder.glob("*-result.json")))
-        earlier = [line for line in _lines(history) if f'"seatrialRun":"{run_id}"' not in line]
-        (work / "history.jsonl").write_text("".join(earlier), encoding="utf-8")
+        _write_history(work / "history.jsonl", earlier)
         (work / "allurerc.json").write_text(json.dumps(_config(work)))
         for folder in folders:
             shutil.copytree(folder, work / "results", dirs_exist_ok=True)
+        (work / "results" / _ENVIRONMENT).write_text(_merged_environment(folders), encoding="utf-8")
         process.run([generator, "generate", "results", "--config=allurerc.json"], cwd=work, timeout=900)
         page = _ANALYTICS.sub("", (work / "out/index.html").read_text(encoding="utf-8"))
         if 'src="https://www.googletagmanager' in page:
             raise InfrastructureError("Allure's page still carries its analytics tag, so it was not written.")
-        write_atomically(output, page)
+        write_atomically(output, page.replace("</head>", f"{_STYLE}</head>", 1))
         # Marked, so that building the same run's page twice does not count the run twice.
-        latest = json.loads(_lines(work / "history.jsonl")[-1]) | {"seatrialRun": run_id}
-        kept = [*earlier[-_RUNS_IN_HISTORY:], json.dumps(latest, separators=(",", ":")) + "\n"]
-        write_atomically(history, "".join(kept))
+        latest = _read_history(work / "history.jsonl")[-1] | {"seatrialRun": run_id}
+        _write_history(history, [*earlier[-_RUNS_IN_HISTORY:], latest])
 
 
-def _lines(path: Path) -> list[str]:
-    return [f"{line}\n" for line in path.read_text(encoding="utf-8").split("\n") if line] if path.exists() else []
+def _read_history(path: Path) -> list[Obj]:
+    """The file is about to be replaced, so anything that is not a history is refused."""
+    try:
+        entries = [json.loads(line) for line in path.read_bytes().splitlines() if line.strip()] if path.exists() else []
+        if all(isinstance(entry, dict) and "testResults" in entry for entry in entries):
+            return entries
+    except (ValueError, RecursionError):
+        pass
+    raise UsageError(f"{path} is damaged, or is not a history of Allure 3. Move it away, or name another file.")
+
+
+def _write_history(path: Path, entries: Sequence[Obj]) -> None:
+    write_atomically(path, "".join(json.dumps(entry, separators=(",", ":")) + "\n" for entry in entries))
+
+
+def _merged_environment(folders: Sequence[Path]) -> str:
+    """Every shard's values: otherwise the page would name the last shard's Kubernetes as the only one."""
+    values: dict[str, set[str]] = defaultdict(set)
+    for file in filter(Path.is_file, (folder / _ENVIRONMENT for folder in folders)):
+        for key, value in re.findall(r"^([^#!=\n][^=\n]*)=(.*)$", read_text(file), re.M):
+            values[key.strip()].add(value.strip())
+    return "".join(f"{key}={', '.join(sorted(found))}\n" for key, found in values.items())
 
 
 def _config(work: Path) -> dict[str, object]:
@@ -61,6 +87,7 @@ def _config(work: Path) -> dict[str, object]:
             "name": "Flaky: passed on a rerun",
             "matchers": {"statuses": ["passed"], "flaky": True},
             "groupByMessage": False,
+            "expand": True,
         }
     ]
     rules += [
