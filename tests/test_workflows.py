@@ -33,10 +33,9 @@ def test_our_workflows_pass_actionlint():
     assert actionlint(ROOT, *files) == (0, "")
 
 
-@pytest.mark.parametrize("folder", ["e2e", "tests/end to end"])
-def test_the_workflow_that_init_writes_passes_actionlint(seatrial, tmp_path, monkeypatch, folder):
+def test_the_workflow_that_init_writes_passes_actionlint(seatrial, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    seatrial("init", folder, "--nightly")
+    seatrial("init", "--nightly")
     [workflow] = tmp_path.glob(".github/workflows/*")
     assert actionlint(tmp_path, workflow) == (0, "")
 

@@ -2,10 +2,13 @@
 
 import importlib.metadata
 import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 import jinja2
+
+from seatrial.model.errors import UsageError
 
 _SHIPPED = {"sample": "Sample", "tidb": "TiDB", "kubeblocks": "KubeBlocks", "cnpg": "CloudNativePG"}
 
@@ -29,8 +32,10 @@ def project_files(
 ) -> dict[Path, str]:
     files = skeleton or {folder / f"test_{operator}.py": render("suite.py", profile=_SHIPPED[operator])}
     if extras:
+        if not re.fullmatch(r"[\w.][\w./-]*", str(folder)):
+            raise UsageError(f"--{extras[0]} needs a folder whose path has only letters, digits and ./_-: {folder}")
         files[folder / "requirements.txt"] = _requirement() + "\n"
-    makefile = Path("Makefile")
+    makefile = next(filter(Path.exists, map(Path, ("GNUmakefile", "makefile"))), Path("Makefile"))
     has_own = makefile.exists() and makefile.read_text(errors="replace") != render("make", folder=folder)
     places = {
         "make": Path("seatrial.mk") if has_own else makefile,

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from seatrial.host.documents import parse_objects, read_text
-from seatrial.install.parts import Helm, Installed, Kustomize, Manifests, with_source
+from seatrial.install.parts import Helm, Installed, Kustomize, Manifests, Part, with_source
 from seatrial.install.plan import manifest_objects
 from seatrial.model.errors import UsageError
 from seatrial.model.images import REFERENCE
@@ -17,6 +17,9 @@ from seatrial.scaffold.project import render
 
 _PROTOCOLS = (("postgres", 5432, r"postgres|\bpg|cockroach"), ("mysql", 3306, r"mysql|maria|tidb|xtradb"))
 _REPLICAS = ("replicas", "instances", "size", "members", "numberOfInstances", "clusterSize")
+_SIDECARS = re.compile(r"helper|sidecar|exporter|metrics|monitor|backup|^init|^pmm", re.I)
+_OTHER_VERSIONS = ("apiVersion", "crVersion")
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 class _Code(str):
@@ -24,36 +27,33 @@ class _Code(str):
 
 
 def skeleton_files(folder: Path, crd_file: Path, example_file: Path, install: Path | None) -> dict[Path, str]:
-    definitions = [
-        obj for obj in parse_objects(read_text(crd_file), crd_file) if obj["kind"] == "CustomResourceDefinition"
-    ]
+    definitions = [obj for obj in manifest_objects(Manifests(crd_file)) if obj["kind"] == "CustomResourceDefinition"]
     if not definitions:
         raise UsageError(f"{crd_file} holds no CustomResourceDefinition.")
-    defined = {(dig(crd, "spec.group"), dig(crd, "spec.names.kind")) for crd in definitions}
-    objects = parse_objects(read_text(example_file), example_file)
-    example = next((obj for obj in objects if (obj["apiVersion"].rpartition("/")[0], obj["kind"]) in defined), None)
-    if not example:
-        raise UsageError(
-            f"{example_file} holds no {' or '.join(sorted(str(kind) for _, kind in defined)[:5])}, "
-            f"which {crd_file} defines."
-        )
+    defined = {(str(dig(crd, "spec.group")), str(dig(crd, "spec.names.kind"))) for crd in definitions}
+    objects = [
+        _portable(obj)
+        for obj in parse_objects(read_text(example_file), example_file)
+        if obj["kind"] != "Namespace"  # each test has its own
+    ]
+    ours = [obj for obj in objects if (obj["apiVersion"].rpartition("/")[0], obj["kind"]) in defined]
+    if not ours:
+        wanted = sorted(f"{kind}.{group}" for group, kind in defined)
+        raise UsageError(f"{example_file} holds no {' or '.join(wanted[:5])}, which {crd_file} defines.")
+    example = ours[0]
+    if sum(obj["kind"] == example["kind"] for obj in ours) > 1:
+        raise UsageError(f"{example_file} holds more than one {example['kind']}. Keep the one to test.")
     name = re.sub(r"\W", "", example["kind"])
     protocol, port = next(
         ((p, n) for p, n, words in _PROTOCOLS if re.search(words, json.dumps(example), re.I)), ("", 0)
     )
-    facts = _parametrise(example)
-    others = [{**obj, "metadata": {"name": name_of(obj)}} for obj in objects if obj is not example]
-    resource = {
-        "apiVersion": example["apiVersion"],
-        "kind": example["kind"],
-        "metadata": {"name": _Code("spec.name")},
-        "spec": example.get("spec", {}),
-    }
+    facts = _parametrise(example.get("spec") or {})
+    example["metadata"]["name"] = _Code("spec.name")
     suite = render(
         "skeleton.py",
         name=name,
         example=example,
-        resource=_literal([*others, resource] if others else resource, 8),
+        resource=_literal(objects if objects[1:] else example, 8),
         protocol=protocol,
         port=port,
         **facts,
@@ -63,43 +63,43 @@ def skeleton_files(folder: Path, crd_file: Path, example_file: Path, install: Pa
     return files if protocol else files | {folder / "client.py": render("client.py")}
 
 
-def _parametrise(example: Obj) -> Obj:
+def _portable(obj: Obj) -> Obj:
+    """Without what ties it to one namespace or one cluster, in case it came from `kubectl get`."""
+    metadata: Obj = {"name": name_of(obj)}
+    for key in ("labels", "annotations"):
+        given = obj["metadata"].get(key)
+        if isinstance(given, dict) and (kept := {k: v for k, v in given.items() if k != _LAST_APPLIED}):
+            metadata[key] = kept
+    return {key: metadata if key == "metadata" else value for key, value in obj.items() if key != "status"}
+
+
+def _parametrise(spec: Obj) -> Obj:
     """Put the spec's fields where the example has its count, its image and its version."""
     facts: Obj = {"replicas": 1, "version": "", "image": ""}
-    fields = list(_fields(example.get("spec") or {}))
-    if counted := next(((h, k) for h, k in fields if k in _REPLICAS and type(h[k]) is int), None):
+    fields = list(_fields(spec))
+    if counted := next(((h, k) for h, k in fields if k in _REPLICAS and type(h[k]) is int and h[k] > 0), None):
         facts["replicas"], counted[0][counted[1]] = counted[0][counted[1]], _Code("spec.replicas")
-    for holder, key in fields:
-        found = (
-            REFERENCE.fullmatch(holder[key])
-            if key.lower().endswith(("image", "imagename")) and type(holder[key]) is str
-            else None
-        )
-        if found and found["tag"] and not facts["image"]:
-            facts["image"], facts["version"], holder[key] = (
-                f"{found['repository']}:{{version}}",
-                found["tag"],
-                _Code("spec.image"),
-            )
-    for holder, key in fields:
-        if (
-            key.lower().endswith("version")
-            and key != "apiVersion"
-            and type(holder[key]) is str
-            and facts["version"] in ("", holder[key])
-        ):
-            facts["version"], holder[key] = holder[key], _Code("spec.version")
+    for holder, key in fields:  # the first version is the database's; any other is something else's
+        value = holder[key]
+        if type(value) is not str:
+            continue
+        if key.lower().endswith("version") and key not in _OTHER_VERSIONS and facts["version"] in ("", value):
+            facts["version"], holder[key] = value, _Code("spec.version")
+        elif key.lower().endswith(("image", "imagename")) and (found := REFERENCE.fullmatch(value)) and found["tag"]:
+            image = f"{found['repository']}:{{version}}"
+            if facts["version"] in ("", found["tag"]) and facts["image"] in ("", image):
+                facts["image"], facts["version"], holder[key] = image, found["tag"], _Code("spec.image")
     return facts
 
 
 def _fields(spec: Obj) -> Iterator[tuple[Obj, str]]:
-    """Shallow ones first."""
+    """Shallow ones first, without those of sidecars."""
     level: list[Any] = [spec]
     while level:
-        yield from (
-            (holder, key) for holder in level if isinstance(holder, dict) for key in holder if isinstance(key, str)
-        )
-        children = (child for node in level for child in (node.values() if isinstance(node, dict) else node))
+        holders = [node for node in level if isinstance(node, dict)]
+        own = [(h, key) for h in holders for key in h if isinstance(key, str) and not _SIDECARS.search(key)]
+        yield from own
+        children = [holder[key] for holder, key in own] + [c for node in level if isinstance(node, list) for c in node]
         level = [child for child in children if isinstance(child, dict | list)]
 
 
@@ -109,19 +109,25 @@ def _installation(folder: Path, crd_file: Path, install: Path | None, name: str)
 
     if install and not install.exists():
         raise UsageError(f"--install: there is no {install}.")
-    part = with_source(Installed(), str(install)) if install else None
+    part = with_source(Installed(), str(install.resolve())) if install else None
     objects = list(manifest_objects(part)) if isinstance(part, Manifests) else []
     namespaces = [namespace_of(obj) for obj in objects if obj["kind"] == "Deployment" and namespace_of(obj)]
-    parts = [f'Manifests({near(crd_file)}, name="crds")'] if not isinstance(part, Helm | Kustomize) else []
+    parts = [f'Manifests({near(crd_file)}, name="crds")'] if not _brings_crds(part, objects) else []
     parts += [f"{type(part).__name__}({near(install)})"] if install else []
     imports = sorted({"Connection", "Essentials", "Kind", "Profile", *(text.partition("(")[0] for text in parts)})
     return {
-        "parts": parts,
+        "parts": _literal([_Code(text) for text in parts], 8),
         "imports": imports,
         "installs": bool(install),
         "namespace": (*namespaces, f"{name.lower()}-system")[0],
         "namespace_is_known": bool(namespaces),
     }
+
+
+def _brings_crds(part: Part | None, objects: list[Obj]) -> bool:
+    if isinstance(part, Helm) and Path(part.chart).is_dir():  # many charts leave them out, for their size
+        return any(b"CustomResourceDefinition" in file.read_bytes() for file in Path(part.chart).rglob("*.y*ml"))
+    return isinstance(part, Helm | Kustomize) or any(obj["kind"] == "CustomResourceDefinition" for obj in objects)
 
 
 def _literal(value: Any, indent: int) -> str:
