@@ -1,0 +1,1 @@
+"""Speed against a peer, and behaviour under load. docs/performance.md holds the figures."""

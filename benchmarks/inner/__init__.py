@@ -1,0 +1,1 @@
+"""Tests that the benchmarks run in a pytest of their own."""
