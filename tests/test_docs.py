@@ -1,0 +1,296 @@
+"""The manual against the code: its examples run or are collected, its commands parse, and its reference is whole."""
+
+import argparse
+import ast
+import contextlib
+import dataclasses
+import inspect
+import json
+import re
+import runpy
+import shlex
+
+import pytest
+import yaml
+
+import seatrial as exports
+from seatrial import Cluster, Database, Lifecycle, Profile, Promises
+from seatrial.cli import _parser
+from seatrial.install.images import Images, parse_replacements
+from seatrial.kube.mirror import Mirror
+from seatrial.model.settings import Settings, flag_of
+from seatrial.model.steps import Steps
+from seatrial.plugin import _MARKERS
+from seatrial.plugin.options import settings_of
+from seatrial.providers.choice import configure
+from seatrial.providers.gke.definition import GkeDefinition
+from seatrial.providers.gke.preflight import PERMISSIONS
+from seatrial.record.recorder import Recorder
+from seatrial.record.redaction import Redactor
+from seatrial.site import Site
+from seatrial.wait.evidence import Investigator
+from seatrial.wait.waiter import Waiter
+from seatrial.workload.ledger import HEADER, Ledger
+from seatrial.workload.writes import Writes
+from tests.support.needs import ROOT
+
+PAGES = {
+    str(path.relative_to(ROOT)): path.read_text()
+    for path in (ROOT / "README.md", ROOT / "reports/README.md", *sorted(ROOT.glob("docs/*.md")))
+}
+MANUAL = "\n".join(PAGES.values())
+SOURCES = {path: path.read_text() for path in sorted((ROOT / "harness/seatrial").rglob("*.py"))}
+FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.M | re.S)
+PLUGINS = ("-p", "no:cacheprovider", "-p", "no:hypothesispytest")
+
+
+def blocks(*languages):
+    return [text for language, text in FENCE.findall(MANUAL) if language in languages]
+
+
+def examples():
+    """By the file name that each gives in its first line."""
+    return {re.match(r"# (\S+)\n", text)[1]: text for text in blocks("python", "yaml", "ini")}
+
+
+def commands(program):
+    """The arguments of each call of this program in a shell block or a workflow."""
+    scripts = [*blocks("sh"), *re.findall(r"run: (.*)", "".join(blocks("yaml")))]
+    for line in "\n".join(scripts).replace("\\\n", " ").splitlines():
+        for part in line.split(" | "):
+            words = shlex.split(part, comments=True)
+            while words and re.match(r"[A-Z_]+=", words[0]):
+                del words[0]
+            if words[:1] == [program]:
+                yield words[1:]
+
+
+def section(page, heading):
+    return PAGES[f"docs/{page}.md"].partition(f"\n## {heading}\n")[2].partition("\n## ")[0]
+
+
+def quoted(text):
+    return re.findall(r"`([^`\n]+)`", FENCE.sub("", text))
+
+
+def listed(page, heading, column=1):
+    """What is quoted in one column of a section's tables."""
+    rows = (line.split("|") for line in section(page, heading).splitlines() if line.startswith("|"))
+    return [entry for row in rows for entry in quoted(row[column])]
+
+
+def names(entries):
+    return {re.match(r"[\w.-]+", entry)[0] for entry in entries}
+
+
+def public(holder):
+    return {name for name in dir(holder) if not name.startswith("_")}
+
+
+@pytest.fixture
+def project(pytester):
+    """A user's repository that holds every example."""
+    for name, text in examples().items():
+        (pytester.path / name).parent.mkdir(parents=True, exist_ok=True)
+        (pytester.path / name).write_text(text)
+    pytester.syspathinsert(pytester.path / "e2e")
+    return pytester
+
+
+def test_no_two_examples_have_one_name():
+    assert len(examples()) == len(blocks("python", "yaml", "ini"))
+
+
+def test_the_examples_are_collected_with_valid_profiles(project):
+    arguments = ["--collect-only", "-q", "--strict-markers", "--seatrial-quarantine=e2e/quarantine.yaml"]
+    result = project.runpytest_inprocess(*PLUGINS, *arguments)
+    assert result.ret == pytest.ExitCode.OK
+    collected = [line for line in result.outlines if "::" in line]
+    assert {line.partition("::")[0] for line in collected} == {name for name in examples() if "/test_" in name}
+    assert "e2e/test_crashes.py::TestCrashes::test_crash_points[resize]" in collected
+    quarantine = yaml.safe_load(examples()["e2e/quarantine.yaml"])
+    for entry in quarantine["flaky"] + quarantine["skips"]:
+        assert any(line.endswith(f"::{entry['test']}") for line in collected), entry
+
+
+def test_the_examples_call_methods_as_they_are_declared():
+    """Collection runs no test's body."""
+    types = {"cluster": Cluster, "db": Database, "writes": Writes}
+    calls = [
+        node
+        for text in blocks("python")
+        for node in ast.walk(ast.parse(text))
+        if isinstance(node, ast.Call) and getattr(getattr(node.func, "value", None), "id", "") in types
+    ]
+    assert calls
+    for call in calls:
+        method = getattr(types[call.func.value.id], call.func.attr)
+        inspect.signature(method).bind("self", *call.args, **{word.arg: word.value for word in call.keywords})
+
+
+@pytest.mark.parametrize("name", re.findall(r"^def (test_\w+)", examples()["e2e/test_waits.py"], re.M))
+def test_the_waits_run_on_a_real_api_server(name, kube, namespace, tmp_path):
+    (example := tmp_path / "example.py").write_text(examples()["e2e/test_waits.py"])
+    mirror = Mirror(kube)
+    recorder = Recorder(mirror, tmp_path, title=name, namespace=namespace, operator_namespace="", redactor=Redactor())
+    with contextlib.closing(recorder), contextlib.closing(mirror):
+        site = Site(None, kube, Waiter(mirror, Investigator(recorder), Steps(recorder)), "")
+        runpy.run_path(str(example))[name](Cluster(site, namespace, None, None, Images(None, (), {})))
+
+
+def test_the_example_rule_finds_its_cause(project, seatrial):
+    database = {"apiVersion": "acme.example.com/v1", "kind": "AcmeDB", "metadata": {"name": "db", "namespace": "a"}}
+    dump = project.makefile(".json", dump=json.dumps(database | {"status": {"phase": "Unlicensed"}}))
+    _, output, _ = seatrial("explain", dump, "--profile", "licensed:Licensed", "--json")
+    finding = json.loads(output)["findings"][0]
+    assert finding["cause"] == "acme.unlicensed"
+    assert {*finding, *finding["object"]} <= set(quoted(section("formats", "JSON output")))
+
+
+@pytest.mark.parametrize("provider", ["kind", "gke"])
+def test_the_example_definitions_are_valid(provider, project):
+    assert configure(Settings(cluster=f"e2e/{provider}.yaml"))[0] == provider
+
+
+def test_the_example_ledger_reads_as_described():
+    (text,) = [text for text in blocks("text") if text.startswith(HEADER)]
+    ledger = Ledger(stall=6)
+    ledger.extend(text)
+    assert (list(ledger.acknowledged), ledger.rejected, ledger.unknown, ledger.stopped) == ([1], 1, 1, True)
+
+
+def test_the_shown_output_is_what_explain_prints(seatrial, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    (text,) = [text for text in blocks("console") if text.startswith("$ seatrial explain")]
+    command, _, shown = text.partition("\n")
+    assert seatrial(*command.split()[2:])[1].startswith(shown)
+
+
+@pytest.mark.parametrize("arguments", list(commands("seatrial")), ids=" ".join)
+def test_a_seatrial_command_parses(arguments):
+    assert _parser().parse_args(arguments).handler
+
+
+def test_the_pytest_commands_parse(project):
+    lines = list(commands("pytest"))
+    assert lines
+    for arguments in lines:
+        config = project.parseconfig(*PLUGINS, *arguments)
+        settings = settings_of(config)
+        assert settings.timeout_scale == 2  # from the example pytest.ini
+        assert parse_replacements(settings.image)
+        assert set(config.getoption("markexpr").split()) <= {"not", *_MARKERS}
+
+
+def test_the_make_targets_are_the_makefiles():
+    targets = set(re.findall(r"^([a-z0-9-]+):.*## ", (ROOT / "Makefile").read_text(), re.M))
+    assert {entry.split()[1] for entry in listed("contributing", "Make targets")} == targets
+    inline = {found[1] for entry in quoted(MANUAL) if (found := re.search(r"\bmake ([a-z0-9-]+)", entry))}
+    assert inline | {arguments[0] for arguments in commands("make")} <= targets
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_and_paths_lead_somewhere(page):
+    broken = []
+    for link in re.findall(r"\]\((?!https?:)([^)]+)\)", FENCE.sub("", PAGES[page])):
+        name, _, anchor = link.partition("#")
+        target = (ROOT / page).parent / name if name else ROOT / page
+        if not target.exists() or (anchor and anchor not in anchors_of(target)):
+            broken.append(link)
+    ours = r"(harness|tests|proofs|suites|benchmarks|\.ci|\.github)/[\w./-]*"
+    broken += [path for path in quoted(PAGES[page]) if re.fullmatch(ours, path) and not (ROOT / path).exists()]
+    assert broken == []
+
+
+def anchors_of(path):
+    headings = re.findall(r"^#+ (.*)", FENCE.sub("", path.read_text()), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_the_readme_lists_every_page_and_messages_name_real_ones():
+    pages = {page for page in PAGES if page.startswith("docs/")}
+    assert pages <= set(re.findall(r"^\| \[.*\]\((docs/\S+)\)", PAGES["README.md"], re.M))
+    others = [path.read_text() for pattern in ("suites/*.py", "clusters/*.yaml") for path in ROOT.glob(pattern)]
+    assert set(re.findall(r"docs/[\w-]+\.md", "".join([*SOURCES.values(), *others]))) <= pages
+
+
+def cause_ids():
+    found = set()
+    for path, text in SOURCES.items():
+        found |= set(re.findall(r'^ +cause = "(.+)"', text, re.M))
+        if "Finding(" in text or "Pattern(" in text:
+            found |= ids_in(ast.parse(text, path))
+    return found | {f"container.{probe}-probe" for probe in ("liveness", "readiness", "startup")}
+
+
+def ids_in(tree):
+    """A cause is a Finding's keyword, a Pattern's second argument, or the first of scheduling's `_says`."""
+    given = []
+    for call in (node for node in ast.walk(tree) if isinstance(node, ast.Call)):
+        given += [word.value for word in call.keywords if word.arg == "cause"]
+        if (place := {"Pattern": 1, "self._says": 0}.get(ast.unparse(call.func))) is not None:
+            given += call.args[place : place + 1]
+    texts = (str(node.value) for value in given for node in ast.walk(value) if isinstance(node, ast.Constant))
+    return {text for text in texts if re.fullmatch(r"[a-z]+\.[a-z-]+", text)}
+
+
+def fields_of(holder):
+    return {field.name for field in dataclasses.fields(holder)}
+
+
+TABLES = {
+    ("reference", "Exports"): lambda: set(exports.__all__),
+    ("reference", "Cluster"): lambda: public(Cluster) | {"namespace"},
+    ("reference", "Database"): lambda: public(Database) | {"name", "spec", "profile", "cluster"},
+    ("reference", "Writes"): lambda: public(Writes),
+    ("reference", "Markers"): lambda: set(_MARKERS),
+    ("reference", "Options"): lambda: set(map(flag_of, fields_of(Settings))),
+    ("profiles", "Attributes"): lambda: set(Profile._attribute_names()),
+    ("profiles", "Methods"): lambda: public(Profile) - set(Profile._attribute_names()) | {"Spec", "State", "Member"},
+    ("profiles", "Promises"): lambda: fields_of(Promises),
+    ("scenarios", "Shipped scenarios"): lambda: {name for name in dir(Lifecycle) if name.startswith("test_")},
+    ("gke", "The definition"): lambda: set(GkeDefinition.model_fields),
+}
+
+
+@pytest.mark.parametrize("place", TABLES, ids=": ".join)
+def test_a_table_lists_just_what_the_code_has(place):
+    assert names(listed(*place)) == TABLES[place]()
+
+
+@pytest.mark.parametrize("holder", [Cluster, Database, Writes])
+def test_the_reference_has_the_real_signatures(holder):
+    for entry in listed("reference", holder.__name__):
+        name, called, parameters = entry.partition("(")
+        if called:
+            shown = eval(f"lambda self, {parameters[:-1]}: None", {"inf": float("inf")})
+            assert parameters_of(shown) == parameters_of(getattr(holder, name)), entry
+
+
+def parameters_of(function):
+    return [(each.name, each.kind, each.default) for each in inspect.signature(function).parameters.values()]
+
+
+def test_the_reference_lists_every_cause_id():
+    assert {entry for column in (1, 2) for entry in listed("reference", "Cause ids", column)} == cause_ids()
+
+
+def test_the_reference_lists_every_command_with_its_options():
+    (subcommands,) = [action for action in _parser()._actions if isinstance(action, argparse._SubParsersAction)]
+    real = {
+        name: {flag for flag in parser._option_string_actions if flag.startswith("--") and flag != "--help"}
+        for name, parser in subcommands.choices.items()
+    }
+    rows = re.findall(r"^\| `(\w+).*?\|(.*?)\|", section("reference", "Commands"), re.M)
+    assert {name: set(quoted(options)) for name, options in rows} == real
+
+
+def test_every_option_and_variable_that_is_named_exists():
+    assert set(re.findall(r"--seatrial-[a-z-]+", MANUAL)) <= set(map(flag_of, fields_of(Settings)))
+    read = set(re.findall(r'"(SEATRIAL_\w+)"', "".join(SOURCES.values())))
+    assert read <= set(listed("reference", "Environment variables"))
+    assert set(re.findall(r"SEATRIAL_\w+", MANUAL)) <= read
+
+
+def test_the_gke_page_names_every_checked_permission():
+    assert set(listed("gke", "APIs and roles", 2)) == set(PERMISSIONS)
