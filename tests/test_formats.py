@@ -1,0 +1,146 @@
+"""What an earlier seatrial stored still opens whole, and what a later one stores is refused."""
+
+import contextlib
+import json
+import shutil
+import sqlite3
+from dataclasses import asdict
+from pathlib import Path
+
+import pytest
+
+from seatrial.faults import base, control_plane, nodes, pods, tripwire
+from seatrial.model.errors import UsageError
+from seatrial.model.objects import name_of
+from seatrial.model.steps import Steps
+from seatrial.providers.choice import provider_for
+from seatrial.providers.records import ClusterRecord
+from seatrial.record import files
+from seatrial.record.playback import Recording
+from seatrial.report.timeline import write_timeline
+from seatrial.testbed.namespaces import abandoned_namespaces
+from seatrial.testbed.runs import Run
+from seatrial.workload.ledger import HEADER, Ledger
+
+KIND, GKE = "seatrial-a1b2c3", "seatrial-d4e5f6"
+REFUSAL = "has format version 2; this seatrial reads up to 1. Upgrade seatrial."
+
+
+@pytest.fixture
+def stored(home):
+    """A copy, whose `state` is this test's state folder."""
+    return shutil.copytree(Path(__file__).parent / "stored/1", home, dirs_exist_ok=True)
+
+
+def make_newer(file):
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"version": 2, "a key of tomorrow": 1}))
+
+
+def journalled():
+    return [base._read(entry) for entry in base.Journal(ClusterRecord.named(KIND).folder / "journal").entries()]
+
+
+def test_a_recording_that_was_rotated_and_cut_short(stored):
+    recording = Recording(stored / "recording")
+    assert list(recording.records(files.OBJECTS)).count({}) == 1  # where segments were dropped
+    snapshot, _ = recording.snapshot()
+    versions = {name_of(pod): pod["metadata"]["resourceVersion"] for pod in snapshot.objects}
+    assert versions == {"first": "1", "db-0": "13"}  # not the deleted one, nor the version that was cut
+    logs = {source.pod: [line.text for line in lines] for source, lines in snapshot.logs.items()}
+    assert logs["first"][-1] == "the first words"
+    assert logs["db-0"][-31:] == [f"line {number}" for number in range(15, 46)]
+    assert [event.message for event in snapshot.events] == ["not found"]
+    assert snapshot.complete == {("Pod", recording.header["namespace"])}
+
+
+def test_that_recording_is_explained_and_drawn(stored, seatrial):
+    findings = json.loads(seatrial("explain", stored / "recording", "--json")[1])["findings"]
+    assert (findings[0]["cause"], findings[0]["object"]["name"]) == ("image.not-found", "db-0")
+    page = write_timeline(stored / "recording").read_text()
+    shown = ("Kill a member", "Primary of db", "Pod/db-0 to be Ready", "ErrImagePull")
+    assert [text for text in shown if text not in page] == []
+
+
+def test_a_newer_recording_is_refused(stored, seatrial):
+    make_newer(header := stored / "recording/recording.json")
+    assert seatrial("explain", header.parent) == (2, "", f"seatrial: {header} {REFUSAL}\n")
+
+
+def test_a_ledger_of_a_writer_that_was_killed_once(stored):
+    text = (stored / "recording/ledgers/writer-db.txt").read_text()
+    assert text.startswith(HEADER)
+    ledger = Ledger(stall=5)
+    ledger.extend(text)
+    assert list(ledger.acknowledged) == [1, 2, 3, 6, 10_000_001, 10_000_002, 10_000_003]
+    assert (ledger.rejected, ledger.unknown, ledger.stopped) == (1, 1, True)
+    assert ledger.last_error == "TimeoutError: no answer"
+
+
+def test_a_journal_of_every_fault(stored):
+    faults = {fault.name: fault for fault in journalled()}
+    assert {type(fault).__module__ for fault in faults.values()} == {
+        module.__name__ for module in (control_plane, nodes, pods, tripwire)
+    }
+    assert len(faults) == 16
+    for entry in stored.glob("state/clusters/*/journal/*.json"):
+        content = json.loads(entry.read_text())
+        assert content["fields"].items() <= asdict(faults[content["fault"]]).items()
+    assert (faults["power-cut"].title, faults["power-cut"].touched_nodes()) == ("Cut the power of a node", ["worker"])
+
+
+def test_the_records_of_clusters_and_runs(stored):
+    kind, gke = ClusterRecord.all()
+    assert (kind.name, kind.kept, kind.proved, kind.config["kubernetes"]) == (KIND, True, True, "1.34")
+    assert (gke.name, gke.created, gke.details["zones"]) == (GKE, False, ["us-central1-a"])
+    assert provider_for(gke, Steps())._definition.project == "my-project"
+    assert list(abandoned_namespaces(kind.folder)) == ["seatrial-0a1b2c3d"]
+    [run] = Run.all()
+    assert (run.cluster, run.owner.alive) == (KIND, False)
+    assert run.failures() == {"cluster": {"test": "test_it.py::test_stored", "message": "no engine"}}
+
+
+@pytest.mark.parametrize(
+    ("pattern", "read"),
+    [
+        ("clusters/*/cluster.json", ClusterRecord.all),
+        ("clusters/*/journal/*", journalled),
+        ("clusters/*/namespaces/*", lambda: list(abandoned_namespaces(ClusterRecord.named(KIND).folder))),
+        ("runs/*/run.json", Run.all),
+        ("runs/*/cluster.json", lambda: Run.all()[0].cluster),
+        ("runs/*/failures/*", lambda: [run.failures() for run in Run.all()]),
+    ],
+)
+def test_newer_state_is_refused(stored, pattern, read):
+    make_newer(file := next((stored / "state").glob(pattern)))
+    with pytest.raises(UsageError) as refused:
+        read()
+    assert str(refused.value) == f"{file} {REFUSAL}"
+
+
+def test_a_flake_history(stored, seatrial):
+    summary = json.loads(seatrial("flakes", "--history", stored / "flakes.sqlite", "--json")[1])
+    assert summary["runs"] == [{"run": f"run-{number}", "commit": f"c0ffee{number}"} for number in range(1, 5)]
+    troubled = {test["name"]: (test["verdict"], test["since"]["run"]) for test in summary["tests"] if test["failures"]}
+    assert troubled == {"suite#regression": ("broken", "run-3"), "suite#flake": ("flaky", "run-2")}
+    assert [found["tests"] for found in summary["infrastructure"]] == [["suite#unlucky"]]
+    assert [(wait["test"], wait["now"]) for wait in summary["creeping_waits"]] == [("suite#slow", 85)]
+
+
+def test_a_newer_flake_history_is_refused_and_left_as_it_is(stored, seatrial):
+    with contextlib.closing(sqlite3.connect(history := stored / "flakes.sqlite")) as database:
+        database.execute("pragma user_version = 2")
+    before = history.read_bytes()
+    assert seatrial("flakes", "--history", history) == (2, "", f"seatrial: {history} {REFUSAL}\n")
+    assert history.read_bytes() == before
+
+
+def test_a_quarantine_list(stored, pytester):
+    pytester.makepyfile("import pytest\ndef test_flake(): assert False\ndef test_skip(): pytest.skip('it cannot')")
+    result = pytester.runpytest_inprocess(f"--seatrial-quarantine={stored}/quarantine.yaml", "--seatrial-strict-skips")
+    result.assert_outcomes(xfailed=1, skipped=1)
+
+
+def test_a_newer_quarantine_list_is_refused(pytester):
+    file = pytester.makefile(".yaml", quarantine="version: 2\na key of tomorrow: 1")
+    result = pytester.runpytest_inprocess(f"--seatrial-quarantine={file}")
+    assert (result.ret, result.errlines[0]) == (pytest.ExitCode.USAGE_ERROR, f"ERROR: {file} {REFUSAL}")
