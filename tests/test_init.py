@@ -198,6 +198,10 @@ def test_it_overwrites_nothing(seatrial, options):
         ([*OWN, "--install=absent"], "", "--install: there is no absent"),
         (OWN, "# nothing", "holds no Widget.example.com, which crd.yaml defines"),
         (OWN, "a: b\n c: d", "example.yaml:2: not valid YAML"),
+        (OWN, "a:\n\tb: c", "Line 2 is indented with a tab"),
+        (OWN, "a:\xa0b\nc: d", "Line 1 has a no-break space"),
+        (OWN, "```yaml\na: b\n```", "Line 1 is a Markdown fence"),
+        (OWN, '// mine\n{\n "a": 1\n}', "Line 1 is a // comment"),
         (OWN, "kind: Widget", "document 1 needs apiVersion and metadata.name"),
         (OWN, json.dumps(widget()) * 2, "more than one Widget"),
         (["crd.yaml/e2e"], "", "crd.yaml is a file"),
@@ -206,7 +210,7 @@ def test_it_overwrites_nothing(seatrial, options):
 )
 def test_bad_input_is_one_line_and_writes_nothing(seatrial, options, example, said):
     if example:
-        Path("example.yaml").write_text(example)
+        Path("example.yaml").write_text(example, encoding="utf-8")
     before = contents()
     code, output, errors = seatrial("init", *options)
     assert (code, output, errors.count("\n"), contents()) == (2, "", 1, before)

@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -16,6 +17,13 @@ if TYPE_CHECKING:
 
 MAX_NESTING = 200
 MAX_ALIASED_NODES = 1_000_000
+
+_SLIPS = (
+    (r"^ *\t", "is indented with a tab: use spaces"),
+    (r"(^ *-?|:)\xa0", "has a no-break space: type a plain one"),
+    (r"^```", "is a Markdown fence: remove it"),
+    (r"^\s*//", "is a // comment, which neither format has: remove it"),
+)
 
 Model = TypeVar("Model", bound="pydantic.BaseModel")
 
@@ -55,7 +63,8 @@ def parse_documents(text: str, source: object) -> list[Any]:
         return [document for document in yaml.load_all(text, _Loader) if document is not None]
     except yaml.MarkedYAMLError as error:
         place = f"{source}:{error.problem_mark.line + 1}" if error.problem_mark else source
-        raise UsageError(f"{place}: not valid YAML or JSON: {error.problem}.") from None
+        hint = _hint(text, error.problem_mark.line) if error.problem_mark else ""
+        raise UsageError(f"{place}: not valid YAML or JSON: {error.problem}.{hint}") from None
     except (yaml.YAMLError, ValueError) as error:
         raise UsageError(f"{source}: not valid YAML or JSON: {str(error).splitlines()[0]}.") from None
     except RecursionError:
@@ -105,6 +114,16 @@ def validate(model: type[Model], content: Obj, source: Path) -> Model:
             text = "no such key; check its spelling" if problem["type"] == "extra_forbidden" else problem["msg"]
             problems.append(f"{source}: {place + ': ' if place else ''}{text.removeprefix('Value error, ')}.")
         raise UsageError("\n".join(problems)) from None
+
+
+def _hint(text: str, line: int) -> str:
+    """Names what the parser's own words do not, and an editor may not show. It may be noticed a few lines late."""
+    lines = text.split("\n", line + 1)[: line + 1]
+    for number in range(len(lines), max(len(lines) - 3, 0), -1):
+        for pattern, advice in _SLIPS:
+            if re.search(pattern, lines[number - 1]):
+                return f" Line {number} {advice}."
+    return ""
 
 
 def _json_values(text: str) -> Iterator[Any]:
