@@ -136,6 +136,11 @@ def test_a_failure_has_its_diagnosis_first_and_then_the_evidence(nights):
     assert wait["statusDetails"]["message"].endswith(message.splitlines()[0])
 
 
+def test_every_teardown_has_a_status(nights):
+    containers = [json.loads(file.read_text()) for file in nights.glob("2/1.33/*-container.json")]
+    assert {after.get("status") for container in containers for after in container.get("afters", ())} == {"passed"}
+
+
 def test_a_pass_on_rerun_is_flaky_and_keeps_the_failed_attempts_evidence(nights):
     failed, passed = attempts(nights, "test_flake")
     assert (failed["status"], passed["status"], passed["statusDetails"]["flaky"]) == ("failed", "passed", True)

@@ -120,6 +120,8 @@ class AllureReport(Listener):
 
     @allure_commons.hookimpl(tryfirst=True)  # type: ignore[untyped-decorator]
     def report_container(self, container: Any) -> None:
+        if afters := getattr(container, "afters", None):  # pytest's own finalizers would show as "unknown"
+            container.afters = [after for after in afters if after.status or not after.name.endswith("::<lambda>")]
         details = getattr(container, "statusDetails", None)
         for field in ("message", "trace"):
             if text := getattr(details, field, None):

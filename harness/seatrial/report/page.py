@@ -22,7 +22,7 @@ _OLDEST_NODE = 20
 _RUNS_IN_HISTORY = 30
 _ENVIRONMENT = "environment.properties"
 # An HTML attachment gets a frame of 150 pixels, which hides most of a timeline.
-_STYLE = "<style>iframe { min-height: 440px }</style>"
+_STYLE = "<style>[data-testid=html-attachment-preview] iframe { min-height: 440px }</style>"
 # The generator has no switch for this.
 _ANALYTICS = re.compile(
     r'<script async src="https://www\.googletagmanager\.com[^>]*></script>\s*<script>.*?</script>', re.S
