@@ -6,7 +6,7 @@ import time
 import pytest
 
 from proofs.inner.objects import SLEEP, python_pod
-from seatrial import Sample, has_condition, ready
+from seatrial import Sample, has_condition, has_field, ready
 from seatrial.model.errors import Inconclusive, UsageError
 from seatrial.model.objects import dig
 
@@ -56,6 +56,9 @@ class TestWorkload:
     @pytest.mark.disruptive
     def test_the_ledger_outlives_the_writers_node(self, database, cluster, monkeypatch):
         db = database()
+        db.wait(has_field("spec.replicas", 1), timeout=5)
+        with pytest.raises(UsageError, match=r"use db\.wait"):
+            cluster.wait("Pod", "db-0", ready)
         node = next(name for name in cluster.workers() if name != db.primary().node)
         pinned = [
             {

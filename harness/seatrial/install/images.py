@@ -83,10 +83,6 @@ class Images:
         """Take an image from the local engine even if it could be pulled."""
         return self._adopt(reference, reference)
 
-    @property
-    def pending(self) -> bool:
-        return bool(self._local.keys() - self._delivered)
-
     def deliver(self, *only: str) -> None:
         names = (self._local.keys() & set(only) if only else self._local.keys()) - self._delivered
         if names:

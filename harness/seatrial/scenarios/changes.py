@@ -66,6 +66,8 @@ class Changes(Scenarios):
             if db.profile.promises.rollback_needs_force:
                 db.profile.force(db)
             db.wait(ready, early_stop=False)  # it begins broken
+            if db.profile.promises.rollback_needs_force:
+                db.profile.after_force(db)
             assert_members_report_version(db)
         writes.assert_none_lost()
 

@@ -8,7 +8,7 @@ from typing import ClassVar
 import pytest
 
 from seatrial.faults.tripwire import Tripwire
-from seatrial.model.errors import Inconclusive, OperatorFailure, Unsupported, UsageError
+from seatrial.model.errors import Inconclusive, LostWrites, OperatorFailure, Unsupported, UsageError
 from seatrial.model.objects import dig, namespace_of
 from seatrial.scenarios.base import Scenarios
 from seatrial.scenarios.crash_search import CrashSearch, Operation, Outcome
@@ -97,7 +97,9 @@ def _conclude(trial: Trial, operation: str, writes: list[str], outcomes: Mapping
         for write, outcome in failed.items():
             lines += ["", f"Killed just before {write}", *(f"  {line}" for line in _describe(outcome))]
             lines += [f"  recording: {outcome.recording}", f"  alone: --seatrial-crash-point '{operation}:{write}'"]
-        error = CrashPointFailure("\n".join(lines))
+        # A loss has its own category in the report, and no quarantine excuses it.
+        lost = any(outcome.lost_writes for outcome in failed.values())
+        error = (LostWrites if lost else CrashPointFailure)("\n".join(lines))
         error.role = f"{operation}:{next(iter(failed))}"
         raise error
     if not survived:

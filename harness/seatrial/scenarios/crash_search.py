@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from seatrial.faults.tripwire import Tripwire
 from seatrial.model import kinds
-from seatrial.model.errors import OperatorFailure
+from seatrial.model.errors import LostWrites, OperatorFailure
 from seatrial.model.marks import HELPER_LABEL
 from seatrial.model.objects import labels_of, name_of, uid_of
 from seatrial.profiles.readiness import ready
@@ -36,6 +36,7 @@ class Outcome:
     state: EndState = field(default_factory=dict)
     differences: list[Difference] = field(default_factory=list)
     failure: str = ""
+    lost_writes: bool = False
     recording: str = ""
 
 
@@ -75,7 +76,7 @@ class CrashSearch:
         try:
             self._run(write, write, outcome)
         except OperatorFailure as error:
-            outcome.failure = str(error)
+            outcome.failure, outcome.lost_writes = str(error), isinstance(error, LostWrites)
         return outcome
 
     def _compare(self, state: EndState) -> list[Difference]:

@@ -12,8 +12,9 @@ from seatrial.install.plan import manifest_objects
 from seatrial.install.rewrite import rewrite
 from seatrial.kube.streams import ExecResult, execute
 from seatrial.model import kinds
-from seatrial.model.errors import ApiError
+from seatrial.model.errors import ApiError, UsageError
 from seatrial.model.objects import Kind, Obj, Ref, name_of
+from seatrial.profiles.readiness import has_new_primary, ready
 from seatrial.site import Site
 from seatrial.testbed.disruptions import Disruptions
 from seatrial.testbed.operator import Operator
@@ -82,6 +83,8 @@ class Cluster(Disruptions):
         early_stop: bool = True,
     ) -> Obj:
         """Returns the object as it was when the condition held; an empty one after `deleted`."""
+        if condition in (ready, has_new_primary):
+            raise UsageError("That condition is about a whole database: use db.wait(...), or has_condition(...) here.")
         resolved, wanted = self._site.kube.find_kind(kind), as_condition(condition)
         namespace = self.namespace if self._is_namespaced(resolved) else ""
         subject = Ref(resolved.name, namespace, name)

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from seatrial.faults import pods
 from seatrial.model.errors import ApiError, OperatorFailure, Unsupported, UsageError
@@ -15,13 +15,13 @@ from seatrial.profiles.state import History, Member, Spec, State
 from seatrial.testbed.cluster import Cluster
 from seatrial.testbed.disruptions import Disruption
 from seatrial.testbed.primary_log import PrimaryLog
-from seatrial.wait.conditions import Condition, Verdict, as_condition, deleted
+from seatrial.wait.conditions import Condition, ObjectCondition, Verdict, as_condition, deleted, judge
 from seatrial.wait.view import View
 from seatrial.wait.waiter import DEFAULT_TIMEOUT, Wait
 from seatrial.workload.client_pod import ClientPod, NoAnswer
 from seatrial.workload.writes import Writes, under_way
 
-Check = Callable[[State], Verdict | bool]
+Check = Callable[[State], Verdict | bool] | Condition[Obj]
 Result = TypeVar("Result")
 
 _CREATE_TIMEOUT = 600.0
@@ -72,7 +72,7 @@ class Database:
     def holds(self, condition: Check, *, seconds: float) -> None:
         """Fail as soon as the condition stops holding within this time."""
         wait = self._wait(condition, stable_for=seconds, timeout=seconds + DEFAULT_TIMEOUT, early_stop=False)
-        self._site.waiter.throughout(replace(wait, what=f"{self._subject} would {as_condition(condition).expectation}"))
+        self._site.waiter.throughout(replace(wait, what=f"{self._subject} would {_of_state(condition).expectation}"))
 
     def members(self) -> list[Member]:
         return self._look(lambda state: state.members)
@@ -127,9 +127,9 @@ class Database:
             self._client = None
 
     @contextlib.contextmanager
-    def writing(self, *, away_from: Sequence[str] | None = None) -> Iterator[Writes]:
-        """Write through the Service during the block. The writer keeps off the primary's node, or these."""
-        pod = self._client_pod(writes=True, avoid=self._primary_node() if away_from is None else away_from)
+    def writing(self) -> Iterator[Writes]:
+        """Write through the Service during the block. The writer keeps off the primary's node."""
+        pod = self._client_pod(writes=True, avoid=self._primary_node())
         durable = self.profile.promises.durable
         with under_way(Writes(self._site, pod, self._subject, self.cluster._faults_on, durable=durable)) as writes:
             yield writes
@@ -195,7 +195,7 @@ class Database:
     def _wait(self, condition: Check, **options: Any) -> Wait:
         if condition is deleted:
             raise UsageError("To delete a database and wait for it, call its delete().")
-        wanted = as_condition(condition)
+        wanted = _of_state(condition)
         what = f"{self._subject} to {wanted.expectation}"
         return Wait(what=what, check=lambda view: wanted(self._state(view)), subject=self._subject, **options)
 
@@ -240,6 +240,12 @@ class Database:
                 raise
             headline = f"Could not {verb} {self._subject}. {error}"
             raise self._site.waiter.investigator.explained(OperatorFailure, headline, self._subject) from None
+
+
+def _of_state(condition: Check) -> Condition[State]:
+    if isinstance(condition, ObjectCondition):
+        return Condition(condition.expectation, lambda state: judge(condition, state.resource or None))
+    return as_condition(cast(Callable[[State], Verdict | bool], condition))
 
 
 def _is_stuck_pulling(state: State) -> Verdict:

@@ -34,6 +34,10 @@ class Condition(Generic[Subject]):
         return result if isinstance(result, Verdict) else Verdict(bool(result), "" if result else "not so yet")
 
 
+class ObjectCondition(Condition[Obj]):
+    """It reads one object. A wait on a database gives it the custom resource."""
+
+
 def as_condition(check: Callable[[Subject], "Verdict | bool"]) -> Condition[Subject]:
     if isinstance(check, Condition):
         return check
@@ -56,7 +60,7 @@ def has_condition(condition_type: str, status: str = "True") -> Condition[Obj]:
             f"{condition_type}={found.get('status')}" + (f" ({detail})" if detail else ""),
         )
 
-    return Condition(f"be {condition_type}" if status == "True" else f"have {condition_type}={status}", check)
+    return ObjectCondition(f"be {condition_type}" if status == "True" else f"have {condition_type}={status}", check)
 
 
 def has_field(path: str, value: object) -> Condition[Obj]:
@@ -66,7 +70,7 @@ def has_field(path: str, value: object) -> Condition[Obj]:
         found = dig(obj, path)
         return Verdict(found == value, f"{path} is {'not set' if found is None else repr(found)}")
 
-    return Condition(f"have {path} = {value!r}", check)
+    return ObjectCondition(f"have {path} = {value!r}", check)
 
 
 def _is_gone(obj: Obj | None) -> Verdict:
