@@ -68,9 +68,9 @@ class Session:
         __tracebackhide__ = True
         with _skipping_the_unsupported():
             if self._mistake:
-                if self._run.failures():
-                    raise Unsupported("not run: an option or a profile is wrong")
                 self._run.note_failure(CLUSTER, item.nodeid, str(self._mistake))
+                if self._run.failures()[CLUSTER]["test"] != item.nodeid:
+                    raise Unsupported("not run: an option or a profile is wrong")
                 raise self._mistake
             profile = self._profile_of(item)
             if not self._testbed:

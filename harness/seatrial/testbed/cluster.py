@@ -22,6 +22,8 @@ from seatrial.wait.conditions import Verdict, as_condition, judge
 from seatrial.wait.view import View
 from seatrial.wait.waiter import DEFAULT_TIMEOUT, Wait
 
+_ABOUT_A_DATABASE: tuple[object, ...] = (ready, has_new_primary)
+
 
 class Cluster(Disruptions):
     """The cluster, seen from this test's own namespace. A kind is `"Pod"`, `"Cluster.my.group"` or a Kind."""
@@ -83,7 +85,7 @@ class Cluster(Disruptions):
         early_stop: bool = True,
     ) -> Obj:
         """Returns the object as it was when the condition held; an empty one after `deleted`."""
-        if condition in (ready, has_new_primary):
+        if condition in _ABOUT_A_DATABASE:
             raise UsageError("That condition is about a whole database: use db.wait(...), or has_condition(...) here.")
         resolved, wanted = self._site.kube.find_kind(kind), as_condition(condition)
         namespace = self.namespace if self._is_namespaced(resolved) else ""

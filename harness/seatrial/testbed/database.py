@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from seatrial.faults import pods
 from seatrial.model.errors import ApiError, OperatorFailure, Unsupported, UsageError
@@ -21,7 +21,7 @@ from seatrial.wait.waiter import DEFAULT_TIMEOUT, Wait
 from seatrial.workload.client_pod import ClientPod, NoAnswer
 from seatrial.workload.writes import Writes, under_way
 
-Check = Callable[[State], Verdict | bool] | Condition[Obj]
+Check = Callable[[State], Verdict | bool] | ObjectCondition
 Result = TypeVar("Result")
 
 _CREATE_TIMEOUT = 600.0
@@ -245,7 +245,7 @@ class Database:
 def _of_state(condition: Check) -> Condition[State]:
     if isinstance(condition, ObjectCondition):
         return Condition(condition.expectation, lambda state: judge(condition, state.resource or None))
-    return as_condition(cast(Callable[[State], Verdict | bool], condition))
+    return as_condition(condition)
 
 
 def _is_stuck_pulling(state: State) -> Verdict:

@@ -8,6 +8,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from seatrial.host.locks import locked
 from seatrial.host.places import state_folder
 from seatrial.host.process import ProcessId
 from seatrial.host.stored import restore, store
@@ -50,7 +51,10 @@ class Run:
         store(self.folder / "cluster.json", FORMAT_VERSION, {"name": name})
 
     def note_failure(self, key: str, test: str, message: str) -> None:
-        store(self.folder / "failures" / f"{key}.json", FORMAT_VERSION, {"test": test, "message": message})
+        """The first one stands, even if two workers fail at the same moment."""
+        with locked(self.folder / "failures.lock"):
+            if key not in self.failures():
+                store(self.folder / "failures" / f"{key}.json", FORMAT_VERSION, {"test": test, "message": message})
 
     def failures(self) -> dict[str, dict[str, str]]:
         return {file.stem: restore(file, FORMAT_VERSION) for file in self.folder.glob("failures/[!.]*.json")}

@@ -45,7 +45,7 @@ def as_condition(check: Callable[[Subject], "Verdict | bool"]) -> Condition[Subj
     return Condition("meet the condition" if name == "<lambda>" else f"satisfy {name}", check)
 
 
-def has_condition(condition_type: str, status: str = "True") -> Condition[Obj]:
+def has_condition(condition_type: str, status: str = "True") -> ObjectCondition:
     """A status condition, unless it says that it describes an older spec."""
 
     def check(obj: Obj) -> Verdict:
@@ -63,7 +63,7 @@ def has_condition(condition_type: str, status: str = "True") -> Condition[Obj]:
     return ObjectCondition(f"be {condition_type}" if status == "True" else f"have {condition_type}={status}", check)
 
 
-def has_field(path: str, value: object) -> Condition[Obj]:
+def has_field(path: str, value: object) -> ObjectCondition:
     """A value at a dotted path, such as `status.phase`."""
 
     def check(obj: Obj) -> Verdict:
