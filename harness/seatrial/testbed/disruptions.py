@@ -40,6 +40,7 @@ class Disruption:
     """False if it was over as soon as it had happened, as a cloud's reset of a machine is."""
     nodes: Sequence[str] = ()
     ended: float = float("inf")
+    _healed: float = float("inf")
 
 
 class Disruptions:
@@ -191,6 +192,7 @@ class Disruptions:
                 yield disruption
             finally:
                 disruption.ended = min(disruption.ended, time.time())
+        disruption._healed = time.time()
         if self._operator and not journal.active:
             self._operator.recover(self._site)
 
@@ -198,4 +200,5 @@ class Disruptions:
         return {node for past in self._disruptions if past.ended > time.time() for node in past.nodes}
 
     def _faults_on(self, node: str) -> list[tuple[float, float]]:
-        return [(past.began, past.ended) for past in self._disruptions if node in past.nodes]
+        """Until the healing is proved: a node's pods start before its Services and DNS work again."""
+        return [(past.began, past._healed) for past in self._disruptions if node in past.nodes]
