@@ -39,7 +39,14 @@ def test_the_contract(kept, tmp_path):
     assert list(run.statuses().values()) == ["passed"] * 4
 
 
-def test_a_rebuilt_image_or_a_changed_chart_is_installed_again(kept, tmp_path):
+@pytest.fixture
+def widgets_removed(kept):
+    yield
+    removal = ["delete", "namespace", "widgets", "--ignore-not-found", "--wait=false"]
+    subprocess.check_call([tools.locate(tools.KUBECTL), f"--kubeconfig={kept.kubeconfig}", *removal])
+
+
+def test_a_rebuilt_image_or_a_changed_chart_is_installed_again(kept, widgets_removed, tmp_path):
     chart = tmp_path / "chart"
     (chart / "templates").mkdir(parents=True)
     (chart / "Chart.yaml").write_text("{apiVersion: v2, name: operator, version: 1.0.0}")
