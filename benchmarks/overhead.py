@@ -28,8 +28,9 @@ def unrelated_run(bench: Bench) -> Iterator[Figure]:
     rounds = [{name: _run(folder, disabled) for name, disabled in _DISABLED.items()} for _ in range(_ROUNDS)]
     for peer, target in zip(list(_DISABLED)[1:], (30, None), strict=True):
         wall, cpu = (1000 * median(r["installed"][clock] - r[peer][clock] for r in rounds) for clock in (0, 1))
-        detail = f"{cpu:.1f} ms more CPU, on top of {1000 * median(r[peer][1] for r in rounds):.0f} ms"
-        yield Figure(f"an unrelated run, against one {peer}", wall, "ms more", at_most=target, detail=detail)
+        # CPU time is judged: the run never waits, and on a busy machine the clock's noise exceeds the target.
+        detail = f"on top of {1000 * median(r[peer][1] for r in rounds):.0f} ms; {wall:+.0f} ms by the clock"
+        yield Figure(f"an unrelated run's CPU time, against one {peer}", cpu, "ms more", at_most=target, detail=detail)
 
 
 def _run(folder: Path, disabled: tuple[str, ...]) -> tuple[float, float]:

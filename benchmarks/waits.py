@@ -74,11 +74,11 @@ def quiet(bench: Bench) -> Iterator[Figure]:
         with observed(_as_counted_user(api, kube), namespace, bench.folder()) as cluster, ThreadPoolExecutor() as pool:
             before = _counted_requests(kube)
             waiting = pool.submit(cluster.wait, "ConfigMap", _NAME, has_field("data.state", "done"))
-            polls, end = 0, time.monotonic() + _QUIET_SECONDS
-            while time.monotonic() < end:
+            polls, began = 0, time.monotonic()
+            while time.monotonic() < began + _QUIET_SECONDS:
                 kube.get(kinds.CONFIG_MAP, namespace, _NAME)
                 polls += 1
-                time.sleep(1)
+                time.sleep(max(began + polls - time.monotonic(), 0))
             kube.apply(config_map(_NAME, state="done"), namespace)
             waiting.result()
         ours = _counted_requests(kube) - before

@@ -20,8 +20,9 @@ def count_what_is_left() -> Iterator[None]:
     """Set up before the cluster and so torn down after it."""
     before = _held()
     yield
+    after = _held()
     with Path(os.environ["PROOF_FOLDER"], "held.jsonl").open("a") as file:
-        print(json.dumps({"before": before, "after": _held()}), file=file)
+        print(json.dumps({"before": before, "after": after}), file=file)
 
 
 @pytest.fixture(scope="session", autouse=True)

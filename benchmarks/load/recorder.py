@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.load import audit
-from benchmarks.load.traffic import CULPRIT, Traffic
+from benchmarks.load.traffic import CULPRIT, PASSWORD, Traffic
 from benchmarks.rig.bench import Bench
 from benchmarks.rig.cost import Cost, cost_of_command, costed, new_process
 from benchmarks.rig.figures import Figure, growth
@@ -72,7 +72,7 @@ def _test(kubeconfig: Path, namespace: str, reports: Path) -> None:
         waiter.look("the last changes", lambda view: (view.list(kinds.POD), view.list(kinds.EVENT)))
         ends = {f"#{count - 1}" for count in json.loads(over["data"]["ends"]).values()}
         logs = waiter.investigator.recorder._logs
-        eventually(lambda: not ends or all(tail[-1].split()[-1] in ends for tail in logs.tails().values()), 300)
+        eventually(lambda: not ends or all(tail[-1].text.split()[-1] in ends for tail in logs.tails().values()), 300)
         with contextlib.suppress(WaitTimeout):
             cluster.wait("Pod", CULPRIT, has_condition("Ready"), timeout=0.1)
 
@@ -87,4 +87,7 @@ def _on_disk(folder: Path, traffic: Traffic) -> Iterator[Figure]:
         yield Figure(f"{what} lost without a mark", losses.unmarked, at_most=0, detail=detail)
     size = sum(file.stat().st_size for file in folder.iterdir())
     yield Figure("on disk", size / 2**20, "MiB", at_most=_DISK_LIMIT / 2**20)
+    yield Figure(
+        "the password is nowhere", not any(PASSWORD.encode() in file.read_bytes() for file in folder.iterdir())
+    )
     yield Figure("the start of the logs is kept", audit.keeps_the_start(folder))

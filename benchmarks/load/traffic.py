@@ -15,9 +15,9 @@ from tests.support.objects import event, secret
 
 CULPRIT = "db-broken"
 _USUAL_PODS, _USUAL_EVENTS, _USUAL_LOG_BYTES = 200, 5000, 20_000_000
-_PASSWORD = "planted-7c1e09b4d2"
+PASSWORD = "planted-7c1e09b4d2"
 _LINES_AT_ONCE = 100
-# Databases say "key" and "auth" all day, which is what makes redaction look closer.
+# Words like "key" and "auth", and the password itself, give redaction its work.
 _LINES = (
     "LOG:  checkpoint complete: wrote {0} buffers (0.4%); 0 WAL file(s) added, 0 removed, 1 recycled; write=6.2 s",
     '{{"level":"info","logger":"instance-manager","msg":"Reconciling the instance","generation":{0},"role":"replica"}}',
@@ -27,6 +27,7 @@ _LINES = (
     "I0101 12:00:00.000000       1 replication.go:212] streaming from the primary at 0/{0:X} on timeline 1",
     'ERROR:  duplicate key value violates unique constraint "orders_pkey": Key (id)=({0}) already exists.',
     "LOG:  automatic vacuum of table orders.public.items: index scans: 1, pages: 0 removed, {0} remain",
+    f"LOG:  parameter primary_conninfo changed to: host=db-rw port=5432 user=app password={PASSWORD} sslmode=require",
 )
 
 
@@ -44,7 +45,7 @@ class Traffic:
         self._kube, self._namespace = kube, namespace
 
     def run(self) -> None:
-        self._create(secret("login", username="app", password=_PASSWORD))
+        self._create(secret("login", username="app", password=PASSWORD))
         self._create(_pod(CULPRIT))
         waiting = {"reason": "ErrImagePull", "message": f'failed to pull "{IMAGE}": not found'}
         self._note(set_status(self._kube, self._namespace, CULPRIT, {"waiting": waiting}))

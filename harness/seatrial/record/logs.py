@@ -36,7 +36,8 @@ class LogFollower:
         self._kube, self._keep, self._on_gap = kube.once(), keep, on_gap
         self._began = time.time()
         self._containers: dict[tuple[str, str], _Container] = {}
-        self._tails: dict[LogSource, deque[str]] = {}
+        self._tails: dict[LogSource, deque[str | LogLine]] = {}
+        """The first snapshot that sees a line parses it: most are gone by then, and the rest are seen often."""
         self._running = 0
         self._lock = threading.Lock()
         self._closed = False
@@ -54,9 +55,14 @@ class LogFollower:
                 if not container.thread and container.next_read() and not self._closed:
                     self._start(container)
 
-    def tails(self) -> dict[LogSource, list[str]]:
+    def tails(self) -> dict[LogSource, list[LogLine]]:
+        parsed = {}
         with self._lock:
-            return {source: list(tail) for source, tail in self._tails.items()}
+            for source, tail in self._tails.items():
+                parsed[source] = [parse_line(line) if isinstance(line, str) else line for line in tail]
+                tail.clear()
+                tail.extend(parsed[source])
+        return parsed
 
     def close(self) -> None:
         with self._lock:

@@ -13,7 +13,7 @@ from seatrial.model.objects import Kind, Obj, Ref, format_time
 from seatrial.model.snapshot import LogSource, Snapshot
 from seatrial.model.steps import Listener, Step
 from seatrial.record.files import RecordingFiles
-from seatrial.record.logs import LogFollower, parse_line
+from seatrial.record.logs import LogFollower
 from seatrial.record.redaction import Redactor
 
 CLUSTER_KINDS = (kinds.NODE, kinds.VOLUME, kinds.STORAGE_CLASS)
@@ -59,7 +59,7 @@ class Recorder(Listener):
             now=time.time(),
             objects=[obj for obj in objects if obj["kind"] != "Event"],
             events=[Event.of(obj) for obj in objects if obj["kind"] == "Event"],
-            logs={source: [parse_line(line) for line in tail] for source, tail in self._logs.tails().items()},
+            logs=self._logs.tails(),
             complete=frozenset((feed.kind.name, feed.namespace) for feed in feeds if feed.listed),
             operator_namespace=self.operator_namespace,
             api_error=str(cut_off[0].error) if is_down and cut_off else "",

@@ -10,7 +10,7 @@ import json
 import re
 import threading
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import quote, quote_plus, unquote
 
 from seatrial.model.objects import Obj, dig, name_of
@@ -32,24 +32,36 @@ _NOT_A_SECRET = re.compile(
     r"(?i:true|false|yes|no|on|off|null|none|nil|<nil>)|\d{1,5}|\*+|\$[({]?\w+[)}]?|\[redacted\]|"
 )
 _VALUE = r"""(?:\\*"(?P<a>[^"\n]*?)\\*"|'(?P<b>[^'\n]*)'|(?P<c>[^\s"'\\,;&{}\[\]()][^\s"'\\,;&}\])]*))"""
-_PATTERNS = [
-    re.compile(pattern, re.I)
-    for pattern in (
-        r"://[^\s:/@]*:(?P<a>[^\s/\"']+)@",
-        r"(?<![^\s\"'=])\w+:(?P<a>[^\s\"']{1,256})@(?:tcp|unix)\(",
-        rf"""(?:{_WORDS}|(?<![a-z])(?:pass|auth))\\*["']?[ \t]*(?P<sign>[:=])[ \t]*{_VALUE}""",
-        rf"--[\w-]{{0,40}}(?:password|token) +(?!-){_VALUE}",
-        r"""(?:identified (?:with \w+ )?by|password) +(?:'(?P<a>[^'\n]+)'|\\*"(?P<b>[^"\n]+?)\\*")""",
-        r"(?:bearer|authorization\W{1,6}basic) +(?P<a>[\w.~+/=-]{8,})",
-        r"\bmysql\w* [^\n|;]{0,200}?(?<= )-p(?P<a>[^\s\"'$-][^\s\"']+)",
-        r"\b(?P<a>eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)",
+_ASSIGNED = r"""\\*["']?[ \t]*[:=]"""
+_ENDINGS = ("pass(?:word|wd|phrase)?", "pwd", "secret", "token", "credentials?", "key", "auth")
+# Each pattern comes after its cue: what the text must hold, in lower case, for the pattern to stand a chance.
+# Every alternative of a cue begins with a plain character, which lets `re` skip ahead; the patterns cannot.
+_SHAPES = [
+    (re.compile(cue), re.compile(pattern, re.I))
+    for cue, pattern in (
+        ("@", r"://[^\s:/@]*:(?P<a>[^\s/\"']+)@"),
+        ("@tcp|@unix", r"(?<![^\s\"'=])\w+:(?P<a>[^\s\"']{1,256})@(?:tcp|unix)\("),
+        (
+            "|".join(ending + _ASSIGNED for ending in _ENDINGS),
+            rf"""(?:{_WORDS}|(?<![a-z])(?:pass|auth))\\*["']?[ \t]*(?P<sign>[:=])[ \t]*{_VALUE}""",
+        ),
+        ("password |token ", rf"--[\w-]{{0,40}}(?:password|token) +(?!-){_VALUE}"),
+        (
+            "identified |password ",
+            r"""(?:identified (?:with \w+ )?by|password) +(?:'(?P<a>[^'\n]+)'|\\*"(?P<b>[^"\n]+?)\\*")""",
+        ),
+        ("bearer |authorization", r"(?:bearer|authorization\W{1,6}basic) +(?P<a>[\w.~+/=-]{8,})"),
+        ("-p(?<= -p)", r"\bmysql\w* [^\n|;]{0,200}?(?<= )-p(?P<a>[^\s\"'$-][^\s\"']+)"),
+        ("eyj", r"\b(?P<a>eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)"),
     )
 ]
-_HINTS = ("pass", "pwd", "secret", "token", "credential", "key", "auth", "@", "bearer", "identified", " -p", "eyj")
+_ANY_CUE = re.compile("|".join(cue.pattern for cue, _ in _SHAPES))
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END|\Z)", re.S)
 _KEY_MATERIAL = re.compile(r"[A-Za-z0-9+/]{40,}={0,2}|[A-Za-z0-9+/]+={1,2}")
 _PROSE = re.compile(r"[A-Za-z][a-z]* [\w\"]")
 _LONG_ENOUGH = 8
+
+Value = TypeVar("Value")
 
 
 class Redactor:
@@ -81,9 +93,11 @@ class Redactor:
                 text = pattern.sub(MASK, text)
         if "PRIVATE KEY-----" in text:
             text = _PRIVATE_KEY.sub(lambda block: _KEY_MATERIAL.sub(MASK, block[0]), text)
-        if not _has_hint(text):
+        if not _ANY_CUE.search(text.lower()):
             return text
-        return "\n".join(self._by_pattern(line) if _has_hint(line) else line for line in text.split("\n"))
+        return "\n".join(
+            [self._by_pattern(line) if _ANY_CUE.search(line.lower()) else line for line in text.split("\n")]
+        )
 
     def object(self, obj: Obj) -> Obj:
         """A copy that is safe to store."""
@@ -98,18 +112,25 @@ class Redactor:
         return dict(safe)
 
     def snapshot(self, snapshot: Snapshot) -> Snapshot:
-        """Applied before a diagnosis, which clips long lines and could cut a secret in two."""
+        """Applied before a diagnosis, which clips long lines and could cut a secret in two.
+
+        What holds no secret is shared with the original, so that a large snapshot is not in memory twice.
+        """
+        objects = [_unless_equal(self.object(obj), obj) for obj in snapshot.objects]  # first: they teach secrets
+        messages = {message: self.text(message) for message in {event.message for event in snapshot.events}}
         return dataclasses.replace(
             snapshot,
-            objects=[self.object(obj) for obj in snapshot.objects],
-            events=[event._replace(message=self.text(event.message)) for event in snapshot.events],
+            objects=objects,
+            events=[_unless_equal(event._replace(message=messages[event.message]), event) for event in snapshot.events],
             logs={source: self._lines(lines) for source, lines in snapshot.logs.items()},
             api_error=self.text(snapshot.api_error),
         )
 
     def _lines(self, lines: list[LogLine]) -> list[LogLine]:
         texts = self.text("\n".join(line.text for line in lines)).split("\n")
-        return [LogLine(line.time, text) for line, text in zip(lines, texts, strict=False)]
+        return [
+            line if text == line.text else LogLine(line.time, text) for line, text in zip(lines, texts, strict=False)
+        ]
 
     def _learn_values(self, secret: Obj) -> None:
         values = list(_secret_values(secret))
@@ -152,8 +173,9 @@ class Redactor:
             self._literals = tuple(sorted({*self._literals, *literals}, key=len, reverse=True))
 
     def _spans(self, text: str) -> Iterator[tuple[int, int]]:
-        for pattern in _PATTERNS:
-            for found in pattern.finditer(text):
+        lowered = text.lower()
+        for cue, pattern in _SHAPES:
+            for found in pattern.finditer(text) if cue.search(lowered) else ():
                 groups = found.groupdict()
                 group = next(name for name in "abc" if groups.get(name) is not None)
                 # "reading password: permission denied" is a sentence, not an assignment.
@@ -194,9 +216,8 @@ class Redactor:
         return value
 
 
-def _has_hint(text: str) -> bool:
-    lowered = text.lower()
-    return any(hint in lowered for hint in _HINTS)
+def _unless_equal(copy: Value, original: Value) -> Value:
+    return original if copy == original else copy
 
 
 def _secret_values(secret: Obj) -> Iterator[tuple[str, str]]:
