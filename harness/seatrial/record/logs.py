@@ -116,13 +116,19 @@ class LogFollower:
         seen = container.last  # sinceTime has a resolution of one second, so lines come again
         with container.stream.open(path, params, _SILENCE) as batches:
             for batch in batches:
-                lines = b"\n".join(batch).decode(errors="replace").split("\n")
-                lines = [line for line in lines if line[:1].isdigit() and (not seen or line[: len(seen)] > seen)]
-                if lines:
-                    seen, container.last = "", lines[-1].partition(" ")[0]
-                    kept = [line[:LONGEST_LINE] for line in self._keep(source, lines)[-TAIL_LINES:]]
-                    with self._lock:
-                        self._tails.setdefault(source, deque(maxlen=TAIL_LINES)).extend(kept)
+                if last := self._take(source, batch, seen):
+                    seen, container.last = "", last
+
+    def _take(self, source: LogSource, batch: list[bytes], seen: str) -> str:
+        """Returns the time of the last new line. A call of its own, so that an idle stream holds no lines."""
+        lines = b"\n".join(batch).decode(errors="replace").split("\n")
+        lines = [line for line in lines if line[:1].isdigit() and (not seen or line[: len(seen)] > seen)]
+        if not lines:
+            return ""
+        kept = [line[:LONGEST_LINE] for line in self._keep(source, lines)[-TAIL_LINES:]]
+        with self._lock:
+            self._tails.setdefault(source, deque(maxlen=TAIL_LINES)).extend(kept)
+        return lines[-1].partition(" ")[0]
 
     def _report(self, container: "_Container", reason: str) -> None:
         if not container.troubled:

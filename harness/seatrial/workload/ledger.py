@@ -1,6 +1,7 @@
 """The outcome of every write, and what follows from it."""
 
 import bisect
+import itertools
 from array import array
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -67,7 +68,8 @@ class Ledger:
         times = self._acknowledged_at
         for start, end in self._observed(within, excluding):
             previous = start
-            for moment in (*times[bisect.bisect_left(times, start) : bisect.bisect_right(times, end)], end):
+            inside = times[bisect.bisect_left(times, start) : bisect.bisect_right(times, end)]
+            for moment in itertools.chain(inside, [end]):
                 if moment - previous > longest.seconds:
                     longest = Gap(moment - previous, previous)
                 previous = moment
