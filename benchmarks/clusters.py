@@ -27,7 +27,7 @@ def ready(bench: Bench) -> Iterator[Figure]:
 def hopeless(bench: Bench) -> Iterator[Future[Figure]]:
     """kubectl only idles until its timeout, so it does that once, beside the cases and the benchmarks that follow."""
     theirs = _start_hopeless_kubectl(bench)
-    names = [name for name in cases.CASES if (case := cases.load(name))["early_stop"] == "must" and "steps" in case]
+    names = [name for name in cases.CASES if "steps" in (case := cases.load(name)) and case["early_stop"] == "must"]
     tests = [f"proofs/test_diagnosis.py::test_case[{name}]" for name in names]
     # A case that stops late fails its own test, and must still count here.
     run = run_pytest(bench.folder(), *tests, bench.cluster.option, "-n5", "--maxschedchunk=1", accepted=(0, 1))

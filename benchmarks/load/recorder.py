@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.load import audit
-from benchmarks.load.traffic import CULPRIT, PASSWORD, Traffic
+from benchmarks.load.traffic import CULPRIT, LAST_EVENT, PASSWORD, Traffic
 from benchmarks.rig.bench import Bench
 from benchmarks.rig.cost import Cost, cost_of_command, costed, new_process
 from benchmarks.rig.figures import Figure, growth
@@ -69,7 +69,7 @@ def _test(kubeconfig: Path, namespace: str, reports: Path) -> None:
         over = cluster.wait("ConfigMap", "traffic", has_field("data.state", "over"), timeout=_PATIENCE)
         waiter = cluster._site.waiter
         # Each stream may lag behind the one that brought the news.
-        waiter.look("the last changes", lambda view: (view.list(kinds.POD), view.list(kinds.EVENT)))
+        waiter.look("the last changes", lambda view: (view.list(kinds.POD), view.get(kinds.EVENT, LAST_EVENT)))
         ends = {f"#{count - 1}" for count in json.loads(over["data"]["ends"]).values()}
         logs = waiter.investigator.recorder._logs
         eventually(lambda: not ends or all(tail[-1].text.split()[-1] in ends for tail in logs.tails().values()), 300)

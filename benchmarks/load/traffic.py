@@ -14,6 +14,7 @@ from seatrial.record.logs import MOST_STREAMS
 from tests.support.objects import event, secret
 
 CULPRIT = "db-broken"
+LAST_EVENT = "last"
 _USUAL_PODS, _USUAL_EVENTS, _USUAL_LOG_BYTES = 200, 5000, 20_000_000
 PASSWORD = "planted-7c1e09b4d2"
 _LINES_AT_ONCE = 100
@@ -51,6 +52,7 @@ class Traffic:
         self._note(set_status(self._kube, self._namespace, CULPRIT, {"waiting": waiting}))
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(self._start_pod, (f"db-{number}" for number in range(self.pods))))
+        self._create(event(LAST_EVENT, self._namespace, CULPRIT, "Failed", waiting["message"]))
 
     def log_of(self, pod: str) -> Iterator[str]:
         """Each line ends in its number."""
