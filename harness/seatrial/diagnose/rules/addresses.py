@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from seatrial.diagnose.findings import Depth, Finding
 from seatrial.diagnose.rules.pods import troubles_of
-from seatrial.diagnose.rules.services import selected_by, trouble_of
+from seatrial.diagnose.rules.services import selected_by, trouble_of, workloads_of
 from seatrial.model.objects import (
     Obj,
     Ref,
@@ -18,20 +18,20 @@ from seatrial.model.objects import (
 from seatrial.model.pods import is_ready
 from seatrial.model.snapshot import Snapshot
 
-CANNOT_CONNECT = re.compile(
-    r"refused|no endpoints|no such host|i/o timeout|timed out|"
-    r"no route|deadline exceeded|unreachable|not reachable|resolve|"
-    r"lookup|bad address|can't find|NXDOMAIN|translate host|unknown (mysql server )?host|waiting for|not known|connect",
+_CANNOT_RESOLVE = re.compile(
+    r"no such host|resol(ve|ution)|(bad|no) address|can't find|NXDOMAIN|ENOTFOUND|getaddrinfo|"
+    r"translate host|unknown ?(mysql server )?host|not known|nslookup",
     re.I,
 )
-_CANNOT_RESOLVE = re.compile(
-    r"no such host|resolve|bad address|can't find|NXDOMAIN|"
-    r"translate host|unknown (mysql server )?host|not known|nslookup",
+CANNOT_CONNECT = re.compile(
+    r"refused|no endpoints|i/o timeout|timed out|no route|deadline exceeded|unreachable|not reachable|"
+    rf"lookup|waiting for|connect|{_CANNOT_RESOLVE.pattern}",
     re.I,
 )
 _HOST = re.compile(
     r"(?:[Ss]ervice \"?|://|(?<!ns)lookup |nslookup (?!domain)|address '|"
-    r"host(?: name)? [\"']|can't find |resolve (?:host:? )?[\"']?|nc (?:-\w+ )+|-h ?)"
+    r"host(?: name)? [\"']|can't find |resolve (?:host:? )?[\"']?|nc (?:-\w+ )+|-h ?|"
+    r"(?<![\w.-])(?=[a-z0-9.-]+\.svc\b))"
     r"([a-z][a-z0-9./-]*[a-z0-9])|\b([a-z][a-z0-9.-]*[a-z0-9]):\d{2,5}\b|\b(\d+\.\d+\.\d+\.\d+)"
 )
 
@@ -59,6 +59,16 @@ def behind(snapshot: Snapshot, complainer: Ref, text: str) -> Iterator[Finding]:
             yield replace(own, via=(complainer,), evidence=(*own.evidence, quote), depth=Depth.CAUSE)
         for trouble in found[:1]:
             yield replace(trouble, evidence=(*trouble.evidence, f"it is behind {ref}; {quote}"))
+        for workload in () if selected else workloads_of(snapshot, service):
+            if dig(workload, "spec.replicas") == 0:
+                yield Finding(
+                    cause="service.scaled-to-zero",
+                    object=Ref.of(workload),
+                    summary=f"{Ref.of(workload)} is scaled to 0 replicas, so nothing answers at {ref}",
+                    evidence=(quote,),
+                    advice="scale it up",
+                    via=(complainer, ref),
+                )
     yield from _missing(snapshot, complainer, text, quote)
 
 

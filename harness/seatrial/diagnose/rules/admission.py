@@ -105,7 +105,7 @@ def refusal(snapshot: Snapshot, owner: Ref, message: str, what: str) -> Iterator
     )
     if row.cause == "admission.webhook-down":
         for deeper in behind(snapshot, owner, message):
-            yield replace(deeper, via=(owner,), depth=Depth.ROOT) if deeper.object.kind == "Pod" else deeper
+            yield deeper if deeper.object.kind == "Service" else replace(deeper, via=(owner,), depth=Depth.ROOT)
 
 
 def is_refusal(message: str) -> bool:

@@ -69,7 +69,8 @@ def trouble_of(snapshot: Snapshot, service: Obj) -> Finding | None:
 def _nearly_selected(snapshot: Snapshot, service: Obj) -> Finding | None:
     ref, selector = Ref.of(service), dig(service, "spec.selector")
     slices = slices_of(ref.name, snapshot.all("EndpointSlice", ref.namespace))
-    if ready_endpoints(ref.name, slices) or _is_scaled_to_zero(snapshot, ref.namespace, selector):
+    # A workload that would match is scaled to zero, or has no pods yet, which is its own trouble.
+    if ready_endpoints(ref.name, slices) or workloads_of(snapshot, service):
         return None
     scores = [
         (_likeness(selector, pod, ref.name), pod)
@@ -119,10 +120,11 @@ def _likeness(selector: dict[str, str], pod: Obj, service_name: str) -> float:
     return score or (0.5 if re.fullmatch(rf"{re.escape(service_name)}-\d+", name_of(pod)) else 0)
 
 
-def _is_scaled_to_zero(snapshot: Snapshot, namespace: str, selector: dict[str, str]) -> bool:
-    """Or has a workload whose pods do not exist yet, which is that workload's trouble."""
+def workloads_of(snapshot: Snapshot, service: Obj) -> list[Obj]:
+    """Those whose pods the Service would select."""
+    namespace, selector = namespace_of(service), dig(service, "spec.selector")
     workloads = (obj for kind in ("Deployment", "StatefulSet", "Job") for obj in snapshot.all(kind, namespace))
-    return any(has_labels(dig(obj, "spec.template", {}), selector) for obj in workloads)
+    return [obj for obj in workloads if selector and has_labels(dig(obj, "spec.template", {}), selector)]
 
 
 def _port_mismatch(service: Obj, pods: list[Obj]) -> Finding | None:
