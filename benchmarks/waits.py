@@ -18,6 +18,7 @@ from seatrial.host import tools
 from seatrial.kube.client import Kube
 from seatrial.model import kinds
 from tests.support.api_server import ApiServer
+from tests.support.needs import programs
 from tests.support.objects import config_map
 
 _ROUNDS = 31
@@ -105,8 +106,10 @@ def _set_soon(kubeconfig: Path, namespace: str, state: str) -> float:
 
 
 def _kubectl_wait(api: ApiServer, namespace: str, state: str) -> list[str]:
+    # The pinned one: that on PATH may be a cloud SDK's dispatcher, which is not the program to compare with.
+    kubectl = programs(f"{tools.KUBECTL.conda_package}=={tools.KUBECTL.pinned}") / "kubectl"
     return [
-        *(str(tools.locate(tools.KUBECTL)), "wait", f"configmap/{_NAME}", f"--for=jsonpath={{.data.state}}={state}"),
+        *(str(kubectl), "wait", f"configmap/{_NAME}", f"--for=jsonpath={{.data.state}}={state}"),
         *(f"--kubeconfig={api.kubeconfig}", f"--cache-dir={api.folder / 'kubectl'}", f"--namespace={namespace}"),
     ]
 
