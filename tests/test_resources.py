@@ -58,7 +58,7 @@ def test_kubeblocks_upgrade_requests_are_valid(kube, namespace):
     old = example_spec(profile)
     new = replace(old, version=profile.versions[1])
     cluster = SimpleNamespace(apply=lambda obj: made.append(accepted(kube, namespace, obj)["spec"]))
-    database = SimpleNamespace(name=old.name, spec=new, cluster=cluster)
+    database = SimpleNamespace(name=old.name, spec=new, cluster=cluster, wait=lambda *_, **__: None)
     profile.change(database, old, new)
     profile.force(database)
     assert [(spec["force"], spec["upgrade"]["components"][0]["serviceVersion"]) for spec in made] == [

@@ -4,7 +4,7 @@ import json
 import sys
 import threading
 import time
-from typing import Protocol
+from typing import Any, Protocol
 
 from seatrial.kube.client import Kube
 from seatrial.kube.streams import Silence, Stream
@@ -79,9 +79,8 @@ class Feed:
                 self._interrupt(error)
                 self._stream.cut()
             return False
-        newest = max(map(version_of, current), default=0)
-        present = set(map(uid_of, current))
-        gone = {key: uid for key, uid in held.items() if uid not in present}
+        newest = max(current.values(), default=0)
+        gone = {key: uid for key, uid in held.items() if uid not in current}
 
         def caught_up() -> bool:
             lingering = any(uid_of(self.objects.get(key, {})) == uid for key, uid in gone.items())
@@ -98,11 +97,13 @@ class Feed:
         key = (self.namespace, name)
         return self.objects if not name else {key: self.objects[key]} if key in self.objects else {}
 
-    def _read(self, name: str, timeout: float) -> list[Obj]:
+    def _read(self, name: str, timeout: float) -> dict[str, int]:
+        """Versions by UID. Even bare metadata is large, so no more than a page of it is held."""
         kube = self._kube.once(timeout)
         if name:
-            return [obj] if (obj := kube.get(self.kind, self.namespace, name)) else []
-        return [obj for page, _ in kube.pages(self.kind, self.namespace, metadata_only=True) for obj in page]
+            return {uid_of(obj): version_of(obj)} if (obj := kube.get(self.kind, self.namespace, name)) else {}
+        pages = kube.pages(self.kind, self.namespace, metadata_only=True)
+        return {uid_of(obj): version_of(obj) for page, _ in pages for obj in page}
 
     def _run(self) -> None:
         failures = 0
@@ -168,8 +169,8 @@ class Feed:
 
     def _store(self, obj: Obj, *, deleted: bool) -> None:
         obj["metadata"].pop("managedFields", None)
-        if self.kind == kinds.EVENT and not deleted:
-            obj = _slim_event(obj)
+        if not deleted:
+            obj = _slim_event(obj) if self.kind == kinds.EVENT else _on_shared_strings(obj)
         with self._changed:
             if deleted:
                 self.objects.pop(_key(obj), None)
@@ -195,6 +196,15 @@ class Feed:
 
 def _key(obj: Obj) -> tuple[str, str]:
     return namespace_of(obj), name_of(obj)
+
+
+def _on_shared_strings(value: Any) -> Any:
+    """Each change is parsed alone, so every object would hold its own copy of every key and common value."""
+    if isinstance(value, dict):
+        return {sys.intern(key): _on_shared_strings(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_on_shared_strings(item) for item in value]
+    return sys.intern(value) if isinstance(value, str) and len(value) <= 32 else value
 
 
 def _slim_event(obj: Obj) -> Obj:

@@ -6,14 +6,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from seatrial.diagnose.findings import Finding
+from seatrial.diagnose.findings import Depth, Finding
+from seatrial.diagnose.rules.pods import troubles_of
 from seatrial.install.parts import Helm, Manifests, Part
 from seatrial.model.connection import Connection, SecretKey
-from seatrial.model.objects import Kind, Obj, Ref, dig, labels_of, uid_of
+from seatrial.model.objects import Kind, Obj, Ref, dig, labels_of, name_of, namespace_of, selects, uid_of
+from seatrial.model.pods import describe_pods, is_ready
 from seatrial.model.snapshot import Snapshot
 from seatrial.profiles.base import Profile, Promises
 from seatrial.profiles.state import Member, Spec, State
-from seatrial.wait.conditions import Verdict, has_field
+from seatrial.wait.conditions import Condition, Verdict, has_field
 
 if TYPE_CHECKING:
     from seatrial.testbed.database import Database
@@ -21,8 +23,20 @@ if TYPE_CHECKING:
 _APPS = "apps.kubeblocks.io/v1"
 KIND, COMPONENT, VERSIONS = Kind(_APPS, "Cluster"), Kind(_APPS, "Component"), Kind(_APPS, "ComponentVersion")
 OPS = Kind("operations.kubeblocks.io/v1alpha1", "OpsRequest")
+INSTANCES = Kind("workloads.kubeblocks.io/v1", "InstanceSet")
+_VERSION = "apps.kubeblocks.io/service-version"
 _API_VERSION = "kubeblocks.io/crd-api-version"
 _CHARTS = "https://apecloud.github.io/helm-charts"
+
+
+def _version_of(instances: Obj) -> str | None:
+    labels: Mapping[str, str] = dig(instances, "spec.template.metadata.labels", {})
+    return labels.get(_VERSION)
+
+
+def _has_new_template(state: State) -> bool:
+    sets = state.list(INSTANCES, {"app.kubernetes.io/instance": state.spec.name})
+    return any(_version_of(instances) == state.spec.version for instances in sets)
 
 
 def ignored_or_failed(snapshot: Snapshot) -> Iterator[Finding]:
@@ -47,6 +61,24 @@ def ignored_or_failed(snapshot: Snapshot) -> Iterator[Finding]:
             )
 
 
+def unready_pod_is_not_updated(snapshot: Snapshot) -> Iterator[Finding]:
+    for instances in snapshot.all(INSTANCES.name):
+        wanted = _version_of(instances)
+        for pod in snapshot.all("Pod", namespace_of(instances)):
+            runs = labels_of(pod).get(_VERSION)
+            is_behind = wanted and runs != wanted and selects(dig(instances, "spec.selector", {}), pod)
+            # KubeBlocks does replace a Pending one.
+            if is_behind and dig(pod, "status.phase") == "Running" and not is_ready(pod) and troubles_of(snapshot, pod):
+                yield Finding(
+                    cause="kubeblocks.stuck-on-old-version",
+                    object=Ref.of(pod),
+                    summary=f"{Ref.of(pod)} is broken on {runs}, and KubeBlocks updates no pod that is not ready",
+                    evidence=(f"{Ref.of(instances)} wants {wanted}", "`force` only skips an OpsRequest's own checks"),
+                    advice=f"delete the pod {name_of(pod)}; it comes back on the new version",
+                    depth=Depth.ROOT,
+                )
+
+
 class KubeBlocks(Profile):
     """MySQL through its addon. For another ComponentDefinition, set `definition` and the attributes after it."""
 
@@ -56,8 +88,8 @@ class KubeBlocks(Profile):
     versions: Sequence[str] = ("8.0.35", "8.0.36")
     replicas = 2
     promises = Promises(api_outage_pause=None, upgrade_pause=120, rollback_needs_force=True)
-    related_kinds = (COMPONENT, OPS, Kind("workloads.kubeblocks.io/v1", "InstanceSet"))
-    rules = (ignored_or_failed,)
+    related_kinds = (COMPONENT, OPS, INSTANCES)
+    rules = (ignored_or_failed, unready_pod_is_not_updated)
     release = "1.0.2"
     previous_release = "1.0.1"
     definition = "mysql-8.0"
@@ -66,6 +98,8 @@ class KubeBlocks(Profile):
     port = 3306
     account = "root"
     primary_role = "primary"
+    delete_stuck_pod = False
+    """Forcing also deletes the broken pod, which KubeBlocks 1.0.2 never updates."""
 
     def install(self) -> Sequence[Part]:
         return [*self._release(self.release), Helm("mysql", _CHARTS, self.release, name="addon")]
@@ -101,7 +135,7 @@ class KubeBlocks(Profile):
     def runs(self, member: Member, spec: Spec) -> bool:
         # Only the definition knows the images, and their tags need not name the version. Where they do, they count.
         tags_tell = any(super(KubeBlocks, self).runs(member, replace(spec, version=known)) for known in self.versions)
-        labelled = labels_of(member.pod).get("apps.kubeblocks.io/service-version") == spec.version
+        labelled = labels_of(member.pod).get(_VERSION) == spec.version
         return labelled and (not tags_tell or super().runs(member, spec))
 
     def connection(self, name: str) -> Connection:
@@ -119,6 +153,20 @@ class KubeBlocks(Profile):
 
     def force(self, database: "Database") -> None:
         self._request_upgrade(database, force=True)
+        if self.delete_stuck_pod:
+            # Any sooner, and the pod would come back from the old template.
+            database.wait(Condition("pass the version on to its InstanceSet", _has_new_template), early_stop=False)
+            for member in database.members():
+                if not is_ready(member.pod) and not self.runs(member, database.spec):
+                    database.cluster.delete("Pod", member.name)
+        moves = Condition[State](
+            "update a member once forced",
+            lambda state: Verdict(
+                any(self.runs(member, state.spec) for member in state.members),
+                describe_pods([m.pod for m in state.members]),
+            ),
+        )
+        database.wait(moves, timeout=60, early_stop=False)
 
     def _request_upgrade(self, database: "Database", *, force: bool) -> None:
         components = [{"componentName": self.component, "serviceVersion": database.spec.version}]

@@ -174,13 +174,12 @@ def _spinning(snapshot: Snapshot, ref: Ref, parsed: Sequence[Entry]) -> Iterator
 def _waits_for_lease(snapshot: Snapshot, ref: Ref, parsed: Sequence[Entry]) -> Iterator[Finding]:
     """A standby replica waits too, and rightly."""
     owners = dig(snapshot.get(ref), "metadata.ownerReferences")
-    is_alone = sum(dig(pod, "metadata.ownerReferences") == owners for pod in snapshot.all("Pod", ref.namespace)) <= 1
     last = parsed[-1] if parsed else None
     if (
         last
-        and is_alone
         and "attempting to acquire leader lease" in last.message.lower()
         and snapshot.now - (last.time or snapshot.now) > 60
+        and sum(dig(pod, "metadata.ownerReferences") == owners for pod in snapshot.all("Pod", ref.namespace)) <= 1
     ):
         summary = f"the operator, {ref}, does nothing: another holder has its leader lease"
         yield Finding(
@@ -235,9 +234,9 @@ def custom_resources(snapshot: Snapshot) -> Iterator[Finding]:
         elif ready.get("status") == "False" or _BAD_PHASES.search(phase):
             if refused := next(filter(is_refusal, [str(ready.get("message", "")), *warnings[:1]]), ""):
                 yield from refusal(snapshot, ref, refused, f"the operator cannot create an object of {ref}")
-            word = ": ".join(
-                filter(None, [ready.get("reason") or phase, ready.get("message") or dig(obj, "status.message")])
-            )
+            message = ready.get("message") or dig(obj, "status.message")  # some operators keep a map there
+            details = message.values() if isinstance(message, dict) else [message]
+            word = ": ".join(str(part) for part in (ready.get("reason") or phase, *details) if part)
             summary = f"the operator reports that {ref} is not ready: {word}"
             yield Finding(
                 cause="operator.reports-trouble",
