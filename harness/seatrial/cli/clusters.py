@@ -27,7 +27,6 @@ def _steps() -> Steps:
 
 def up(options: argparse.Namespace) -> None:
     settings, run, steps = settings_from(options, keep=True), Run.new(), _steps()
-    sys.path.append(os.getcwd())
     profile = configured(load_profile(settings.profile), settings) if settings.profile else None
     testbed = Testbed(settings, run, [profile] if profile else [], steps)
     try:

@@ -25,7 +25,6 @@ def explain(options: argparse.Namespace) -> None:
         raise UsageError("Give explain either a PATH, or --namespace for a live cluster.")
     rules: Sequence[Rule] = ()
     if options.profile:
-        sys.path.append(os.getcwd())
         rules = getattr(load_profile(options.profile), "rules", ())
     try:
         result = explain_paths(options.paths, rules) if options.paths else _live(options, rules)

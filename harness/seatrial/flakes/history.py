@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from seatrial.flakes.results import RunResults
+from seatrial.host.stored import refuse_newer
 from seatrial.model.errors import UsageError
 
 FORMAT_VERSION = 1
@@ -45,11 +46,7 @@ def open_history(path: Path | None) -> "Iterator[History]":
                 database.executescript(f"begin; {_SCHEMA} commit;")
             elif owner != _APPLICATION_ID:
                 raise UsageError(f"{path} is a database, but not a flake history. Name another file.")
-            elif version > FORMAT_VERSION:
-                raise UsageError(
-                    f"{path} has format version {version}; "
-                    f"this seatrial reads up to {FORMAT_VERSION}. Upgrade seatrial."
-                )
+            refuse_newer(path, version, FORMAT_VERSION)
             yield History(database)
     except (sqlite3.Error, OSError) as error:
         raise UsageError(f"Cannot use {path} as a flake history: {error}.") from None

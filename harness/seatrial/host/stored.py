@@ -29,9 +29,13 @@ def restore(path: Path, version: int) -> dict[str, Any]:
         found = int(content.pop("version"))
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise UsageError(f"{path} is damaged, or was not written by seatrial. Move it away.") from None
-    if found > version:
-        raise UsageError(f"{path} has format version {found}; this seatrial reads up to {version}. Upgrade seatrial.")
+    refuse_newer(path, found, version)
     return content
+
+
+def refuse_newer(what: object, found: int, known: int) -> None:
+    if found > known:
+        raise UsageError(f"{what} has format version {found}; this seatrial reads up to {known}. Upgrade seatrial.")
 
 
 def fingerprint(*parts: object) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from seatrial.helper_pods import ensure_system_namespace, helper_object
 from seatrial.host.process import CommandError
+from seatrial.host.stored import refuse_newer
 from seatrial.install import helm
 from seatrial.install.plan import Plan, PlannedPart
 from seatrial.kube.client import Kube
@@ -148,8 +149,7 @@ class Installer:
     def _noted(self, kube: Kube) -> Obj:
         note = kube.get(kinds.CONFIG_MAP, SYSTEM_NAMESPACE, self._note_name) or {}
         content: Obj = json.loads(dig(note, "data.install", "{}"))
-        if content.get("version", FORMAT_VERSION) > FORMAT_VERSION:
-            raise UsageError(f"A newer seatrial installed {self.name} on this cluster. Upgrade seatrial.")
+        refuse_newer(f"The cluster's note of installing {self.name}", content.get("version", 1), FORMAT_VERSION)
         return content
 
     def _note(self, kube: Kube, identity: str, parts: Obj) -> None:

@@ -148,16 +148,16 @@ class Kube:
         if name in kinds.BUILT_IN:
             return kinds.BUILT_IN[name]
         wanted, _, group = name.partition(".")
-        found = {kind.group: kind for kind in reversed(self.served_kinds()) if kind.name.lower() == wanted.lower()}
-        matches = [kind for kind in found.values() if group in ("", kind.group)]
+        found = [kind for kind in self.served_kinds() if kind.name.lower() == wanted.lower()]
+        matches = [kind for kind in found if group in ("", kind.group)]
         if len(matches) == 1:
             return matches[0]
-        choices = ", ".join(sorted(f"{kind.name}.{kind.group}" for kind in found.values()))
+        choices = ", ".join(sorted(f"{kind.name}.{kind.group}" for kind in found))
         advice = f"Write one of: {choices}." if found else "Write it as in a manifest, and install its CRD first."
         raise UsageError(f"{name!r} does not name one kind of this cluster. {advice}")
 
     def served_kinds(self) -> tuple[Kind, ...]:
-        """Every kind that can be watched, the preferred version of each group first."""
+        """Every kind that can be watched, once, in its preferred version."""
         versions = ["v1"]
         for group in self._json("GET", "/apis").get("groups") or []:
             versions += [dig(group, "preferredVersion.groupVersion"), *(v["groupVersion"] for v in group["versions"])]
@@ -168,7 +168,7 @@ class Kube:
             except ApiError as error:
                 if error.status == 0:  # one broken aggregated API must not hide the others
                     raise
-        return tuple(served)
+        return tuple({(kind.group, kind.name): kind for kind in reversed(served)}.values())
 
     def request(
         self, method: str, path: str, body: Obj | None = None, content_type: str = "application/json", **options: Any

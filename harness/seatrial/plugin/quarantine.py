@@ -10,6 +10,7 @@ import pytest
 from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints
 
 from seatrial.host.documents import read_mapping, validate
+from seatrial.host.stored import refuse_newer
 from seatrial.model.errors import LostWrites, UsageError
 from seatrial.plugin.options import settings_of
 
@@ -59,10 +60,8 @@ class _List(BaseModel):
 def _read(path: Path) -> _List:
     content = read_mapping(path)
     # Before the keys are checked, since a newer format's would be called misspelt.
-    if isinstance(version := content.get("version"), int) and version > FORMAT_VERSION:
-        raise UsageError(
-            f"{path} has format version {version}; this seatrial reads up to {FORMAT_VERSION}. Upgrade seatrial."
-        )
+    if isinstance(version := content.get("version"), int):
+        refuse_newer(path, version, FORMAT_VERSION)
     return validate(_List, content, path)
 
 

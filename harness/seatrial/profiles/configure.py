@@ -4,8 +4,10 @@ import ast
 import copy
 import dataclasses
 import inspect
+import os
 import pkgutil
 import re
+import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -31,6 +33,7 @@ def name_of_profile(profile: Profile) -> str:
 
 
 def load_profile(reference: str) -> object:
+    sys.path.append(os.getcwd())  # neither `pytest` nor `seatrial` puts it there, as `python -m` does
     try:
         return pkgutil.resolve_name(reference)
     except (ImportError, AttributeError, ValueError) as error:

@@ -19,16 +19,14 @@ from seatrial.record.recorder import CLUSTER_KINDS
 def read_live(kube: Kube, namespaces: Sequence[str]) -> Snapshot:
     """Every kind that the cluster serves. One that may not be listed stays unknown."""
     kube = kube.once(20)
-    served = {(kind.group, kind.name): kind for kind in reversed(kube.served_kinds()) if kind.group != "events.k8s.io"}
+    served = [kind for kind in kube.served_kinds() if kind.group != "events.k8s.io"]
     objects: list[Obj] = []
     for namespace in namespaces:
         with contextlib.suppress(ApiError):
             if not (found := kube.get(kinds.NAMESPACE, "", namespace)):
                 raise UsageError(f"The cluster has no namespace {namespace!r}.")
             objects.append(found)
-    wanted = [
-        (kind, namespace) for kind in served.values() if kube.resource(kind).namespaced for namespace in namespaces
-    ]
+    wanted = [(kind, namespace) for kind in served if kube.resource(kind).namespaced for namespace in namespaces]
     wanted += [(kind, "") for kind in CLUSTER_KINDS]
 
     def listed(where: tuple[Kind, str]) -> list[Obj] | None:

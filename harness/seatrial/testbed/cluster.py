@@ -112,9 +112,8 @@ class Cluster(Disruptions):
         """All that is in the namespace, but for events and what Kubernetes puts into every one."""
         kube = self._site.kube
         if not self._kinds:
-            preferred = {(kind.group, kind.name): kind for kind in reversed(kube.served_kinds())}
             self._kinds = [
-                kind for kind in preferred.values() if kind.name != "Event" and kube.resource(kind).namespaced
+                kind for kind in kube.served_kinds() if kind.name != "Event" and kube.resource(kind).namespaced
             ]
         for kind in self._kinds:
             yield from (obj for obj in kube.list(kind, self.namespace) if name_of(obj) != "kube-root-ca.crt")

@@ -1,0 +1,81 @@
+"""Each profile's reading of ready, primary and upgraded, on statuses recorded from its real operator.
+
+A line of tests/statuses/NAME.jsonl is one moment of a run that docs/operators.md describes: the version that the test
+had asked for, and the resource's status and members, cut down to what a profile may read.
+"""
+
+import json
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from seatrial import CloudNativePG, Kind, KubeBlocks, Spec, State, TiDB
+from seatrial.model.objects import has_labels, name_of
+from seatrial.profiles.readiness import runs_spec
+from seatrial.profiles.state import History
+
+PROFILES = {
+    "cnpg": CloudNativePG(),
+    "tidb": TiDB(pd_only=True),
+    "kubeblocks": KubeBlocks(replicas=1, versions=("8.0.32", "8.0.33")),
+}
+STUCK = "stuck on a broken image, with a good version asked for"
+POWER_CUT = "the primary's node has just lost power"
+# The operator's word on ready, the primary, and how many members run the version that was asked for.
+READINGS = {
+    "tidb": {
+        "creating": (False, None, 3),
+        "created": (True, "db-pd-2", 3),
+        STUCK: (False, None, 0),
+        "upgraded": (True, "db-pd-2", 3),
+        POWER_CUT: (True, "db-pd-0", 3),
+        "the node is NotReady": (False, "db-pd-1", 3),
+    },
+    "kubeblocks": {
+        "creating": (False, None, 1),
+        "created": (True, "db-mysql-0", 1),
+        STUCK: (False, None, 0),
+        "upgraded": (True, "db-mysql-0", 1),
+        POWER_CUT: (True, "db-mysql-0", 1),
+        "the node is NotReady": (False, "db-mysql-0", 1),
+    },
+}
+
+
+def moments(operator):
+    lines = Path(__file__).with_name("statuses").joinpath(f"{operator}.jsonl").read_text().splitlines()
+    return {moment["moment"]: moment for moment in map(json.loads, lines)}
+
+
+def spec_of(operator, version):
+    """The run's images were local builds, so their names come from the recording."""
+    profile = PROFILES[operator]
+    pods = [obj for moment in moments(operator).values() for obj in moment["objects"] if obj["kind"] == "Pod"]
+    images = {pod["spec"]["containers"][0]["image"] for pod in pods}
+    named = tuple(image for image in images if image.endswith(f":{version}") and profile.images(version))
+    return Spec(name="db", namespace="test", replicas=profile.replicas, version=version, images=named)
+
+
+def state_of(operator, moment, version=None):
+    recorded = moments(operator)[moment]
+
+    def listed(kind, labels=None):
+        return [obj for obj in recorded["objects"] if Kind.of(obj) == kind and has_labels(obj, labels or {})]
+
+    view = SimpleNamespace(list=listed, get=lambda kind, name: {name_of(obj): obj for obj in listed(kind)}.get(name))
+    return State(view, PROFILES[operator], spec_of(operator, version or recorded["version"]), History())
+
+
+@pytest.mark.parametrize(("operator", "moment"), [(name, moment) for name in READINGS for moment in READINGS[name]])
+def test_the_reading(operator, moment):
+    profile, state = PROFILES[operator], state_of(operator, moment)
+    upgraded = sum(runs_spec(member, state) for member in state.members)
+    assert (bool(profile.ready(state)), profile.primary(state), upgraded) == READINGS[operator][moment]
+
+
+@pytest.mark.parametrize("operator", READINGS)
+def test_a_status_from_before_the_change_shows_no_member_upgraded(operator):
+    state = state_of(operator, "created", version=moments(operator)["upgraded"]["version"])
+    assert len(state.members) == PROFILES[operator].replicas
+    assert not any(runs_spec(member, state) for member in state.members)
