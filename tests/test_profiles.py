@@ -24,6 +24,14 @@ STUCK = "stuck on a broken image, with a good version asked for"
 POWER_CUT = "the primary's node has just lost power"
 # The operator's word on ready, the primary, and how many members run the version that was asked for.
 READINGS = {
+    "cnpg": {
+        "creating": (False, None, 0),
+        "created": (True, "db-1", 3),
+        STUCK: (False, "db-1", 0),
+        "upgraded": (True, "db-1", 3),
+        POWER_CUT: (True, "db-1", 3),
+        "the node is NotReady": (False, "db-2", 3),
+    },
     "tidb": {
         "creating": (False, None, 3),
         "created": (True, "db-pd-2", 3),
@@ -79,3 +87,9 @@ def test_a_status_from_before_the_change_shows_no_member_upgraded(operator):
     state = state_of(operator, "created", version=moments(operator)["upgraded"]["version"])
     assert len(state.members) == PROFILES[operator].replicas
     assert not any(runs_spec(member, state) for member in state.members)
+
+
+def test_cloudnativepgs_healthy_phase_is_not_believed_about_a_newer_spec():
+    state = state_of("cnpg", "created", version="17.6")
+    assert state.field("status.phase") == "Cluster in healthy state"
+    assert not PROFILES["cnpg"].ready(state)
