@@ -20,7 +20,7 @@ from seatrial.model.steps import Steps
 from seatrial.providers.gke.token import SIGN_IN, default_credentials
 
 TIMEOUT = 60.0
-"""Compute's clients have no timeout of their own."""
+"""Compute's clients would wait ten minutes for one answer, and in older releases for ever."""
 LONGEST_OPERATION = 50 * 60
 """A stockout can take 35 minutes to show."""
 POLL_SECONDS = 5.0
