@@ -253,6 +253,14 @@ def test_no_early_stop_when_opted_out_or_unrelated(observed, kube, namespace, ki
     assert "would not help" not in str(caught.value)
 
 
+def test_no_early_stop_while_a_fault_is_being_healed(observed, kube, namespace):
+    stuck_on_image(kube, namespace)
+    cluster = observed(scale=0.05)
+    with cluster.waiter.steps.step("Heal", healing=True), pytest.raises(WaitTimeout) as caught:
+        cluster.wait("Pod", "db-0", has_condition("Ready"), timeout=100)
+    assert "would not help" not in str(caught.value)
+
+
 def test_a_broken_rule_neither_hides_the_timeout_nor_the_other_rules(observed, kube, namespace):
     stuck_on_image(kube, namespace)
     with pytest.raises(WaitTimeout, match=r"(?s)does not exist.*ZeroDivisionError"):

@@ -118,7 +118,7 @@ def injected(fault: Fault, site: Site, journal: Journal, at_least: float = 0) ->
             fault.undo(site)
     finally:
         journal.active.remove(fault)
-    with site.steps.step("Prove that the cluster has healed"):
+    with site.steps.step("Prove that the cluster has healed", healing=True):
         fault.prove_undone(site)
         if not journal.active:  # inside another fault, nothing can be proved healthy yet
             journal.close(site)

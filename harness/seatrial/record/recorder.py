@@ -70,6 +70,10 @@ class Recorder(Listener):
     def active_faults(self) -> tuple[str, ...]:
         return tuple(step.title for step in list(self._open_steps) if step.kind == "fault")
 
+    def is_healing(self) -> bool:
+        """A fault is undone, and the kubelets may not have reported since."""
+        return any(step.details.get("healing") for step in list(self._open_steps))
+
     def mark(self, snapshot: Snapshot, subject: Ref | None) -> None:
         """Note the moment that `seatrial explain` looks at. What follows is healing and teardown."""
         api = {"api_error": snapshot.api_error, "api_down_since": snapshot.api_down_since}

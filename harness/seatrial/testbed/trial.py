@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from seatrial.model import kinds
 from seatrial.model.errors import InfrastructureError, SeatrialError, Unsupported
 from seatrial.model.marks import new_namespace_name
-from seatrial.model.objects import Kind, Ref, dig, name_of
+from seatrial.model.objects import Kind, Ref, dig
 from seatrial.profiles.base import Profile
 from seatrial.record.recorder import CLUSTER_KINDS, NAMESPACE_KINDS, WORKLOAD_KINDS, Recorder
 from seatrial.site import Site
@@ -116,8 +116,6 @@ class Trial:
                 for database in self._databases:  # while the operator still runs, and can clear its finalizers
                     database.delete()
                 testbed.namespaces.delete(namespace)
-                for pod in site.kube.list(kinds.POD, namespace):  # one that ignores SIGTERM would cost 30 s a test
-                    site.kube.delete(kinds.POD, namespace, name_of(pod), grace=1)
                 self._await_deletion(site, namespace)
             except SeatrialError:
                 with contextlib.suppress(InfrastructureError):

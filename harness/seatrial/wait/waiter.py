@@ -166,7 +166,11 @@ class _Attempt:
         investigator = self._waiter.investigator
         try:
             snapshot = investigator.recorder.snapshot()
-            findings = [] if verdict else investigator.findings(snapshot, self._wait.subject)
+            findings = (
+                []
+                if verdict or investigator.recorder.is_healing()
+                else investigator.findings(snapshot, self._wait.subject)
+            )
             return self._early.hopeless(snapshot, findings) is not None
         except Exception as error:  # a bug in a rule must not end a wait that would have succeeded
             self._waiter.steps.note(f"Early stop is off for this wait: {type(error).__name__}: {error}")

@@ -42,6 +42,9 @@ _SPECIFIC = (
     ),
     Pattern("", "container.crash"),
 )
+_LOST_THE_API = re.compile(
+    r"leader ?election lost|lost (the )?leader|failed to renew lease|:6?443\b.*(refused|timeout)", re.I
+)
 _LONGEST_FLAP = 120
 
 
@@ -81,9 +84,13 @@ def keeps_dying(snapshot: Snapshot, pod: Obj, container: Obj, status: Obj, *, ru
     return _crash(snapshot, pod, container, who, 0 if running else deaths, ended)
 
 
+def _lasted(run: Obj) -> float:
+    return (parse_time(run.get("finishedAt")) or 0) - (parse_time(run.get("startedAt")) or 0)
+
+
 def _is_between_deaths(snapshot: Snapshot, status: Obj, ended: Obj) -> bool:
     """Running, but not yet for longer than the run that died."""
-    lasted = (parse_time(ended.get("finishedAt")) or 0) - (parse_time(ended.get("startedAt")) or 0)
+    lasted = _lasted(ended)
     uptime = snapshot.since(dig(status, "state.running.startedAt"))
     # One that dies at once is seldom caught running, so with no sure time it has more likely recovered.
     could_be_caught = snapshot.now_is_exact or lasted >= 5 or not status.get("ready")
@@ -179,6 +186,8 @@ def _crash(snapshot: Snapshot, pod: Obj, container: Obj, who: str, deaths: int, 
     is_certain = not may_pass and (bool(_WILL_NOT_PASS.search(text)) or code in (126, 127))
     needed = 3 if is_certain else 6 if may_pass or _others_are_starting(snapshot, pod) else 4
     is_final = is_finished(pod) and not dig(pod, "metadata.ownerReferences")
+    # The count covers the pod's whole life, so on a kept cluster it holds the exits of every earlier API outage.
+    is_loop = deaths >= needed and _lasted(ended) <= _LONGEST_FLAP and not _LOST_THE_API.search(text)
     return Finding(
         cause=row.cause,
         object=Ref.of(pod),
@@ -186,7 +195,7 @@ def _crash(snapshot: Snapshot, pod: Obj, container: Obj, who: str, deaths: int, 
         evidence=_quoted(words) or ("it logged nothing that is still available",),
         advice=advice,
         depth=Depth.LIKELY if may_pass or not words else Depth.CAUSE,
-        grace=10 if deaths >= needed or is_final else None,
+        grace=10 if is_loop or is_final else None,
     )
 
 

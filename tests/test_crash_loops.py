@@ -1,0 +1,28 @@
+"""Which exits may end a wait. On a kept cluster, an operator's restart count holds those of every earlier outage."""
+
+import pytest
+
+from seatrial.diagnose.diagnosis import diagnose
+from seatrial.model.objects import format_time
+from seatrial.model.snapshot import Snapshot
+from tests.support.objects import pod
+
+NOW = 1_800_000_000
+
+
+@pytest.mark.parametrize(
+    ("words", "lasted", "is_hopeless"),
+    [
+        ("FATAL: unknown flag --fast", 1, True),
+        ("panic: index out of range", 1, True),
+        ("panic: index out of range", 400, False),
+        ("FATAL: leader election lost", 20, False),
+        ('ERROR Get "https://10.96.0.1:443/api": dial tcp 10.96.0.1:443: connect: connection refused', 1, False),
+    ],
+)
+def test_the_eighth_exit(words, lasted, is_hopeless):
+    ended = {"exitCode": 1, "message": words, "startedAt": format_time(NOW - lasted), "finishedAt": format_time(NOW)}
+    status = {"name": "db", "restartCount": 7, "state": {"terminated": ended}}
+    crashing = pod("operator", nodeName="n") | {"status": {"phase": "Running", "containerStatuses": [status]}}
+    [finding] = diagnose(Snapshot(now=NOW + 5, objects=[crashing]))
+    assert (finding.cause, finding.grace is not None) == ("container.crash", is_hopeless)
