@@ -34,14 +34,6 @@ class Essentials(Scenarios):
             pass
         writes.assert_none_lost()
 
-    # pytest-xdist deals tests in pairs. In this order, the two that can share the cluster begin together.
-    @pytest.mark.essential
-    @pytest.mark.node_fault
-    @pytest.mark.disruptive
-    def test_node_reboot(self, database: MakeDatabase) -> None:
-        """The primary's node loses power until another member takes writes; then every member recovers."""
-        survive_node_fault(database(), "power-cut", brief=False)
-
     @pytest.mark.essential
     @pytest.mark.upgrade
     def test_force_upgrade(self, database: MakeDatabase) -> None:
@@ -59,6 +51,13 @@ class Essentials(Scenarios):
             db.profile.after_force(db)
             assert_members_report_version(db)
         writes.assert_none_lost()
+
+    @pytest.mark.essential
+    @pytest.mark.node_fault
+    @pytest.mark.disruptive
+    def test_node_reboot(self, database: MakeDatabase) -> None:
+        """The primary's node loses power until another member takes writes; then every member recovers."""
+        survive_node_fault(database(), "power-cut", brief=False)
 
     @pytest.mark.essential
     @pytest.mark.api_fault
