@@ -1,6 +1,13 @@
+import signal
+
 import pytest
 
 from proofs.runs import kept_cluster
+
+
+def pytest_configure():
+    # A shell starts its background jobs with SIGINT ignored, and the runs that we interrupt would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
