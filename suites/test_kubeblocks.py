@@ -1,5 +1,7 @@
 """KubeBlocks. docs/operators.md says how to test your own build, and has the evidence for the expected failures."""
 
+import contextlib
+
 import pytest
 
 from seatrial import KubeBlocks, Lifecycle, WaitTimeout
@@ -11,6 +13,16 @@ force_is_not_enough = pytest.mark.xfail(
 )
 
 
+@contextlib.contextmanager
+def no_other_timeout():
+    try:
+        yield
+    except WaitTimeout as timeout:
+        if timeout.cause != "kubeblocks.stuck-on-old-version":
+            pytest.fail(str(timeout))
+        raise
+
+
 class TestKubeBlocks(Lifecycle):
     profile = KubeBlocks()
 
@@ -18,12 +30,14 @@ class TestKubeBlocks(Lifecycle):
     @pytest.mark.essential
     @pytest.mark.upgrade
     def test_force_upgrade(self, database):
-        super().test_force_upgrade(database)
+        with no_other_timeout():
+            super().test_force_upgrade(database)
 
     @force_is_not_enough
     @pytest.mark.upgrade
     def test_bad_spec_rolled_back(self, database):
-        super().test_bad_spec_rolled_back(database)
+        with no_other_timeout():
+            super().test_bad_spec_rolled_back(database)
 
 
 class TestKubeBlocksWithTheStuckPodDeleted:

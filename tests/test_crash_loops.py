@@ -26,3 +26,12 @@ def test_the_eighth_exit(words, lasted, is_hopeless):
     crashing = pod("operator", nodeName="n") | {"status": {"phase": "Running", "containerStatuses": [status]}}
     [finding] = diagnose(Snapshot(now=NOW + 5, objects=[crashing]))
     assert (finding.cause, finding.grace is not None) == ("container.crash", is_hopeless)
+
+
+@pytest.mark.parametrize(("lasted", "is_hopeless"), [(3, True), (4000, False)])
+def test_the_eighth_death_is_for_lack_of_memory(lasted, is_hopeless):
+    ended = {"reason": "OOMKilled", "startedAt": format_time(NOW - lasted), "finishedAt": format_time(NOW)}
+    status = {"name": "db", "restartCount": 7, "state": {"terminated": ended | {"exitCode": 137}}}
+    killed = pod("operator", nodeName="n") | {"status": {"phase": "Running", "containerStatuses": [status]}}
+    [finding] = diagnose(Snapshot(now=NOW + 5, objects=[killed]))
+    assert (finding.cause, finding.grace is not None) == ("container.oom", is_hopeless)

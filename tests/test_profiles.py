@@ -10,7 +10,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from seatrial import CloudNativePG, Kind, KubeBlocks, Spec, State, TiDB
+from seatrial import CloudNativePG, Kind, KubeBlocks, Spec, State, TiDB, has_new_primary
+from seatrial.model.errors import UsageError
 from seatrial.model.objects import has_labels, name_of
 from seatrial.profiles.readiness import runs_spec
 from seatrial.profiles.state import History
@@ -93,3 +94,8 @@ def test_cloudnativepgs_healthy_phase_is_not_believed_about_a_newer_spec():
     state = state_of("cnpg", "created", version="17.6")
     assert state.field("status.phase") == "Cluster in healthy state"
     assert not PROFILES["cnpg"].ready(state)
+
+
+def test_a_primary_is_not_new_before_any_fault():
+    with pytest.raises(UsageError, match="there has been none"):
+        has_new_primary(state_of("cnpg", "created"))

@@ -12,6 +12,7 @@ from typing import Any
 
 from seatrial.model.errors import SeatrialError, UsageError
 from seatrial.model.settings import Settings, argparse_keywords, flag_of
+from seatrial.profiles import SHIPPED
 
 _CLUSTER_OPTIONS = ("cluster", "kubernetes", "node_image", "registry", "timeout_scale", "reports")
 _PROFILE_OPTIONS = ("profile", "set", "source", "values", "image", "versions")
@@ -56,7 +57,7 @@ def _parser() -> argparse.ArgumentParser:
 
     add = command("init", "init:init", "write a first suite; nothing is overwritten")
     add("folder", nargs="?", type=Path, default=Path("e2e"), help="where the suite goes (default: e2e)")
-    add("--operator", choices=("sample", "tidb", "kubeblocks", "cnpg"), help="a shipped profile (default: sample)")
+    add("--operator", choices=list(SHIPPED), help="a shipped profile (default: sample)")
     add("--crd", type=Path, metavar="FILE", help="your operator's CRD, for a profile of your own")
     add("--example", type=Path, metavar="FILE", help="an example of its custom resource")
     add("--install", type=Path, metavar="PATH", help="its chart, manifests or kustomization")

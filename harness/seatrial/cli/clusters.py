@@ -27,6 +27,8 @@ def _steps() -> Steps:
 
 def up(options: argparse.Namespace) -> None:
     settings, run, steps = settings_from(options, keep=True), Run.new(), _steps()
+    if settings.cluster == "existing":
+        raise UsageError("An existing cluster needs no `seatrial up`: give pytest its kubeconfig or its context.")
     profile = configured(load_profile(settings.profile), settings) if settings.profile else None
     testbed = Testbed(settings, run, [profile] if profile else [], steps)
     try:

@@ -135,10 +135,10 @@ class ApiRefusal(ApiFault):
 
 @dataclass
 class ApiHang(ApiFault):
-    """Keep it under 80 s: after that the kubelet's liveness probe replaces the process."""
-
     name = "api-hang"
     verb = "Hang"
+    LONGEST: ClassVar[int] = 70
+    """At about 80 s the kubelet's liveness probe replaces the process."""
 
     def _breaking(self) -> str:
         return _signal("kube-apiserver", "STOP")

@@ -10,6 +10,7 @@ from seatrial.model.connection import Connection
 from seatrial.model.errors import Unsupported, UsageError
 from seatrial.model.images import Recipe, same_image
 from seatrial.model.objects import Kind, Obj, dig
+from seatrial.model.pods import is_ready
 from seatrial.profiles.state import Member, Spec, State
 from seatrial.wait.conditions import Verdict, has_condition
 
@@ -133,6 +134,11 @@ class Profile:
     def previous_install(self) -> Sequence[Part]:
         """The operator's release before this one, for the operator upgrade."""
         raise self._leaves_out("previous_install")
+
+    def _delete_stuck_pods(self, database: "Database") -> None:
+        for member in database.members():
+            if not is_ready(member.pod) and not self.runs(member, database.spec):
+                database.cluster.delete("Pod", member.name)
 
     def _recipes(self) -> Mapping[str, Recipe]:
         return {}

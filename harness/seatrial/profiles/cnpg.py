@@ -105,9 +105,7 @@ class CloudNativePG(Profile):
         return [f"{spec.name}-{suffix}" for suffix in ("rw", "r", "ro")[: 3 if spec.replicas > 1 else 2]]
 
     def force(self, database: "Database") -> None:
-        for member in database.members():
-            if not is_ready(member.pod) and not self.runs(member, database.spec):
-                database.cluster.delete("Pod", member.name)
+        self._delete_stuck_pods(database)
 
 
 def _release_manifest(version: str) -> Manifests:

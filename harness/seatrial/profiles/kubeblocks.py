@@ -156,9 +156,7 @@ class KubeBlocks(Profile):
         if self.delete_stuck_pod:
             # Any sooner, and the pod would come back from the old template.
             database.wait(Condition("pass the version on to its InstanceSet", _has_new_template), early_stop=False)
-            for member in database.members():
-                if not is_ready(member.pod) and not self.runs(member, database.spec):
-                    database.cluster.delete("Pod", member.name)
+            self._delete_stuck_pods(database)
         moves = Condition[State](
             "update a member once forced",
             lambda state: Verdict(

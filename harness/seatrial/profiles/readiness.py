@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from seatrial.model import kinds
+from seatrial.model.errors import UsageError
 from seatrial.model.images import same_image
 from seatrial.model.objects import dig, format_labels, is_terminating, is_true, unobserved_generation
 from seatrial.model.pods import is_ready, ready_endpoints, state_of
@@ -62,6 +63,11 @@ def _services_without_endpoints(state: State) -> Iterator[str]:
 
 
 def _has_new_primary(state: State) -> Verdict:
+    if state._history.former_primary is None:
+        raise UsageError(
+            "has_new_primary compares with the primary before the latest fault, and there has been none. "
+            "Wait for it inside or after a fault's `with` block."
+        )
     name = state._profile.primary(state)
     member = next((member for member in state.members if member.name == name), None)
     if not member:

@@ -46,7 +46,8 @@ class Member(NamedTuple):
 class History:
     """What the harness has done to the database, which its status may not show yet."""
 
-    former_primary: str = ""
+    former_primary: str | None = None
+    """When the latest fault began; None before the first."""
     faulted_nodes: Collection[str] = ()
     earlier_images: Collection[str] = ()
 

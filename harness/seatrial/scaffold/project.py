@@ -9,8 +9,7 @@ from pathlib import Path
 import jinja2
 
 from seatrial.model.errors import UsageError
-
-_SHIPPED = {"sample": "Sample", "tidb": "TiDB", "kubeblocks": "KubeBlocks", "cnpg": "CloudNativePG"}
+from seatrial.profiles import SHIPPED
 
 
 def render(template: str, **values: object) -> str:
@@ -30,7 +29,7 @@ def render(template: str, **values: object) -> str:
 def project_files(
     folder: Path, operator: str, skeleton: dict[Path, str] | None, extras: Sequence[str]
 ) -> dict[Path, str]:
-    files = skeleton or {folder / f"test_{operator}.py": render("suite.py", profile=_SHIPPED[operator])}
+    files = skeleton or {folder / f"test_{operator}.py": render("suite.py", profile=SHIPPED[operator])}
     if extras:
         if not re.fullmatch(r"[\w.][\w./-]*", str(folder)):
             raise UsageError(f"--{extras[0]} needs a folder whose path has only letters, digits and ./_-: {folder}")

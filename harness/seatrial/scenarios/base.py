@@ -39,7 +39,7 @@ def require_scaling(db: Database) -> None:
 def assert_members_report_version(db: Database) -> None:
     """By the database's own word. That the images are right is part of `ready`."""
     wanted = re.search(r"\d+(?:\.\d+)*", db.spec.version)
-    reported = db.reported_versions()
+    reported = {member.name: db.profile.reported_version(db, member) for member in db.members()}
     if not wanted or None in reported.values():
         db._site.steps.note("The version was checked by the images alone: the database cannot be asked", summary=True)
         return

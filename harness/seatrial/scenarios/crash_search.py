@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from seatrial.faults.tripwire import Tripwire
 from seatrial.model import kinds
-from seatrial.model.errors import LostWrites, OperatorFailure
+from seatrial.model.errors import LostWrites, OperatorFailure, UsageError
 from seatrial.model.marks import HELPER_LABEL
 from seatrial.model.objects import labels_of, name_of, uid_of
 from seatrial.profiles.readiness import ready
@@ -41,7 +41,7 @@ class Outcome:
 
 
 class CrashSearch:
-    """`operation` is None for create. One that deletes the database is followed by no wait for it."""
+    """`operation` is None for create. Delete is followed by no wait for the database."""
 
     def __init__(self, trial: Trial, tripwire: Tripwire, name: str, operation: Operation | None) -> None:
         self.undisturbed: list[Outcome] = []
@@ -97,12 +97,19 @@ class CrashSearch:
                     with self._armed(cluster, stop_at, outcome):
                         self._operation(db)
                         if not deletes:
+                            self._refuse_deletion(db)
                             db.wait(ready, timeout=600)
                 self._await_end_state(cluster, outcome, compare=outcome.reached)
                 if not deletes:
                     db.wait(ready)
             if writes:
                 writes.assert_none_lost()
+
+    def _refuse_deletion(self, db: Database) -> None:
+        if not db.cluster.get(db.profile.kind, db.name):
+            raise UsageError(
+                f"The operation {self._name!r} deletes the database. Leave that to the operation 'delete'."
+            )
 
     @contextlib.contextmanager
     def _armed(self, cluster: Cluster, stop_at: str, outcome: Outcome) -> Iterator[None]:

@@ -36,7 +36,7 @@ class Database:
         self.profile = cluster._the_operator().profile
         self._site = cluster._site
         self._subject = Ref(self.profile.kind.name, cluster.namespace, name)
-        self._former_primary = ""
+        self._former_primary: str | None = None
         self._earlier_images: set[str] = set()
         self._client: ClientPod | None = None
         blank = Spec(name=name, namespace=cluster.namespace, replicas=replicas or self.profile.replicas, version="")
@@ -113,10 +113,6 @@ class Database:
         images = tuple(f"seatrial.invalid/missing-{number}:{version}" for number in range(len(self.spec.images)))
         self._change(replace(self.spec, version=version, images=images, broken=True), "version")
         self.wait(Condition("have a member stuck on the missing image", _is_stuck_pulling), early_stop=False)
-
-    def reported_versions(self) -> dict[str, str | None]:
-        """What each member says of itself."""
-        return {member.name: self.profile.reported_version(self, member) for member in self.members()}
 
     def delete(self) -> None:
         """Delete the custom resource, and wait until its finalizers have let it go."""

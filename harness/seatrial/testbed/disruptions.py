@@ -94,6 +94,8 @@ class Disruptions:
         """
         if how is not None and how not in _API_FAULTS:
             raise UsageError(f"api_outage: how can be {', '.join(_API_FAULTS)}, but not {how!r}.")
+        if how == "hang" and seconds > (longest := control_plane.ApiHang.LONGEST):
+            raise UsageError(f"api_outage: the kubelet ends a longer hang, so ask for at most {longest} seconds.")
         if how is None and Capability.CONTROL_PLANE not in self._site.provider.capabilities:
             own = self._site.waiter.look("the pods", lambda view: view.list(kinds.POD))
             targets = [pod for pod in own if HELPER_LABEL not in labels_of(pod) and running_ids(pod)]

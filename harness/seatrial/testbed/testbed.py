@@ -26,6 +26,7 @@ from seatrial.providers.kind.provider import DEFAULT_KUBERNETES
 from seatrial.providers.records import ClusterRecord
 from seatrial.record.recorder import CLUSTER_KINDS, NAMESPACE_KINDS
 from seatrial.record.redaction import Redactor
+from seatrial.testbed.cleanup import users_of
 from seatrial.testbed.namespaces import Namespaces
 from seatrial.testbed.observation import Observatory, new_folder
 from seatrial.testbed.operator import Operator
@@ -160,6 +161,8 @@ class Testbed:
             _ = self.operators
             if not record.created:
                 self._create()
+        for other in users_of(record, besides=self.run):
+            self.steps.note(f"The run of process {other.owner.pid} uses this cluster too: disruptive tests take turns")
         scale = self.settings.timeout_scale
         kube = Kube(provider.kubeconfig, provider.context, patience=30 * scale)
         self._observatory = Observatory(provider, kube, self.images.python(), self.settings, self.reports, self.steps)

@@ -161,17 +161,15 @@ def deletions(snapshot: Snapshot) -> Iterator[Finding]:
             events = tuple(e.message for e in snapshot.events_about(obj, "FailedKillPod", "FailedPreStopHook")[:1])
             summary = f"{ref} is still terminating after its grace period"
             yield Finding(cause="deletion.pod", object=ref, summary=summary, evidence=events, depth=Depth.SYMPTOM)
-        elif ref.kind == "Pod" and dig(obj, "metadata.deletionGracePeriodSeconds", 0) > 120:
-            yield from _slow_to_stop(obj)
-    for pod in (obj for obj in leaving if obj["kind"] == "Pod" and snapshot.now_is_exact):
-        grace = dig(pod, "metadata.deletionGracePeriodSeconds", 0)
-        ends = parse_time(dig(pod, "metadata.deletionTimestamp")) or 0
-        if snapshot.now < ends and snapshot.now - (ends - grace) > 60:
-            yield from _slow_to_stop(pod)
+        elif ref.kind == "Pod":
+            yield from _slow_to_stop(snapshot, obj)
 
 
-def _slow_to_stop(pod: Obj) -> Iterator[Finding]:
-    grace = dig(pod, "metadata.deletionGracePeriodSeconds")
+def _slow_to_stop(snapshot: Snapshot, pod: Obj) -> Iterator[Finding]:
+    grace = dig(pod, "metadata.deletionGracePeriodSeconds", 0)
+    asked_at = (parse_time(dig(pod, "metadata.deletionTimestamp")) or 0) - grace
+    if grace <= 120 and not (snapshot.now_is_exact and 60 < snapshot.now - asked_at < grace):
+        return
     hooked = any(dig(container, "lifecycle.preStop") for container in containers_of(pod))
     yield Finding(
         cause="deletion.slow-stop",

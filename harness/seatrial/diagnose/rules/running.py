@@ -71,9 +71,9 @@ def keeps_dying(snapshot: Snapshot, pod: Obj, container: Obj, status: Obj, *, ru
     # What counts is deaths: the restart that is running now may be the one that works.
     deaths = restarts + (not running)
     if ended.get("reason") == "OOMKilled":
-        return _out_of_memory(snapshot, pod, container, who, deaths, _words(snapshot, pod, container, ended))
+        return _out_of_memory(snapshot, pod, container, who, deaths, ended)
     if probe := _killing_probe(snapshot, pod, container, ended):
-        return _killed_by_probe(snapshot, pod, container, who, deaths, probe, _words(snapshot, pod, container, ended))
+        return _killed_by_probe(snapshot, pod, container, who, deaths, probe, ended)
     if running and status.get("ready") and restarts < 3:
         return None
     if hooks := snapshot.events_about(pod, "FailedPostStartHook"):
@@ -86,6 +86,11 @@ def keeps_dying(snapshot: Snapshot, pod: Obj, container: Obj, status: Obj, *, ru
 
 def _lasted(run: Obj) -> float:
     return (parse_time(run.get("finishedAt")) or 0) - (parse_time(run.get("startedAt")) or 0)
+
+
+def _is_loop(deaths: int, needed: int, ended: Obj) -> bool:
+    """The count covers the pod's whole life, so on a kept cluster it holds the deaths of every earlier fault."""
+    return deaths >= needed and _lasted(ended) <= _LONGEST_FLAP
 
 
 def _is_between_deaths(snapshot: Snapshot, status: Obj, ended: Obj) -> bool:
@@ -109,7 +114,8 @@ def _quoted(words: list[str]) -> tuple[str, ...]:
     return tuple(f'{lead}: "{text}"' for lead, text in zip(("last words", "and"), words, strict=False))
 
 
-def _out_of_memory(snapshot: Snapshot, pod: Obj, container: Obj, who: str, deaths: int, words: list[str]) -> Finding:
+def _out_of_memory(snapshot: Snapshot, pod: Obj, container: Obj, who: str, deaths: int, ended: Obj) -> Finding:
+    words = _words(snapshot, pod, container, ended)
     limit = dig(container, "resources.limits.memory")
     origin, advice = "", "raise resources.limits.memory"
     notes = dig(pod, "metadata.annotations", {}).get("kubernetes.io/limit-ranger", "")
@@ -135,7 +141,7 @@ def _out_of_memory(snapshot: Snapshot, pod: Obj, container: Obj, who: str, death
         summary=f"{who} is killed {how} (OOMKilled, {_times(deaths)})",
         evidence=(origin if limit else "", *_quoted(words[:1])),
         advice=advice if limit else "set resources.requests.memory, or give the node more",
-        grace=10 if deaths >= 3 or is_finished(pod) else None,
+        grace=10 if _is_loop(deaths, 3, ended) or is_finished(pod) else None,
     )
 
 
@@ -149,8 +155,8 @@ def _killing_probe(snapshot: Snapshot, pod: Obj, container: Obj, ended: Obj) -> 
     if not snapshot.events_about(pod) and ended.get("exitCode") in (137, 143):
         for name in ("startup", "liveness"):
             allowed = _patience(container.get(f"{name}Probe"))
-            lasted = (parse_time(ended.get("finishedAt")) or 0) - began
-            if allowed and allowed / 2 <= lasted <= allowed + dig(pod, "spec.terminationGracePeriodSeconds", 30) + 12:
+            longest = allowed + dig(pod, "spec.terminationGracePeriodSeconds", 30) + 12
+            if allowed and allowed / 2 <= _lasted(ended) <= longest:
                 return name
     return ""
 
@@ -162,9 +168,9 @@ def _patience(probe: Obj | None) -> int:
 
 
 def _killed_by_probe(
-    snapshot: Snapshot, pod: Obj, container: Obj, who: str, deaths: int, probe: str, words: list[str]
+    snapshot: Snapshot, pod: Obj, container: Obj, who: str, deaths: int, probe: str, ended: Obj
 ) -> Finding:
-    settings = container.get(f"{probe}Probe")
+    settings, words = container.get(f"{probe}Probe"), _words(snapshot, pod, container, ended)
     failures = [e.message for e in snapshot.events_about(pod, "Unhealthy") if e.message.lower().startswith(probe)]
     waits_for_others = any(_MAY_PASS.search(text) for text in words)
     return Finding(
@@ -173,7 +179,7 @@ def _killed_by_probe(
         summary=f"{who} is killed by its {probe} probe, which allows about {_patience(settings)} s ({_times(deaths)})",
         evidence=(*failures[:1], _port_mismatch(container, settings), *_quoted(words[:1])),
         advice="give it longer with a startupProbe, or correct what the probe asks",
-        grace=15 if deaths >= (6 if waits_for_others else 3) else None,
+        grace=15 if _is_loop(deaths, 6 if waits_for_others else 3, ended) else None,
     )
 
 
@@ -186,8 +192,7 @@ def _crash(snapshot: Snapshot, pod: Obj, container: Obj, who: str, deaths: int, 
     is_certain = not may_pass and (bool(_WILL_NOT_PASS.search(text)) or code in (126, 127))
     needed = 3 if is_certain else 6 if may_pass or _others_are_starting(snapshot, pod) else 4
     is_final = is_finished(pod) and not dig(pod, "metadata.ownerReferences")
-    # The count covers the pod's whole life, so on a kept cluster it holds the exits of every earlier API outage.
-    is_loop = deaths >= needed and _lasted(ended) <= _LONGEST_FLAP and not _LOST_THE_API.search(text)
+    is_loop = _is_loop(deaths, needed, ended) and not _LOST_THE_API.search(text)
     return Finding(
         cause=row.cause,
         object=Ref.of(pod),
