@@ -32,6 +32,9 @@ class Trial:
         self.settings = testbed.settings
         self._testbed, self._title = testbed, title
         self._databases: list[Database] = []
+        self._outer: Trial | None = None
+        self._leaving: list[str] = []
+        """Namespaces that have been deleted, and not yet waited for."""
 
     @property
     def recorder(self) -> Recorder | None:
@@ -92,6 +95,7 @@ class Trial:
     def another_namespace(self, title: str) -> "Iterator[Trial]":
         """For a scenario that repeats itself from scratch, under this test's lease and without faults of its own."""
         inner = Trial(self._testbed, self._title, self.profile, disruptive=False)
+        inner._outer = self
         with inner.in_namespace(title):
             yield inner
 
@@ -116,14 +120,17 @@ class Trial:
                 for database in self._databases:  # while the operator still runs, and can clear its finalizers
                     database.delete()
                 testbed.namespaces.delete(namespace)
-                self._await_deletion(site, namespace)
+                # A repeat does not stand idle while its namespace goes: the test waits for them all at its end.
+                (self._outer or self)._leaving.append(namespace)
+                for leaving in self._leaving:
+                    self._await_deletion(site, leaving)
+                    testbed.namespaces.forget(leaving)
             except SeatrialError:
                 with contextlib.suppress(InfrastructureError):
                     testbed.namespaces.delete(namespace)
                     held = [feed.kind for feed in site.waiter.mirror.feeds() if feed.namespace == namespace]
                     testbed.namespaces.release_finalizers(namespace, held)
                 raise
-        testbed.namespaces.forget(namespace)
 
     def _heal(self, site: Site) -> bool:
         """False if the cluster is beyond repair, which ends the run."""
