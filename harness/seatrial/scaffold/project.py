@@ -49,5 +49,6 @@ def _requirement() -> str:
     distribution = importlib.metadata.distribution("pytest-seatrial")
     origin = json.loads(distribution.read_text("direct_url.json") or "{}")
     if vcs := origin.get("vcs_info"):
-        return f"pytest-seatrial @ {vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"
+        url = origin["url"].replace("file:///", "file://localhost/")  # pip before 24.1 refuses one with no host
+        return f"pytest-seatrial @ {vcs['vcs']}+{url}@{vcs['commit_id']}"
     return f"pytest-seatrial @ {origin['url']}" if origin else f"pytest-seatrial=={distribution.version}"
