@@ -23,7 +23,7 @@ class Flawed(Sample):
             "containers"
         ]
         kopf = "python3 -u -m kopf run --standalone -A --liveness=http://0.0.0.0:8080/healthz /tmp/flawed.py"
-        container["command"] = ["sh", "-c", f"printenv SOURCE > /tmp/flawed.py && exec {kopf}"]
+        container["command"] = ["sh", "-c", f'printf %s "$SOURCE" > /tmp/flawed.py && exec {kopf}']
         container["env"] = [{"name": "FLAW", "value": self.flaw}, {"name": "SOURCE", "value": SOURCE}]
         return [Manifests(objects)]
 

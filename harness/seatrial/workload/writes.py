@@ -85,10 +85,10 @@ class Writes:
             )
 
     def __str__(self) -> str:
-        lost = "unchecked" if self._lost is None else len(self._lost)
+        lost = "not read back" if self._lost is None else f"{len(self._lost)} lost"
         tolerated = " (the profile allows that)" if self._lost and not self._durable else ""
         return (
-            f"{self.acknowledged} writes acknowledged, {lost} lost{tolerated}, {self._ledger.rejected} rejected, "
+            f"{self.acknowledged} writes acknowledged, {lost}{tolerated}, {self._ledger.rejected} rejected, "
             f"{self._ledger.unknown} unknown; longest gap {self.longest_gap():.1f} s"
         )
 
