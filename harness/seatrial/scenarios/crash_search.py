@@ -11,7 +11,7 @@ from seatrial.faults.tripwire import Tripwire
 from seatrial.model import kinds
 from seatrial.model.errors import LostWrites, OperatorFailure, UsageError
 from seatrial.model.marks import HELPER_LABEL
-from seatrial.model.objects import labels_of, name_of, uid_of
+from seatrial.model.objects import Kind, labels_of, name_of, uid_of
 from seatrial.profiles.readiness import ready
 from seatrial.scenarios.end_state import Difference, EndState, differences, end_state
 from seatrial.testbed.cluster import Cluster
@@ -49,6 +49,8 @@ class CrashSearch:
 
     def learn(self) -> list[str]:
         """Run it undisturbed once more, and return the distinct writes of all such runs, in order."""
+        if len(self.undisturbed) == 1:
+            self._replace_operator()
         outcome = Outcome()
         self._run(f"undisturbed-{len(self.undisturbed) + 1}", "", outcome)
         self.undisturbed.append(outcome)
@@ -71,6 +73,12 @@ class CrashSearch:
         second.differences = [entry for entry in second.differences if entry[:2] in fields]
         return second
 
+    def _replace_operator(self) -> None:
+        """Whatever names the operator's process, such as its certificate, then differs between undisturbed runs too."""
+        site, operator = self._trial.cluster._site, self._trial.cluster._the_operator()
+        operator.replace_pods(site, operator.running_pods(site))
+        operator.installer.prove_working(site)
+
     def _disturbed(self, write: str) -> Outcome:
         outcome = Outcome()
         try:
@@ -91,7 +99,7 @@ class CrashSearch:
                     db = trial.database()
             else:
                 db = trial.database()
-            deletes = self._operation is Database.delete
+            deletes, before = self._operation is Database.delete, _creations(cluster) if self._operation else {}
             with contextlib.nullcontext() if deletes else db.writing() as writes:
                 if self._operation:
                     with self._armed(cluster, stop_at, outcome):
@@ -104,6 +112,9 @@ class CrashSearch:
                     db.wait(ready)
             if writes:
                 writes.assert_none_lost()
+            # Admission also sees the creation of what exists already, which some operators try in every pass.
+            futile = {before[uid] for uid in before.keys() & _creations(cluster).keys()}
+            outcome.writes = [write for write in outcome.writes if write not in futile]
 
     def _refuse_deletion(self, db: Database) -> None:
         if not db.cluster.get(db.profile.kind, db.name):
@@ -164,3 +175,11 @@ class CrashSearch:
             return Verdict(not unsettled or time.monotonic() > deadline, "".join(unsettled[:1]))
 
         site.waiter.until(Wait(what="the objects to settle", check=settled, every=2, early_stop=False))
+
+
+def _creations(cluster: Cluster) -> dict[str, str]:
+    """For the UID of each object, the name of the write that would create it."""
+    kube = cluster._site.kube
+    return {
+        uid_of(obj): f"create:{kube.resource(Kind.of(obj)).plural}/{name_of(obj)}" for obj in cluster._every_object()
+    }
