@@ -93,6 +93,7 @@ def project(pytester):
     for name, text in examples().items():
         (pytester.path / name).parent.mkdir(parents=True, exist_ok=True)
         (pytester.path / name).write_text(text)
+    (pytester.path / "charts/acme-operator").mkdir(parents=True)
     pytester.syspathinsert(pytester.path / "e2e")
     return pytester
 

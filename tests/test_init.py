@@ -98,6 +98,11 @@ def test_a_skeleton_that_cannot_run_yet_skips_and_says_what_it_lacks(seatrial, c
             "8",
             {"crVersion": "1.1", "db": {"size": 9, "image": "IMAGE"}, "proxy": {"size": 2, "image": "haproxy:2"}},
         ),
+        (
+            {"sentinel": {"replicas": 3}, "redis": {"replicas": 3, "storage": "1Gi"}},
+            "unknown",
+            {"sentinel": {"replicas": 3}, "redis": {"replicas": 9, "storage": "1Gi"}},
+        ),
         ({"parts": [{"serviceVersion": "7.2"}]}, "7.2", {"parts": [{"serviceVersion": "NEW"}]}),
         ({"size": "1Gi", "text": 'a "b"\n\\ é 😀 {{ c }} << d >>', "on": [None, True, 1.5, {}]}, "unknown", None),
     ],
@@ -215,3 +220,11 @@ def test_bad_input_is_one_line_and_writes_nothing(seatrial, options, example, sa
     code, output, errors = seatrial("init", *options)
     assert (code, output, errors.count("\n"), contents()) == (2, "", 1, before)
     assert said in errors
+
+
+def test_a_resource_without_conditions_gets_a_ready_method(seatrial):
+    plain = copy.deepcopy(WIDGETS)
+    plain["spec"]["versions"][0]["schema"]["openAPIV3Schema"] = {"properties": {"spec": {"type": "object"}}}
+    write("crd.yaml", plain)
+    seatrial("init", *OWN)
+    assert made_profile().ready(None) is True

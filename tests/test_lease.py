@@ -70,3 +70,17 @@ def _until_gate_is_held(folder):
         return True
 
     eventually(is_held)
+
+
+def test_only_one_who_has_to_wait_is_told_so(tmp_path):
+    told = threading.Event()
+
+    def take():
+        with lease(tmp_path, exclusive=True, needs_repair=bool, repair=bool, on_wait=told.set):
+            pass
+
+    take()
+    assert not told.is_set()
+    with ThreadPoolExecutor() as pool, plain(tmp_path, exclusive=False):
+        pool.submit(take)
+        assert told.wait(30)

@@ -6,7 +6,7 @@ import pytest
 
 USES_CLUSTER = "def test_it(cluster): pass"
 PROFILE = """
-from seatrial import *
+from seatrial import *; from pathlib import Path
 
 class Mine(Profile):
     kind = Kind("example.com/v1", "Widget")
@@ -144,6 +144,7 @@ def test_a_wrong_option_ends_the_run_before_any_cluster(pytester, run_here, home
         ("spec.image", "spec.name", "the profile needs image = "),
         ('"redis"', '"mysql"', 'needs the protocol "postgres", "mysql", or a Path'),
         ("return Installed()", "return [Installed()]", "must return a list of Helm"),
+        ("return [Manifests(Path('absent.yaml'))]", "return [Installed()]", "names absent.yaml, which does not exist"),
         ("profil = Mine()", "profile = Mine()", "has no profile. Set `profile = MyOperator()`"),
     ],
 )

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from seatrial import Condition, WaitTimeout, deleted, has_condition, has_field
+from seatrial import Condition, Finding, Ref, WaitTimeout, deleted, has_condition, has_field
 from seatrial.explanation import explain_paths
 from seatrial.kube.client import Kube
 from seatrial.kube.mirror import Mirror
@@ -281,6 +281,17 @@ def test_no_secret_reaches_the_disk_or_the_message(observed, kube, namespace, tm
     assert "by alice with [redacted]" in everything
     assert planted not in everything
     assert base64.b64encode(planted.encode()).decode()[:20] not in everything
+
+
+def test_a_long_wait_says_what_it_is_stuck_on(observed, kube, namespace, monkeypatch):
+    def blames_the_widget(_):
+        yield Finding(cause="widget.stuck", object=Ref("Widget", namespace, "w"), summary="the widget is stuck")
+
+    monkeypatch.setattr("seatrial.wait.waiter._REPORT_EVERY", 0)
+    cluster, notes = observed(rules=[blames_the_widget]), []
+    monkeypatch.setattr(cluster.waiter.steps, "note", lambda text, **_: notes.append(text))
+    cluster.waiter.until(Wait(what="a word", check=lambda _: Verdict(bool(notes)), every=0.01, timeout=30))
+    assert notes[0].endswith(" s: the widget is stuck")
 
 
 def test_closing_leaves_no_thread(observed):

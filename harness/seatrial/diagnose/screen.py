@@ -10,7 +10,7 @@ from seatrial.model.events import Event
 from seatrial.model.marks import HELPER_LABEL
 from seatrial.model.objects import Obj, Ref, clock_time, dig, labels_of, name_of, namespace_of
 from seatrial.model.pods import is_ready, node_of, restarts_of, state_of
-from seatrial.model.snapshot import Snapshot
+from seatrial.model.snapshot import LogLine, Snapshot
 
 _WIDTH = 220
 _RECENT = 120
@@ -111,7 +111,13 @@ def _log_lines(snapshot: Snapshot, findings: Sequence[Finding], namespace: str) 
         if lines and source.namespace in wanted and snapshot.get(Ref("Pod", source.namespace, source.pod))
     ]
     return [
-        f"{source.pod}/{source.container}: {message_of(line.text)}"
+        f"{source.pod}/{source.container}{_age_of(snapshot, line)}: {message_of(line.text)}"
         for source in sorted(sources, key=interest)[:3]
         for line in snapshot.logs[source][-3:]
     ]
+
+
+def _age_of(snapshot: Snapshot, line: LogLine) -> str:
+    """That a process has been silent can be the best clue."""
+    minutes = (snapshot.now - (line.time or snapshot.now)) // 60
+    return f" ({minutes:.0f} min ago)" if minutes >= 1 else ""

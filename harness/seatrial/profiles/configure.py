@@ -52,7 +52,11 @@ def configured(given: object, settings: Settings) -> Profile:
         _assign(profile, assignment)
     if problems := list(_problems(profile)):
         raise UsageError("\n".join(problems))
-    parts_of(profile, settings)
+    for part in parts_of(profile, settings):
+        paths = (p for value in vars(part).values() for p in (value if isinstance(value, list | tuple) else [value]))
+        if absent := next((path for path in paths if isinstance(path, Path) and not path.exists()), None):
+            place = f"{_place(type(profile).install)}: {type(profile).__name__}"
+            raise UsageError(f"{place}.install() names {absent}, which does not exist.")
     return profile
 
 

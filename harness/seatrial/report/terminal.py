@@ -31,7 +31,7 @@ class Progress(Listener):
 
     def noted(self, text: str, details: Mapping[str, object]) -> None:
         in_phase = not self._open or self._open[-1].kind == "phase"
-        if self._verbosity >= (1 if details.get("summary") else 0 if in_phase else 2):
+        if self._verbosity >= (1 if details.get("summary") or details.get("progress") else 0 if in_phase else 2):
             self._line(text[:200])
 
     def interrupt_line(self) -> None:

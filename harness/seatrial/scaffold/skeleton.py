@@ -18,6 +18,7 @@ from seatrial.scaffold.project import render
 _PROTOCOLS = (("postgres", 5432, r"postgres|\bpg|cockroach"), ("mysql", 3306, r"mysql|maria|tidb|xtradb"))
 _REPLICAS = ("replicas", "instances", "size", "members", "numberOfInstances", "clusterSize")
 _SIDECARS = re.compile(r"helper|sidecar|exporter|metrics|monitor|backup|^init|^pmm", re.I)
+_STORAGE = re.compile(r"storage|volume|persisten", re.I)
 _OTHER_VERSIONS = ("apiVersion", "crVersion")
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
@@ -56,11 +57,26 @@ def skeleton_files(folder: Path, crd_file: Path, example_file: Path, install: Pa
         resource=_literal(objects if objects[1:] else example, 8),
         protocol=protocol,
         port=port,
+        has_conditions=_may_have_conditions(definitions, example),
         **facts,
         **_installation(folder, crd_file, install, name),
     )
     files = {folder / f"test_{name.lower()}.py": suite}
     return files if protocol else files | {folder / "client.py": render("client.py")}
+
+
+def _may_have_conditions(definitions: list[Obj], example: Obj) -> bool:
+    versions = [
+        v
+        for crd in definitions
+        if dig(crd, "spec.names.kind") == example["kind"]
+        for v in dig(crd, "spec.versions", [])
+    ]
+    for schema in (dig(version, "schema.openAPIV3Schema", {}) for version in versions):
+        status = dig(schema, "properties.status", schema)
+        if "conditions" in (status.get("properties") or {}) or status.get("x-kubernetes-preserve-unknown-fields"):
+            return True
+    return False
 
 
 def _portable(obj: Obj) -> Obj:
@@ -77,7 +93,9 @@ def _parametrise(spec: Obj) -> Obj:
     """Put the spec's fields where the example has its count, its image and its version."""
     facts: Obj = {"replicas": 1, "version": "", "image": ""}
     fields = list(_fields(spec))
-    if counted := next(((h, k) for h, k in fields if k in _REPLICAS and type(h[k]) is int and h[k] > 0), None):
+    counts = [(h, k) for h, k in fields if k in _REPLICAS and type(h[k]) is int and h[k] > 0]
+    facts["counts"] = len(counts)
+    if counted := next((c for c in counts if _STORAGE.search(json.dumps(c[0]))), counts[0] if counts else None):
         facts["replicas"], counted[0][counted[1]] = counted[0][counted[1]], _Code("spec.replicas")
     for holder, key in fields:  # the first version is the database's; any other is something else's
         value = holder[key]

@@ -106,7 +106,13 @@ class Testbed:
                 if operator and not operator.installer.is_current(self.observatory.kube):
                     self._install(operator)
 
-        with lease(self.provider.record.folder, exclusive=exclusive, needs_repair=needs_repair, repair=repair):
+        @functools.cache
+        def say_who_has_it() -> None:
+            for other in users_of(self.provider.record, besides=self.run):
+                self.steps.note(f"Waiting for the run of process {other.owner.pid}, which uses this cluster too")
+
+        folder = self.provider.record.folder
+        with lease(folder, exclusive=exclusive, needs_repair=needs_repair, repair=repair, on_wait=say_who_has_it):
             yield
 
     @contextlib.contextmanager
@@ -161,8 +167,6 @@ class Testbed:
             _ = self.operators
             if not record.created:
                 self._create()
-        for other in users_of(record, besides=self.run):
-            self.steps.note(f"The run of process {other.owner.pid} uses this cluster too: disruptive tests take turns")
         scale = self.settings.timeout_scale
         kube = Kube(provider.kubeconfig, provider.context, patience=30 * scale)
         self._observatory = Observatory(provider, kube, self.images.python(), self.settings, self.reports, self.steps)

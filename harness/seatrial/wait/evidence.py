@@ -40,6 +40,13 @@ class Investigator:
         """Only those that stand in the way of the subject."""
         return diagnose(snapshot, subject, self._rules, related_only=True)
 
+    def suspect(self, subject: Ref | None) -> str:
+        """The first finding so far, for a wait that goes on."""
+        with contextlib.suppress(Exception):  # a broken rule is reported if the wait fails
+            for finding in diagnose(self.recorder.redactor.snapshot(self.recorder.snapshot()), subject, self._rules):
+                return finding.summary
+        return ""
+
     def collect(self, subject: Ref | None, *, from_nodes: bool = False) -> Evidence:
         problems: list[str] = []
         snapshot, findings, screen = Snapshot(now=0), [], ""

@@ -19,6 +19,7 @@ DEFAULT_TIMEOUT = 300.0
 _PULSE = 25.0
 """How often a quiet wait asks the server, which is how it notices a watch that died in silence."""
 _DIAGNOSE_EVERY = 2.0
+_REPORT_EVERY = 60.0
 
 Result = TypeVar("Result")
 
@@ -80,7 +81,7 @@ class _Attempt:
     def __init__(self, waiter: Waiter, wait: Wait, *, must_hold: bool = False, quiet: bool = False) -> None:
         self._waiter, self._wait, self._must_hold, self._quiet = waiter, wait, must_hold, quiet
         self._mirror = waiter.mirror
-        self._began = self._pulsed = time.monotonic()
+        self._began = self._pulsed = self._reported = time.monotonic()
         self._timeout = wait.timeout * waiter.scale
         self._confirmed: dict[Read, int] = {}
         self._seen: str | None = None
@@ -112,6 +113,7 @@ class _Attempt:
             elif due:
                 raise self._give_up(view, verdict, met_since)
             else:
+                self._report_progress(verdict)
                 self._pause(view, min(stable_at, self._began + self._timeout))
 
     def _evaluate(self) -> tuple[View, Verdict, bool]:
@@ -158,6 +160,13 @@ class _Attempt:
         if view.reads and time.monotonic() >= self._pulsed + _PULSE:
             self._pulsed = time.monotonic()
             self._confirmed.pop(next(iter(view.reads)), None)
+
+    def _report_progress(self, verdict: Verdict) -> None:
+        if verdict or self._quiet or time.monotonic() < self._reported + _REPORT_EVERY:
+            return
+        self._reported = time.monotonic()
+        reason = self._waiter.investigator.suspect(self._wait.subject) or verdict.seen or "nothing is known"
+        self._waiter.steps.note(f"Still waiting after {self._reported - self._began:.0f} s: {reason}", progress=True)
 
     def _is_hopeless(self, verdict: Verdict) -> bool:
         began = time.monotonic()

@@ -65,7 +65,10 @@ def _is_operator(snapshot: Snapshot, pod: Obj, source: LogSource) -> bool:
 
 
 def _read(snapshot: Snapshot, ref: Ref, parsed: Sequence[Entry]) -> Iterator[Finding]:
-    current = [t for t in fold(parsed) if not _ROUTINE.search(t.example) and _still_happens(snapshot, ref, t, parsed)]
+    # A shared operator's log begins with other tests' troubles, which must not count as repeats of this one's.
+    born = min((parse_time(dig(obj, "metadata.creationTimestamp")) or 0 for obj in _custom(snapshot)), default=0)
+    own = [entry for entry in parsed if not snapshot.operator_namespace or (entry.time or born) >= born]
+    current = [t for t in fold(own) if not _ROUTINE.search(t.example) and _still_happens(snapshot, ref, t, own)]
     for template in current[:3]:
         yield from _explain(snapshot, ref, template)
     if not current:

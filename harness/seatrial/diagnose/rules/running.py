@@ -239,14 +239,16 @@ def never_ready(snapshot: Snapshot, pod: Obj, container: Obj, status: Obj) -> Fi
         return None
     probe = "startup" if status.get("started") is False and container.get("startupProbe") else "readiness"
     failures = [e.message for e in snapshot.events_about(pod, "Unhealthy") if e.message.lower().startswith(probe)]
+    failures = [message for message in failures if message.partition(":")[2].strip()]  # a script may fail in silence
     mismatch = _port_mismatch(container, container.get(f"{probe}Probe"))
+    command = " ".join(map(str, dig(container, f"{probe}Probe.exec.command", [])))
     words = last_words(entries(log_of(snapshot, pod, container["name"], running)[-200:], snapshot.now))
     return Finding(
         cause=f"container.{probe}-probe",
         object=Ref.of(pod),
         summary=f"container {container['name']} of {Ref.of(pod)} runs, but fails its {probe} probe",
         evidence=(*failures[:1], mismatch, *(f'it logs: "{text}"' for text in words[:1])),
-        advice="check that the probe asks the right port and path",
+        advice=f"see what the probe waits for: {command}" if command else "check the probe's port and path",
         depth=Depth.LIKELY if failures or mismatch else Depth.SYMPTOM,
     )
 
