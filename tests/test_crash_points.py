@@ -85,3 +85,11 @@ def test_a_field_that_was_left_behind_is_named():
 
 def test_a_missing_member_is_one_difference():
     assert list(map(str, differences(UNDISTURBED, run("three", 1, members=2)))) == ["Pod/db-N: 2 exist; undisturbed, 3"]
+
+
+def test_a_count_of_writes_is_no_difference():
+    def ended_at(generation):
+        metadata = {"name": "db", "annotations": {"example.com/owner-generation": generation}}
+        return end_state([{"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": metadata}], "ns", [])
+
+    assert differences([ended_at("19"), ended_at("19")], ended_at("15")) == []

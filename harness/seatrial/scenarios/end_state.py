@@ -98,7 +98,8 @@ def _comparable(obj: Obj) -> Obj:
 def _fields(value: Any, path: str = "") -> Iterator[tuple[str, str]]:
     if isinstance(value, dict):
         for key, item in value.items():
-            if key not in ("observedGeneration", "kubectl.kubernetes.io/last-applied-configuration"):
+            # A generation counts writes, and two undisturbed runs can make equally many by chance.
+            if not key.lower().endswith(("generation", "kubectl.kubernetes.io/last-applied-configuration")):
                 yield from _fields(item, f"{path}.{key}" if path else key)
     elif isinstance(value, list):
         for item in value:  # by name where there is one; the order of the rest does not count
