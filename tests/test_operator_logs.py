@@ -21,9 +21,7 @@ def with_errors(*ages):
     return Snapshot(now=NOW, objects=[operator, widget], logs=logs, operator_namespace="system")
 
 
-@pytest.mark.parametrize(
-    ("ages", "causes"), [((900, 800, 700, 300), []), ((390, 250, 120, 5), ["operator.log-error"])]
-)
+@pytest.mark.parametrize(("ages", "causes"), [((900, 800, 700, 300), []), ((390, 250, 120, 5), ["operator.log-error"])])
 def test_errors_from_before_the_resource_was_made_are_no_repeats(ages, causes):
     assert [finding.cause for finding in diagnose(with_errors(*ages))] == causes
 
