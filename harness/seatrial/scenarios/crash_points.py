@@ -77,7 +77,8 @@ class CrashPoints(Scenarios):
 
 
 def _describe(outcome: Outcome) -> list[str]:
-    failure = [line for line in outcome.failure.splitlines() if line][:6]
+    headline_and_cause = outcome.failure.split("\n\n")[:2]  # the recording has the rest
+    failure = "\n".join(headline_and_cause).splitlines()[:8]
     if failure and not outcome.reached:
         failure.insert(0, "it failed before the point was reached")
     return failure or [str(entry) for entry in outcome.differences[:6]]
