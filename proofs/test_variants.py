@@ -10,7 +10,7 @@ SUITE = "proofs/variants/suite.py"
 CAUGHT_BY = {
     "wrong-role": ("test_create", r"Service/db has no endpoints: it selects role=leader, but Pod/db-\d has role="),
     "ignores-force": ("test_force_upgrade", r"will not roll .* although \S+/force-upgrade is set"),
-    "never-rolls": ("test_rolling_upgrade", r"0 of 3 members ready; db-0 does not run 17\.6"),
+    "never-rolls": ("test_rolling_upgrade", r"db-0 does not run 17\.6.*yet the operator calls it ready"),
     "empty-dir": ("test_create", r"has no persistent volume.*\n.*on emptyDir: data"),
     "asynchronous": ("test_primary_partitioned", r"lost \d+ of \d+ acknowledged writes"),
     "no-failsafe": ("test_api_server_outage", r"paused for \S+ s during the API outage"),

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from seatrial import CloudNativePG, Kind, KubeBlocks, Spec, State, TiDB, has_new_primary
+from seatrial import CloudNativePG, Kind, KubeBlocks, Spec, State, TiDB, has_new_primary, ready
 from seatrial.model.errors import UsageError
 from seatrial.model.objects import has_labels, name_of
 from seatrial.profiles.readiness import runs_spec
@@ -94,6 +94,16 @@ def test_cloudnativepgs_healthy_phase_is_not_believed_about_a_newer_spec():
     state = state_of("cnpg", "created", version="17.6")
     assert state.field("status.phase") == "Cluster in healthy state"
     assert not PROFILES["cnpg"].ready(state)
+
+
+@pytest.mark.parametrize(("operator", "is_blamed"), [("tidb", True), ("cnpg", False)])
+def test_an_operator_that_calls_outdated_members_ready_is_named(operator, is_blamed):
+    state = state_of(operator, "created", version=moments(operator)["upgraded"]["version"])
+    for member in state.members:  # the recording leaves out the pods' conditions
+        member.pod["status"]["conditions"] = [{"type": "Ready", "status": "True"}]
+    verdict = ready(state)
+    assert not verdict
+    assert verdict.seen.endswith("yet the operator calls it ready") == is_blamed
 
 
 def test_a_primary_is_not_new_before_any_fault():

@@ -21,7 +21,10 @@ def _is_ready(state: State) -> Verdict:
     wanted = profile.member_count(state.spec)
     count = f"{len(members) - len(troubles)} of {wanted} members ready"
     if troubles or len(members) != wanted:
-        return Verdict(False, "; ".join([count, *(f"{name} {trouble}" for name, trouble in troubles.items())]))
+        seen = [count, *(f"{name} {trouble}" for name, trouble in troubles.items())]
+        if _is_called_ready_too_soon(state):
+            seen.append("yet the operator calls it ready")
+        return Verdict(False, "; ".join(seen))
     if stale := unobserved_generation(state.resource):
         return Verdict(False, f"{count}, but {stale}")
     if not (word := as_condition(profile.ready)(state)):
@@ -29,6 +32,16 @@ def _is_ready(state: State) -> Verdict:
     if unserved := next(_services_without_endpoints(state), ""):
         return Verdict(False, f"{count}, but {unserved}")
     return Verdict(True, count)
+
+
+def _is_called_ready_too_soon(state: State) -> bool:
+    """No rule can find this in the objects: only the test knows which version it asked for."""
+    members = state.members
+    at_rest = len(members) == state._profile.member_count(state.spec) and all(is_ready(m.pod) for m in members)
+    outdated = at_rest and not all(runs_spec(member, state) for member in members)
+    return (
+        outdated and not unobserved_generation(state.resource or {}) and bool(as_condition(state._profile.ready)(state))
+    )
 
 
 def _trouble_of(member: Member, state: State) -> str:
