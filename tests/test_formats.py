@@ -4,6 +4,8 @@ import contextlib
 import json
 import shutil
 import sqlite3
+import subprocess
+import sys
 from dataclasses import asdict
 from pathlib import Path
 
@@ -86,6 +88,13 @@ def test_a_journal_of_every_fault(stored):
         content = json.loads(entry.read_text())
         assert content["fields"].items() <= asdict(faults[content["fault"]]).items()
     assert (faults["power-cut"].title, faults["power-cut"].touched_nodes()) == ("Cut the power of a node", ["worker"])
+
+
+def test_a_journal_opens_in_a_process_that_has_injected_no_fault(stored):
+    program = "import sys, pathlib, seatrial.faults.base as base; print(base._read(pathlib.Path(sys.argv[1])).name)"
+    entry = next(stored.glob("state/clusters/*/journal/*.json"))
+    name = subprocess.check_output([sys.executable, "-c", program, entry], text=True)
+    assert name.strip() == json.loads(entry.read_text())["fault"]
 
 
 def test_the_records_of_clusters_and_runs(stored):

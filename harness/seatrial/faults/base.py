@@ -1,6 +1,8 @@
 """The life of a fault, and the journal that lets another process undo it."""
 
 import contextlib
+import importlib
+import pkgutil
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -88,6 +90,9 @@ class Journal:
 
 def _read(entry: Path) -> Fault:
     content = restore(entry, FORMAT_VERSION)
+    # A fault is known once its module is imported, and `seatrial gc` has no other reason to import one.
+    for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
+        importlib.import_module(f"{__package__}.{module.name}")
     if content["fault"] not in _BY_NAME:
         raise UsageError(f"{entry} names the fault {content['fault']}, which this seatrial lacks. Upgrade seatrial.")
     return _BY_NAME[content["fault"]](**content["fields"])
