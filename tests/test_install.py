@@ -24,6 +24,7 @@ from seatrial.install.rewrite import rewrite
 from seatrial.model import kinds
 from seatrial.model.errors import InfrastructureError, UsageError
 from seatrial.model.objects import dig
+from seatrial.providers.kind.provider import likely_version
 from tests.support.needs import free_port
 
 DEPLOYMENT = """
@@ -96,6 +97,14 @@ def test_a_local_image_replaces_the_public_one_in_every_kind_of_source(sources, 
         "imagePullPolicy": "IfNotPresent",
         "args": [f"--helper={name}"],
     }
+
+
+@pytest.mark.parametrize(("asked", "tag"), [("", "v1.34.3"), ("v1.33", "v1.33.7"), ("1.20", "v1.20.0")])
+def test_a_chart_can_take_an_images_tag_from_the_version_of_kubernetes(sources, asked, tag):
+    template = r'{{ regexFind "^v\\d+\\.\\d+\\.\\d+" .Capabilities.KubeVersion.GitVersion }}'
+    (sources / "chart/templates/it.yaml").write_text(DEPLOYMENT.replace("operator:1.0\n", f"operator:{template}\n"))
+    planned = plan([Helm(sources / "chart")], "ns", images_with(), likely_version(asked))
+    assert container_of(planned)["image"] == f"acme/operator:{tag}"
 
 
 def test_a_url_and_a_chart_repository(sources, served):

@@ -77,6 +77,9 @@ class Kube:
     def close(self) -> None:
         self._http.session.close()
 
+    def server_version(self) -> str:
+        return str(self._json("GET", "/version").get("gitVersion", ""))
+
     def get(self, kind: Kind, namespace: str, name: str) -> Obj | None:
         try:
             return self._json("GET", self.path(kind, namespace, name))

@@ -22,7 +22,7 @@ from seatrial.profiles.base import Profile
 from seatrial.profiles.configure import name_of_profile
 from seatrial.providers.base import Provider
 from seatrial.providers.choice import configure, provider_class, provider_for
-from seatrial.providers.kind.provider import DEFAULT_KUBERNETES
+from seatrial.providers.kind.provider import likely_version
 from seatrial.providers.records import ClusterRecord
 from seatrial.record.recorder import CLUSTER_KINDS, NAMESPACE_KINDS
 from seatrial.record.redaction import Redactor
@@ -56,7 +56,7 @@ class Testbed:
     @functools.cached_property
     def operators(self) -> dict[Profile, Operator]:
         self.images.python()
-        kubernetes = self.settings.kubernetes or DEFAULT_KUBERNETES
+        kubernetes = self._kubernetes()
         operators = {profile: Operator(profile, self.settings, self.images, kubernetes) for profile in self._profiles}
         if operators:
             self._refuse_unused_images(list(operators.values()))
@@ -179,8 +179,18 @@ class Testbed:
                     provider.create()
             except InfrastructureError as error:
                 raise InfrastructureError(f"{error}{self._save_provider_logs()}") from None
+        planned_for = self._kubernetes()
+        # A server that does not answer is left to the proof, which says why.
+        with contextlib.closing(Kube(provider.kubeconfig, provider.context)) as kube, contextlib.suppress(ApiError):
+            record.details["server_version"] = kube.once().server_version()
         record.created = True
         record.save()
+        if self._kubernetes() != planned_for:  # a chart may take an image's tag from it
+            del self.operators
+            _ = self.operators
+
+    def _kubernetes(self) -> str:
+        return self.provider.record.details.get("server_version") or likely_version(self.settings.kubernetes)
 
     def _save_provider_logs(self) -> str:
         with contextlib.suppress(SeatrialError, OSError):

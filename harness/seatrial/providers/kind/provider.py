@@ -12,6 +12,7 @@ from seatrial.engine import LocalImage, active_address, docker_errors
 from seatrial.host import process, tools
 from seatrial.host.documents import validate
 from seatrial.model.errors import InfrastructureError, UsageError
+from seatrial.model.images import ImageName
 from seatrial.model.objects import Obj
 from seatrial.model.settings import Settings
 from seatrial.offline import images as packaged
@@ -31,6 +32,14 @@ NODE_IMAGES = {
 }
 _ROLE = "io.x-k8s.kind.role"
 _CONTROL_PLANE_LOGS = "tail -qn 150 /var/log/pods/kube-system_{0}-*/{0}/*.log"
+
+
+def likely_version(asked: str) -> str:
+    """The full version of a cluster that does not run yet. Charts expect all three numbers."""
+    asked = asked.removeprefix("v") or DEFAULT_KUBERNETES
+    if asked in NODE_IMAGES:
+        return ImageName.parse(NODE_IMAGES[asked]).tag
+    return f"v{asked}.0" if asked.count(".") == 1 else f"v{asked}"
 
 
 class KindProvider(Provider):
