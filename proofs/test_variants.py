@@ -46,3 +46,10 @@ def test_a_two_step_bug_is_found_by_its_crash_point_alone(kept, tmp_path):
 def test_that_bug_passes_every_other_scenario(kept, tmp_path):
     run = PytestRun(tmp_path, SUITE, "--seatrial-set=flaw=two-steps", "-m", "not crash_points", "-n", "2").finished()
     assert set(run.statuses().values()) == {"passed"}
+
+
+def test_a_field_that_moves_by_itself_is_no_finding(kept, tmp_path):
+    test = "proofs/inner/moving.py::TestMoving::test_crash_points[clock]"
+    run = PytestRun(tmp_path, test, "--seatrial-crash-point=clock:update:statefulsets/db:spec.replicas").finished()
+    assert run.statuses() == {"test_crash_points[clock]": "passed"}
+    assert list(tmp_path.glob("runs/*/clock-undisturbed-3")), "the field was never suspected"

@@ -83,6 +83,12 @@ def test_a_field_that_was_left_behind_is_named():
     ]
 
 
+def test_long_values_are_shown_where_they_differ():
+    alike = "x" * 300
+    [difference] = differences([run("one", 0, token=f"{alike} old")] * 2, run("two", 0, token=f"{alike} new"))
+    assert str(difference) == f"Db/db status.token: ...{'x' * 32} new; undisturbed, ...{'x' * 32} old"
+
+
 def test_a_missing_member_is_one_difference():
     assert list(map(str, differences(UNDISTURBED, run("three", 1, members=2)))) == ["Pod/db-N: 2 exist; undisturbed, 3"]
 

@@ -47,12 +47,12 @@ class CrashSearch:
         self.undisturbed: list[Outcome] = []
         self._trial, self._tripwire, self._name, self._operation = trial, tripwire, name, operation
 
-    def learn(self) -> list[str]:
+    def learn(self, *, linger: bool = False) -> list[str]:
         """Run it undisturbed once more, and return the distinct writes of all such runs, in order."""
         if len(self.undisturbed) == 1:
             self._replace_operator()
         outcome = Outcome()
-        self._run(f"undisturbed-{len(self.undisturbed) + 1}", "", outcome)
+        self._run(f"undisturbed-{len(self.undisturbed) + 1}", "", outcome, linger=linger)
         self.undisturbed.append(outcome)
         return list(dict.fromkeys(write for past in self.undisturbed for write in past.writes))
 
@@ -62,7 +62,8 @@ class CrashSearch:
         if not first.differences:
             return first
         if len(self.undisturbed) < 3:
-            self.learn()
+            # Read as late as the disturbed run was: what moves by itself, like a log position, can start out alike.
+            self.learn(linger=True)
         fields = {entry[:2] for entry in self._compare(first.state)}
         if not fields:
             first.differences = []
@@ -90,7 +91,7 @@ class CrashSearch:
     def _compare(self, state: EndState) -> list[Difference]:
         return differences([past.state for past in self.undisturbed], state)
 
-    def _run(self, title: str, stop_at: str, outcome: Outcome) -> None:
+    def _run(self, title: str, stop_at: str, outcome: Outcome, *, linger: bool = False) -> None:
         with self._trial.another_namespace(f"{self._name}-{title}") as trial:
             cluster = trial.cluster
             outcome.recording = str(cluster._site.waiter.investigator.recorder.folder)
@@ -107,7 +108,7 @@ class CrashSearch:
                         if not deletes:
                             self._refuse_deletion(db)
                             db.wait(ready, timeout=600)
-                self._await_end_state(cluster, outcome, compare=outcome.reached)
+                self._await_end_state(cluster, outcome, compare=outcome.reached, linger=linger)
                 if not deletes:
                     db.wait(ready)
             if writes:
@@ -161,7 +162,7 @@ class CrashSearch:
                 self._tripwire.disarm(site)
         operator.installer.prove_working(site)
 
-    def _await_end_state(self, cluster: Cluster, outcome: Outcome, *, compare: bool) -> None:
+    def _await_end_state(self, cluster: Cluster, outcome: Outcome, *, compare: bool, linger: bool) -> None:
         site = cluster._site
         nodes = [name_of(node) for node in site.kube.list(kinds.NODE)]
         deadline = time.monotonic() + CATCH_UP_SECONDS * site.waiter.scale
@@ -172,6 +173,7 @@ class CrashSearch:
             outcome.differences = self._compare(outcome.state) if compare else []
             leaving: Sequence[str] = [key[0] for key, values in outcome.state.items() if "terminating" in values]
             unsettled = [*map(str, outcome.differences), *(f"{name} is terminating" for name in leaving)]
+            unsettled += ["watching for fields that move by themselves"] if linger else []
             return Verdict(not unsettled or time.monotonic() > deadline, "".join(unsettled[:1]))
 
         site.waiter.until(Wait(what="the objects to settle", check=settled, every=2, early_stop=False))

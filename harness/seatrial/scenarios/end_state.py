@@ -4,6 +4,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from seatrial.model.objects import Kind, Obj, dig, is_terminating, name_of
@@ -24,6 +25,7 @@ _BY_CHANCE = (
     (re.compile(r"-[a-z0-9]{8,10}-[a-z0-9]{5}\b|-(?=[a-z]*\d)[0-9a-f]{6,}\b"), "-<hash>"),
     (re.compile(r"(?<=[a-z])-\d+\b"), "-N"),
 )
+_SHOWN = 100
 EXISTS = "(exists)"
 
 
@@ -36,7 +38,7 @@ class Difference(NamedTuple):
     def __str__(self) -> str:
         if self.field == EXISTS:
             return f"{self.object}: {len(self.found)} exist; undisturbed, {len(self.expected)}"
-        found, expected = (", ".join(values)[:100] or "absent" for values in (self.found, self.expected))
+        found, expected = _where_they_part(", ".join(self.found), ", ".join(self.expected))
         return f"{self.object} {self.field}: {found}; undisturbed, {expected}"
 
 
@@ -82,6 +84,13 @@ def differences(undisturbed: Sequence[EndState], found: EndState) -> list[Differ
     ]
     miscounted = {entry.object for entry in different if entry.field == EXISTS}
     return [entry for entry in different if entry.field == EXISTS or entry.object not in miscounted]
+
+
+def _where_they_part(*texts: str) -> list[str]:
+    """Long values that begin alike must not be cut down to the same text."""
+    alike = sum(1 for _ in takewhile(lambda letters: len(set(letters)) == 1, zip(*texts, strict=False)))
+    start = alike - _SHOWN // 3 if alike > _SHOWN * 2 // 3 else 0
+    return [("..." if start else "") + text[start : start + _SHOWN] or "absent" for text in texts]
 
 
 def _comparable(obj: Obj) -> Obj:
