@@ -39,6 +39,22 @@ def test_the_contract(kept, tmp_path):
     assert list(run.statuses().values()) == ["passed"] * 4
 
 
+@pytest.mark.parametrize(
+    ("scenario", "headline"),
+    [
+        ("test_api_server_outage", "Stop the API server: it answers, so there is no outage."),
+        ("test_crash_points[create]", "No crash point of create was reached, so nothing was proved."),
+    ],
+    ids=["outage", "crash-point"],
+)
+def test_a_scenario_whose_fault_never_came_is_inconclusive(kept, tmp_path, scenario, headline):
+    test = f"proofs/inner/harmless.py::TestHarmless::{scenario}"
+    run = PytestRun(tmp_path, test, "--seatrial-crash-point=create:create:secrets/never-made").finished()
+    assert run.statuses() == {scenario: "broken"}
+    assert headline in run.message(scenario).splitlines()[0]
+    assert "Cause unknown" not in run.message(scenario)
+
+
 @pytest.fixture
 def widgets_removed(kept):
     yield

@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 
 from seatrial.diagnose.diagnosis import role_of
+from seatrial.diagnose.findings import Depth
 from seatrial.diagnose.screen import finding_lines, printable
-from seatrial.model.errors import InfrastructureError, SeatrialError
+from seatrial.model.errors import Inconclusive, InfrastructureError, SeatrialError
 from seatrial.model.steps import Listener
 from seatrial.record.redaction import Redactor
 from seatrial.report.allure import AllureReport
@@ -81,10 +82,7 @@ class Outcomes(Listener):
         own = isinstance(error, SeatrialError)
         lines = printable(redactor.text(str(error) if own else report.longreprtext)).splitlines()
         if evidence and not explained and own:
-            lines += [
-                "",
-                *(evidence.screen if evidence.findings else evidence.screen.partition("\n\n")[2]).splitlines(),
-            ]
+            lines += ["", *_screen_under(error, evidence).splitlines()]
         elif evidence and not explained and evidence.findings:
             lines += ["", *finding_lines(evidence.findings, in_full=1, in_brief=2)]
         if own and len(lines) > _MOST_LINES:
@@ -126,6 +124,13 @@ class Outcomes(Listener):
     def _short(self, path: Path) -> str:
         relative = os.path.relpath(path, self._config.invocation_params.dir)
         return str(path) if relative.startswith("..") else relative
+
+
+def _screen_under(error: BaseException, evidence: Evidence) -> str:
+    """The headline of a test that proved nothing is its cause, so a mere symptom must not call that unknown."""
+    top = evidence.findings[0] if evidence.findings else None
+    has_cause = top and not (isinstance(error, Inconclusive) and top.depth == Depth.SYMPTOM)
+    return evidence.screen if has_cause else evidence.screen.partition("\n\n")[2]
 
 
 def _raised(text: str) -> BaseException:
