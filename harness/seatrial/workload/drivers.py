@@ -13,6 +13,9 @@ _DRIVERS = {"postgres": "pg8000", "mysql": "pymysql"}
 
 @functools.cache
 def drivers_zip(protocol: str) -> bytes:
+    """Empty for a protocol whose client needs only the standard library."""
+    if protocol not in _DRIVERS:
+        return b""
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
         for name in sorted(_with_dependencies(_DRIVERS[protocol])):
