@@ -5,8 +5,9 @@ from seatrial.install.parts import Helm, Installed, Kustomize, Manifests
 from seatrial.model.connection import Connection, SecretKey
 from seatrial.model.errors import InfrastructureError, OperatorFailure, WaitTimeout
 from seatrial.model.objects import Kind, Ref
+from seatrial.model.promises import Promises
 from seatrial.model.snapshot import Snapshot
-from seatrial.profiles.base import Profile, Promises
+from seatrial.profiles.base import Profile
 from seatrial.profiles.cnpg import CloudNativePG
 from seatrial.profiles.kubeblocks import KubeBlocks
 from seatrial.profiles.readiness import has_new_primary, ready

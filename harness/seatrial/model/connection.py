@@ -1,8 +1,11 @@
 """How clients reach a database."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
+
+Protocol = Literal["postgres", "mysql", "redis", "etcd"]
 
 
 class SecretKey(NamedTuple):
@@ -14,7 +17,7 @@ class SecretKey(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Connection:
-    protocol: Literal["postgres", "mysql"] | Path
+    protocol: Protocol | Path
     """A built-in protocol, or a self-contained Python file with `write(target, id)` and `read_all(target)`."""
     service: str
     port: int
@@ -23,3 +26,5 @@ class Connection:
     database: str = ""
     image: str = ""
     """For the writer's pod, if the client file needs more than the standard library. It must have python3."""
+    labels: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """For the writer's pod, such as those that a NetworkPolicy lets in."""

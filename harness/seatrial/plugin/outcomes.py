@@ -12,6 +12,7 @@ from seatrial.diagnose.findings import Depth
 from seatrial.diagnose.screen import finding_lines, printable
 from seatrial.model.errors import Inconclusive, InfrastructureError, SeatrialError
 from seatrial.model.steps import Listener
+from seatrial.plugin.verdicts import condensed, summary_lines
 from seatrial.record.redaction import Redactor
 from seatrial.report.allure import AllureReport
 from seatrial.report.timeline import write_timeline
@@ -29,7 +30,7 @@ class Outcomes(Listener):
         self._config = config
         self._trial: Trial | None = None
         self._proofs: list[str] = []
-        self._summary: list[str] = []
+        self._summary: list[tuple[str, dict[str, bool]]] = []
 
     def begin(self, trial: Trial) -> None:
         self._trial, self._proofs = trial, []
@@ -59,14 +60,14 @@ class Outcomes(Listener):
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.when == "teardown":
             self.environment |= getattr(report, "seatrial_environment", {})
-            name = report.nodeid.rpartition(".py::")[2]
-            self._summary += [f"{name}: {text}" for key, text in report.user_properties if key == _PROOF]
+            if lines := [str(text) for key, text in report.user_properties if key == _PROOF]:
+                self._summary += summary_lines(report.nodeid.rpartition(".py::")[2], lines)
 
     def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         if self._summary:
             terminalreporter.section("seatrial")
-            for line in self._summary:
-                terminalreporter.line(printable(line))
+            for line, markup in self._summary:
+                terminalreporter.line(printable(line), **markup)
 
     def pytest_unconfigure(self) -> None:
         self.allure.close()
@@ -110,8 +111,7 @@ class Outcomes(Listener):
         if report.when != "teardown":
             return
         self._trial = None
-        workloads = [text for text in self._proofs if " writes acknowledged" in text]
-        proofs = [text for text in self._proofs if len(workloads) <= 3 or text not in workloads[:-1]]
+        proofs = condensed(self._proofs)
         proofs += [f"its namespace is kept: {trial.kept}"] if trial.kept else []
         report.user_properties += [(_PROOF, redactor.text(text)) for text in proofs]
         report.__dict__["seatrial_environment"] = trial.environment()

@@ -16,6 +16,7 @@ from seatrial.model.steps import Steps
 from seatrial.plugin.identity import run_of
 from seatrial.plugin.options import settings_of
 from seatrial.plugin.outcomes import Outcomes
+from seatrial.plugin.verdicts import LossOutranksXfail
 from seatrial.profiles.base import Profile
 from seatrial.profiles.configure import configured, load_profile
 from seatrial.providers.choice import configure
@@ -50,6 +51,7 @@ class Session:
             if self._is_worker:  # which tells the controller; a plain run registers when it picks its cluster
                 self._run.register()
             config.pluginmanager.register(self._outcomes)
+            config.pluginmanager.register(LossOutranksXfail())
             if threading.current_thread() is threading.main_thread():
                 self._previous_handler = signal.signal(signal.SIGTERM, _interrupt)
 
@@ -87,7 +89,7 @@ class Session:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self) -> Generator[None, None, None]:
         __tracebackhide__ = True
-        with _skipping_the_unsupported():
+        with _skipping_the_unsupported(), self._trial.checked() if self._trial else contextlib.nullcontext():
             return (yield)
 
     @pytest.hookimpl(wrapper=True)

@@ -1,7 +1,6 @@
 """The class that describes an operator."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from seatrial.diagnose.findings import Rule
@@ -11,32 +10,12 @@ from seatrial.model.errors import Unsupported, UsageError
 from seatrial.model.images import Recipe, same_image
 from seatrial.model.objects import Kind, Obj, dig
 from seatrial.model.pods import is_ready
+from seatrial.model.promises import Promises
 from seatrial.profiles.state import Member, Spec, State
 from seatrial.wait.conditions import Verdict, has_condition
 
 if TYPE_CHECKING:
     from seatrial.testbed.database import Database
-
-
-@dataclass(frozen=True, kw_only=True)
-class Promises:
-    """What the scenarios hold the operator to. Times are seconds, multiplied by the timeout scale."""
-
-    durable: bool = True
-    """No acknowledged write is lost. If False, a loss is reported and does not fail."""
-    failover: bool = True
-    """While the primary's node is down, another member takes writes."""
-    api_outage_pause: float | None = 10
-    """The longest pause in writes while the API server is away. None: they may stop altogether."""
-    upgrade_pause: float = 60
-    """The longest pause in writes during a rolling upgrade."""
-    stuck_without_force: bool = True
-    """A broken database does not move to a good version until it is forced."""
-    rollback_needs_force: bool = False
-    """Going back from a bad spec needs forcing too."""
-    operator_upgrade_restarts_members: bool = False
-    keeps_volumes: bool = False
-    """Deleting the resource leaves its volume claims."""
 
 
 class Profile:

@@ -9,8 +9,9 @@ from seatrial.model.connection import Connection, SecretKey
 from seatrial.model.images import same_image
 from seatrial.model.objects import Kind, Obj, Ref, dig, has_labels, name_of, namespace_of
 from seatrial.model.pods import is_ready
+from seatrial.model.promises import Promises
 from seatrial.model.snapshot import Snapshot
-from seatrial.profiles.base import Profile, Promises
+from seatrial.profiles.base import Profile
 from seatrial.profiles.state import Spec, State
 from seatrial.wait.conditions import Verdict
 

@@ -15,16 +15,18 @@ from typing import Any, get_args
 
 from seatrial.host.documents import object_problem, read_text
 from seatrial.install.parts import MAIN_PART, Installed, Part, split_assignment, with_source, with_values
-from seatrial.model.connection import Connection
+from seatrial.model.connection import Connection, Protocol
 from seatrial.model.errors import SeatrialError, Unsupported, UsageError
 from seatrial.model.images import ImageName
 from seatrial.model.objects import Kind, name_of, namespace_of
+from seatrial.model.promises import Promises
 from seatrial.model.settings import Settings
-from seatrial.profiles.base import Profile, Promises
+from seatrial.profiles.base import Profile
 from seatrial.profiles.state import Spec
 
 PREVIOUS = "previous"
 """In `--seatrial-source`, names the main part of the operator's previous release."""
+_MAY_BE_NONE = ("api_outage_pause", "members_agree_within")
 _REQUIRED_METHODS = ("install", "resource", "member_labels", "connection")
 
 
@@ -105,7 +107,7 @@ def _assign(profile: Profile, assignment: str) -> None:
         try:
             value = (
                 None
-                if promise == "api_outage_pause" and text.lower() == "none"
+                if promise in _MAY_BE_NONE and text.lower() == "none"
                 else (float if promise else type(current))(text)
             )
         except ValueError:
@@ -214,11 +216,8 @@ def _check_connection(profile: Profile) -> str:
         return "must return a Connection"
     client = connection.protocol
     if not isinstance(client, Path):
-        return (
-            ""
-            if client in ("postgres", "mysql")
-            else 'needs the protocol "postgres", "mysql", or a Path to a client file'
-        )
+        known = ", ".join(f'"{name}"' for name in get_args(Protocol))
+        return "" if client in get_args(Protocol) else f"needs the protocol {known}, or a Path to a client file"
     try:
         tree = ast.parse(read_text(client), client)
     except SyntaxError as error:

@@ -12,8 +12,9 @@ from seatrial.install.parts import Helm, Manifests, Part
 from seatrial.model.connection import Connection, SecretKey
 from seatrial.model.objects import Kind, Obj, Ref, dig, labels_of, name_of, namespace_of, selects, uid_of
 from seatrial.model.pods import describe_pods, is_ready
+from seatrial.model.promises import Promises
 from seatrial.model.snapshot import Snapshot
-from seatrial.profiles.base import Profile, Promises
+from seatrial.profiles.base import Profile
 from seatrial.profiles.state import Member, Spec, State
 from seatrial.wait.conditions import Condition, Verdict, has_field
 

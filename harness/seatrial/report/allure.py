@@ -82,7 +82,7 @@ class AllureReport(Listener):
         )
         self._redactor = redactor
         if proofs:
-            allure.attach(_bounded("\n".join(proofs)), "Workload", allure.attachment_type.TEXT)
+            allure.attach(_bounded("\n".join(proofs)), "Checks", allure.attachment_type.TEXT)
         if timeline:
             allure.attach.file(timeline, "Timeline", allure.attachment_type.HTML)
 

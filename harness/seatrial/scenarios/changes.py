@@ -15,11 +15,11 @@ from seatrial.profiles.state import State
 from seatrial.scenarios.base import (
     MakeDatabase,
     Scenarios,
-    assert_members_report_version,
     can_scale,
     require_scaling,
     require_two_versions,
 )
+from seatrial.scenarios.versions import assert_members_report_version
 from seatrial.testbed.cluster import Cluster
 from seatrial.testbed.database import Database
 from seatrial.wait.conditions import Condition, Verdict

@@ -10,11 +10,11 @@ from seatrial.profiles.state import State
 from seatrial.scenarios.base import (
     MakeDatabase,
     Scenarios,
-    assert_members_report_version,
     require_two_versions,
     survive_api_fault,
     survive_node_fault,
 )
+from seatrial.scenarios.versions import assert_members_report_version
 from seatrial.testbed.database import Database
 from seatrial.wait.conditions import Condition, Verdict
 

@@ -139,12 +139,7 @@ class Database:
         self, member: Member, *, seconds: float = 0
     ) -> contextlib.AbstractContextManager[Disruption]:
         """Clients still reach the member. Its peers do not, nor does the API server, through which some elect."""
-        peers = [peer for peer in self.members() if peer.name != member.name]
-        if not peers:
-            raise Unsupported("a database of one member has no peers to be cut off from")
-        cut = self.cluster._api_cut("Partition a member from its peers", [member.pod])
-        cut.blocked += [(peer.address, 0) for peer in peers]
-        cut.probes.append((peers[0].address, self.profile.connection(self.name).port))
+        cut = self.cluster._partition(member, self.members, self.profile.connection(self.name).port)
         return self.cluster._inject(cut, seconds)
 
     def _create(self, *, wait: bool) -> None:

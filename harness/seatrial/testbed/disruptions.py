@@ -13,6 +13,7 @@ from seatrial.model.errors import Unsupported, UsageError
 from seatrial.model.marks import HELPER_LABEL
 from seatrial.model.objects import Obj, labels_of, name_of
 from seatrial.model.pods import is_control_plane, node_of, running_ids
+from seatrial.profiles.state import Member
 from seatrial.providers.base import Capability
 from seatrial.site import Site
 from seatrial.testbed.operator import Operator
@@ -41,6 +42,7 @@ class Disruption:
     nodes: Sequence[str] = ()
     ended: float = float("inf")
     _healed: float = float("inf")
+    _fault: Fault | None = None
 
 
 class Disruptions:
@@ -142,6 +144,15 @@ class Disruptions:
         with self._site.steps.step("Upgrade the operator"):
             operator.installer.install(self._site)
 
+    def _partition(self, member: Member, members: Callable[[], list[Member]], port: int) -> pods.Cut:
+        peers = [peer for peer in members() if peer.name != member.name]
+        if not peers:
+            raise Unsupported("a database of one member has no peers to be cut off from")
+        cut = self._api_cut("Partition a member from its peers", [member.pod])
+        cut.blocked += [(peer.address, 0) for peer in peers]
+        cut.probes.append((peers[0].address, port))
+        return cut
+
     def _api_cut(self, title: str, targets: Sequence[Obj], just_before: Callable[[], object] | None = None) -> pods.Cut:
         ports = pods.api_server_ports(self._site)
         listed = [pods.target(pod) for pod in targets]
@@ -181,11 +192,10 @@ class Disruptions:
     @contextlib.contextmanager
     def _inject(self, fault: Fault, at_least: float = 0) -> Iterator[Disruption]:
         journal = self._admit(fault)
-        if not journal.active:
-            for prepare in self._before_fault:
-                prepare()
+        for prepare in self._before_fault:
+            prepare()
         silenced = [] if isinstance(fault, nodes.Cordon) else fault.touched_nodes()
-        disruption = Disruption(time.time(), fault.lasts, silenced)
+        disruption = Disruption(time.time(), fault.lasts, silenced, _fault=fault)
         self._disruptions.append(disruption)
         with injected(fault, self._site, journal, at_least):
             try:

@@ -99,6 +99,10 @@ class Trial:
         with inner.in_namespace(title):
             yield inner
 
+    @contextlib.contextmanager
+    def checked(self) -> Iterator[None]:
+        yield
+
     def database(
         self, *, name: str = "db", replicas: int | None = None, version: str | None = None, wait: bool = True
     ) -> Database:

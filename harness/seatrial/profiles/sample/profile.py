@@ -10,7 +10,8 @@ from seatrial.install.rewrite import rewrite
 from seatrial.model.connection import Connection, SecretKey
 from seatrial.model.images import Recipe
 from seatrial.model.objects import Kind, Obj
-from seatrial.profiles.base import Profile, Promises
+from seatrial.model.promises import Promises
+from seatrial.profiles.base import Profile
 from seatrial.profiles.sample import images
 from seatrial.profiles.sample.rules import FORCE, KIND, refuses_to_roll
 from seatrial.profiles.state import Spec, State

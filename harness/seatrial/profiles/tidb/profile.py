@@ -8,7 +8,8 @@ from seatrial.install.parts import Helm, Manifests, Part
 from seatrial.model.connection import Connection
 from seatrial.model.objects import Obj, dig, labels_of
 from seatrial.model.pods import is_ready
-from seatrial.profiles.base import Profile, Promises
+from seatrial.model.promises import Promises
+from seatrial.profiles.base import Profile
 from seatrial.profiles.state import Member, Spec, State
 from seatrial.profiles.tidb.rules import FORCE, KIND, pd_needs_force, refused_by_tidb_scheduler
 from seatrial.wait.conditions import Condition, Verdict, has_condition
