@@ -35,6 +35,8 @@ class Profile:
     """The database's image, with `{version}` in it."""
     replicas: int = 3
     scalable: bool = True
+    scale_by: int = 1
+    """How many members the scenarios add: 2 if the count must stay odd. Negative if the cluster has no room."""
     promises: Promises = Promises()
     related_kinds: Sequence[Kind] = ()
     """Other custom resources to record."""

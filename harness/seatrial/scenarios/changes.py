@@ -19,6 +19,7 @@ from seatrial.scenarios.base import (
     require_scaling,
     require_two_versions,
 )
+from seatrial.scenarios.sizes import other_size
 from seatrial.scenarios.versions import assert_members_report_version
 from seatrial.testbed.cluster import Cluster
 from seatrial.testbed.database import Database
@@ -44,11 +45,11 @@ class Changes(Scenarios):
 
     @pytest.mark.scaling
     def test_scale_out_and_in(self, database: MakeDatabase) -> None:
-        """One member more, then one fewer."""
+        """The size changes by the profile's `scale_by`, and back."""
         db = database()
         require_scaling(db)
         with db.writing() as writes:
-            for replicas in (db.spec.replicas + 1, db.spec.replicas):
+            for replicas in (other_size(db), db.spec.replicas):
                 db.scale(replicas)
                 db.wait(ready)
         writes.assert_none_lost()
@@ -107,7 +108,7 @@ class Changes(Scenarios):
             if not db.profile.promises.operator_upgrade_restarts_members:
                 _assert_undisturbed(db, before, "the operator's upgrade")
             if can_scale(db):  # the new operator must also act on it
-                db.scale(db.spec.replicas + 1)
+                db.scale(other_size(db))
                 db.wait(ready)
         writes.assert_none_lost()
 

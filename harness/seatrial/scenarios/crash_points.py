@@ -12,12 +12,13 @@ from seatrial.model.errors import Inconclusive, LostWrites, OperatorFailure, Uns
 from seatrial.model.objects import dig, namespace_of
 from seatrial.scenarios.base import Scenarios
 from seatrial.scenarios.crash_search import CrashSearch, Operation, Outcome
+from seatrial.scenarios.sizes import other_size
 from seatrial.testbed.database import Database
 from seatrial.testbed.trial import Trial
 
 _SHIPPED: dict[str, Operation | None] = {
     "create": None,
-    "scale": lambda db: db.scale(db.spec.replicas + 1),
+    "scale": lambda db: db.scale(other_size(db)),
     "upgrade": Database.upgrade,
     "delete": Database.delete,
 }
