@@ -1,17 +1,40 @@
 """The client for MySQL's protocol, which TiDB speaks too."""
 
+import contextlib
+import json
 import ssl
+from collections.abc import Iterator
 from typing import Any
 
 import pymysql
 
 _READ_ONLY = (1290, 1792, 1836)
 _NO_SUCH_TABLE = (1049, 1146)
-_SERVER_HAS_NO_TLS = 2026
+_DEADLOCK, _SERVER_HAS_NO_TLS = 1213, 2026
 
 
 class Rejected(Exception):
     """The write certainly did not happen."""
+
+
+class Warned(Exception):
+    """The write was committed, with a warning."""
+
+
+class DatabaseError(Exception):
+    def __init__(self, message: str, code: int = 0) -> None:
+        super().__init__(" ".join(message.split()))
+        self.code = code
+
+
+@contextlib.contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except (pymysql.MySQLError, OSError) as error:
+        if len(error.args) == 2 and isinstance(error, pymysql.MySQLError):
+            raise DatabaseError(error.args[1] or "the connection is closed", error.args[0]) from None
+        raise DatabaseError(str(error)) from None
 
 
 def _connect(target: Any) -> Any:
@@ -29,45 +52,85 @@ def _connect(target: Any) -> Any:
         return pymysql.connect(ssl_disabled=True, **options)
 
 
-def _run(connection: Any, statement: str) -> list[Any]:
-    with connection.cursor() as cursor:
+def _run(target: Any, statement: str) -> Any:
+    """The cursor, which holds the whole answer."""
+    with _plain_errors():
+        if target.connection is None:
+            target.connection = _connect(target)
+        cursor = target.connection.cursor()
         cursor.execute(statement)
-        return list(cursor.fetchall())
+        return cursor
 
 
 def _schema(target: Any) -> str:
     return "`" + (target.database or "seatrial").replace("`", "``") + "`"
 
 
-def write(target: Any, number: int) -> None:
-    table = f"{_schema(target)}.{target.table}"
-    if not target.connection:
-        try:
-            target.connection = _connect(target)
-            if not target.database:
-                _run(target.connection, f"create database if not exists {_schema(target)}")
-            _run(target.connection, f"create table if not exists {table} (id bigint primary key)")
-        except Exception as error:
-            raise Rejected(str(error)) from None
+def _table(target: Any) -> str:
+    return f"{_schema(target)}.{target.table}"
+
+
+def _select(target: Any, columns: str, clause: str = "") -> Any:
+    """None if there is no table."""
     try:
-        _run(target.connection, f"insert into {table} values ({number:d})")
-    except pymysql.MySQLError as error:
-        if error.args and error.args[0] in _READ_ONLY + _NO_SUCH_TABLE:
+        return _run(target, f"select {columns} from {_table(target)} {clause}").fetchall()
+    except DatabaseError as error:
+        if error.code in _NO_SUCH_TABLE:
+            return None
+        raise
+
+
+def _ensure_table(target: Any) -> None:
+    if getattr(target.connection, "known_table", None) == target.table:
+        return
+    # Even a creation that changes nothing goes to the binary log, and on Galera holds up every member.
+    while _select(target, "1", "limit 0") is None:
+        try:
+            if not target.database:
+                _run(target, f"create database if not exists {_schema(target)}")
+            _run(target, f"create table if not exists {_table(target)} (id bigint primary key, payload varchar(200))")
+            break
+        except DatabaseError as error:
+            if error.code != _DEADLOCK:  # with another writer, which goes on to create it
+                raise
+    target.connection.known_table = target.table
+
+
+def write(target: Any, number: int) -> None:
+    try:
+        _ensure_table(target)
+    except Exception as error:
+        raise Rejected(str(error)) from None
+    payload = target.connection.escape(getattr(target, "payload", ""))
+    try:
+        cursor = _run(target, f"insert into {_table(target)} values ({number:d}, {payload})")
+    except DatabaseError as error:
+        if error.code in _READ_ONLY + _NO_SUCH_TABLE:
             raise Rejected(str(error)) from None
         raise
+    if cursor.warning_count:
+        for level, _, message in _run(target, "show warnings"):
+            if level != "Note":
+                raise Warned(" ".join(message.split()))
+
+
+def identify(target: Any) -> tuple[str, bool]:
+    [(member, read_only)] = _run(target, "select @@hostname, @@read_only")
+    return member, str(read_only) in ("0", "OFF")
 
 
 def read_all(target: Any) -> list[int]:
-    connection = _connect(target)
-    if str(_run(connection, "select @@read_only")[0][0]) in ("1", "ON"):
-        raise OSError("the Service leads to a read-only member, not to the primary")
-    try:
-        return [row[0] for row in _run(connection, f"select id from {_schema(target)}.{target.table}")]
-    except pymysql.MySQLError as error:
-        if error.args and error.args[0] in _NO_SUCH_TABLE:
-            return []
-        raise
+    _run(target, f"set session group_concat_max_len = {1 << 30}")
+    [(count, joined)] = _select(target, "count(*), cast(group_concat(id) as char)") or [(0, None)]
+    numbers: list[int] = json.loads(f"[{(joined or '').rstrip(',')}]")
+    if len(numbers) != count:  # the server cuts a long value short without an error
+        raise DatabaseError(f"the server sent {len(numbers)} of {count} ids: raise its max_allowed_packet")
+    return numbers
+
+
+def read_payloads(target: Any) -> dict[int, str]:
+    return dict(_select(target, "id, payload") or ())
 
 
 def version(target: Any) -> str:
-    return str(_run(_connect(target), "select version()")[0][0])
+    return str(_run(target, "select version()").fetchone()[0])

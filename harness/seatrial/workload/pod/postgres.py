@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import ssl
 from collections.abc import Iterator
 from typing import Any
 
@@ -35,17 +36,24 @@ def _plain_errors() -> Iterator[None]:
         raise DatabaseError(str(error.__cause__ or error)) from None
 
 
+def _connect(target: Any) -> Any:
+    # The driver's own context checks no certificate either, but reads every authority's for each connection.
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+    options = {"host": target.host, "port": target.port, "user": target.user, "password": target.password}
+    options |= {"database": target.database or None, "timeout": target.timeout * 0.8}
+    try:
+        return pg8000.native.Connection(ssl_context=tls, **options)
+    except pg8000.native.InterfaceError as error:
+        if str(error) != "Server refuses SSL":
+            raise
+        return pg8000.native.Connection(ssl_context=False, **options)
+
+
 def _run(target: Any, statement: str) -> Any:
     with _plain_errors():
         if target.connection is None:
-            target.connection = pg8000.native.Connection(
-                target.user,
-                host=target.host,
-                port=target.port,
-                database=target.database or None,
-                password=target.password,
-                timeout=target.timeout * 0.8,
-            )
+            target.connection = _connect(target)
         target.connection.notices.clear()
         return target.connection.run(statement)
 
@@ -84,7 +92,8 @@ def write(target: Any, number: int) -> None:
 
 def identify(target: Any) -> tuple[str, bool]:
     # There is no address behind a pooler that uses the Unix socket.
-    name = "coalesce(host(inet_server_addr()), extract(epoch from pg_postmaster_start_time())::text)"
+    address = "host(inet_server_addr()) || ':' || inet_server_port()"
+    name = f"coalesce({address}, extract(epoch from pg_postmaster_start_time())::text)"
     [[member, in_recovery]] = _run(target, f"select {name}, pg_is_in_recovery()")
     return member, not in_recovery
 
