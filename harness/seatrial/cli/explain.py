@@ -5,7 +5,7 @@ import contextlib
 import json
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from seatrial.diagnose.findings import Finding, Rule
@@ -18,6 +18,8 @@ from seatrial.profiles.configure import load_profile
 from seatrial.providers.existing import ExistingProvider
 from seatrial.providers.records import ClusterRecord
 from seatrial.record.live import read_live
+
+_NAMED = 8
 
 
 def explain(options: argparse.Namespace) -> None:
@@ -32,20 +34,36 @@ def explain(options: argparse.Namespace) -> None:
         raise UsageError(" ".join(printable(str(error)).split())) from None
     for warning in result.warnings:
         print(f"seatrial: {printable(warning)}", file=sys.stderr)
-    if options.json:
-        print(json.dumps({"findings": [_as_json(finding) for finding in result.findings]}, indent=1))
-        return
+    print(json.dumps(_result_as_json(result), indent=1) if options.json else "\n".join(_lines(result)))
+
+
+def _lines(result: Explanation) -> Iterator[str]:
     snapshot = result.snapshot
-    if not result.findings:
-        read = f"{len(snapshot.objects)} objects, {len(snapshot.events)} events and {len(snapshot.logs)} logs"
-        print(
+    read = f"{len(snapshot.objects)} objects, {len(snapshot.events)} events and {len(snapshot.logs)} logs"
+    if result.findings:
+        yield from finding_lines(result.findings, in_full=4, in_brief=8)
+    elif result.warnings or result.passed_over:
+        yield "Cause unknown: seatrial sees nothing wrong in what it read, but it did not read everything."
+    else:
+        yield (
             f"No finding: nothing that seatrial recognises is wrong in {read}. "
             "If something is stuck, its cause is unknown."
         )
-        return
-    print("\n".join(finding_lines(result.findings, in_full=4, in_brief=8)))
-    if events := event_lines(event for event in snapshot.events if event.warning)[:10]:
-        print("\nWarning events (repeats folded)", *(f"  {printable(line)[:220]}" for line in events), sep="\n")
+    if result.gaps:
+        yield "\nNot in the input, and may tell more"
+        yield from (printable(f"  {gap.what}: {gap.command}") for gap in result.gaps)
+    # With no finding, warnings are history, unless the input holds nothing else.
+    warnings = (
+        event for event in snapshot.events if event.warning and (result.findings or not snapshot.get(event.about))
+    )
+    if (result.findings or result.gaps) and (events := event_lines(warnings)[:10]):
+        yield "\nWarning events (repeats folded)"
+        yield from (f"  {printable(line)[:220]}" for line in events)
+    if result.warnings or result.passed_over:
+        named = "; ".join(result.passed_over[:_NAMED]) + (
+            f"; and {len(result.passed_over) - _NAMED} more" if result.passed_over[_NAMED:] else ""
+        )
+        yield printable(f"\nRead {read}." + (f" Passed over: {named}." if named else ""))
 
 
 def _live(options: argparse.Namespace, rules: Sequence[Rule]) -> Explanation:
@@ -61,7 +79,18 @@ def _live(options: argparse.Namespace, rules: Sequence[Rule]) -> Explanation:
     else:
         raise UsageError("Say which cluster to read: pass --kubeconfig or --context.")
     with contextlib.closing(kube):
-        return explain_snapshot(read_live(kube, options.namespace), None, rules)
+        snapshot, unread = read_live(kube, options.namespace)
+    return explain_snapshot(snapshot, None, rules, passed_over=unread)
+
+
+def _result_as_json(result: Explanation) -> dict[str, object]:
+    snapshot = result.snapshot
+    return {
+        "findings": [_as_json(finding) for finding in result.findings],
+        "missing": [{"what": gap.what, "command": gap.command} for gap in result.gaps],
+        "read": {"objects": len(snapshot.objects), "events": len(snapshot.events), "logs": len(snapshot.logs)},
+        "passed_over": result.passed_over,
+    }
 
 
 def _as_json(finding: Finding) -> dict[str, object]:

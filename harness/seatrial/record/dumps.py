@@ -1,247 +1,148 @@
-"""Turns what users attach to bug reports into a snapshot: cluster-info dumps, `kubectl get` output and logs."""
+"""The files that users attach to bug reports: in folders, in archives, compressed, or on standard input."""
 
-import contextlib
-import gzip
 import io
+import itertools
+import logging
 import os
 import re
-import tarfile
 import time
-import zlib
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple
 
 from seatrial.host.documents import MAX_NESTING, decode, parse_documents
 from seatrial.model.errors import UsageError
-from seatrial.model.events import Event
-from seatrial.model.objects import Obj, Ref, dig, namespace_of, parse_time
-from seatrial.model.snapshot import LogLine, LogSource, Snapshot
+from seatrial.record.playback import is_part_of_recording
 
 MAX_BYTES = 512 << 20
 MAX_FILES = 100_000
-_LOG_TAIL = 2000
-_STRUCTURED = (".json", ".yaml", ".yml")
-_LOG_BLOCK = re.compile(
-    r"^==== START logs for container (\S+) of pod (\S+)/(\S+) ====\n(.*?)(?:==== END logs for container \1 [^\n]*\n?|"
-    r"\Z)",
-    re.M | re.S,
-)
-_LOOKS_STRUCTURED = re.compile(
-    r"""^\W{0,12}(apiVersion|kind)["']?\s*:|^\s*[{\[].{0,200}?"(apiVersion|kind|items)"\s*:""", re.M
-)
-_KUBELET_TIME = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{9}(?:Z|[-+]\d\d:\d\d)) (.*)")
-_MTIME_TRUSTED_FOR = 15 * 60
-# An everyday dump lists these in full. Of other kinds it may hold only a few that somebody picked.
-_LISTED_BY_CLUSTER_INFO = ("Pod", "Service", "Deployment", "ReplicaSet", "DaemonSet")
+
+_CHUNK = 1 << 20
+_HEAD = 4096
+_DEEPEST_ARCHIVE = 3
+_CHUNKS_AROUND = 4
+"""Kept before and after anything that may be kubectl's output, and at the end. They hold a log's last lines."""
+_OBJECT = re.compile(rb'metadata(?::[\r\n]|: \{|\x1b|": \{[\r\n])')
+_OUTPUT = (b"Name:  ", b"NAME  ", b"LAST SEEN  ", b"==== START logs", b"$ kubectl", b'\n{"apiVersion"', b"\0")
+_COMPRESSED = re.compile(r"\.(?:gz|bz2|xz|zstd?|lz4)$", re.I)
 
 
 class File(NamedTuple):
     name: str
-    content: bytes
     modified: float
+    text: str | None
+    """None if it is not text. The middle of a long log is left out, and is never in memory."""
 
 
-def files_of(path: Path) -> Iterator[File]:
-    """A folder's files, an archive's members (never unpacked to disk), or the one file."""
-    budget = _Budget(path)
-    try:
-        if not path.is_dir():
-            with path.open("rb") as stream:
-                yield from _unpacked(path.name, stream, os.fstat(stream.fileno()).st_mtime, budget)
-            return
-        for file in sorted(path.rglob("*")):
-            if file.is_file():
-                with file.open("rb") as stream:
-                    yield File(str(file.relative_to(path)), budget.read(stream), file.stat().st_mtime)
-    except OSError as error:
-        raise UsageError(f"Cannot read {error.filename or path}: {error.strerror or error}.") from None
+def documents_of(text: str, source: str) -> list[Any]:
+    level = documents = parse_documents(text, source)
+    for _ in range(MAX_NESTING):
+        nodes = (node for node in level if isinstance(node, dict | list))
+        if not (level := [value for node in nodes for value in (node.values() if isinstance(node, dict) else node)]):
+            return documents
+    raise UsageError(f"{source}: nested deeper than the limit of {MAX_NESTING} levels.")
 
 
-def files_of_stream(stream: IO[bytes]) -> Iterator[File]:
-    budget = _Budget("standard input")
-    return _unpacked("-", io.BytesIO(budget.read(stream)), time.time(), _Budget("standard input"))
+class Files:
+    """Those of one path. Archives are never unpacked to disk. A damaged one is reported, and the rest is read."""
 
+    def __init__(self, source: str, on_damage: Callable[[str], None]) -> None:
+        self._source, self._on_damage = source, on_damage
+        self._bytes = self._files = 0
 
-class _Budget:
-    def __init__(self, source: object) -> None:
-        self._source, self._bytes, self._files = source, 0, 0
+    def of_path(self, path: Path, name: str) -> Iterator[File]:
+        """`name` goes before the names of its files."""
+        try:
+            if not path.is_dir():
+                with path.open("rb") as stream:
+                    yield from self._unpacked(name or path.name, stream, os.fstat(stream.fileno()).st_mtime, name, 0)
+                return
+            for file in sorted(path.rglob("*")):
+                if file.is_file() and not _is_hidden(relative := file.relative_to(path).as_posix()):
+                    with file.open("rb") as stream:
+                        inner = _joined(name, relative)
+                        yield from self._unpacked(inner, stream, file.stat().st_mtime, inner, 0)
+        except OSError as error:
+            raise UsageError(f"Cannot read {error.filename or path}: {error.strerror or error}.") from None
 
-    def read(self, stream: IO[bytes] | io.BufferedIOBase, expected: int = 0) -> bytes:
-        content = bytearray()
+    def of_stream(self, stream: IO[bytes]) -> Iterator[File]:
+        return self._unpacked(self._source, stream, time.time(), "", 0)
+
+    def _unpacked(self, name: str, stream: Any, modified: float, folder: str, depth: int) -> Iterator[File]:
         self._files += 1
-        while self._bytes + max(len(content), expected) <= MAX_BYTES and (chunk := stream.read(1 << 22)):
-            content += chunk
-        self._bytes += max(len(content), expected)
-        if self._bytes > MAX_BYTES or self._files > MAX_FILES:
+        self._spend(0)
+        stream = stream if isinstance(stream, io.BufferedReader) else io.BufferedReader(stream)
+        start = stream.peek(_HEAD)[:_HEAD]
+        is_binary = b"\0" in start or "\ufffd" in start.decode(errors="replace")[:-1]
+        if not is_binary or depth >= _DEEPEST_ARCHIVE:
+            yield self._file(name, stream, modified)
+            return
+        import archivey  # slow to import, and text needs none of it
+
+        logging.getLogger("archivey").setLevel(logging.ERROR)
+        if not stream.seekable():  # a 7z or a zip has its index at the end
+            stream = io.BytesIO(b"".join(self._chunks(stream)))
+            self._bytes -= len(stream.getbuffer())
+        try:
+            with archivey.open_archive(stream) as archive:
+                is_single = archive.format.container == archivey.ContainerFormat.RAW_STREAM
+                for member, content in archive.stream_members():
+                    if is_single:
+                        yield from self._unpacked(_COMPRESSED.sub("", name), content, modified, folder, depth + 1)
+                    elif member.is_file and not _is_hidden(member.name):
+                        inner, when = _joined(folder, member.name), member.modified
+                        self._spend(member.size or 0, in_advance=True)
+                        yield from self._unpacked(inner, content, when.timestamp() if when else 0, inner, depth + 1)
+        except archivey.FormatDetectionError:
+            stream.seek(0)
+            yield self._file(name, stream, modified)
+        except archivey.ArchiveyError as error:
+            self._on_damage(f"{name} is a damaged archive, or one that cannot be opened: {error}.")
+
+    def _file(self, name: str, stream: IO[bytes], modified: float) -> File:
+        chunks = self._chunks(stream)
+        first = next(chunks, b"")
+        start = decode(first[:_HEAD])
+        if "\0" in start or start.count("\ufffd") > 200:
+            return File(name, modified, None)
+        chunks = itertools.chain([first], chunks)
+        if is_part_of_recording(name):  # a line's carriage return is part of it
+            return File(name, modified, b"".join(chunks).decode("utf-8-sig", errors="replace"))
+        return File(name, modified, decode(b"".join(_without_the_middle_of_logs(chunks))))
+
+    def _chunks(self, stream: IO[bytes]) -> Iterator[bytes]:
+        while chunk := stream.read(_CHUNK):
+            self._spend(len(chunk))
+            yield chunk
+
+    def _spend(self, size: int, *, in_advance: bool = False) -> None:
+        if self._bytes + size > MAX_BYTES or self._files > MAX_FILES:
             raise UsageError(
                 f"{self._source} is over the limit of {MAX_BYTES >> 20} MiB unpacked, "
                 f"or {MAX_FILES:,} files. Dump one namespace."
             )
-        return bytes(content)
+        self._bytes += 0 if in_advance else size
 
 
-def _unpacked(name: str, stream: IO[bytes], modified: float, budget: _Budget) -> Iterator[File]:
-    if not stream.seekable():
-        stream = io.BytesIO(_Budget(name).read(stream))
-    is_gzip = stream.read(2) == b"\x1f\x8b"
-    stream.seek(0)
-    source = gzip.GzipFile(fileobj=stream) if is_gzip else stream
-    try:
-        is_tar = source.read(262)[257:] == b"ustar"
-        source.seek(0)
-        if not is_tar:
-            yield File(name.removesuffix(".gz"), budget.read(source), modified)
-            return
-        with tarfile.open(fileobj=source, mode="r|") as archive:
-            for member in archive:
-                content = budget.read((member.isfile() and archive.extractfile(member)) or io.BytesIO(), member.size)
-                if member.isfile():
-                    yield File(member.name, content, member.mtime)
-    except (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise UsageError(f"{name} is a damaged archive: {error}.") from None
+def _joined(folder: str, name: str) -> str:
+    return str(PurePosixPath(folder, name.lstrip("/")))
 
 
-class Dump:
-    """Feed it files, then ask for the snapshot."""
+def _is_hidden(name: str) -> bool:
+    return any(part.startswith((".", "__MACOSX")) and part != ".." for part in PurePosixPath(name).parts)
 
-    def __init__(self) -> None:
-        self.skipped: list[str] = []
-        self._objects: dict[tuple[str, Ref], Obj] = {}
-        self._events: dict[object, Event] = {}
-        self._logs: dict[LogSource, list[LogLine]] = {}
-        self._complete: set[tuple[str, str]] = set()
-        self._latest = self._modified = 0.0
-        self._recognised = False
 
-    def add(self, file: File, *, alone: bool) -> None:
-        """Among many files, one that cannot be read is named and skipped. Alone, it is an error."""
-        path = PurePosixPath(file.name)
-        if not alone and (path.name.startswith(".") or path.suffix not in (*_STRUCTURED, ".txt", ".log")):
-            return
-        try:
-            self._add(path, decode(file.content))
-            self._modified = max(self._modified, file.modified)
-        except UsageError as error:
-            if alone:
-                raise
-            self.skipped.append(str(error))
-
-    def snapshot(self, source: object, latest_log_time: float = 0) -> Snapshot:
-        if not self._recognised:
-            raise UsageError(
-                self.skipped[0] if self.skipped else f"{source} holds no Kubernetes object and no log line."
-            )
-        latest = max(self._latest, latest_log_time)
-        # Copying a file changes its time, so that counts only if it is close to the times inside.
-        is_exact = 0 <= self._modified - latest + 1 <= _MTIME_TRUSTED_FOR and bool(self._objects)
-        return Snapshot(
-            now=max(self._modified, latest) if is_exact else latest or self._modified,
-            now_is_exact=is_exact,
-            objects=list(self._objects.values()),
-            events=list(self._events.values()),
-            logs=self._logs,
-            complete=frozenset(self._complete),
-        )
-
-    def _add(self, path: PurePosixPath, text: str) -> None:
-        if "\0" in text[:4096] or text[:4096].count("\ufffd") > 200:
-            raise UsageError(f"{path} is not text, a .tar.gz or a folder.")
-        if "==== START logs for container " in text:  # without --output-directory, logs lie between the lists
-            for container, namespace, pod, lines in _LOG_BLOCK.findall(text):
-                self._add_log(LogSource(namespace, pod, container), lines)
-            text = _LOG_BLOCK.sub("", text)
-        if not text.strip():
-            return
-        is_log = path.suffix in (".log", ".txt") and not re.match(r"\W*(apiVersion|kind)\b", text)
-        if is_log or not (path.suffix in _STRUCTURED or _LOOKS_STRUCTURED.search(text[:2000])) or _is_json_log(text):
-            self._add_log(LogSource("", path.name, ""), text)
-            return
-        documents = parse_documents(text, path)
-        if not any([self._add_document(document, path, 0) for document in documents]) and documents:  # noqa: C419
-            raise UsageError(f"{path} holds no Kubernetes object: each needs a kind and a metadata.name.")
-
-    def _add_log(self, source: LogSource, text: str) -> None:
-        lines = text.rsplit("\n", _LOG_TAIL + 1)[-_LOG_TAIL - 1 :]
-        stamped = ((_KUBELET_TIME.match(line), line) for line in lines if line.strip())
-        self._logs[source] = [LogLine(parse_time(m[1]), m[2]) if m else LogLine(None, line) for m, line in stamped]
-        self._recognised = True
-
-    def _add_document(self, document: Any, path: PurePosixPath, depth: int) -> bool:
-        if depth > 5:
-            return False
-        if isinstance(document, list):
-            return any([self._add_document(item, path, depth + 1) for item in document])  # noqa: C419
-        if not isinstance(document, dict):
-            return False
-        kind = str(document.get("kind", ""))
-        if "items" not in document or not (kind.endswith("List") or not kind):
-            return self._add_object(document, path)
-        self._recognised = True
-        items = (
-            [item for item in document["items"] if isinstance(item, dict)]
-            if isinstance(document["items"], list)
-            else []
-        )
-        item_kind = kind.removesuffix("List")
-        for item in items:
-            if item_kind:
-                item.setdefault("kind", item_kind)
-                item.setdefault("apiVersion", document.get("apiVersion", ""))
-            if self._add_document(item, path, depth + 1) and "items" not in item:
-                self._complete.add((item["kind"], namespace_of(item)))
-        if item_kind in _LISTED_BY_CLUSTER_INFO and path.parent.name:
-            self._complete.add((item_kind, path.parent.name))
-        return True
-
-    def _add_object(self, obj: Obj, path: PurePosixPath) -> bool:
-        if not isinstance(obj.get("kind"), str) or not isinstance(dig(obj, "metadata.name"), str):
-            return False
-        obj["apiVersion"] = str(obj.get("apiVersion", ""))
-        self._recognised = True
-        if obj["kind"] == "Event":
-            with contextlib.suppress(ValueError, TypeError, AttributeError, OverflowError):
-                event = self._events[Ref.of(obj)] = Event.of(obj)
-                self._latest = max(self._latest, event.last)
+def _without_the_middle_of_logs(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    held: deque[bytes] = deque(maxlen=_CHUNKS_AROUND)
+    quiet = 0
+    for chunk in chunks:
+        if b"\n" not in chunk or any(sign in chunk for sign in _OUTPUT) or _OBJECT.search(chunk):
+            yield from held
+            held.clear()
+            quiet = 0
+        if (quiet := quiet + 1) <= _CHUNKS_AROUND:
+            yield chunk
         else:
-            obj["metadata"].pop("managedFields", None)
-            _check_nesting(obj, path)
-            self._objects[obj["apiVersion"].rpartition("/")[0], Ref.of(obj)] = obj
-            self._latest = max([self._latest, *_past_times(obj)])
-        return True
-
-
-def _is_json_log(text: str) -> bool:
-    first = text.lstrip().partition("\n")[0].strip()
-    return (
-        first.startswith("{")
-        and first.endswith("}")
-        and '"apiVersion"' not in first
-        and bool(re.search(r'"(msg|message|level)"', first))
-    )
-
-
-def _check_nesting(obj: Obj, path: PurePosixPath) -> None:
-    level: list[Any] = [obj]
-    for _ in range(MAX_NESTING):
-        values = (value for node in level for value in (node.values() if isinstance(node, dict) else node))
-        if not (level := [value for value in values if isinstance(value, dict | list)]):
-            return
-    raise UsageError(f"{path}: nested deeper than the limit of {MAX_NESTING} levels.")
-
-
-def _past_times(obj: Obj) -> Iterator[float]:
-    """Only from fields that are known to lie in the past."""
-    found = [dig(obj, "metadata.creationTimestamp")]
-    for part in ("conditions", "containerStatuses", "initContainerStatuses"):
-        listed = dig(obj, f"status.{part}")
-        for entry in listed if isinstance(listed, list) else ():
-            paths = (
-                "lastTransitionTime",
-                "lastHeartbeatTime",
-                "state.running.startedAt",
-                "state.terminated.finishedAt",
-                "lastState.terminated.finishedAt",
-            )
-            found += [dig(entry, path) for path in paths]
-    return (moment for value in found if value and (moment := parse_time(value)))
+            held.append(chunk)
+    yield from held

@@ -1,6 +1,7 @@
 """Reads a recording back, even one that was cut short by SIGKILL."""
 
 import json
+import re
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,21 +14,43 @@ from seatrial.record import files
 from seatrial.record.logs import TAIL_LINES, parse_line
 from seatrial.record.segments import read_segments
 
+_SEGMENTED = (files.STEPS, files.OBJECTS, files.EVENTS, files.LOGS)
+
+
+def is_part_of_recording(path: str) -> bool:
+    name = path.rpartition("/")[2]
+    return name == files.HEADER or (name not in _SEGMENTED and re.sub(r"\.\d{4}\.", ".", name) in _SEGMENTED)
+
 
 class Recording:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.header = restore(folder / files.HEADER, files.FORMAT_VERSION)
+        self._unreadable: dict[str, int] = {}
 
     def records(self, name: str) -> Iterator[Obj]:
         """An empty record stands where the size limit dropped some."""
+        self._unreadable[name] = 0
         for line in read_segments(self.folder / name):
             try:
                 record = {} if line is None else json.loads(line)
             except (ValueError, RecursionError):
-                continue
+                record = None
             if line is None or (isinstance(record, dict) and isinstance(record.get("time"), str)):
-                yield record
+                yield record or {}
+            elif line.strip():
+                self._unreadable[name] += 1
+
+    def damage(self) -> Iterator[str]:
+        """What `snapshot` had to do without."""
+        for path in (self.folder / name for name in _SEGMENTED):
+            segments = sorted(self.folder.glob(f"{path.stem}.[0-9][0-9][0-9][0-9]{path.suffix}"))
+            if not segments:
+                yield f"its {path.stem} are missing"
+            elif count := self._unreadable.get(path.name):
+                yield f"{count} line{'s' * (count > 1)} of its {path.stem} cannot be read"
+            elif any(map(_ends_inside_a_line, segments)):
+                yield f"its {path.stem} are cut short"
 
     def snapshot(self) -> tuple[Snapshot, Ref | None]:
         """The state at the last marked moment, which is the failure, and what the test was waiting for."""
@@ -77,4 +100,11 @@ class Recording:
                 tails[label].append(f"{stamp} {text}")
                 last = stamp
         sources = {label: label.split("/") for label in tails}
+        self._unreadable[files.LOGS] = sum(len(tails[label]) for label, parts in sources.items() if len(parts) != 3)
         return {LogSource(*parts): tails[label] for label, parts in sources.items() if len(parts) == 3}, last
+
+
+def _ends_inside_a_line(path: Path) -> bool:
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - 1, 0))
+        return file.read() not in (b"", b"\n")
