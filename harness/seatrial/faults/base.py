@@ -48,6 +48,10 @@ class Fault(ABC):
     def undo(self, site: Site) -> None:
         """Must be safe to repeat, and to call when `inject` got only partway."""
 
+    def prove_held(self, site: Site) -> None:
+        """Just before the undo of a fault that lasts: raise Inconclusive if something has ended it already."""
+        return
+
     def prove_undone(self, site: Site) -> None:
         return
 
@@ -99,8 +103,8 @@ def _read(entry: Path) -> Fault:
 
 
 @contextlib.contextmanager
-def injected(fault: Fault, site: Site, journal: Journal, at_least: float = 0) -> Iterator[None]:
-    """Hold a fault for the block, and for `at_least` seconds once it has been proved."""
+def injected(fault: Fault, site: Site, journal: Journal) -> Iterator[None]:
+    """Hold a fault for the block."""
     if fault.needs:
         site.provider.require(fault.needs)
     if journal.entries() and not journal.active:  # left by an error that the test caught
@@ -111,10 +115,8 @@ def injected(fault: Fault, site: Site, journal: Journal, at_least: float = 0) ->
         with site.steps.step(fault.title, "fault"):
             try:
                 fault.inject(site)
-                proved = time.monotonic()
                 site.steps.note(" on ".join(filter(None, ["It has taken effect", ", ".join(fault.touched_nodes())])))
                 yield
-                time.sleep(max(proved + at_least - time.monotonic(), 0))
             except BaseException:
                 # The entry stays, so teardown proves the healing, and its trouble cannot hide this failure.
                 with contextlib.suppress(Exception):

@@ -83,9 +83,9 @@ class ApiFault(Fault):
         if self._just_before:
             self._just_before()
         _on_control_planes(site, self._breaking())
-        self.prove_still_down(site)
+        self.prove_held(site)
 
-    def prove_still_down(self, site: Site) -> None:
+    def prove_held(self, site: Site) -> None:
         if api_answers(site):
             raise Inconclusive(f"{self.title}: it answers, so there is no outage.")
 
@@ -162,14 +162,15 @@ class SchedulerDown(Fault):
         ensure_system_namespace(site)
         spec = unprivileged_pod("probe", site.python_image, ["true"])
         site.kube.apply(helper_object("Pod", self._PROBE, SYSTEM_NAMESPACE, "probe", spec=spec))
+        site.waiter.throughout(Wait(what="a new pod stays unscheduled", check=self._is_unscheduled, stable_for=3))
 
-        def unscheduled(view: View) -> Verdict:
-            node = node_of(view.get(kinds.POD, self._PROBE, SYSTEM_NAMESPACE) or {})
-            if node:
-                raise Inconclusive(f"The scheduler was stopped, yet a new pod was placed on {node}.")
-            return Verdict(True)
+    def prove_held(self, site: Site) -> None:
+        site.waiter.look("the unscheduled pod", self._is_unscheduled)
 
-        site.waiter.throughout(Wait(what="a new pod stays unscheduled", check=unscheduled, stable_for=3))
+    def _is_unscheduled(self, view: View) -> Verdict:
+        if node := node_of(view.get(kinds.POD, self._PROBE, SYSTEM_NAMESPACE) or {}):
+            raise Inconclusive(f"The scheduler was stopped, yet a new pod was placed on {node}.")
+        return Verdict(True)
 
     def undo(self, site: Site) -> None:
         _on_control_planes(site, _start("kube-scheduler"))

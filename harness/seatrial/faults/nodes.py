@@ -1,5 +1,7 @@
 """Faults of whole nodes: those of Kubernetes' own reboot suite, and a drain."""
 
+import contextlib
+import itertools
 import shlex
 from abc import abstractmethod
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +11,7 @@ from typing import ClassVar
 from seatrial.faults.base import Fault
 from seatrial.kube.client import Kube
 from seatrial.model import kinds
-from seatrial.model.errors import ApiError, Inconclusive
+from seatrial.model.errors import ApiError, Inconclusive, InfrastructureError
 from seatrial.model.marks import HELPER_LABEL
 from seatrial.model.objects import Obj, dig, is_terminating, is_true, labels_of, name_of, namespace_of, uid_of
 from seatrial.model.pods import is_finished, node_of, running_ids
@@ -18,6 +20,9 @@ from seatrial.site import Site
 from seatrial.wait.conditions import Verdict
 from seatrial.wait.view import View
 from seatrial.wait.waiter import Wait
+
+_TABLE = "seatrial_node"
+"""Each direction has a table whose name begins so. Release 0.1.0 gave both this very name."""
 
 
 @dataclass
@@ -47,14 +52,24 @@ class _Silenced(NodeFault):
     """Proved from the control plane: the kubelet answers a request before, and not after."""
 
     def inject(self, site: Site) -> None:
-        addresses = [_address(site.kube.get(kinds.NODE, "", name) or {}) for name in self.nodes]
-        if not all(_answers(site, address) for address in addresses):
-            raise Inconclusive(f"{', '.join(self.nodes)}: the kubelet did not answer even before the fault.")
+        self._addresses = {name: _address(site.kube.get(kinds.NODE, "", name) or {}) for name in self.nodes}
+        answering = self._answering(site)
+        if silent := [node for node in self.nodes if node not in answering and not _is_firewalled(site, node)]:
+            raise Inconclusive(f"{', '.join(silent)}: the kubelet did not answer even before the fault.")
         with ThreadPoolExecutor() as pool:
             list(pool.map(lambda node: self._break(site, node), self.nodes))
-            if any(pool.map(lambda address: _answers(site, address), addresses)):
-                raise Inconclusive(f"{self.title}: the fault did not take effect, for the kubelet still answers.")
+        if self._answering(site):
+            raise Inconclusive(f"{self.title}: the fault did not take effect, for the kubelet still answers.")
         self._await_not_ready(site)
+
+    def prove_held(self, site: Site) -> None:
+        if answering := self._answering(site):
+            raise Inconclusive(f"{self.title}: the fault did not hold to its end, for {', '.join(answering)} answers.")
+
+    def _answering(self, site: Site) -> list[str]:
+        with ThreadPoolExecutor() as pool:
+            answers = pool.map(lambda node: _answers(site, self._addresses[node]), self.nodes)
+            return list(itertools.compress(self.nodes, answers))
 
     def undo(self, site: Site) -> None:
         for node in self.nodes:
@@ -141,21 +156,30 @@ class DropInbound(_Silenced):
     name = "drop-inbound"
     verb = "Drop inbound traffic of"
     needs = Capability.NODE_SHELL
+    table: ClassVar[str] = f"{_TABLE}_in"
     # Before and after routing, since the input and output hooks never see the pods' traffic.
     chain: ClassVar[str] = "type filter hook prerouting priority -400; iifname eth0 drop"
 
     def _break(self, site: Site, node: str) -> None:
-        site.provider.run_on(node, add_firewall_table("seatrial_node", self.chain))
+        site.provider.run_on(node, add_firewall_table(self.table, self.chain))
 
     def _mend(self, site: Site, node: str) -> None:
-        site.provider.run_on(node, remove_firewall_table("seatrial_node"))
+        site.provider.run_on(node, "; ".join(map(remove_firewall_table, (self.table, _TABLE))))
 
 
 @dataclass
 class DropOutbound(DropInbound):
     name = "drop-outbound"
     verb = "Drop outbound traffic of"
+    table = f"{_TABLE}_out"
     chain = "type filter hook postrouting priority 400; oifname eth0 drop"
+
+
+def _is_firewalled(site: Site, node: str) -> bool:
+    """By another fault of ours, which explains its silence."""
+    with contextlib.suppress(InfrastructureError):  # it is off or frozen
+        return _TABLE in site.provider.run_on(node, "nft list tables")
+    return False
 
 
 def add_firewall_table(table: str, chain: str) -> str:
@@ -203,6 +227,11 @@ class Cordon(NodeFault):
     def inject(self, site: Site) -> None:
         for node in self.nodes:
             site.kube.patch(kinds.NODE, "", node, {"spec": {"unschedulable": True}})
+
+    def prove_held(self, site: Site) -> None:
+        for node in self.nodes:
+            if not dig(site.kube.get(kinds.NODE, "", node), "spec.unschedulable"):
+                raise Inconclusive(f"{self.title}: the fault did not hold to its end, for {node} was uncordoned.")
 
     def undo(self, site: Site) -> None:
         for node in self.nodes:

@@ -14,10 +14,11 @@ from seatrial.faults.base import Fault
 from seatrial.helper_pods import ensure_system_namespace, helper_object, script_command, start_pod
 from seatrial.kube.streams import execute
 from seatrial.model import kinds
+from seatrial.model.checks import Check
 from seatrial.model.errors import Inconclusive, InfrastructureError
 from seatrial.model.marks import HELPER_LABEL, SYSTEM_NAMESPACE
 from seatrial.model.objects import Obj, dig, name_of, namespace_of, uid_of
-from seatrial.model.pods import node_of, running_ids, slices_of
+from seatrial.model.pods import is_finished, node_of, running_ids, slices_of
 from seatrial.site import Site
 from seatrial.wait.conditions import Verdict
 from seatrial.wait.view import View
@@ -60,7 +61,7 @@ class _ByAgent(Fault):
         return plans
 
     def _common_plan(self) -> Obj:
-        return {"deadline": time.time() + LONGEST_CUT}
+        return {"deadline": time.time() + LONGEST_CUT, "chain": f"SEATRIAL-{self.agents}"}
 
     def _start_agents(self, site: Site) -> None:
         ensure_system_namespace(site)
@@ -76,11 +77,11 @@ class _ByAgent(Fault):
             agent = helper_object("Pod", f"{self.agents}-{number}", SYSTEM_NAMESPACE, self.agents, spec=spec)
             start_pod(site, agent, "the fault's agent")
 
-    def _order(self, site: Site, action: str) -> str:
-        """What went wrong, if anything."""
+    def _order(self, site: Site, action: str, **changes: object) -> str:
+        """What went wrong, if anything. `changes` replace parts of the plan."""
 
         def order(number: int, plan: Obj) -> str:
-            command = ["python3", "-c", _SCRIPT.read_text(), json.dumps(plan), action]
+            command = ["python3", "-c", _SCRIPT.read_text(), json.dumps(plan | changes), action]
             result = execute(site.kube, SYSTEM_NAMESPACE, f"{self.agents}-{number}", command, timeout=90)
             return (result.errors.strip().splitlines() or ["it failed"])[-1] if result.code else ""
 
@@ -132,16 +133,34 @@ class Cut(_Timed):
     blocked: list[tuple[str, int]] = field(default_factory=list)
     """Addresses with a TCP port, or with 0 for all their traffic."""
     probes: list[tuple[str, int]] = field(default_factory=list)
-    """Each must answer a target before the cut, and none after it."""
+    """One must answer a target before the cut, and none after it."""
 
     def _common_plan(self) -> Obj:
         return super()._common_plan() | {"blocked": self.blocked, "probes": self.probes}
 
     def inject(self, site: Site) -> None:
+        self._expires = time.time() + LONGEST_CUT
         self._start_agents(site)
         if problem := self._order(site, "cut"):
             raise Inconclusive(f"{self.title}: {problem}.")
         self._just_before()  # after the cut, or the operator would be done with it before the agents acted
+
+    def prove_held(self, site: Site) -> None:
+        if time.time() > self._expires:
+            raise Inconclusive(f"{self.title}: the fault did not hold to its end, for a cut lasts {LONGEST_CUT} s.")
+
+        def rules_stand(_: View) -> Verdict:
+            if problem := self._order(site, "check"):
+                raise Inconclusive(f"{self.title}: the fault did not hold to its end, for {problem}.")
+            return Verdict(True)
+
+        # A wait, since the agents cannot be reached at once after another fault inside this one.
+        site.waiter.expect("the fault's agent to confirm the cut", rules_stand, 60, every=1)
+        for old in self.targets:
+            now = site.kube.get(kinds.POD, old["namespace"], old["name"]) or {}
+            if uid_of(now) != old["uid"] or is_finished(now):  # replacing it is a fair answer to the fault
+                text = f"the whole length of the cut: Pod/{old['name']} ended during it, and a successor is not cut off"
+                Check("not checked", text).announce(site.steps)
 
     def undo(self, site: Site) -> None:
         problem = ""

@@ -77,6 +77,10 @@ class Tripwire(Fault):
         site.kube.apply(self._configuration(authority.cert_pem.bytes()))
         site.waiter.expect("the API server to call the webhook", lambda _: _probe(site, expected=True), 120, every=0.3)
 
+    def prove_held(self, site: Site) -> None:
+        what = "the API server to call the webhook still"
+        site.waiter.expect(what, lambda _: _probe(site, expected=True), 30, every=0.3)
+
     def undo(self, site: Site) -> None:
         site.kube.delete(kinds.VALIDATING_WEBHOOKS, "", _NAME)
         site.waiter.expect(

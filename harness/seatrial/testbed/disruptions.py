@@ -8,7 +8,9 @@ from typing import Literal
 
 from seatrial.faults import control_plane, nodes, pods
 from seatrial.faults.base import Fault, Journal, injected
+from seatrial.faults.partition import Partition
 from seatrial.model import kinds
+from seatrial.model.checks import Check
 from seatrial.model.errors import Unsupported, UsageError
 from seatrial.model.marks import HELPER_LABEL
 from seatrial.model.objects import Obj, labels_of, name_of
@@ -102,19 +104,16 @@ class Disruptions:
             own = self._site.waiter.look("the pods", lambda view: view.list(kinds.POD))
             targets = [pod for pod in own if HELPER_LABEL not in labels_of(pod) and running_ids(pod)]
             targets += self._operator.pods(self._site) if self._operator else []
-            self._site.steps.note(
-                "This API server cannot be stopped: the operator and the database are cut off from it", summary=True
+            instead = "the operator and the database are cut off from it instead"
+            Check("not checked", f"a stop of the API server, which this cluster does not allow: {instead}").announce(
+                self._site.steps
             )
             cut = self._api_cut("Cut the operator and the database off from the API server", targets, just_before)
             with self._inject(cut, seconds) as disruption:
                 yield disruption
             return
-        fault = _API_FAULTS[how or "restart"](just_before)
-        with self._inject(fault) as disruption:
-            proved = time.monotonic()
+        with self._inject(_API_FAULTS[how or "restart"](just_before), seconds) as disruption:
             yield disruption
-            time.sleep(max(proved + seconds - time.monotonic(), 0))
-            fault.prove_still_down(self._site)
 
     def scheduler_down(self) -> contextlib.AbstractContextManager[Disruption]:
         return self._inject(control_plane.SchedulerDown())
@@ -145,13 +144,19 @@ class Disruptions:
             operator.installer.install(self._site)
 
     def _partition(self, member: Member, members: Callable[[], list[Member]], port: int) -> pods.Cut:
-        peers = [peer for peer in members() if peer.name != member.name]
-        if not peers:
+        def peers() -> list[Member]:
+            return [peer for peer in members() if peer.name != member.name]
+
+        if not (now := peers()):
             raise Unsupported("a database of one member has no peers to be cut off from")
-        cut = self._api_cut("Partition a member from its peers", [member.pod])
-        cut.blocked += [(peer.address, 0) for peer in peers]
-        cut.probes.append((peers[0].address, port))
-        return cut
+        ports = pods.api_server_ports(self._site)
+        return Partition(
+            "Partition a member from its peers",
+            [pods.target(member.pod)],
+            blocked=ports,
+            probes=[ports[0], *((peer.address, port) for peer in now if peer.address)],
+            peers=lambda: [peer.address for peer in peers()],
+        )
 
     def _api_cut(self, title: str, targets: Sequence[Obj], just_before: Callable[[], object] | None = None) -> pods.Cut:
         ports = pods.api_server_ports(self._site)
@@ -197,11 +202,15 @@ class Disruptions:
         silenced = [] if isinstance(fault, nodes.Cordon) else fault.touched_nodes()
         disruption = Disruption(time.time(), fault.lasts, silenced, _fault=fault)
         self._disruptions.append(disruption)
-        with injected(fault, self._site, journal, at_least):
+        with injected(fault, self._site, journal):
+            proved = time.monotonic()
             try:
                 if not fault.lasts:
                     disruption.ended = time.time()
                 yield disruption
+                time.sleep(max(proved + at_least - time.monotonic(), 0))
+                if fault.lasts:
+                    fault.prove_held(self._site)
             finally:
                 disruption.ended = min(disruption.ended, time.time())
         disruption._healed = time.time()

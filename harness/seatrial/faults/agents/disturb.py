@@ -14,10 +14,13 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-CHAIN = "SEATRIAL"
+PREFIX = "SEATRIAL"
+"""Each cut has a chain whose name begins so. Release 0.1.0 gave all of them this very name."""
+HOOKS = ("INPUT", "OUTPUT")
 LIBC = ctypes.CDLL(None, use_errno=True)
 NODE_NETWORK = os.open("/proc/1/ns/net", os.O_RDONLY)
 
@@ -54,15 +57,19 @@ def inside(pod_uid: str) -> Iterator[bool]:
         os.close(network)
 
 
-def iptables(*arguments: str) -> bool:
-    done = subprocess.run(
+def run_iptables(*arguments: str) -> "subprocess.CompletedProcess[str]":
+    return subprocess.run(
         ["iptables", "-w", *arguments],
         preexec_fn=lambda: os.chroot("/proc/1/root"),
         env={"PATH": "/usr/sbin:/sbin:/usr/bin:/bin"},
         capture_output=True,
+        text=True,
         check=False,
     )
-    return done.returncode == 0
+
+
+def iptables(*arguments: str) -> bool:
+    return run_iptables(*arguments).returncode == 0
 
 
 def reaches(probe: list[Any]) -> bool:
@@ -75,30 +82,50 @@ def reaches(probe: list[Any]) -> bool:
     return True
 
 
-def cut(plan: dict[str, Any]) -> str:
-    if not all(map(reaches, plan["probes"])):
-        return "could not reach its targets even before the cut"
+def reaches_any(plan: dict[str, Any]) -> bool:
+    with ThreadPoolExecutor() as pool:  # its threads begin in this one's network namespace
+        return any(pool.map(reaches, plan["probes"]))
+
+
+def block(plan: dict[str, Any]) -> str:
     until = ["-m", "time", "--datestop", time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(plan["deadline"]))]
-    iptables("-N", CHAIN)
     for address, port in plan["blocked"]:
         # Both directions: a one-way drop lets data through that is already on its way.
         for side, port_side in (("-d", "--dport"), ("-s", "--sport")):
-            rule = ["-A", CHAIN, side, address, *(["-p", "tcp", port_side, str(port)] if port else []), "-j", "DROP"]
+            rule = ["-A", plan["chain"], side, address, *(["-p", "tcp", port_side, str(port)] if port else [])]
             # With the kernel's time match the rule expires even if this process is killed.
-            if not iptables(*rule, *until):
-                iptables(*rule)
-    for hook in ("INPUT", "OUTPUT"):
-        iptables("-I", hook, "-j", CHAIN)
-    return "still reaches its targets" if any(map(reaches, plan["probes"])) else ""
+            if not iptables(*rule, "-j", "DROP", *until) and not iptables(*rule, "-j", "DROP"):
+                return f"took no rule for {address}"
+    return ""
 
 
-def mend() -> str:
-    for hook in ("INPUT", "OUTPUT"):
-        while iptables("-D", hook, "-j", CHAIN):
-            pass
-    iptables("-F", CHAIN)
-    iptables("-X", CHAIN)
-    return "still has the rules" if iptables("-S", CHAIN) else ""
+def cut(plan: dict[str, Any]) -> str:
+    if not reaches_any(plan) and f"-j {PREFIX}" not in run_iptables("-S").stdout:  # another cut would explain it
+        return "could not reach its targets even before the cut"
+    iptables("-N", plan["chain"])
+    if problem := block(plan):
+        return problem
+    for hook in HOOKS:
+        iptables("-I", hook, "-j", plan["chain"])
+    return check(plan)
+
+
+def check(plan: dict[str, Any]) -> str:
+    if not all(iptables("-C", hook, "-j", plan["chain"]) for hook in HOOKS):
+        return "lacks the rules"
+    return "still reaches its targets" if reaches_any(plan) else ""
+
+
+def mend(plan: dict[str, Any]) -> str:
+    for chain in (plan["chain"], PREFIX):
+        for hook in HOOKS:
+            while iptables("-D", hook, "-j", chain):
+                pass
+        iptables("-F", chain)
+        iptables("-X", chain)
+        if iptables("-S", chain):
+            return "still has the rules"
+    return ""
 
 
 def act(action: str, plan: dict[str, Any]) -> list[str]:
@@ -113,7 +140,7 @@ def act(action: str, plan: dict[str, Any]) -> list[str]:
     for name, uid in plan["pods"].items():
         with inside(uid) as found:
             if found:
-                problem = cut(plan) if action == "cut" else mend()
+                problem = {"cut": cut, "block": block, "check": check, "mend": mend}[action](plan)
             else:
                 problem = "has no network of its own on this node" if action == "cut" else ""
         problems += [f"{name} {problem}"] if problem else []

@@ -1,0 +1,125 @@
+"""Faults that overlap, end too soon, or have to follow their peers, on bare pods. proofs/test_faults.py runs these."""
+
+import pytest
+
+from proofs.inner.objects import python_pod
+from seatrial import Member, deleted, has_condition
+from seatrial.faults import control_plane, nodes, pods
+from seatrial.model.errors import Inconclusive
+from tests.support.needs import eventually
+
+pytestmark = pytest.mark.disruptive
+PORT = 8080
+SERVE = f"import socket\ns = socket.create_server(('', {PORT}))\nwhile True: s.accept()[0].close()"
+
+
+def start(cluster, *names):
+    for name in names:
+        pod = python_pod(cluster, name, SERVE)
+        pod["metadata"]["labels"] = {"name": name} | ({"member": "yes"} if name != "client" else {})
+        cluster.apply(pod)
+    return [member_of(cluster.wait("Pod", name, has_condition("Ready"))) for name in names]
+
+
+def member_of(pod):
+    return Member(pod["metadata"]["name"], pod["spec"].get("nodeName", ""), pod["status"].get("podIP", ""), pod)
+
+
+def partitioned(cluster, member):
+    def members():
+        return list(map(member_of, cluster.list("Pod", {"member": "yes"})))
+
+    return cluster._inject(cluster._partition(member, members, PORT))
+
+
+def reaches(cluster, member, address):
+    program = f"import socket; socket.create_connection(('{address}', {PORT}), 1)"
+    return cluster.exec(member.name, ["python3", "-Sc", program]).code == 0
+
+
+def service_to(cluster, name):
+    spec = {"selector": {"name": name}, "ports": [{"port": PORT}]}
+    [made] = cluster.apply({"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": spec})
+    return made["spec"]["clusterIP"]
+
+
+def test_a_cut_outlasts_another_on_the_same_pod(cluster):
+    one, two = start(cluster, "one", "two")
+    with partitioned(cluster, one):
+        with cluster._inject(cluster._api_cut("Cut off", [one.pod])):
+            pass
+        assert not reaches(cluster, one, two.address)
+    assert reaches(cluster, one, two.address)
+
+
+def test_a_cut_outlasts_a_kill(cluster):
+    one, two = start(cluster, "one", "two")
+    with partitioned(cluster, one):
+        with cluster._inject(pods.Kill("Kill", [pods.target(one.pod)])):
+            pass
+        cluster.wait("Pod", "one", has_condition("Ready"))
+        assert not reaches(cluster, two, one.address)
+
+
+def test_a_partition_covers_the_service_of_a_peer_and_spares_clients(cluster):
+    to_one, to_two = service_to(cluster, "one"), service_to(cluster, "two")
+    one, _, client = start(cluster, "one", "two", "client")
+    eventually(lambda: reaches(cluster, one, to_two) and reaches(cluster, client, to_one))
+    with partitioned(cluster, one):
+        assert not reaches(cluster, one, to_two)
+        assert reaches(cluster, client, to_one)
+    assert reaches(cluster, one, to_two)
+
+
+def test_a_partition_follows_a_peer_to_its_new_address(cluster):
+    one, two = start(cluster, "one", "two")
+    with partitioned(cluster, one):
+        cluster.delete("Pod", "two")
+        cluster.wait("Pod", "two", deleted)
+        [again] = start(cluster, "two")
+        assert again.address != two.address
+        eventually(lambda: not reaches(cluster, again, one.address), 10)
+    assert reaches(cluster, again, one.address)
+
+
+def test_a_cut_that_ends_early_proves_nothing(cluster):
+    one, _ = start(cluster, "one", "two")
+    with pytest.raises(Inconclusive, match="did not hold"), partitioned(cluster, one) as fault:
+        fault._fault._order(cluster._site, "mend")
+
+
+def test_a_cut_may_end_with_its_pod(cluster):
+    one, _ = start(cluster, "one", "two")
+    with partitioned(cluster, one):
+        cluster.delete("Pod", "one")
+        cluster.wait("Pod", "one", deleted)
+
+
+def test_the_rules_that_release_0_1_0_left_are_undone(cluster):
+    one, two = start(cluster, "one", "two")
+    with partitioned(cluster, one) as fault:
+        assert not fault._fault._order(cluster._site, "cut", chain="SEATRIAL")
+    assert reaches(cluster, one, two.address)
+    provider = cluster._site.provider
+    provider.run_on(one.node, nodes.add_firewall_table("seatrial_node", "type filter hook input priority 0"))
+    nodes.DropOutbound([one.node]).undo(cluster._site)
+    assert "seatrial" not in provider.run_on(one.node, "nft list tables")
+
+
+def test_drop_inbound_outlasts_drop_outbound_and_is_missed_once_it_is_gone(cluster):
+    node = cluster.workers()[-1]
+    address = nodes._address(cluster.get("Node", node))
+    with (
+        pytest.raises(Inconclusive, match="did not hold"),
+        cluster.node_down(node, how="drop-inbound", brief=True) as fault,
+    ):
+        with cluster.node_down(node, how="drop-outbound", brief=True):
+            pass
+        assert not nodes._answers(cluster._site, address)
+        fault._fault.undo(cluster._site)
+
+
+def test_a_scheduler_that_returns_early_proves_nothing(cluster):
+    with pytest.raises(Inconclusive, match="a new pod was placed"), cluster.scheduler_down():
+        control_plane._on_control_planes(cluster._site, control_plane._start("kube-scheduler"))
+        start(cluster, "one")
