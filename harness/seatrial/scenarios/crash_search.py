@@ -39,6 +39,10 @@ class Outcome:
     lost_writes: bool = False
     recording: str = ""
 
+    @property
+    def failed(self) -> bool:
+        return bool(self.failure or self.differences)
+
 
 class CrashSearch:
     """`operation` is None for create. Delete is followed by no wait for the database."""
@@ -57,9 +61,12 @@ class CrashSearch:
         return list(dict.fromkeys(write for past in self.undisturbed for write in past.writes))
 
     def try_point(self, write: str) -> Outcome:
-        """A difference counts only if it comes again, and a third undisturbed run does not show it too."""
+        """A failure or a loss counts at once.
+
+        A difference counts only if it comes again, and a third undisturbed run does not show it too.
+        """
         first = self._disturbed(write)
-        if not first.differences:
+        if first.failure or not first.differences:
             return first
         if len(self.undisturbed) < 3:
             # Read as late as the disturbed run was: what moves by itself, like a log position, can start out alike.
@@ -69,7 +76,7 @@ class CrashSearch:
             first.differences = []
             return first
         second = self._disturbed(write)
-        if not second.reached:
+        if not second.reached and not second.failure:
             return first
         second.differences = [entry for entry in second.differences if entry[:2] in fields]
         return second
@@ -84,8 +91,11 @@ class CrashSearch:
         outcome = Outcome()
         try:
             self._run(write, write, outcome)
-        except OperatorFailure as error:
-            outcome.failure, outcome.lost_writes = str(error), isinstance(error, LostWrites)
+        except Exception as error:
+            loss = loss_behind(error)
+            if not loss and not isinstance(error, OperatorFailure):
+                raise
+            outcome.failure, outcome.lost_writes = str(loss or error), loss is not None
         return outcome
 
     def _compare(self, state: EndState) -> list[Difference]:
@@ -177,6 +187,13 @@ class CrashSearch:
             return Verdict(not unsettled or time.monotonic() > deadline, "".join(unsettled[:1]))
 
         site.waiter.until(Wait(what="the objects to settle", check=settled, every=2, early_stop=False))
+
+
+def loss_behind(error: BaseException | None) -> LostWrites | None:
+    """An error in the teardown takes the place of the one that was on its way out."""
+    if error is None or isinstance(error, LostWrites):
+        return error
+    return loss_behind(error.__context__)
 
 
 def _creations(cluster: Cluster) -> dict[str, str]:
