@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from seatrial import CloudNativePG, Kind, KubeBlocks, Spec, State, TiDB, has_new_primary, ready
+from seatrial import CloudNativePG, Kind, KubeBlocks, Member, Spec, State, TiDB, has_new_primary, ready
 from seatrial.model.errors import UsageError
 from seatrial.model.objects import has_labels, name_of
 from seatrial.profiles.readiness import runs_spec
@@ -109,3 +109,42 @@ def test_an_operator_that_calls_outdated_members_ready_is_named(operator, is_bla
 def test_a_primary_is_not_new_before_any_fault():
     with pytest.raises(UsageError, match="there has been none"):
         has_new_primary(state_of("cnpg", "created"))
+
+
+class WithSidecars(CloudNativePG):
+    def images(self, version):
+        return [f"example.com/db:{version}", "example.com/exporter:3", f"example.com/agent:{version}"]
+
+
+@pytest.mark.parametrize(
+    ("images", "runs"),
+    [
+        ("db:17.6 exporter:3 agent:17.6", True),
+        ("db:17.5 exporter:3 agent:17.5", False),
+        ("db:17.5 exporter:3 agent:17.6", False),
+        ("db-0123456789ab:17.5 exporter:3", False),  # a local build, under its name in the cluster
+        ("seatrial.invalid/missing-0:17.6-broken exporter:3", False),
+        ("db:17.6 mesh:1", True),
+        ("db:17.6 db:17.5", True),  # a helper that is pinned to the older image
+        ("exporter:3 mesh:1", True),  # a member that no upgrade changes
+        ("mesh:1", False),
+    ],
+)
+def test_a_sidecar_does_not_decide_the_version(images, runs):
+    profile = WithSidecars()
+    spec = Spec(name="db", namespace="test", replicas=1, version="17.6", images=tuple(profile.images("17.6")))
+    assert profile.runs(member_with(images), spec) == runs
+
+
+@pytest.mark.parametrize(
+    ("images", "runs"),
+    [("db:17.6 backup:17.5", True), ("db:17.5 backup:17.6", False), ("mesh:1 db:17.6", True), ("db:17.60", False)],
+)
+def test_nor_does_it_where_only_the_tags_tell(images, runs):
+    spec = Spec(name="db", namespace="test", replicas=1, version="17.6")
+    assert CloudNativePG().runs(member_with(images), spec) == runs
+
+
+def member_with(images):
+    containers = [{"image": image if "/" in image else f"example.com/{image}"} for image in images.split()]
+    return Member("db-0", "", "", {"spec": {"containers": containers}})

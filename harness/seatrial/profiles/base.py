@@ -1,5 +1,6 @@
 """The class that describes an operator."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,9 @@ from seatrial.wait.conditions import Verdict, has_condition
 
 if TYPE_CHECKING:
     from seatrial.testbed.database import Database
+
+_MISSING = "seatrial.invalid/"
+"""Where `break_image` takes its images from."""
 
 
 class Profile:
@@ -87,11 +91,21 @@ class Profile:
         return [self.image.format(version=version)] if self.image else []
 
     def runs(self, member: Member, spec: Spec) -> bool:
-        """Whether the member's pod asks for the spec's version."""
+        """Whether the member's pod asks for the spec's version. A sidecar that every version has does not decide."""
         images = [container["image"] for container in dig(member.pod, "spec.containers")]
-        if spec.images:
-            return any(same_image(image, wanted) for image in images for wanted in spec.images)
-        return any(spec.version in image.rpartition("/")[2] for image in images)
+        if not spec.images:
+            is_behind = any(_names(images[0], version) for version in self.versions if version not in spec.version)
+            return _names(images[0], spec.version) or (not is_behind and any(_names(i, spec.version) for i in images))
+        present = [any(same_image(image, wanted) for image in images) for wanted in spec.images]
+        # What an image that the pod lacks is called in the other versions. A member need not have every image.
+        in_its_place = {
+            _release_of(image)
+            for version in self.versions
+            for image, is_present in zip(self.images(version), present, strict=False)
+            if not is_present
+        }
+        others = [image for image in images if not any(same_image(image, wanted) for wanted in spec.images)]
+        return any(present) and not any(_release_of(i) in in_its_place or i.startswith(_MISSING) for i in others)
 
     def reported_version(self, database: "Database", member: Member) -> str | None:
         """The member's own word. None if the client cannot ask."""
@@ -142,6 +156,15 @@ class Profile:
     def _attribute_names(cls) -> list[str]:
         declared = {name for base in cls.__mro__ for name in (*vars(base), *getattr(base, "__annotations__", ()))}
         return sorted(name for name in declared if not name.startswith("_") and not callable(getattr(cls, name, None)))
+
+
+def _names(image: str, version: str) -> bool:
+    return bool(re.search(rf"(?<!\d)(?<!\d\.){re.escape(version)}(?!\d)", image.rpartition("/")[2]))
+
+
+def _release_of(image: str) -> str:
+    """Its name and tag, without the registry and the ID that a local image gets in the cluster."""
+    return re.sub(r"-[0-9a-f]{12}(?=:)", "", image.rpartition("/")[2])
 
 
 def _difference(old: Obj, new: Obj) -> Obj:
