@@ -12,13 +12,15 @@ CAUGHT_BY = {
     "ignores-force": ("test_force_upgrade", r"will not roll .* although \S+/force-upgrade is set"),
     "never-rolls": ("test_rolling_upgrade", r"db-0 does not run 17\.6.*yet the operator calls it ready"),
     "empty-dir": ("test_create", r"has no persistent volume.*\n.*on emptyDir: data"),
+    "unused-volume": ("test_create", r"Pod/db-0 has written nothing to its persistent volume"),
+    "leaks-outside": ("test_delete_leaves_nothing", r"left behind: (?=.*ClusterRole/seatrial-)(?=.*PersistentVolume/)"),
     "asynchronous": ("test_primary_partitioned", r"lost \d+ of \d+ acknowledged writes"),
     "no-failsafe": ("test_api_server_outage", r"paused for \S+ s during the API outage"),
     "dead-watch": ("test_api_server_outage", r"has not acted on the latest spec"),
     "keeps-finalizer": ("test_delete_leaves_nothing", r"nobody clears its finalizer sample\.seatrial\.dev/clean-up"),
 }
 # These fail only by waiting, so they wait less.
-SLOW = ("ignores-force", "never-rolls", "dead-watch")
+SLOW = ("ignores-force", "never-rolls", "dead-watch", "leaks-outside")
 
 
 @pytest.mark.parametrize("flaw", CAUGHT_BY)
@@ -28,6 +30,14 @@ def test_the_flaw_is_caught(flaw, kept, tmp_path):
     run = PytestRun(tmp_path, f"{SUITE}::TestFlawed::{scenario}", *options).finished()
     assert run.statuses() == {scenario: "failed"}
     assert re.search(reason, run.message(scenario))
+
+
+def test_volumes_that_go_against_the_promise_are_missed(kept, tmp_path):
+    scenario, options = "test_delete_leaves_nothing", ["--seatrial-set=promises.keeps_volumes=true"]
+    run = PytestRun(tmp_path, "suites/test_sample.py", "-k", scenario, *options).finished()
+    assert re.search(
+        r"keeps_volumes promises, but PersistentVolumeClaim/data-db-0.* went with it", run.message(scenario)
+    )
 
 
 def test_a_two_step_bug_is_found_by_its_crash_point_alone(kept, tmp_path):

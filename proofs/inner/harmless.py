@@ -1,9 +1,10 @@
-"""The shipped scenarios, with an API outage that stops nothing. proofs/test_cluster.py runs two of them."""
+"""The shipped scenarios, with faults that miss. proofs/test_cluster.py and proofs/test_faults.py run some."""
 
 import pytest
 
-from seatrial import Lifecycle, Sample
+from seatrial import Lifecycle, Sample, ready
 from seatrial.faults.control_plane import ApiRestart
+from seatrial.scenarios.mid_upgrade import MidUpgrade
 
 
 @pytest.fixture(autouse=True)
@@ -13,3 +14,14 @@ def api_server_goes_on(monkeypatch):
 
 class TestHarmless(Lifecycle):
     profile = Sample(replicas=1)
+
+
+class TestLateKill:
+    profile = Sample(replicas=2)
+
+    @pytest.fixture(autouse=True)
+    def upgrade_wins_the_race(self, monkeypatch):
+        begin = MidUpgrade.begin
+        monkeypatch.setattr(MidUpgrade, "begin", lambda upgrade: (begin(upgrade), upgrade._db.wait(ready)))
+
+    test_operator_killed_in_upgrade = Lifecycle.test_operator_killed_in_upgrade

@@ -7,6 +7,7 @@ from sample_operator import api, children, handlers, reconcile  # noqa: F401
 
 FLAW = os.environ["FLAW"]
 _stateful_set, _replication, _scale = children.stateful_set, children.replication, reconcile.scale
+_clean_up, _container = reconcile.clean_up, children._container
 
 
 def on_empty_dir(database):
@@ -14,6 +15,23 @@ def on_empty_dir(database):
     del made["spec"]["volumeClaimTemplates"]
     made["spec"]["template"]["spec"]["volumes"].append({"name": "data", "emptyDir": {}})
     return made
+
+
+def beside_the_volume(database):
+    """Mounts the claim, but not where the data goes."""
+    made = _container(database)
+    made["volumeMounts"][0]["mountPath"] = "/spare"
+    return made | {"env": [*made["env"], {"name": "PATRONI_POSTGRESQL_DATA_DIR", "value": "/tmp/postgres"}]}
+
+
+def clean_up_the_namespace_alone(database):
+    """Leaves a ClusterRole, and volumes that it has told Kubernetes to retain."""
+    namespace = database["metadata"]["namespace"]
+    api.ensure({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": namespace}})
+    for claim in api.belonging_to(database, "PersistentVolumeClaim"):
+        volume = {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": claim["spec"]["volumeName"]}}
+        api.patch(volume, {"spec": {"persistentVolumeReclaimPolicy": "Retain"}})
+    return _clean_up(database)
 
 
 def scale_in_two_steps(database, stateful_set, members):
@@ -32,6 +50,10 @@ elif FLAW == "never-rolls":
     reconcile.roll = lambda *_: None
 elif FLAW == "empty-dir":
     children.stateful_set = on_empty_dir
+elif FLAW == "unused-volume":
+    children._container = beside_the_volume
+elif FLAW == "leaks-outside":
+    reconcile.clean_up = clean_up_the_namespace_alone
 elif FLAW == "asynchronous":
     children.replication = lambda: _replication() | {"synchronous_mode": False}
 elif FLAW == "no-failsafe":

@@ -1,17 +1,16 @@
 """Upgrades, scaling and deletion, each under the workload."""
 
 import contextlib
-from collections.abc import Callable
 
 import pytest
 
 from seatrial.model import kinds
+from seatrial.model.checks import Check
 from seatrial.model.errors import BrokenPromise, Inconclusive
-from seatrial.model.marks import HELPER_LABEL
-from seatrial.model.objects import Kind, Obj, Ref, labels_of, name_of, uid_of
+from seatrial.model.objects import name_of, uid_of
 from seatrial.model.pods import claims_of, restarts_of
 from seatrial.profiles.readiness import ready
-from seatrial.profiles.state import State
+from seatrial.scenarios.admission import refusal_of
 from seatrial.scenarios.base import (
     MakeDatabase,
     Scenarios,
@@ -19,13 +18,12 @@ from seatrial.scenarios.base import (
     require_scaling,
     require_two_versions,
 )
+from seatrial.scenarios.leftovers import Inventory, await_none_left
+from seatrial.scenarios.mid_upgrade import MidUpgrade
 from seatrial.scenarios.sizes import other_size
 from seatrial.scenarios.versions import assert_members_report_version
 from seatrial.testbed.cluster import Cluster
 from seatrial.testbed.database import Database
-from seatrial.wait.conditions import Condition, Verdict
-from seatrial.wait.view import View
-from seatrial.wait.waiter import Wait
 
 SETTLE_SECONDS = 20
 
@@ -62,13 +60,11 @@ class Changes(Scenarios):
         db = database()
         good = db.spec.version
         with db.writing() as writes:
-            db.break_image()
-            db.upgrade(good)
-            if db.profile.promises.rollback_needs_force:
-                db.profile.force(db)
-            db.wait(ready, early_stop=False)  # it begins broken
-            if db.profile.promises.rollback_needs_force:
-                db.profile.after_force(db)
+            if refusal := refusal_of(db, db.break_image):
+                Check("not checked", f"a rollback: the bad image was refused. {refusal}").announce(db._site.steps)
+                db.wait(ready)
+            else:
+                _roll_back(db, good)
             assert_members_report_version(db)
         writes.assert_none_lost()
 
@@ -79,14 +75,10 @@ class Changes(Scenarios):
         """The operator gets SIGKILL when some members run the new version and others do not."""
         require_two_versions(self.profile)
         db = database()
-
-        def begin_upgrade() -> None:
-            db.upgrade()
-            db.wait(Condition("be in the middle of its upgrade", _is_half_upgraded))
-
+        upgrade = MidUpgrade(db)
         with db.writing() as writes:
-            with db.cluster.operator_killed(just_before=begin_upgrade):
-                pass
+            with db.cluster.operator_killed(just_before=upgrade.begin):
+                upgrade.prove_unfinished()
             db.wait(ready, timeout=600)
             assert_members_report_version(db)
         writes.assert_none_lost()
@@ -105,42 +97,40 @@ class Changes(Scenarios):
                     "The operator's previous release and this one run the same pods, so nothing was upgraded."
                 )
             db.wait(ready, timeout=600, stable_for=SETTLE_SECONDS)
-            if not db.profile.promises.operator_upgrade_restarts_members:
-                _assert_undisturbed(db, before, "the operator's upgrade")
+            may_restart = db.profile.promises.operator_upgrade_restarts_members
+            _assert_undisturbed(db, before, "the operator's upgrade", may_restart=may_restart)
             if can_scale(db):  # the new operator must also act on it
                 db.scale(other_size(db))
                 db.wait(ready)
+            else:
+                text = "whether the new operator acts on the database: the profile cannot scale it"
+                Check("not checked", text).announce(db._site.steps)
         writes.assert_none_lost()
 
     @pytest.mark.deletion
     def test_delete_leaves_nothing(self, database: MakeDatabase, cluster: Cluster) -> None:
         """Everything that came with the database goes with it, except the volumes that the profile keeps."""
-        before = set(map(uid_of, _everything(cluster)))
+        inventory = Inventory(cluster)
         db = database()
         with db.writing() as writes:
             pass
         writes.assert_none_lost()
-        own = {Ref.of(obj) for obj in db.profile._objects(db.spec) if Kind.of(obj) != db.profile.kind}
+        claims = _claims(db)
         db.delete()
-
-        def is_expected(obj: Obj) -> bool:
-            kept = db.profile.promises.keeps_volumes and Kind.of(obj) == kinds.CLAIM
-            return kept or uid_of(obj) in before or Ref.of(obj)._replace(namespace="") in own
-
-        _await_none_left(db, lambda: [obj for obj in _everything(cluster) if not is_expected(obj)])
+        inventory.assert_nothing_left(db, claims)
 
     @pytest.mark.deletion
     def test_second_database(self, database: MakeDatabase, cluster: Cluster) -> None:
         """One of two databases is deleted with its volumes and made again; the other never notices."""
         first = database()
-        claims = {claim for member in first.members() for claim in claims_of(member.pod)}
+        claims = _claims(first)
         second = database(name="other")
         before = _lives(second)
         with second.writing() as writes:
             first.delete()
             for claim in claims:
                 cluster.delete(kinds.CLAIM, claim)
-            _await_none_left(first, lambda: [obj for obj in cluster.list(kinds.CLAIM) if name_of(obj) in claims])
+            await_none_left(first, lambda: [obj for obj in cluster.list(kinds.CLAIM) if name_of(obj) in claims])
             with database(name=first.name).writing() as writes_after:
                 pass
             second.wait(ready)
@@ -149,32 +139,33 @@ class Changes(Scenarios):
         writes_after.assert_none_lost()
 
 
-def _is_half_upgraded(state: State) -> Verdict:
-    moved = [member.name for member in state.members if state._profile.runs(member, state.spec)]
-    if moved and ready(state):
-        raise Inconclusive("The upgrade was over before the operator could be killed.")
-    return Verdict(bool(moved), f"on the new version: {', '.join(moved) or 'none'}")
+def _roll_back(db: Database, version: str) -> None:
+    db.upgrade(version)
+    if db.profile.promises.rollback_needs_force:
+        db.profile.force(db)
+    db.wait(ready, early_stop=False)  # it begins broken
+    if db.profile.promises.rollback_needs_force:
+        db.profile.after_force(db)
+
+
+def _claims(db: Database) -> set[str]:
+    return {claim for member in db.members() for claim in claims_of(member.pod)}
 
 
 def _lives(db: Database) -> dict[str, tuple[str, int]]:
     return {member.name: (uid_of(member.pod), restarts_of(member.pod)) for member in db.members()}
 
 
-def _assert_undisturbed(db: Database, before: dict[str, tuple[str, int]], by: str) -> None:
-    after = _lives(db)
-    if restarted := [name for name, life in before.items() if after.get(name) != life]:
-        raise BrokenPromise(f"{', '.join(restarted)} restarted during {by}, which the profile does not allow")
-
-
-def _everything(cluster: Cluster) -> list[Obj]:
-    """Of every kind that the cluster serves, since an operator may make any."""
-    return [obj for obj in cluster._every_object() if HELPER_LABEL not in labels_of(obj)]
-
-
-def _await_none_left(db: Database, leftovers: Callable[[], list[Obj]]) -> None:
-    def gone(_: View) -> Verdict:
-        left = [str(Ref.of(obj)) for obj in leftovers()]
-        return Verdict(not left, f"left behind: {', '.join(left)}" if left else "")
-
-    what = f"everything of {db._subject} to be removed"
-    db._site.waiter.until(Wait(what=what, check=gone, subject=db._subject, timeout=180, every=2))
+def _assert_undisturbed(
+    db: Database, before: dict[str, tuple[str, int]], by: str, *, may_restart: bool = False
+) -> None:
+    after, steps = _lives(db), db._site.steps
+    restarted = ", ".join(name for name, life in before.items() if after.get(name) != life)
+    if not restarted:
+        Check("passed", f"none of {len(before)} members restarted during {by}").announce(steps)
+    elif may_restart:
+        Check("allowed", f"{restarted} restarted during {by}, which the profile allows").announce(steps)
+    else:
+        text = f"{restarted} restarted during {by}, which the profile does not allow"
+        Check("failed", text).announce(steps)
+        raise BrokenPromise(text)

@@ -2,11 +2,12 @@
 
 import pytest
 
-from seatrial.model.errors import BrokenPromise
-from seatrial.model.objects import dig
-from seatrial.model.pods import claims_of, is_ready
+from seatrial.model.checks import Check
+from seatrial.model.errors import Unsupported
+from seatrial.model.pods import is_ready
 from seatrial.profiles.readiness import ready
 from seatrial.profiles.state import State
+from seatrial.scenarios.admission import refusal_of
 from seatrial.scenarios.base import (
     MakeDatabase,
     Scenarios,
@@ -15,6 +16,7 @@ from seatrial.scenarios.base import (
     survive_node_fault,
 )
 from seatrial.scenarios.versions import assert_members_report_version
+from seatrial.scenarios.volumes import assert_on_volumes, assert_volumes_hold_data
 from seatrial.testbed.database import Database
 from seatrial.wait.conditions import Condition, Verdict
 
@@ -28,11 +30,12 @@ class Essentials(Scenarios):
     def test_create(self, database: MakeDatabase) -> None:
         """The members are ready and on volumes, every Service has endpoints, and writes work through the Service."""
         db = database()
-        _assert_on_volumes(db)
+        assert_on_volumes(db)
         assert_members_report_version(db)
         with db.writing() as writes:
             pass
         writes.assert_none_lost()
+        assert_volumes_hold_data(db)
 
     @pytest.mark.essential
     @pytest.mark.upgrade
@@ -42,10 +45,10 @@ class Essentials(Scenarios):
         require_two_versions(self.profile)
         db = database()
         with db.writing() as writes:
-            db.profile.sabotage(db)
+            if refusal := refusal_of(db, lambda: db.profile.sabotage(db)):
+                raise Unsupported(f"the profile needs a sabotage() that the operator does not refuse. {refusal}")
             db.upgrade()
-            if db.profile.promises.stuck_without_force:
-                db.holds(Condition("stay stuck until it is forced", _is_stuck), seconds=STUCK_SECONDS)
+            _assert_stuck(db)
             db.profile.force(db)
             db.wait(ready, early_stop=False)  # it begins broken, and in a way that does not heal by itself
             db.profile.after_force(db)
@@ -67,15 +70,14 @@ class Essentials(Scenarios):
         survive_api_fault(database(), None)
 
 
-def _assert_on_volumes(db: Database) -> None:
-    for member in filter(db.profile.stores_data, db.members()):
-        claims = [db.cluster.get("PersistentVolumeClaim", name) for name in claims_of(member.pod)]
-        if not any(dig(claim, "status.phase") == "Bound" for claim in claims):
-            scratch = [volume["name"] for volume in dig(member.pod, "spec.volumes", []) if "emptyDir" in volume]
-            raise BrokenPromise(
-                f"Pod/{member.name} has no persistent volume, so its data goes with the pod"
-                + (f"\n  on emptyDir: {', '.join(scratch)}" if scratch else "")
-            )
+def _assert_stuck(db: Database) -> None:
+    steps = db._site.steps
+    if not db.profile.promises.stuck_without_force:
+        text = "whether the upgrade needed forcing: the profile does not promise stuck_without_force"
+        Check("not checked", text).announce(steps)
+        return
+    db.holds(Condition("stay stuck until it is forced", _is_stuck), seconds=STUCK_SECONDS)
+    Check("passed", f"the broken database stayed stuck for {STUCK_SECONDS} s, until it was forced").announce(steps)
 
 
 def _is_stuck(state: State) -> Verdict:

@@ -1,22 +1,43 @@
 """Asks the members which version they run."""
 
 import re
+from collections.abc import Sequence
 
+from seatrial.model.checks import Check
 from seatrial.model.errors import BrokenPromise
 from seatrial.model.objects import Ref
 from seatrial.testbed.database import Database
 
+_NUMBER = re.compile(r"\d+(?:\.\d+)*")
+_OF_ITS_OWN = re.compile(rf"(?:^|[-_+])v?({_NUMBER.pattern})")
+
 
 def assert_members_report_version(db: Database) -> None:
     """By the database's own word. That the images are right is part of `ready`."""
-    wanted = re.search(r"\d+(?:\.\d+)*", db.spec.version)
-    reported = {member.name: db.profile.reported_version(db, member) for member in db.members()}
-    if not wanted or None in reported.values():
-        db._site.steps.note("The version was checked by the images alone: the database cannot be asked", summary=True)
+    steps, version = db._site.steps, db.spec.version
+    numbers = numbers_in(version, db.profile.versions)
+    if not numbers:
+        Check("not checked", f"the version, but for the images: {version} has no number to ask for").announce(steps)
         return
-    for member, word in reported.items():
-        if not re.search(rf"(?<![\d.]){re.escape(wanted[0])}(?!\d)", word or ""):
-            raise BrokenPromise(
-                f"{Ref('Pod', '', member)} has the image of {db.spec.version}, but says that it runs {word!r}"
-            )
-    db._site.steps.note(f"Every member says that it runs {wanted[0]}")
+    reported = {member.name: db.profile.reported_version(db, member) for member in db.members()}
+    answers = {member: word for member, word in reported.items() if word is not None}
+    for member, word in answers.items():
+        if not any(re.search(rf"(?<![\d.]){re.escape(number)}(?!\d)", word) for number in numbers):
+            text = f"{Ref('Pod', '', member)} has the image of {version}, but says that it runs {word!r}"
+            Check("failed", text).announce(steps)
+            raise BrokenPromise(text)
+    if answers:
+        Check("passed", f"{len(answers)} of {len(reported)} members say that they run {version}").announce(steps)
+    if silent := ", ".join(member for member in reported if member not in answers):
+        Check("not checked", f"the version of {silent}, but for the images: the client cannot ask").announce(steps)
+
+
+def numbers_in(tag: str, known: Sequence[str]) -> list[str]:
+    """Those that may be the database's version, in a tag that also numbers its base system or its build.
+
+    That is the first that stands on its own, and any with a dot that sets this tag apart from the other known ones.
+    """
+    every: list[str] = _NUMBER.findall(tag)
+    shared = {number for other in known if other != tag for number in _NUMBER.findall(other)}
+    likely = _OF_ITS_OWN.findall(tag)[:1] + [number for number in every if "." in number and number not in shared]
+    return list(dict.fromkeys(likely or [number for number in every if number not in shared] or every))

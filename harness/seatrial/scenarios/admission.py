@@ -1,0 +1,24 @@
+"""An operator may refuse a bad change outright, which is at least as good as recovering from it."""
+
+import re
+from collections.abc import Callable
+
+from seatrial.model.errors import ApiError, OperatorFailure
+from seatrial.testbed.database import Database
+
+_INVALID = 422
+_DENIED = re.compile(r"denied (the )?request")  # by a webhook or an admission policy, and not by RBAC
+
+
+def refusal_of(db: Database, bad_change: Callable[[], object]) -> str:
+    """The API server's words if it refused the change, which leaves `db.spec` as it was. Otherwise empty."""
+    before = db.spec
+    try:
+        bad_change()
+    except (OperatorFailure, ApiError) as error:
+        answer = error if isinstance(error, ApiError) else error.__context__
+        if not isinstance(answer, ApiError) or not (answer.status == _INVALID or _DENIED.search(str(answer))):
+            raise
+        db.spec = before
+        return str(answer)
+    return ""

@@ -1,0 +1,114 @@
+"""The shipped scenarios on a real API server. The test plays the operator and the kubelet, and nothing writes."""
+
+import contextlib
+from types import SimpleNamespace
+from unittest.mock import Mock
+
+from seatrial import Connection, Database, Kind, Lifecycle, Profile, ready
+from seatrial.kube.mirror import Mirror
+from seatrial.kube.streams import ExecResult
+from seatrial.model import kinds
+from seatrial.model.steps import Listener, Steps
+from seatrial.record.recorder import Recorder
+from seatrial.record.redaction import Redactor
+from seatrial.site import Site
+from seatrial.testbed.cluster import Cluster
+from seatrial.wait.evidence import Investigator
+from seatrial.wait.waiter import Waiter
+from tests.support.needs import eventually
+from tests.support.objects import WIDGETS, pod
+
+DATA = {"name": "data", "mountPath": "/data"}
+
+
+class Widgets(Profile):
+    kind = Kind("example.com/v1", "Widget")
+    operator_namespace = "default"
+    versions = ("1.0", "1.1")
+    image = "example.com/db:{version}"
+    replicas = 2
+
+    def resource(self, spec):
+        content = {"image": spec.image, "replicas": spec.replicas}
+        return {"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": spec.name}, "spec": content}
+
+    def member_labels(self, name):
+        return {"app": name}
+
+    def connection(self, name):
+        return Connection(protocol="postgres", service=name, port=5432)
+
+    def reported_version(self, database, member):
+        return database.spec.version
+
+
+class Played(Database):
+    """Ready whenever it is asked."""
+
+    def wait(self, condition, **options):
+        if condition is not ready:
+            super().wait(condition, **options)
+
+    def writing(self):
+        return contextlib.nullcontext(Mock(unsafe=True))
+
+
+class Stage(Listener):
+    def __init__(self, kube, namespace, folder):
+        self.kube, self.namespace, self.lines = kube, namespace, []
+        self.profile, self.on_create = Widgets(), lambda: None
+        kube.apply(WIDGETS)
+        eventually(lambda: self.profile.kind in kube.served_kinds())
+        self._mirror = Mirror(kube)
+        self._recorder = Recorder(
+            self._mirror, folder, title="t", namespace=namespace, operator_namespace="", redactor=Redactor()
+        )
+        self._recorder.watch({namespace: (kinds.POD,)})
+        self.waiter = Waiter(self._mirror, Investigator(self._recorder, (), dict), Steps(self._recorder, self))
+        images = Mock(**{"replacement.return_value": None})
+        operator = SimpleNamespace(profile=self.profile)
+        self.cluster = Cluster(Site(None, kube, self.waiter, ""), namespace, operator, None, images)
+        self.cluster.exec = lambda *_, **__: ExecResult(0, "/data/table\n", "")
+        self.suite = Lifecycle()
+        self.suite.profile = self.profile
+
+    def database(self):
+        self.db = Played(self.cluster, "db", None, None)
+        self.cluster.apply(self.profile._objects(self.db.spec))
+        self.on_create()
+        return self.db
+
+    def member(self, name, version="1.0", *, is_ready=True, mounts=(DATA,), claim=None):
+        image = f"example.com/db:{version}"
+        volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": claim}}] if claim else []
+        containers = [{"name": "db", "image": image, "volumeMounts": list(mounts) if claim else []}]
+        made = pod(name, containers=containers, volumes=volumes)
+        made["metadata"]["labels"] = {"app": "db"}
+        self.cluster.apply(made)
+        self.set_status(kinds.POD, name, conditions=[{"type": "Ready", "status": str(is_ready)}])
+
+    def claim(self, name):
+        spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+        self.cluster.apply({"apiVersion": "v1", "kind": kinds.CLAIM.name, "metadata": {"name": name}, "spec": spec})
+        self.set_status(kinds.CLAIM, name, phase="Bound")
+
+    def set_status(self, kind, name, **status):
+        path = f"{self.kube.path(kind, self.namespace, name)}/status"
+        self.kube.request("PATCH", path, {"status": status}, "application/merge-patch+json")
+
+    def remove(self, kind, name):
+        """No controller runs here to clear Kubernetes' own finalizers."""
+        if self.cluster.get(kind, name):
+            self.cluster.patch(kind, name, {"metadata": {"finalizers": None}})
+            self.cluster.delete(kind, name)
+
+    def noted(self, text, details):
+        if details.get("summary"):
+            self.lines.append(text)
+
+    def said(self, beginning):
+        return [line for line in self.lines if line.startswith(beginning)]
+
+    def close(self):
+        self._mirror.close()
+        self._recorder.close()
