@@ -26,7 +26,7 @@ def diagnose(
     for rule in (*extra_rules, *RULES):
         try:
             for finding in rule(snapshot):
-                evidence = tuple(str(line) for line in finding.evidence if line)
+                evidence = tuple(dict.fromkeys(str(line) for line in finding.evidence if line))
                 found.append(replace(finding, evidence=evidence, chain=_chain(snapshot, finding, subject)))
         except Exception as error:
             on_error(f"The rule {getattr(rule, '__name__', rule)} failed: {type(error).__name__}: {error}")

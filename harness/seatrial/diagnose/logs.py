@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from seatrial.model.objects import parse_time
-from seatrial.model.snapshot import LogLine
+from seatrial.model.objects import Obj, dig, name_of, namespace_of, parse_time
+from seatrial.model.snapshot import LogLine, LogSource, Snapshot
 
 INFO, WARNING, ERROR, FATAL = range(4)
 
@@ -25,19 +25,29 @@ _LEVEL_WORD = re.compile(
     r"|\[(Note|System|Warning|[Ee]rror|info|warn|crit)\]|^(panic|[Ff]atal|[Ee]rror)\b"
 )
 _PAIR = re.compile(r'([\w.]+)=("(?:[^"\\]|\\.)*"|\S*)')
-_SOUNDS_BAD = re.compile(
+SOUNDS_BAD = re.compile(
     r"\b(?:errors?|fail(?:ed|ure|s)?|cannot|can't|could not|couldn't|unable|denied|refused|invalid|unknown|forbidden|"
     r"no such|not found|no space|unrecognized|unsupported|not permitted|corrupt\w*|\w+Error|\w*Exception)\b",
     re.I,
 )
 _VARIABLE = re.compile(r"[0-9a-f]{8}-[0-9a-f-]{27}|(?<=-)[a-z0-9]{8,10}-[a-z0-9]{5}\b|\b[0-9a-f]{7,}\b|\d+")
 _LONGEST = 2000
+_LEVEL_KEYS = ("level", "lvl", "log.level", "severity", "levelname", "s")
+_TIME_KEYS = ("ts", "time", "timestamp", "@timestamp")
+_BOOKKEEPING = re.compile(
+    r"msg|message|err(or)?|record|stack_?trace|errorVerbose|caller|logger|controller(Group|Kind)?|reconcile_?ID|"
+    r"(log|service|ecs|error|trace|span|transaction)\..*|iteration|worker|pkg|pipe|file|func|version|v|t",
+    re.I,
+)
+_CLAUSE_LASTS = 300
 
 
 class Entry(NamedTuple):
     level: int
     message: str
     time: float | None
+    context: str = ""
+    """The other fields of a structured line, which often name the resource and the reason."""
 
 
 @dataclass
@@ -50,6 +60,15 @@ class Template:
     first: float | None
     last: float | None
     last_index: int
+    context: str = ""
+
+    @property
+    def span(self) -> float:
+        return self.last - self.first if self.first and self.last else 0
+
+    def quoted(self) -> str:
+        times = f"x{self.count} " if self.count > 1 else ""
+        return f'{times}"{self.example}" {clip(self.context, 240)}'.rstrip()
 
 
 def clip(text: str, width: int) -> str:
@@ -71,7 +90,7 @@ def parse(text: str, year: int = 1970) -> Entry:
     text = text.strip()
     if text.startswith("{") and (entry := _from_json(text)):
         return entry
-    text = text[:_LONGEST]
+    text = clip(text, _LONGEST)
     if klog := _KLOG.match(text):
         moment = parse_time(f"{year:04}-{klog[2]}-{klog[3]}T{klog[4]}{klog[5] or ''}")
         return Entry(_LEVELS[klog[1].lower()], klog[6], moment)
@@ -82,8 +101,9 @@ def parse(text: str, year: int = 1970) -> Entry:
         zone = "" if stamp[2] in (None, "UTC", "GMT") else stamp[2]
         moment, text = parse_time(stamp[1].replace("/", "-") + zone), text[stamp.end() :]
     if word := _LEVEL_WORD.search(text[:80]):
-        return Entry(_LEVELS[next(filter(None, word.groups())).lower()], _from_console(text), moment)
-    return Entry(ERROR if _SOUNDS_BAD.search(text) else INFO, text, moment)
+        message, context = _from_console(text)
+        return Entry(_LEVELS[next(filter(None, word.groups())).lower()], message, moment, context)
+    return Entry(ERROR if SOUNDS_BAD.search(text) else INFO, text, moment)
 
 
 def _from_json(text: str) -> Entry | None:
@@ -101,21 +121,41 @@ def _from_fields(fields: dict[str, object], text: str) -> Entry:
         return next((fields[key] for key in keys if fields.get(key)), "")
 
     message = ": ".join(str(part) for part in (first("msg", "message"), first("error", "err")) if part) or text
-    stated = _LEVELS.get(str(first("level", "lvl", "severity", "levelname", "s")).lower())
+    stated = _LEVELS.get(str(first(*_LEVEL_KEYS)).lower())
     level = stated if stated is not None else ERROR if first("error", "err") else INFO
-    stamp = first("ts", "time", "timestamp", "@timestamp")
+    if level == INFO and message.startswith(("ERROR:", "FATAL:")):  # a child's output, passed on line by line
+        level = ERROR
+    stamp = first(*_TIME_KEYS)
     moment = float(stamp) if isinstance(stamp, int | float) and 1e9 < stamp < 1e10 else parse_time(stamp)
-    return Entry(level, " ".join(message[:_LONGEST].split()), moment)
+    return Entry(level, " ".join(clip(message, _LONGEST).split()), moment, _context_of(fields))
 
 
-def _from_console(text: str) -> str:
-    """zap ends a line with its context as JSON, of which only the error is worth reading."""
-    head, tab, context = text.rpartition("\t")
-    if tab and context.startswith("{"):
+def _context_of(fields: dict[str, object]) -> str:
+    pairs = (
+        f"{key}={value if isinstance(value, str) else json.dumps(value)}"
+        for key, value in fields.items()
+        if key not in _LEVEL_KEYS and key not in _TIME_KEYS and not _BOOKKEEPING.fullmatch(key)
+    )
+    return clip(" ".join(pairs), _LONGEST)
+
+
+def _from_console(text: str) -> tuple[str, str]:
+    """zap ends a line with its context as JSON, whose error belongs to the message."""
+    if found := re.search(r'(?:\t|  )(\{".*\})$', text):
         with contextlib.suppress(ValueError, RecursionError):
-            error = json.loads(context).get("error")
-            text = f"{head}: {error}" if error else head
-    return " ".join(text.split())
+            head, fields = text[: found.start()], json.loads(found[1])
+            return " ".join((f"{head}: {fields['error']}" if fields.get("error") else head).split()), _context_of(
+                fields
+            )
+    return " ".join(text.split()), ""
+
+
+def log_of(snapshot: Snapshot, pod: Obj, container: str, run: Obj | None = None) -> list[LogLine]:
+    """The container's lines; those of one of its runs, where lines have times."""
+    lines = snapshot.logs.get(LogSource(namespace_of(pod), name_of(pod), container), [])
+    start = parse_time(dig(run, "startedAt") or dig(pod, "metadata.creationTimestamp")) or 0
+    end = (parse_time(dig(run, "finishedAt")) or float("inf")) + 1
+    return [line for line in lines if line.time is None or start - 1 <= line.time <= end]
 
 
 def entries(lines: Iterable[LogLine], now: float) -> list[Entry]:
@@ -131,24 +171,20 @@ def fold(parsed: Sequence[Entry], lowest: int = ERROR) -> list[Template]:
     for index, entry in enumerate(parsed):
         if entry.level >= lowest:
             found = templates.setdefault(template_of(entry.message), Template("", entry.level, 0, entry.time, None, 0))
-            found.example, found.last, found.last_index = entry.message, entry.time, index
+            found.example, found.context, found.last, found.last_index = entry.message, entry.context, entry.time, index
             found.count += 1
-    return sorted(templates.values(), key=lambda template: -template.count)
+    return sorted(_with_clauses_joined(templates), key=lambda template: -template.count)
 
 
-_NOISE = re.compile(
-    r"^(?:goroutine \d|\s*at |\s*File \"|Traceback|\S+\.go:\d+|"
-    r"[\w./*()-]+\(.*\)$|exit status \d|Usage:|Use \"|\s*--?\w)"
-    r"|^\W*(?:ERROR\W*)?(?:\[[\w-]+\] )*Aborting\W*$|[Ss]hutdown complete|is shut down"
-)
-
-
-def last_words(parsed: Sequence[Entry]) -> list[str]:
-    """Up to two lines that say why a process ended, the likelier first. The last line is often just a goodbye."""
-    candidates = [entry for entry in parsed[-200:] if not _NOISE.search(entry.message)] or list(parsed[-1:])
-    bad = [entry for entry in candidates[-25:] if entry.level >= ERROR]
-    if not bad:
-        return [entry.message for entry in candidates[-1:]]
-    worst = [entry.message for entry in bad if entry.level == max(entry.level for entry in bad)]
-    others = [entry.message for entry in bad if entry.message != worst[-1]]
-    return [worst[-1], *others[-1:]]
+def _with_clauses_joined(templates: dict[str, Template]) -> Iterable[Template]:
+    """An error that only sometimes ends in one more clause is one error, and that clause is its best part."""
+    for key in sorted(templates, key=len, reverse=True):
+        head, comma, _ = key.replace(";", ",").rpartition(", ")
+        long, short = templates[key], templates.get(key[: len(head)]) if comma else None
+        if short and short.level == long.level and (short.last or 0) - (long.last or 0) <= _CLAUSE_LASTS:
+            short.example, short.count = long.example, short.count + long.count
+            short.first = min(filter(None, (short.first, long.first)), default=None)
+            short.last = max(filter(None, (short.last, long.last)), default=None)
+            short.last_index = max(short.last_index, long.last_index)
+            del templates[key]
+    return templates.values()

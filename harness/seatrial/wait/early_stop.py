@@ -1,17 +1,23 @@
 """Decides that a wait is hopeless. A false stop is worse than a slow one."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from seatrial.diagnose.findings import Finding
 from seatrial.model.objects import Ref, dig, uid_of
-from seatrial.model.pods import is_ready, node_of, statuses_of
+from seatrial.model.pods import is_finished, is_ready, node_of, statuses_of
 from seatrial.model.snapshot import Snapshot
+
+_KILLS = ("container.oom", "container.liveness-probe", "container.startup-probe")
+_DOUBTFUL = 60
+"""A grace this long stands for a doubt, so only the time counts during which the finding has had it."""
 
 
 class EarlyStop:
     def __init__(self, scale: float) -> None:
         self._scale = scale
-        self._first_seen: dict[tuple[str, Ref], float] = {}
+        self._first_seen: dict[tuple[str, Ref, bool], float] = {}
+        self._deaths: dict[tuple[str, Ref], set[str]] = defaultdict(set)
         self._milestones: set[tuple[str, str]] = set()
         self._progressed: dict[Ref, float] = {}
 
@@ -24,14 +30,32 @@ class EarlyStop:
                 self._progressed[ref] = now
         if snapshot.faults or snapshot.api_error:  # the test broke it on purpose, or the view is old
             findings = ()
-        self._first_seen = {(f.cause, f.object): self._first_seen.get((f.cause, f.object), now) for f in findings}
+        self._first_seen = {key: self._first_seen.get(key, now) for key in map(_key, findings)}
         troubled = {ref for finding in findings for ref in (finding.object, *finding.via)}
         last_progress = max((moment for ref, moment in self._progressed.items() if ref not in troubled), default=0.0)
         for finding in findings:
-            held = now - max(self._first_seen[finding.cause, finding.object], last_progress)
-            if finding.grace is not None and held >= finding.grace * self._scale:
+            held = now - max(self._first_seen[_key(finding)], last_progress)
+            if (
+                self._has_recurred(snapshot, finding)
+                and finding.grace is not None
+                and held >= finding.grace * self._scale
+            ):
                 return finding
         return None
+
+    def _has_recurred(self, snapshot: Snapshot, finding: Finding) -> bool:
+        """A restart count covers the pod's whole life, earlier faults included. So this wait must see two kills."""
+        pod = snapshot.get(finding.object)
+        if finding.cause not in _KILLS or not pod or is_finished(pod):
+            return True
+        runs = (dig(status, f"{state}.terminated") for status in statuses_of(pod) for state in ("state", "lastState"))
+        deaths = self._deaths[finding.cause, finding.object]
+        deaths.add(max((str(run.get("finishedAt")) for run in runs if run), default=""))
+        return len(deaths - {""}) > 1
+
+
+def _key(finding: Finding) -> tuple[str, Ref, bool]:
+    return finding.cause, finding.object, (finding.grace or 0) >= _DOUBTFUL
 
 
 def _milestones(snapshot: Snapshot) -> Iterator[tuple[Ref, tuple[str, str]]]:

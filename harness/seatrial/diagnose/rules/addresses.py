@@ -5,27 +5,30 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from seatrial.diagnose.findings import Depth, Finding
+from seatrial.diagnose.logs import Template
 from seatrial.diagnose.rules.pods import troubles_of
 from seatrial.diagnose.rules.services import selected_by, trouble_of, workloads_of
 from seatrial.model.objects import (
     Obj,
     Ref,
+    condition_of,
     dig,
     name_of,
     namespace_of,
+    parse_time,
     selects,
 )
 from seatrial.model.pods import is_ready
 from seatrial.model.snapshot import Snapshot
 
-_CANNOT_RESOLVE = re.compile(
+CANNOT_RESOLVE = re.compile(
     r"no such host|resol(ve|ution)|(bad|no) address|can't find|NXDOMAIN|ENOTFOUND|getaddrinfo|"
     r"translate host|unknown ?(mysql server )?host|not known|nslookup",
     re.I,
 )
 CANNOT_CONNECT = re.compile(
     r"refused|no endpoints|i/o timeout|timed out|no route|deadline exceeded|unreachable|not reachable|"
-    rf"lookup|waiting for|connect|{_CANNOT_RESOLVE.pattern}",
+    rf"lookup|waiting for|connect|{CANNOT_RESOLVE.pattern}",
     re.I,
 )
 _HOST = re.compile(
@@ -90,6 +93,14 @@ def named_services(snapshot: Snapshot, namespace: str, text: str) -> list[Obj]:
     return found
 
 
+def has_come_up(snapshot: Snapshot, complainer: Ref, template: Template) -> bool:
+    """Whether a pod that the error is about has become ready since it was last logged."""
+    services = named_services(snapshot, complainer.namespace, template.example) if template.last else []
+    pods = (pod for service in services for pod in selected_by(snapshot, service) if is_ready(pod))
+    came_up = (parse_time(condition_of(pod, "Ready").get("lastTransitionTime")) or 0 for pod in pods)
+    return any(moment >= (template.last or 0) - 3 for moment in came_up)
+
+
 def _wrong_port(service: Obj, text: str) -> Finding | None:
     address = "|".join(re.escape(part) for part in (name_of(service), dig(service, "spec.clusterIP", "None")))
     asked = re.search(rf"(?<![\w.-])(?:{address})(?:\.[\w.-]+)?[: ](\d{{2,5}})\b", text)
@@ -105,7 +116,7 @@ def _hides_unready_peers(snapshot: Snapshot, service: Obj, complainer: Ref, text
     selected = selected_by(snapshot, service)
     is_member = complainer in map(Ref.of, selected)
     hides = dig(service, "spec.clusterIP") == "None" and not dig(service, "spec.publishNotReadyAddresses")
-    if not (is_member and hides and _CANNOT_RESOLVE.search(text)) or any(map(is_ready, selected)):
+    if not (is_member and hides and CANNOT_RESOLVE.search(text)) or any(map(is_ready, selected)):
         return None
     summary = (
         f"the headless {Ref.of(service)} gives names only to ready pods, and its pods need those names to become ready"
@@ -134,7 +145,7 @@ def _blocked(snapshot: Snapshot, service: Obj, complainer: Ref, text: str) -> Fi
 
 
 def _missing(snapshot: Snapshot, complainer: Ref, text: str, quote: str) -> Iterator[Finding]:
-    if not _CANNOT_RESOLVE.search(text) or named_services(snapshot, complainer.namespace, text):
+    if not CANNOT_RESOLVE.search(text) or named_services(snapshot, complainer.namespace, text):
         return
     subdomain = dig(snapshot.get(complainer), "spec.subdomain")
     for host in (groups[0] or groups[1] for groups in _HOST.findall(text)):

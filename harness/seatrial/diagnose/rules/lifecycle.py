@@ -1,8 +1,9 @@
-"""Changes that do not finish: rollouts, evictions, deletions and jobs."""
+"""Changes that do not finish: rollouts, evictions and deletions."""
 
 from collections.abc import Iterator
 
 from seatrial.diagnose.findings import Depth, Finding
+from seatrial.diagnose.resources import resources_of
 from seatrial.diagnose.rules.pods import troubles_of
 from seatrial.model.objects import (
     Obj,
@@ -10,7 +11,6 @@ from seatrial.model.objects import (
     condition_of,
     dig,
     is_terminating,
-    is_true,
     labels_of,
     name_of,
     namespace_of,
@@ -142,7 +142,10 @@ def deletions(snapshot: Snapshot) -> Iterator[Finding]:
                 cause="deletion.finalizer",
                 object=ref,
                 summary=f"{ref} is not deleted: nobody clears its finalizer {', '.join(finalizers)}",
-                evidence=(f"its deletion was asked for at {dig(obj, 'metadata.deletionTimestamp')}",),
+                evidence=(
+                    f"its deletion was asked for at {dig(obj, 'metadata.deletionTimestamp')}",
+                    *(line for it in resources_of(snapshot, leaving=True) if it.ref == ref for line in it.remarks()),
+                ),
                 advice="check the controller that owns the finalizer; removing it by hand skips its clean-up",
                 depth=Depth.SYMPTOM if is_built_in else Depth.CAUSE if ref.namespace not in busy else Depth.LIKELY,
                 grace=None if is_built_in or ref.namespace in busy else 50,
@@ -178,23 +181,3 @@ def _slow_to_stop(snapshot: Snapshot, pod: Obj) -> Iterator[Finding]:
         evidence=("it has a preStop hook" if hooked else "its process ignores SIGTERM, or is still shutting down",),
         depth=Depth.LIKELY,
     )
-
-
-def jobs(snapshot: Snapshot) -> Iterator[Finding]:
-    for job in snapshot.all("Job"):
-        owners = dig(job, "metadata.ownerReferences")
-        later = (other for other in snapshot.all("Job", namespace_of(job)) if snapshot.age(other) < snapshot.age(job))
-        redone = owners and any(
-            dig(other, "metadata.ownerReferences") == owners and is_true(other, "Complete") for other in later
-        )
-        if is_true(job, "Failed") and not redone:
-            failure = condition_of(job, "Failed")
-            summary = f"{Ref.of(job)} has failed: {failure.get('reason')}"
-            yield Finding(
-                cause="job.failed",
-                object=Ref.of(job),
-                summary=summary,
-                evidence=(failure.get("message", ""),),
-                depth=Depth.LIKELY,
-                grace=45,
-            )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from seatrial.diagnose.findings import Depth, Finding
-from seatrial.diagnose.rules import running, starting
+from seatrial.diagnose.rules import readiness, running, starting
 from seatrial.model.objects import Obj, Ref, condition_of, dig, is_terminating, is_true, namespace_of
 from seatrial.model.pods import is_ready, node_of
 from seatrial.model.snapshot import Snapshot
@@ -44,7 +44,7 @@ def _of_containers(snapshot: Snapshot, pod: Obj) -> Iterator[Finding | None]:
             yield (
                 starting.cannot_start(snapshot, pod, container, status)
                 or running.keeps_dying(snapshot, pod, container, status, runs_once=runs_once)
-                or (running.never_finishes if is_step else running.never_ready)(snapshot, pod, container, status)
+                or (readiness.never_finishes if is_step else readiness.never_ready)(snapshot, pod, container, status)
             )
 
 

@@ -1,13 +1,15 @@
-"""Containers that start and do not stay up, or never become ready."""
+"""Containers that start and do not stay up."""
 
 import re
 
+from seatrial.diagnose.clues import last_words
 from seatrial.diagnose.findings import Depth, Finding
-from seatrial.diagnose.logs import entries, fold, last_words
+from seatrial.diagnose.logs import ERROR, Entry, entries, log_of
 from seatrial.diagnose.rules.patterns import Pattern, first_match
-from seatrial.model.objects import Obj, Ref, dig, name_of, namespace_of, parse_quantity, parse_time
+from seatrial.diagnose.rules.readiness import port_mismatch
+from seatrial.model.objects import Obj, Ref, dig, namespace_of, parse_quantity, parse_time
 from seatrial.model.pods import is_finished, is_ready, restarts_of
-from seatrial.model.snapshot import LogLine, LogSource, Snapshot
+from seatrial.model.snapshot import LogLine, Snapshot
 
 # Databases crash and refuse connections while their peers start, and operators exit when the API server is away.
 _MAY_PASS = re.compile(
@@ -46,14 +48,7 @@ _LOST_THE_API = re.compile(
     r"leader ?election lost|lost (the )?leader|failed to renew lease|:6?443\b.*(refused|timeout)", re.I
 )
 _LONGEST_FLAP = 120
-
-
-def log_of(snapshot: Snapshot, pod: Obj, container: str, run: Obj | None = None) -> list[LogLine]:
-    """The container's lines; those of one of its runs, where lines have times."""
-    lines = snapshot.logs.get(LogSource(namespace_of(pod), name_of(pod), container), [])
-    start = parse_time(dig(run, "startedAt") or dig(pod, "metadata.creationTimestamp")) or 0
-    end = (parse_time(dig(run, "finishedAt")) or float("inf")) + 1
-    return [line for line in lines if line.time is None or start - 1 <= line.time <= end]
+_THROTTLED_FOR = 600
 
 
 def keeps_dying(snapshot: Snapshot, pod: Obj, container: Obj, status: Obj, *, runs_once: bool) -> Finding | None:
@@ -104,10 +99,16 @@ def _is_between_deaths(snapshot: Snapshot, status: Obj, ended: Obj) -> bool:
     )
 
 
-def _words(snapshot: Snapshot, pod: Obj, container: Obj, ended: Obj) -> list[str]:
+def _last_log(snapshot: Snapshot, pod: Obj, container: Obj, ended: Obj) -> list[Entry]:
     lines = log_of(snapshot, pod, container["name"], ended)
     lines = lines or [LogLine(None, text) for text in str(ended.get("message") or "").splitlines()]
-    return last_words(entries(lines[-200:], snapshot.now))
+    return entries(lines[-200:], snapshot.now)
+
+
+def _may_pass(log: list[Entry]) -> bool:
+    """The very last error counts too, though it may be too routine to quote."""
+    errors = [entry.message for entry in log[-25:] if entry.level >= ERROR]
+    return any(map(_MAY_PASS.search, [*last_words(log), *errors[-1:]]))
 
 
 def _quoted(words: list[str]) -> tuple[str, ...]:
@@ -115,7 +116,7 @@ def _quoted(words: list[str]) -> tuple[str, ...]:
 
 
 def _out_of_memory(snapshot: Snapshot, pod: Obj, container: Obj, who: str, deaths: int, ended: Obj) -> Finding:
-    words = _words(snapshot, pod, container, ended)
+    words = last_words(_last_log(snapshot, pod, container, ended))
     limit = dig(container, "resources.limits.memory")
     origin, advice = "", "raise resources.limits.memory"
     notes = dig(pod, "metadata.annotations", {}).get("kubernetes.io/limit-ranger", "")
@@ -138,7 +139,7 @@ def _out_of_memory(snapshot: Snapshot, pod: Obj, container: Obj, who: str, death
     return Finding(
         cause="container.oom",
         object=Ref.of(pod),
-        summary=f"{who} is killed {how} (OOMKilled, {_times(deaths)})",
+        summary=f"{who} is killed {how} (OOMKilled, {_times(pod, deaths, ended)})",
         evidence=(origin if limit else "", *_quoted(words[:1])),
         advice=advice if limit else "set resources.requests.memory, or give the node more",
         grace=10 if _is_loop(deaths, 3, ended) or is_finished(pod) else None,
@@ -150,7 +151,8 @@ def _killing_probe(snapshot: Snapshot, pod: Obj, container: Obj, ended: Obj) -> 
     for event in snapshot.events_about(pod, "Killing"):
         found = re.match(rf"Container {re.escape(container['name'])} failed (liveness|startup) probe", event.message)
         # The kubelet throttles its events, so the latest kill may have none.
-        if found and (event.last >= began or (event.repeats > 2 and ended.get("exitCode") in (0, 137, 143))):
+        is_throttled = event.repeats > 2 and began - event.last < _THROTTLED_FOR
+        if found and (event.last >= began or (is_throttled and ended.get("exitCode") in (0, 137, 143))):
             return found[1]
     if not snapshot.events_about(pod) and ended.get("exitCode") in (137, 143):
         for name in ("startup", "liveness"):
@@ -170,33 +172,34 @@ def _patience(probe: Obj | None) -> int:
 def _killed_by_probe(
     snapshot: Snapshot, pod: Obj, container: Obj, who: str, deaths: int, probe: str, ended: Obj
 ) -> Finding:
-    settings, words = container.get(f"{probe}Probe"), _words(snapshot, pod, container, ended)
+    settings, log = container.get(f"{probe}Probe"), _last_log(snapshot, pod, container, ended)
     failures = [e.message for e in snapshot.events_about(pod, "Unhealthy") if e.message.lower().startswith(probe)]
-    waits_for_others = any(_MAY_PASS.search(text) for text in words)
+    times = _times(pod, deaths, ended)
     return Finding(
         cause=f"container.{probe}-probe",
         object=Ref.of(pod),
-        summary=f"{who} is killed by its {probe} probe, which allows about {_patience(settings)} s ({_times(deaths)})",
-        evidence=(*failures[:1], _port_mismatch(container, settings), *_quoted(words[:1])),
+        summary=f"{who} is killed by its {probe} probe, which allows about {_patience(settings)} s ({times})",
+        evidence=(*failures[:1], port_mismatch(container, settings), *_quoted(last_words(log)[:1])),
         advice="give it longer with a startupProbe, or correct what the probe asks",
-        grace=15 if _is_loop(deaths, 6 if waits_for_others else 3, ended) else None,
+        grace=15 if _is_loop(deaths, 6 if _may_pass(log) else 3, ended) else None,
     )
 
 
 def _crash(snapshot: Snapshot, pod: Obj, container: Obj, who: str, deaths: int, ended: Obj) -> Finding:
-    words, code = _words(snapshot, pod, container, ended), ended.get("exitCode")
+    log = _last_log(snapshot, pod, container, ended)
+    words, code = last_words(log), ended.get("exitCode")
     text = " ".join(words)
     row = first_match(_SPECIFIC, text)
     advice = "keep the process in the foreground: a pod that restarts always must not exit" if code == 0 else row.advice
-    may_pass = bool(_MAY_PASS.search(text))
+    may_pass = _may_pass(log)
     is_certain = not may_pass and (bool(_WILL_NOT_PASS.search(text)) or code in (126, 127))
     needed = 3 if is_certain else 6 if may_pass or _others_are_starting(snapshot, pod) else 4
     is_final = is_finished(pod) and not dig(pod, "metadata.ownerReferences")
-    is_loop = _is_loop(deaths, needed, ended) and not _LOST_THE_API.search(text)
+    is_loop = _is_loop(deaths, needed, ended) and not any(_LOST_THE_API.search(entry.message) for entry in log[-25:])
     return Finding(
         cause=row.cause,
         object=Ref.of(pod),
-        summary=f"{who} exits with code {code}" + (f" ({_times(deaths)})" if deaths > 1 else ""),
+        summary=f"{who} exits with code {code}" + (f" ({_times(pod, deaths, ended)})" if deaths > 1 else ""),
         evidence=_quoted(words) or ("it logged nothing that is still available",),
         advice=advice,
         depth=Depth.LIKELY if may_pass or not words else Depth.CAUSE,
@@ -209,56 +212,11 @@ def _others_are_starting(snapshot: Snapshot, pod: Obj) -> bool:
     return any(not is_ready(other) and not is_finished(other) and not restarts_of(other) for other in others)
 
 
-def _times(deaths: int) -> str:
-    return "once" if deaths <= 1 else f"{deaths} times"
-
-
-def never_finishes(snapshot: Snapshot, pod: Obj, container: Obj, status: Obj) -> Finding | None:
-    """An init container that waits. It may be right to, so this never ends a wait."""
-    running = dig(status, "state.running")
-    if not running or not snapshot.has_lasted(running.get("startedAt"), 20):
-        return None
-    parsed = entries(log_of(snapshot, pod, container["name"], running), snapshot.now)
-    repeated = [template for template in fold(parsed, lowest=0)[:2] if template.count > 1]
-    said = [f'x{template.count} "{template.example}"' for template in repeated] or _quoted(last_words(parsed))
-    command = " ".join(map(str, [*(container.get("command") or []), *(container.get("args") or [])]))
-    return Finding(
-        cause="container.init-waits",
-        object=Ref.of(pod),
-        summary=f"init container {container['name']} of {Ref.of(pod)} has not finished, so the pod cannot start",
-        evidence=(*said, command and f"command: {command}"),
-        advice="find what it waits for",
-        depth=Depth.LIKELY,
-    )
-
-
-def never_ready(snapshot: Snapshot, pod: Obj, container: Obj, status: Obj) -> Finding | None:
-    """A slow start looks the same, so this never ends a wait."""
-    running = dig(status, "state.running")
-    if not running or status.get("ready") or not snapshot.has_lasted(running.get("startedAt"), 10):
-        return None
-    probe = "startup" if status.get("started") is False and container.get("startupProbe") else "readiness"
-    failures = [e.message for e in snapshot.events_about(pod, "Unhealthy") if e.message.lower().startswith(probe)]
-    failures = [message for message in failures if message.partition(":")[2].strip()]  # a script may fail in silence
-    mismatch = _port_mismatch(container, container.get(f"{probe}Probe"))
-    command = " ".join(map(str, dig(container, f"{probe}Probe.exec.command", [])))
-    words = last_words(entries(log_of(snapshot, pod, container["name"], running)[-200:], snapshot.now))
-    return Finding(
-        cause=f"container.{probe}-probe",
-        object=Ref.of(pod),
-        summary=f"container {container['name']} of {Ref.of(pod)} runs, but fails its {probe} probe",
-        evidence=(*failures[:1], mismatch, *(f'it logs: "{text}"' for text in words[:1])),
-        advice=f"see what the probe waits for: {command}" if command else "check the probe's port and path",
-        depth=Depth.LIKELY if failures or mismatch else Depth.SYMPTOM,
-    )
-
-
-def _port_mismatch(container: Obj, probe: Obj | None) -> str:
-    port = dig(probe, "tcpSocket.port") or dig(probe, "httpGet.port") or dig(probe, "grpc.port")
-    declared = container.get("ports") or []
-    if port and declared and not any(port in (entry.get("containerPort"), entry.get("name")) for entry in declared):
-        return (
-            f"the probe asks port {port}; "
-            f"the container declares {', '.join(str(e.get('containerPort')) for e in declared)}"
-        )
-    return ""
+def _times(pod: Obj, deaths: int, ended: Obj) -> str:
+    """Only the last exit's reason is known. The others share it if the pod has had no time to do anything but die."""
+    if deaths <= 1:
+        return "once"
+    pauses = sum(min(10 * 2**number, 300) for number in range(min(deaths, 6))) + 300 * max(deaths - 6, 0)
+    life = _lasted({"startedAt": dig(pod, "status.startTime"), "finishedAt": ended.get("finishedAt")})
+    is_one_series = not dig(pod, "status.startTime") or life <= pauses + deaths * (_lasted(ended) + 15) + 120
+    return f"{deaths} times" if is_one_series else f"the last of {deaths} exits in the pod's life"

@@ -1,0 +1,46 @@
+"""Tells an operator's log from that of the pods that it runs."""
+
+import re
+from collections.abc import Iterator
+
+from seatrial.diagnose.clues import without_traces
+from seatrial.diagnose.logs import Entry, entries, log_of
+from seatrial.model.objects import Obj, Ref, dig, is_terminating, labels_of, name_of, namespace_of
+from seatrial.model.pods import containers_of, statuses_of
+from seatrial.model.snapshot import LogSource, Snapshot
+
+OPERATOR_NAME = re.compile(r"operator|controller|manager", re.I)
+_OPERATOR_TALK = re.compile(r"[Rr]econcil|is forbidden: User|[Rr]equeu|reflector\.go|leaderelection")
+_LINES_READ = 2000
+
+
+def is_operator(snapshot: Snapshot, pod: Obj) -> bool:
+    namespace, name = namespace_of(pod), name_of(pod)
+    if snapshot.operator_namespace:
+        return namespace == snapshot.operator_namespace
+    if namespace == "kube-system" and "operator" not in name:
+        return False
+    containers = [str(container.get("name")) for container in containers_of(pod)]
+    logs = (snapshot.logs.get(LogSource(namespace, name, container), []) for container in containers)
+    is_named_so = any(map(OPERATOR_NAME.search, [name, *containers, labels_of(pod).get("control-plane", "")]))
+    return is_named_so or any(_OPERATOR_TALK.search(line.text) for lines in logs for line in lines[-50:])
+
+
+def current_log(snapshot: Snapshot, pod: Obj, container: str, most: int) -> list[Entry]:
+    """The end of the log of the run that goes on; empty if there is none."""
+    status = next((status for status in statuses_of(pod) if status.get("name") == container), {})
+    running = dig(status, "state.running")
+    if not running or is_terminating(pod):
+        return []
+    return without_traces(entries(log_of(snapshot, pod, container, running)[-most:], snapshot.now))
+
+
+def operator_logs(snapshot: Snapshot) -> Iterator[tuple[Ref, list[Entry]]]:
+    """A log that belongs to no known pod counts as an operator's."""
+    for source, lines in snapshot.logs.items():
+        ref = Ref("Pod", source.namespace, source.pod) if source.container else Ref("Log", "", source.pod)
+        if pod := snapshot.get(Ref("Pod", source.namespace, source.pod)):
+            if is_operator(snapshot, pod):
+                yield ref, current_log(snapshot, pod, source.container, _LINES_READ)
+        elif not snapshot.knows("Pod", source.namespace):
+            yield ref, without_traces(entries(lines[-_LINES_READ:], snapshot.now))

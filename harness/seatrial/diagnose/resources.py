@@ -1,0 +1,216 @@
+"""A custom resource with all that bears on it: its status, its pods, its events, and the operator's lines about it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from seatrial.diagnose.clues import Weight, most_telling, waiting_lines, weight_of
+from seatrial.diagnose.logs import ERROR, SOUNDS_BAD, WARNING, Entry, Template, fold
+from seatrial.diagnose.operator_logs import current_log, is_operator, operator_logs
+from seatrial.diagnose.status import Sign, phase_of, says_well, signs_of, words_of
+from seatrial.model.events import Event
+from seatrial.model.marks import HELPER_LABEL
+from seatrial.model.objects import Kind, Obj, Ref, condition_of, dig, is_terminating, labels_of, parse_time
+from seatrial.model.pods import containers_of, is_finished
+from seatrial.model.snapshot import Snapshot
+
+LONG = 180
+"""Seconds without any movement after which a change counts as stuck."""
+_LAST_ATTEMPT = 600
+_ONE_SHOT = re.compile(r"(backup|restore|request|job|task|snapshot|run|operation|ops|migration|upgrade|dump)$")
+_TARGET_KEY = re.compile(r"cluster|ref$|target|source|database|instance|^type$", re.I)
+
+
+def custom_objects(snapshot: Snapshot, *, leaving: bool = False) -> list[Obj]:
+    groups = ((obj, Kind.of(obj).group) for obj in snapshot.objects if dig(obj, "metadata.namespace"))
+    custom = (obj for obj, group in groups if "." in group and not group.endswith(".k8s.io"))
+    return [obj for obj in custom if is_terminating(obj) == leaving]
+
+
+def resources_of(snapshot: Snapshot, *, leaving: bool = False) -> list["Resource"]:
+    """Without those that are history."""
+    objects = custom_objects(snapshot, leaving=leaving)
+    latest = {_errand_of(obj): obj for obj in sorted(objects, key=created_at) if says_well(obj)}
+    shared = _Shared(snapshot, objects)
+    return [
+        Resource(snapshot, obj, shared)
+        for obj in objects
+        if leaving or created_at(latest.get(_errand_of(obj), obj)) <= created_at(obj)
+    ]
+
+
+def created_at(obj: Obj) -> float:
+    return parse_time(dig(obj, "metadata.creationTimestamp")) or 0
+
+
+def _errand_of(obj: Obj) -> object:
+    """Equal where a later resource makes up for an earlier one, as with two backups of one database."""
+    ref, spec = Ref.of(obj), obj.get("spec")
+    if not _ONE_SHOT.search(words_of(ref.kind)):
+        return ref
+    target = (
+        {key: str(value) for key, value in spec.items() if _TARGET_KEY.search(key)} if isinstance(spec, dict) else {}
+    )
+    return ref.kind, ref.namespace, frozenset(target.items())
+
+
+@dataclass
+class _Shared:
+    """What is worked out once for all resources, and only if one of them asks."""
+
+    snapshot: Snapshot
+    objects: list[Obj]
+
+    @cached_property
+    def logs(self) -> list[tuple[Ref, list[Entry]]]:
+        return list(operator_logs(self.snapshot))
+
+    @cached_property
+    def children(self) -> dict[Ref, list[Obj]]:
+        """By owner. Some operators own nothing, and only put the resource's name in a label."""
+        found, named = defaultdict(list), defaultdict(list)
+        for ref in map(Ref.of, self.objects):
+            named[ref.namespace, ref.name].append(ref)
+        for obj in self.snapshot.objects:
+            namespace, owners = Ref.of(obj).namespace, dig(obj, "metadata.ownerReferences", [])
+            parents = [Ref(str(owner.get("kind")), namespace, str(owner.get("name"))) for owner in owners]
+            if obj["kind"] in ("Pod", "StatefulSet", "Deployment") and HELPER_LABEL not in labels_of(obj):
+                parents += [ref for value in labels_of(obj).values() for ref in named.get((namespace, str(value)), ())]
+            for parent in dict.fromkeys(parents):
+                found[parent].append(obj)
+        return found
+
+
+@dataclass
+class Resource:
+    snapshot: Snapshot
+    obj: Obj
+    _shared: _Shared
+
+    @cached_property
+    def ref(self) -> Ref:
+        return Ref.of(self.obj)
+
+    @cached_property
+    def born(self) -> float:
+        return created_at(self.obj)
+
+    @cached_property
+    def signs(self) -> list[Sign]:
+        return signs_of(self.obj)
+
+    @cached_property
+    def is_one_shot(self) -> bool:
+        return bool(_ONE_SHOT.search(words_of(self.ref.kind)))
+
+    @cached_property
+    def is_well(self) -> bool:
+        """By its operator's word. A backup that is Running has yet to succeed."""
+        return says_well(self.obj) and not (self.is_one_shot and phase_of(self.obj).lower() == "running")
+
+    @cached_property
+    def descendants(self) -> list[Obj]:
+        found, queue = {self.ref: self.obj}, [self.ref]
+        while queue:
+            fresh = {Ref.of(obj): obj for obj in self._shared.children.get(queue.pop(), ()) if Ref.of(obj) not in found}
+            found |= fresh
+            queue += fresh
+        return list(found.values())[1:]
+
+    @cached_property
+    def pods(self) -> list[Obj]:
+        return [obj for obj in self.descendants if obj["kind"] == "Pod" and not is_finished(obj)]
+
+    @cached_property
+    def pods_moved_at(self) -> float:
+        """When one of its pods last came, or changed its readiness."""
+        flips = (parse_time(condition_of(pod, "Ready").get("lastTransitionTime")) or 0 for pod in self.pods)
+        return max([self.born, *map(created_at, self.pods), *flips])
+
+    @cached_property
+    def warnings(self) -> list[Event]:
+        """The most telling first."""
+        events = [event for event in self.snapshot.events_about(self.obj) if event.warning]
+        recent = [event for event in events if events[0].last - event.last <= _LAST_ATTEMPT]
+        weighty = [event for event in recent if weight_of(f"{event.reason} {event.message}") > Weight.ROUTINE]
+        return sorted(weighty, key=lambda event: -weight_of(event.message))
+
+    def is_named_in(self, text: str) -> bool:
+        """Also as the beginning of a member's name."""
+        return self.ref.name in text and bool(re.search(rf"(?<![\w.]){re.escape(self.ref.name)}(?!\w)", text))
+
+    @cached_property
+    def log(self) -> list[Entry]:
+        """The operator's lines about it: those that name it, and those that name no other."""
+        others = {Ref.of(obj).name for obj in self._shared.objects} - {self.ref.name}
+
+        def concerns_it(text: str) -> bool:
+            return self.is_named_in(text) or others.isdisjoint(re.findall(r"[\w-]+", text))
+
+        lines = (entry for _, parsed in self._shared.logs for entry in parsed if (entry.time or self.born) >= self.born)
+        own = [entry for entry in lines if concerns_it(f"{entry.message} {entry.context}")]
+        return sorted(own, key=lambda entry: entry.time or 0) if all(entry.time for entry in own) else own
+
+    @cached_property
+    def waits(self) -> list[Template]:
+        return waiting_lines(self.log, self.snapshot.now)
+
+    @cached_property
+    def last_errors(self) -> list[Template]:
+        """Of the operator's last attempt, however long ago: one that has given up says it once."""
+        bad = [e for e in self.log if e.level >= WARNING or SOUNDS_BAD.search(e.message)]
+        last = max((entry.time or 0 for entry in bad), default=0)
+        recent = [entry for entry in bad[-200:] if (entry.time or last) >= last - _LAST_ATTEMPT]
+
+        def rank(line: Template) -> tuple[bool, bool, Weight, int]:
+            is_named = self.is_named_in(f"{line.example} {line.context}")
+            return is_named, line.level >= ERROR, weight_of(line.example), line.last_index
+
+        found = sorted(fold(recent, lowest=0), key=rank, reverse=True)
+        return [line for line in found if line.level >= ERROR or weight_of(line.example) > Weight.ROUTINE]
+
+    def remarks(self, *, errors_first: bool = True) -> list[str]:
+        """Evidence from beyond the status: the operator's log, the events, and the members' logs."""
+        # An old error is no reason for what has moved since.
+        errors = [line for line in self.last_errors if errors_first or (line.last or 0) >= self.pods_moved_at]
+        lines = [*errors[:2], *self.waits[:1]] if errors_first else [*self.waits[:2], *errors[:1]]
+        logged = {line.example: f"the operator {self._when(line)}: {line.quoted()}" for line in lines}
+        events = [f"event {event.reason}: {event.message}" for event in self.warnings[:1]]
+        return [*list(logged.values())[:2], *events, *list(self._members_errors())[:1]]
+
+    def _when(self, line: Template) -> str:
+        minutes = (self.snapshot.now - (line.last or self.snapshot.now)) // 60
+        return f"logged {minutes:.0f} min ago" if minutes >= 1 else "logs"
+
+    def _members_errors(self) -> Iterator[str]:
+        found = [
+            (line, pod)
+            for pod in self.pods[:10]
+            for container in containers_of(pod)
+            for line in most_telling(current_log(self.snapshot, pod, container["name"], 100))[:1]
+            if line.count > 1 and self.snapshot.now - (line.last or self.snapshot.now) <= _LAST_ATTEMPT
+        ]
+        for line, pod in sorted(found, key=lambda pair: -weight_of(pair[0].example)):
+            if weight_of(line.example) > Weight.ROUTINE:
+                yield f"{Ref.of(pod)} logs: {line.quoted()}"
+
+    def has_lasted(self, moment: float, seconds: float) -> bool:
+        """Nodes and logs tell the time well enough. Without either, what a dump shows counts as lasting."""
+        snapshot = self.snapshot
+        tells_time = snapshot.now_is_exact or snapshot.all("Node") or any(entry.time for entry in self.log)
+        return snapshot.now - moment >= seconds or not tells_time
+
+    @cached_property
+    def operators(self) -> list[Obj]:
+        """The pods of the operators that may be its own: those with a word of its group or kind, or else all."""
+        pods = [p for p in self.snapshot.all("Pod") if not is_finished(p) and is_operator(self.snapshot, p)]
+        pods = [pod for pod in pods if pod not in self.pods]
+        words = set(re.findall(r"[a-z]{4,}", f"{Kind.of(self.obj).group} {words_of(self.ref.kind)}")) - {"cluster"}
+
+        def is_akin(pod: Obj) -> bool:
+            names = " ".join([Ref.of(pod).name, *(str(container.get("image")) for container in containers_of(pod))])
+            return any(word in names for word in words)
+
+        return list(filter(is_akin, pods)) or pods

@@ -1,0 +1,58 @@
+"""Jobs that fail, or that do their work and never end."""
+
+import re
+from collections.abc import Iterator
+
+from seatrial.diagnose.findings import Depth, Finding
+from seatrial.model.objects import Ref, condition_of, dig, is_terminating, is_true, namespace_of
+from seatrial.model.snapshot import Snapshot
+
+_MESH = re.compile(r"istio-proxy|linkerd-proxy|envoy|kuma-sidecar|consul-dataplane|daprd|vault-agent|sql-proxy")
+_SIDECAR = re.compile(r"proxy|sidecar|agent|exporter|fluent|filebeat|collector")
+
+
+def failed(snapshot: Snapshot) -> Iterator[Finding]:
+    for job in snapshot.all("Job"):
+        owners = dig(job, "metadata.ownerReferences")
+        later = (other for other in snapshot.all("Job", namespace_of(job)) if snapshot.age(other) < snapshot.age(job))
+        redone = owners and any(
+            dig(other, "metadata.ownerReferences") == owners and is_true(other, "Complete") for other in later
+        )
+        if is_true(job, "Failed") and not redone:
+            failure = condition_of(job, "Failed")
+            summary = f"{Ref.of(job)} has failed: {failure.get('reason')}"
+            yield Finding(
+                cause="job.failed",
+                object=Ref.of(job),
+                summary=summary,
+                evidence=(failure.get("message", ""),),
+                depth=Depth.LIKELY,
+                grace=45,
+            )
+
+
+def held_by_sidecars(snapshot: Snapshot) -> Iterator[Finding]:
+    """A sidecar that is declared as an init container is stopped by the kubelet. Any other runs for ever."""
+    for pod in snapshot.all("Pod"):
+        jobs = [owner.get("name") for owner in dig(pod, "metadata.ownerReferences", []) if owner.get("kind") == "Job"]
+        if (not jobs and dig(pod, "spec.restartPolicy", "Always") == "Always") or is_terminating(pod):
+            continue
+        statuses = dig(pod, "status.containerStatuses", [])
+        done = [status for status in statuses if dig(status, "state.terminated.exitCode") == 0]
+        left = [str(status.get("name")) for status in statuses if dig(status, "state.running")]
+        if not done or not left or len(done) + len(left) < len(statuses):
+            continue
+        job = snapshot.get(Ref("Job", namespace_of(pod), str(jobs[0]))) if jobs else None
+        declared = [container.get("name") for container in dig(job, "spec.template.spec.containers", [])]
+        is_foreign = all(_MESH.search(name) or (declared and name not in declared) for name in left)
+        ended = max(str(dig(status, "state.terminated.finishedAt")) for status in done)
+        if (is_foreign or all(map(_SIDECAR.search, left))) and snapshot.has_lasted(ended, 30):
+            yield Finding(
+                cause="job.sidecar",
+                object=Ref.of(pod),
+                summary=f"{Ref.of(pod)} has done its work, but its sidecar {', '.join(left)} keeps it from completing",
+                evidence=(f"container {done[0].get('name')} exited with code 0",),
+                advice="keep the sidecar out of this pod, or make it an init container with restartPolicy: Always",
+                depth=Depth.CAUSE if is_foreign else Depth.LIKELY,
+                grace=60 if is_foreign else None,
+            )

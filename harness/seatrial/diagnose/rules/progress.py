@@ -1,0 +1,199 @@
+"""Changes that an operator never finishes, and those that it makes for ever."""
+
+import re
+from collections.abc import Iterator
+
+from seatrial.diagnose.clues import says_wait, waiting_lines
+from seatrial.diagnose.findings import Depth, Finding
+from seatrial.diagnose.logs import INFO, fold
+from seatrial.diagnose.resources import LONG, Resource, created_at, resources_of
+from seatrial.diagnose.status import Tone, phase_of
+from seatrial.model.objects import Obj, Ref, dig, is_terminating, labels_of, name_of, selects
+from seatrial.model.pods import containers_of, is_ready
+from seatrial.model.snapshot import Snapshot
+
+_COUNTS = ("replicas", "instances", "size", "members", "numberOfInstances")
+_IMAGES = ("image", "imageName", "dockerImage")
+_PAUSE = re.compile(r"pause|suspend|unmanaged|reconciliation-?loop|hibernat", re.I)
+_REWRITES = re.compile(r"patch|updat|roll|restart|recreat|differ|not match|changed", re.I)
+_TURNS = 4
+_RECENT = 900
+
+
+def stalls(snapshot: Snapshot) -> Iterator[Finding]:
+    owned: set[Ref] = set()
+    for resource in resources_of(snapshot):
+        owned.update(map(Ref.of, resource.descendants))
+        if is_stalled(resource):
+            yield _stall(resource)
+    for stateful_set in snapshot.all("StatefulSet"):  # its resource may not be in the input
+        outdated, pods = _outdated(snapshot, stateful_set)
+        is_operated = dig(stateful_set, "metadata.ownerReferences") and Ref.of(stateful_set) not in owned
+        if is_operated and outdated and all(is_ready(pod) and snapshot.is_older(pod, LONG) for pod in pods):
+            yield Finding(
+                cause="operator.stalled",
+                object=Ref.of(stateful_set),
+                summary=f"the update of {Ref.of(stateful_set)} does not move, though every pod is Ready",
+                evidence=(_lag_of(stateful_set, outdated, pods),),
+                advice="read the status of its owner, and the operator's log",
+                depth=Depth.SYMPTOM,
+            )
+
+
+def is_stalled(resource: Resource) -> bool:
+    """Something is under way or left to do, and nothing has moved for long."""
+    busy = [sign for sign in resource.signs if sign.tone == Tone.BUSY]
+    waits = [line for line in resource.waits if says_wait(line) and line.span >= LONG] if not resource.is_well else []
+    if not resource.has_lasted(resource.pods_moved_at, 60 if _has_not_begun(resource) else LONG):
+        return False
+    if waits and (resource.signs or not resource.pods or not all(map(is_ready, resource.pods))):
+        return True
+    if _left_to_do(resource) or busy or (resource.is_one_shot and phase_of(resource.obj).lower() == "running"):
+        steps = [event.first for event in resource.snapshot.events_about(resource.obj) if not event.warning]
+        began = max([0, *steps, *(sign.since or 0 for sign in resource.signs)])
+        is_at_work = resource.is_one_shot and resource.pods
+        return not is_at_work and (bool(waits) or resource.has_lasted(began, 60 if _has_not_begun(resource) else LONG))
+    held_up = waiting_lines(resource.log, resource.snapshot.now, for_a_change=True) if resource.pods else []
+    return any(line.span >= LONG and resource.is_named_in(f"{line.example} {line.context}") for line in held_up)
+
+
+def _stall(resource: Resource) -> Finding:
+    ref, left, states = resource.ref, _left_to_do(resource), [sign.text for sign in resource.signs]
+    minutes = (resource.snapshot.now - resource.pods_moved_at) // 60
+    still = f"; no pod has changed for {minutes:.0f} min" if minutes >= 1 and resource.pods else ""
+    paused, remarks = _pause_of(resource.obj), resource.remarks(errors_first=False)
+    all_ready = all(map(is_ready, resource.pods))
+    # An operator that says what it waits for, or that it is at work, may yet go on.
+    is_hopeless = _has_not_begun(resource) and all_ready and not resource.waits and not states
+    return Finding(
+        cause="operator.stalled",
+        object=ref,
+        summary=f"the operator does not get on with {ref}: {[*left, *states, 'it keeps waiting'][0]}{still}",
+        evidence=(paused, "; ".join([*left, *states][1:7]), *remarks),
+        advice="find why what it waits for does not come about" if resource.waits else "read the operator's log",
+        depth=Depth.LIKELY if all_ready and (left or remarks or paused) else Depth.SYMPTOM,
+        grace=120 if is_hopeless and resource.operators and all(map(is_ready, resource.operators)) else None,
+    )
+
+
+def _pause_of(obj: Obj) -> str:
+    spec = obj["spec"] if isinstance(obj.get("spec"), dict) else {}
+    settings = {f"spec.{key}": value for key, value in spec.items()} | dig(obj, "metadata.annotations", {})
+    pairs = ((key, str(value).lower()) for key, value in settings.items() if _PAUSE.search(key))
+    return next((f"{key} is {value}" for key, value in pairs if value in ("true", "on", "disabled")), "")
+
+
+def _stateful_sets(resource: Resource) -> list[Obj]:
+    return [obj for obj in resource.descendants if obj["kind"] == "StatefulSet"]
+
+
+def _outdated(snapshot: Snapshot, stateful_set: Obj) -> tuple[list[Obj], list[Obj]]:
+    """Its pods on an old revision, and all of them."""
+    selector, wanted = dig(stateful_set, "spec.selector"), dig(stateful_set, "status.updateRevision")
+    pods = [pod for pod in snapshot.all("Pod", Ref.of(stateful_set).namespace) if selector and selects(selector, pod)]
+    revisions = ((pod, labels_of(pod).get("controller-revision-hash", wanted)) for pod in pods)
+    return [pod for pod, revision in revisions if wanted and revision != wanted], pods
+
+
+def _lag_of(stateful_set: Obj, outdated: list[Obj], pods: list[Obj]) -> str:
+    names = ", ".join(map(name_of, outdated[:4]))
+    return f"{len(outdated)} of {len(pods)} pods of {Ref.of(stateful_set)} are on an old revision ({names})"
+
+
+def _has_not_begun(resource: Resource) -> bool:
+    """A new image is asked for, and no pod has it."""
+    templates = (dig(stateful_set, "spec.template", {}) for stateful_set in _stateful_sets(resource))
+    asked = [str(c.get("image")) for template in templates for c in dig(template, "spec.containers", [])]
+    is_rolled = not any(_outdated(resource.snapshot, stateful_set)[0] for stateful_set in _stateful_sets(resource))
+    return bool(_new_image(resource)) or (not is_rolled and not all(_is_run(resource, image) for image in asked))
+
+
+def _is_run(resource: Resource, image: str) -> bool:
+    """A webhook may swap the registry or add a digest."""
+    running = (str(container.get("image")) for pod in resource.pods for container in containers_of(pod))
+    return any(image.rpartition("/")[2].partition("@")[0] in other for other in running)
+
+
+def _new_image(resource: Resource) -> str:
+    """An image of the spec of which the pods run another tag."""
+    for key in _IMAGES:
+        image = dig(resource.obj, f"spec.{key}")
+        if isinstance(image, str) and ":" in image and _is_run(resource, image.rpartition(":")[0] + ":"):
+            return "" if _is_run(resource, image) else f"spec.{key} is {image}, which no pod runs"
+    return ""
+
+
+def _left_to_do(resource: Resource) -> list[str]:
+    found = []
+    for stateful_set in _stateful_sets(resource):
+        outdated, pods = _outdated(resource.snapshot, stateful_set)
+        if outdated and not any(map(is_terminating, pods)):
+            found.append(_lag_of(stateful_set, outdated, pods))
+    return list(filter(None, [*found, _new_image(resource), _miscount(resource)]))
+
+
+def _miscount(resource: Resource) -> str:
+    """Only where the spec has one count, and the resource one set of members for it to be about."""
+    counts = {key: count for key in _COUNTS if isinstance(count := dig(resource.obj, f"spec.{key}"), int)}
+    sets = _stateful_sets(resource)
+    own = [pod for pod in resource.pods if Ref.of(pod).name.startswith(resource.ref.name) and _is_owned(pod, resource)]
+    actual = dig(sets[0], "spec.replicas", 1) if len(sets) == 1 else len(own) if not sets else 0
+    if len(counts) != 1 or not actual or dig(resource.obj, "metadata.generation") == 1:
+        return ""
+    [(key, wanted)] = counts.items()
+    # The count may be that of each shard.
+    is_sharded = (
+        wanted and actual % wanted == 0 and re.search("shard|master|leader|rack", str(resource.obj["spec"]), re.I)
+    )
+    return "" if actual == wanted or is_sharded else f"spec.{key} is {wanted}, but it has {actual} members"
+
+
+def _is_owned(obj: Obj, resource: Resource) -> bool:
+    return any(owner.get("kind") == resource.ref.kind for owner in dig(obj, "metadata.ownerReferences", []))
+
+
+def endless_rolls(snapshot: Snapshot) -> Iterator[Finding]:
+    """A pod template that comes out differently at each pass, though the resource stays as it is."""
+    for resource in resources_of(snapshot):
+        edits = dig(resource.obj, "metadata.generation", 1)
+        workloads = [obj for obj in resource.descendants if obj["kind"] in ("StatefulSet", "Deployment")]
+        for workload in workloads:
+            generation = dig(workload, "metadata.generation", 0)
+            # An operator may rightly write it once for each member, as it lowers a partition.
+            is_rewritten = generation >= max(10, edits * (dig(workload, "spec.replicas", 1) + 2))
+            if is_rewritten and (turns := _turns_of(snapshot, workload, edits)):
+                ref = Ref.of(workload)
+                yield Finding(
+                    cause="rollout.endless",
+                    object=ref,
+                    summary=f"{ref} rolls again and again: the operator keeps changing its pod template",
+                    evidence=(
+                        f"it is at generation {generation}, and {resource.ref} at {edits}",
+                        turns,
+                        *_rewrites(resource),
+                    ),
+                    advice="compare two revisions (kubectl rollout history) for map order, a time or a default",
+                    depth=Depth.ROOT,
+                )
+
+
+def _rewrites(resource: Resource) -> list[str]:
+    lines = [line for line in fold(resource.log, INFO) if line.count >= _TURNS and _REWRITES.search(line.example)]
+    return [f"the operator logs: {line.quoted()}" for line in lines[:2]]
+
+
+def _turns_of(snapshot: Snapshot, workload: Obj, edits: int) -> str:
+    """What shows that it has rolled more often than the resource was edited, and still does."""
+    ref, least = Ref.of(workload), max(_TURNS, edits + 2)
+    sets = [obj for obj in snapshot.all("ReplicaSet", ref.namespace) if name_of(obj).rpartition("-")[0] == ref.name]
+    if (fresh := sum(snapshot.now - created_at(obj) < _RECENT for obj in sets)) >= least:
+        return f"it has made {fresh} ReplicaSets in {_RECENT // 60} min"
+    for event in snapshot.events_about(workload, "SuccessfulCreate", "SuccessfulDelete", "ScalingReplicaSet"):
+        pause = (event.last - event.first) / event.repeats if event.repeats else 0
+        if event.repeats >= least and snapshot.now - event.last <= max(3 * pause, 60):
+            return f'x{event.repeats} "{event.message}"'
+    outdated, pods = _outdated(snapshot, workload)
+    is_rolling = outdated and any(snapshot.age(pod) < LONG for pod in pods)
+    if is_rolling and snapshot.age(workload) / dig(workload, "metadata.generation") < _RECENT / 3 and edits <= 2:
+        return _lag_of(workload, outdated, pods)
+    return ""

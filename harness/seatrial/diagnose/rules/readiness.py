@@ -1,0 +1,87 @@
+"""Containers that run, and never finish or never become ready."""
+
+import re
+from collections.abc import Sequence
+
+from seatrial.diagnose.clues import Weight, last_words, most_telling, waiting_lines, weight_of
+from seatrial.diagnose.findings import Depth, Finding
+from seatrial.diagnose.logs import Entry, entries, fold, log_of
+from seatrial.model.objects import Obj, Ref, condition_of, dig, parse_time
+from seatrial.model.snapshot import Snapshot
+
+_ASKS_WRONGLY = re.compile(
+    r"statuscode: 40[0145]|executable file not found|command not found|HTTP response to HTTPS client|"
+    r"malformed HTTP|does not implement the grpc health"
+)
+_SERVES = re.compile(r"ready (to accept|for) connections|listening|serving|startup complete", re.I)
+_SILENCE = 30
+
+
+def never_finishes(snapshot: Snapshot, pod: Obj, container: Obj, status: Obj) -> Finding | None:
+    """An init container that waits. It may be right to, so this never ends a wait."""
+    running = dig(status, "state.running")
+    if not running or not snapshot.has_lasted(running.get("startedAt"), 20):
+        return None
+    parsed = entries(log_of(snapshot, pod, container["name"], running), snapshot.now)
+    repeated = [template for template in fold(parsed, lowest=0)[:2] if template.count > 1]
+    said = [f'x{t.count} "{t.example}"' for t in repeated] or [f'it logs: "{text}"' for text in last_words(parsed)]
+    command = " ".join(map(str, [*(container.get("command") or []), *(container.get("args") or [])]))
+    return Finding(
+        cause="container.init-waits",
+        object=Ref.of(pod),
+        summary=f"init container {container['name']} of {Ref.of(pod)} has not finished, so the pod cannot start",
+        evidence=(*said, command and f"command: {command}"),
+        advice="find what it waits for",
+        depth=Depth.LIKELY,
+    )
+
+
+def never_ready(snapshot: Snapshot, pod: Obj, container: Obj, status: Obj) -> Finding | None:
+    running = dig(status, "state.running")
+    if not running or status.get("ready") or not snapshot.has_lasted(running.get("startedAt"), 10):
+        return None
+    probe = "startup" if status.get("started") is False and container.get("startupProbe") else "readiness"
+    events = [e for e in snapshot.events_about(pod, "Unhealthy") if e.message.lower().startswith(probe)]
+    events = [event for event in events if not event.field or f"{{{container['name']}}}" in event.field]
+    failures = [e.message for e in events if e.message.partition(":")[2].strip()]  # a script may fail in silence
+    mismatch = port_mismatch(container, container.get(f"{probe}Probe"))
+    command = " ".join(map(str, dig(container, f"{probe}Probe.exec.command", [])))
+    log = entries(log_of(snapshot, pod, container["name"], running)[-200:], snapshot.now)
+    errors = [line for line in most_telling(log) if line.count > 1 and weight_of(line.example) > Weight.ROUTINE]
+    telling = dict.fromkeys(line.example for line in [*errors, *waiting_lines(log, snapshot.now)])
+    words = list(telling)[:2] or last_words(log)[:1]
+    # A member that has worked before, or was restarted, may be recovering.
+    began = parse_time(running.get("startedAt")) or 0
+    unready_since = parse_time(condition_of(pod, "Ready").get("lastTransitionTime")) or 0
+    is_first_try = probe == "readiness" and not status.get("restartCount") and unready_since <= began
+    return Finding(
+        cause=f"container.{probe}-probe",
+        object=Ref.of(pod),
+        summary=f"container {container['name']} of {Ref.of(pod)} runs, but fails its {probe} probe",
+        evidence=(*failures[:1], mismatch, *(f'it logs: "{text}"' for text in words)),
+        advice=f"see what the probe waits for: {command}" if command else "check the probe's port and path",
+        depth=Depth.LIKELY if failures or mismatch or errors else Depth.SYMPTOM,
+        grace=_grace(snapshot, events[0].message, mismatch, log) if is_first_try and events else None,
+    )
+
+
+def _grace(snapshot: Snapshot, failure: str, mismatch: str, log: Sequence[Entry]) -> float | None:
+    """A slow start fails its probe too. So the probe must be at fault, or the process done with starting."""
+    if _ASKS_WRONGLY.search(failure):
+        return 90
+    if not log or not _SERVES.search(log[-1].message) or snapshot.now - (log[-1].time or snapshot.now) < _SILENCE:
+        return None
+    if "statuscode: 5" in failure:  # the member itself says "not yet", as one does that catches up
+        return None
+    return 60 if mismatch and "refused" in failure else 120
+
+
+def port_mismatch(container: Obj, probe: Obj | None) -> str:
+    port = dig(probe, "tcpSocket.port") or dig(probe, "httpGet.port") or dig(probe, "grpc.port")
+    declared = container.get("ports") or []
+    if port and declared and not any(port in (entry.get("containerPort"), entry.get("name")) for entry in declared):
+        return (
+            f"the probe asks port {port}; "
+            f"the container declares {', '.join(str(e.get('containerPort')) for e in declared)}"
+        )
+    return ""

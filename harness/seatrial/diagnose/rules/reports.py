@@ -1,0 +1,75 @@
+"""Trouble that the operator itself reports, in a resource's status or events."""
+
+from collections.abc import Iterator
+
+from seatrial.diagnose.clues import REPEATS
+from seatrial.diagnose.findings import Depth, Finding
+from seatrial.diagnose.resources import LONG, Resource, resources_of
+from seatrial.diagnose.rules.admission import is_refusal, refusal
+from seatrial.diagnose.rules.progress import is_stalled
+from seatrial.diagnose.status import Sign, Tone, sounds_failed
+from seatrial.model.events import Event
+from seatrial.model.objects import condition_of
+from seatrial.model.pods import is_ready
+from seatrial.model.snapshot import Snapshot
+
+
+def troubled_resources(snapshot: Snapshot) -> Iterator[Finding]:
+    """None of this ends a wait: operators report failures that their next pass mends."""
+    for resource in sorted(resources_of(snapshot), key=lambda resource: -resource.born):
+        ref, ready = resource.ref, condition_of(resource.obj, "Ready")
+        signs = [sign for sign in resource.signs if _counts(resource, sign)]
+        warning = next((event for event in resource.warnings if _stands(resource, event)), None)
+        if not signs and not warning:
+            continue
+        said = [str(ready.get("message", "")) if ready.get("status") == "False" else ""]
+        said += [event.message for event in resource.warnings[:1] if not resource.is_well]
+        if refused := next(filter(is_refusal, said), ""):
+            yield from refusal(snapshot, ref, refused, f"the operator cannot create an object of {ref}")
+        has_failed = bool(signs) and signs[0].tone == Tone.FAILED
+        if not has_failed and is_stalled(resource):
+            continue
+        # Where a pod is unwell, the status most likely only repeats that.
+        depth = Depth.LIKELY if (has_failed or warning) and all(map(is_ready, resource.pods)) else Depth.SYMPTOM
+        if warning and not has_failed:
+            others = [line for line in resource.remarks() if warning.message not in line]
+            yield Finding(
+                cause="operator.warns",
+                object=ref,
+                summary=f"the operator warns about {ref}: {warning.message}",
+                evidence=(f"x{warning.repeats} {warning.reason}", *(sign.text for sign in signs[:2]), *others),
+                depth=depth,
+            )
+        else:
+            others = [
+                sign.text
+                for sign in resource.signs
+                if sign != signs[0] and sign.text.split(": ")[-1] not in signs[0].text
+            ]
+            yield Finding(
+                cause="operator.reports-trouble",
+                object=ref,
+                summary=f"the operator reports trouble with {ref}: {signs[0].text}",
+                evidence=("; ".join(others[:4]), *resource.remarks(errors_first=has_failed)),
+                depth=depth,
+            )
+
+
+def _counts(resource: Resource, sign: Sign) -> bool:
+    """Short of a failure or Ready=False, a sign must last: every rolling update makes a member unwell for a while."""
+    if sign.tone == Tone.FAILED or sign.text.startswith("Ready=False"):
+        return True
+    return sign.tone == Tone.UNWELL and resource.has_lasted(max(sign.since or 0, resource.pods_moved_at), LONG)
+
+
+def _stands(resource: Resource, event: Event) -> bool:
+    """An event stays listed for an hour after its trouble is over."""
+    snapshot = resource.snapshot
+    pause = (event.last - event.first) / max(event.repeats - 1, 1)
+    goes_on = event.repeats >= REPEATS and snapshot.now - event.last <= max(2 * pause, 30)
+    if resource.is_well:
+        turned_well = snapshot.now - snapshot.since(condition_of(resource.obj, "Ready").get("lastTransitionTime"))
+        is_newer = event.last > resource.pods_moved_at and (turned_well == snapshot.now or event.last > turned_well)
+        return goes_on and is_newer and sounds_failed(f"{event.reason} {event.message}")
+    is_last_word = all(other.warning or other.last <= event.last for other in snapshot.events_about(resource.obj))
+    return (goes_on or is_last_word) and event.last >= resource.pods_moved_at

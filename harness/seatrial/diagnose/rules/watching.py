@@ -1,0 +1,113 @@
+"""Resources that no operator acts on."""
+
+import re
+from collections.abc import Iterator
+
+from seatrial.diagnose.findings import Depth, Finding
+from seatrial.diagnose.operator_logs import current_log
+from seatrial.diagnose.resources import Resource, resources_of
+from seatrial.model.objects import Obj, Ref, condition_of, dig, namespace_of, unobserved_generation
+from seatrial.model.pods import is_ready
+from seatrial.model.snapshot import Snapshot
+
+_ASKS_FOR_MEMBERS = re.compile(r"(replicas|instances|size|members|count|nodes)':", re.I)
+_WATCH_VARIABLE = re.compile(r"(\w+_)?(WATCH(ED)?|TARGET|MANAGED)_NAMESPACES?|(\w+_)?NAMESPACES?_TO_WATCH")
+_WATCH_FLAG = re.compile(r"(--?(?:watch(?:ed)?-namespaces?|namespaces))[= ]([a-z0-9][a-z0-9,-]*)")
+_WATCH_LINE = re.compile(
+    r"\b(?:watch(?:ing|es|ed)?|listening)\b(?: \w+){0,4}? namespaces?(?:\(s\))?[ :=\[\"']+(?:namespaces?=\W*)?"
+    r"([a-z0-9][a-z0-9,-]*)[\]\"'.]*$",
+    re.I,
+)
+_EVERYWHERE = {"", "*", "all"}
+
+
+def unseen_resources(snapshot: Snapshot) -> Iterator[Finding]:
+    for resource in resources_of(snapshot):
+        ref, obj = resource.ref, resource.obj
+        ready = {"metadata": obj["metadata"], "status": condition_of(obj, "Ready")}
+        stale = unobserved_generation(obj) or unobserved_generation(ready)
+        if not stale and not _was_never_touched(resource):
+            continue
+        limits = [_limit_of(snapshot, pod, ref.namespace) for pod in resource.operators]
+        if limits and all(limits):
+            yield Finding(
+                cause="operator.not-watching",
+                object=ref,
+                summary=f"the operator does not watch the namespace {ref.namespace}, so it never sees {ref}",
+                evidence=(limits[0],),
+                advice="add the namespace to those that the operator watches, or move the resource",
+                grace=60 if snapshot.operator_namespace else None,
+            )
+        elif stale:
+            yield Finding(
+                cause="operator.not-observing",
+                object=ref,
+                summary=f"the operator has not acted on the latest spec of {ref}: {stale}",
+                evidence=(*(sign.text for sign in resource.signs[:2]), *resource.remarks(errors_first=False)),
+                advice="check that the operator runs, watches this namespace, and still has a live watch",
+                depth=Depth.LIKELY,
+                grace=150 if unobserved_generation(obj) and _is_idle(resource) else None,
+            )
+        else:
+            yield Finding(
+                cause="operator.not-observing",
+                object=ref,
+                summary=f"no operator has touched {ref}: it has no status, no event and no children",
+                evidence=tuple(resource.remarks()),
+                advice=f"check that the operator runs, and watches the namespace {ref.namespace}",
+                depth=Depth.LIKELY,
+                grace=150 if _is_idle(resource) else None,
+            )
+
+
+def _was_never_touched(resource: Resource) -> bool:
+    """Many kinds are plain configuration and never get a status, so only one that asks for members counts."""
+    snapshot, obj = resource.snapshot, resource.obj
+    return (
+        not obj.get("status")
+        and bool(_ASKS_FOR_MEMBERS.search(str(obj.get("spec"))))
+        and not resource.descendants
+        and not snapshot.events_about(obj)
+        and snapshot.is_older(obj, 20)
+    )
+
+
+def _is_idle(resource: Resource) -> bool:
+    """Everything is up, and nothing shows work. Some operators note the generation only after a long pass."""
+    lately = resource.snapshot.now - 60
+    lines = (entry for entry in resource.log if (entry.time or lately) >= lately)
+    return (
+        bool(resource.snapshot.operator_namespace and resource.operators)
+        and all(map(is_ready, [*resource.operators, *resource.pods]))
+        and not resource.signs
+        and not any(resource.is_named_in(f"{entry.message} {entry.context}") for entry in lines)
+    )
+
+
+def _limit_of(snapshot: Snapshot, operator: Obj, namespace: str) -> str:
+    """The setting or log line by which this operator leaves the namespace out; empty if there is none."""
+    for setting, value in _scopes(snapshot, operator):
+        watched = {name.strip() for name in value.split(",")}
+        is_plain = all(re.fullmatch(r"[a-z0-9-]+", name) for name in watched)
+        if is_plain and namespace not in watched and watched.isdisjoint(_EVERYWHERE):
+            return f"{Ref.of(operator)} watches only {value}: {setting}"
+    return ""
+
+
+def _scopes(snapshot: Snapshot, operator: Obj) -> Iterator[tuple[str, str]]:
+    for container in dig(operator, "spec.containers", []):
+        for variable in container.get("env") or []:
+            name, is_own = (
+                str(variable.get("name")),
+                dig(variable, "valueFrom.fieldRef.fieldPath") == "metadata.namespace",
+            )
+            if _WATCH_VARIABLE.fullmatch(name):
+                yield f"see its variable {name}", namespace_of(operator) if is_own else str(variable.get("value", ""))
+        command = " ".join(map(str, [*(container.get("command") or []), *(container.get("args") or [])]))
+        if flags := _WATCH_FLAG.findall(command):
+            yield f"see its flag {flags[0][0]}", ",".join(value for _, value in flags)
+        log = current_log(snapshot, operator, container["name"], 2000)[:50]
+        if said := [
+            found for entry in log if (found := _WATCH_LINE.search(f"{entry.message} {entry.context}".strip()))
+        ]:
+            yield f'it logs "{said[0].string}"', ",".join(dict.fromkeys(found[1] for found in said))

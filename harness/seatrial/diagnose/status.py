@@ -1,0 +1,172 @@
+"""Reads the status of any operator's resource. No two spell it alike, so this goes by the words that they share."""
+
+import enum
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from seatrial.diagnose.logs import clip
+from seatrial.model.objects import Obj, dig, parse_time
+
+
+class Tone(enum.IntEnum):
+    FAILED = 0
+    UNWELL = 1
+    """Not ready, or short of full health. Any change passes through this."""
+    BUSY = 2
+
+
+class Sign(NamedTuple):
+    tone: Tone
+    text: str
+    since: float | None = None
+
+
+_FAILED = re.compile(
+    r"fail(?!over|safe)|error|abnormal|degraded|unhealthy|unrecoverable|abort|invalid|stalled|stuck|blocked|crash|"
+    r"broken|refused|rejected|denied|timed ?out|timeout|unable|cannot|can't|could not|corrupt|split brain|exception"
+)
+_UNWELL = re.compile(
+    r"\b(not (ready|available|running|healthy|synced)|un(ready|available|reachable|known)|down|offline|disconnected|"
+    r"lost|red|yellow|orange|warn(ing)?|partial(ly)?|missing|decommissioned|lagging)\b"
+)
+_BUSY = re.compile(
+    r"\b(pending|waiting|in progress|progressing|processing|upgrade|scale|(initiali[sz]|creat|provision|bootstrapp|"
+    r"start|restart|stopp|updat|upgrad|scal|roll|apply|reconcil|(re)?configur|resiz|expand|migrat|rebalanc|drain|"
+    r"decommission|leav|join|recover|restor|replac|delet|terminat|deploy|switch|promot|sett|prepar)ing|"
+    r"switchover|failing over)\b"
+)
+_WELL = re.compile(r"\b(ready|running|healthy|green|ok|online|available|active|normal|completed?|succe\w+|done)\b")
+_DENIED = re.compile(r"\b(no|not|non|without|zero|0) (\w+ )?(fail|error|degraded|stalled|blocked|problem|warning)\w*")
+_ON_PURPOSE = re.compile(
+    r"disabled|not (configured|enabled|required|requested|needed|applicable|set|used)|paused|suspend|hibernat|stopped"
+)
+_ESSENTIAL = re.compile(r"ready|available|healthy|reachable|synced|reconcil|success|valid|desired|up to date")
+_STATE_KEY = re.compile(r"(phase|state|status|health|progress|mode)$")
+_ERROR_KEY = re.compile(r"(errors?|err|(error|failure) (message|msg|reason))$")
+_NOTE_KEY = re.compile(r"(message|reason|description|details?)$")
+_FAILED_KEY = re.compile(r"(has |is )?(failed|failure|timed out|stuck|unhealthy|unusable)\b")
+_PAST_KEY = re.compile(r"history|previous|tombstone|\blast\b|normali[sz]ed|\bspec\b|template|desired|target")
+
+
+def words_of(text: object) -> str:
+    """`ContinuousArchivingFailing` becomes `continuous archiving failing`."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[_-]", " ", str(text or "")[:500]).lower()
+
+
+def sounds_failed(text: object) -> bool:
+    return bool(_FAILED.search(_DENIED.sub("", words_of(text))))
+
+
+def phase_of(obj: Obj) -> str:
+    status = obj.get("status")
+    if not isinstance(status, dict):
+        return str(status or "")
+    keys = ["phase", "state", "status", *(key for key in status if re.search("(Status|State|Phase)$", str(key)))]
+    return next((status[key] for key in keys if status.get(key) and isinstance(status[key], str)), "")
+
+
+def says_well(obj: Obj) -> bool:
+    """Whether the operator's overall word is that the resource works, or has done its work."""
+    conditions = {str(c.get("type")): c for c in _current_conditions(dig(obj, "status.conditions"), phase_of(obj))}
+    if overall := conditions.get("Ready") or conditions.get("Available"):
+        return str(overall.get("status")) == "True"
+    phase = phase_of(obj)
+    return (_tone_of(phase) is None and bool(_WELL.search(words_of(phase)))) or dig(obj, "status.ready") is True
+
+
+def signs_of(obj: Obj) -> list[Sign]:
+    """Whatever in the status is not as it should be, the worst first."""
+    is_done = bool(re.fullmatch(r"completed?|succe\w+|done", words_of(phase_of(obj))))
+    found = () if is_done else _signs(obj.get("status"), "status", "status", says_well(obj), phase_of(obj))
+    return sorted(dict.fromkeys(found), key=lambda sign: sign.tone)
+
+
+def _signs(value: Any, path: str, key: str, is_well: bool, phase: str) -> Iterator[Sign]:
+    name = words_of(key)
+    if not value and value is not False:
+        return
+    if _PAST_KEY.search(name) and (is_well or not _ERROR_KEY.search(name)):
+        return
+    if name.endswith("conditions") and isinstance(value, list):
+        where = "" if path == "status.conditions" else f"{path}: "
+        signs = (_of_condition(condition, is_well) for condition in _current_conditions(value, phase))
+        yield from (sign._replace(text=where + sign.text) for sign in signs if sign)
+    elif _FAILED_KEY.match(name) and (value is True or isinstance(value, list | dict)):
+        yield Sign(Tone.FAILED, f"{path}: {_brief(value)}")
+    elif isinstance(value, dict):
+        notes = [_brief(note) for inner, note in value.items() if note and _NOTE_KEY.search(words_of(inner))]
+        for inner, part in value.items():
+            # In a map from members to their states, the map's name says what the values are.
+            is_map = isinstance(part, str) and re.search(r"(states|statuses|errors)$", name)
+            for sign in _signs(
+                part, f"{path}.{inner}", re.sub(r"(?<=us)es$|s$", "", key) if is_map else str(inner), is_well, phase
+            ):
+                is_own = isinstance(part, str) and _STATE_KEY.search(words_of(inner))
+                text = ": ".join([sign.text, *notes]) if is_own else sign.text
+                yield Sign(sign.tone, text, sign.since or parse_time(value.get("lastTransitionTime")))
+    elif isinstance(value, list):
+        for index, part in enumerate(value[:200] if not (is_well and _ERROR_KEY.search(name)) else ()):
+            label = dig(part, "name") or dig(part, "podName") or index
+            yield from _signs(part, f"{path}[{label}]", key, is_well, phase)
+    elif (tone := _tone_of_field(name, value)) is not None:
+        is_state = value is False or _STATE_KEY.search(name)
+        yield Sign(tone, f"{path} is {_brief(value)}" if is_state else f"{path}: {_brief(value)}")
+
+
+def _tone_of_field(name: str, value: object) -> Tone | None:
+    if value is False:
+        return Tone.UNWELL if name in ("health", "healthy", "ready", "synced") else None
+    if not isinstance(value, str) or parse_time(value) or value.lower() in ("none", "null", "<nil>", "false", "0"):
+        return None
+    if _ERROR_KEY.search(name) or (_NOTE_KEY.search(name) and sounds_failed(value)):
+        return Tone.FAILED
+    return _tone_of(value) if _STATE_KEY.search(name) else None
+
+
+def _tone_of(state: str) -> Tone | None:
+    if sounds_failed(state):
+        return Tone.FAILED
+    words = words_of(state)
+    return Tone.BUSY if _BUSY.search(words) else Tone.UNWELL if _UNWELL.search(words) else None
+
+
+def _current_conditions(listed: Any, phase: str) -> list[Obj]:
+    """Some operators append a condition for each phase that they enter, and leave the earlier ones True."""
+    conditions = [condition for condition in listed if isinstance(condition, dict)] if isinstance(listed, list) else []
+    latest = {str(condition.get("type")): condition for condition in conditions}
+    if phase.islower() and phase in latest:
+        return [condition for name, condition in latest.items() if name == phase or not name.islower()]
+    return list(latest.values())
+
+
+def _of_condition(condition: Obj, is_well: bool) -> Sign | None:
+    name, status = words_of(condition.get("type")), str(condition.get("status"))
+    said = [str(part) for part in dict.fromkeys([condition.get("reason"), condition.get("message")]) if part]
+    reason = words_of(condition.get("reason") or condition.get("message"))
+    tone = None
+    if re.search(r"warning|deprecat", name):
+        pass  # advice, which a working database carries for years
+    elif (meaning := _tone_of(name)) is not None and not _WELL.search(name.replace("not ready", "")):
+        is_over = meaning == Tone.BUSY and _WELL.search(reason) and not _BUSY.search(reason)
+        tone = meaning if status == "True" and not is_over else None
+        if status == "False" and meaning == Tone.BUSY and sounds_failed(reason):
+            tone = Tone.FAILED
+    elif status != "True" and (name == "ready" or not _ON_PURPOSE.search(reason)):
+        if sounds_failed(reason) or (_ESSENTIAL.search(name) and any(map(sounds_failed, said))):
+            tone = Tone.FAILED
+        elif _ESSENTIAL.search(name) and (status == "False" or not is_well):
+            tone = Tone.UNWELL
+    if tone == Tone.UNWELL and any(map(sounds_failed, said)):
+        tone = Tone.FAILED
+    text = ": ".join([f"{condition.get('type')}={status}", *said])
+    return None if tone is None else Sign(tone, text, parse_time(condition.get("lastTransitionTime")))
+
+
+def _brief(value: Any) -> str:
+    if isinstance(value, dict):
+        value = [
+            f"{key}: {part}" if isinstance(part, str) else dig(part, "podName", key) for key, part in value.items()
+        ]
+    text = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+    return clip(" ".join((text.lower() if isinstance(value, bool) else text).split()), 600)
