@@ -30,7 +30,11 @@ def running_pod(name, namespace, image, age):
         "kind": "Pod",
         "metadata": {"name": name, "namespace": namespace, "creationTimestamp": ago(age), "uid": name},
         "spec": {"nodeName": "n", "containers": [{"name": "main", "image": image}]},
-        "status": {"phase": "Running", "conditions": [condition("Ready", True, age=age)], "containerStatuses": [status]},
+        "status": {
+            "phase": "Running",
+            "conditions": [condition("Ready", True, age=age)],
+            "containerStatuses": [status],
+        },
     }
 
 
@@ -56,7 +60,10 @@ class Operated:
         status = {"replicas": count, "updateRevision": "one"}
         self.set = self.add("StatefulSet", "orders-db", status, spec | {"updateStrategy": {"type": "OnDelete"}})
         self.set["apiVersion"] = "apps/v1"
-        self.set["metadata"] |= {"generation": 1, "ownerReferences": [{"kind": self.resource["kind"], "name": "orders"}]}
+        self.set["metadata"] |= {
+            "generation": 1,
+            "ownerReferences": [{"kind": self.resource["kind"], "name": "orders"}],
+        }
         for number in range(count):
             pod = running_pod(f"orders-db-{number}", "shop", "store:1", HOUR)
             pod["metadata"]["labels"] = {"app": "db", "controller-revision-hash": "one"}

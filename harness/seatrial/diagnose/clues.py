@@ -51,7 +51,7 @@ _WAITS = re.compile(
     r"postpon|deferr|delaying|blocked|holding|refusing|in progress|\bis (evict|drain|decommission|migrat)",
     re.I,
 )
-_PUTS_OFF = re.compile(r"skip|requeu|re-?try|pending|until|paused|ignor", re.I)
+_PUTS_OFF = re.compile(r"skip|requeu|re-?try|pending|until|paused|ignor|required|needs? to", re.I)
 _IDLES = re.compile(r"\bnext\b|\bschedule|leader lease|caches? to sync|for (new )?(events|changes|connections)", re.I)
 _CHANGE = re.compile(
     r"upgrad|\broll|restart|scal(e|ing)|decommission|drain|evict|switchover|failover|rebalanc|migrat", re.I

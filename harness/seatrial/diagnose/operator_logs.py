@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from seatrial.diagnose.clues import without_traces
 from seatrial.diagnose.logs import Entry, entries, log_of
+from seatrial.model import kinds
 from seatrial.model.objects import Obj, Ref, dig, is_terminating, labels_of, name_of, namespace_of
-from seatrial.model.pods import containers_of, statuses_of
+from seatrial.model.pods import statuses_of
 from seatrial.model.snapshot import LogSource, Snapshot
 
 OPERATOR_NAME = re.compile(r"operator|controller|manager", re.I)
@@ -18,12 +19,20 @@ def is_operator(snapshot: Snapshot, pod: Obj) -> bool:
     namespace, name = namespace_of(pod), name_of(pod)
     if snapshot.operator_namespace:
         return namespace == snapshot.operator_namespace
-    if namespace == "kube-system" and "operator" not in name:
+    if (namespace == "kube-system" and "operator" not in name) or _is_member(snapshot, pod):
         return False
-    containers = [str(container.get("name")) for container in containers_of(pod)]
+    containers = [str(container.get("name")) for container in dig(pod, "spec.containers", [])]
     logs = (snapshot.logs.get(LogSource(namespace, name, container), []) for container in containers)
     is_named_so = any(map(OPERATOR_NAME.search, [name, *containers, labels_of(pod).get("control-plane", "")]))
     return is_named_so or any(_OPERATOR_TALK.search(line.text) for lines in logs for line in lines[-50:])
+
+
+def _is_member(snapshot: Snapshot, pod: Obj) -> bool:
+    """Owned by a custom resource, or by its StatefulSet. A member's agent talks much like an operator."""
+    owners = dig(pod, "metadata.ownerReferences", [])
+    sets = [snapshot.get(Ref("StatefulSet", namespace_of(pod), str(owner.get("name")))) for owner in owners]
+    above = [owner for stateful_set in sets for owner in dig(stateful_set, "metadata.ownerReferences", [])]
+    return any(owner.get("kind") not in kinds.BUILT_IN for owner in [*owners, *above])
 
 
 def current_log(snapshot: Snapshot, pod: Obj, container: str, most: int) -> list[Entry]:

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from seatrial.diagnose.clues import Weight, most_telling, waiting_lines, weight_of
-from seatrial.diagnose.logs import ERROR, SOUNDS_BAD, WARNING, Entry, Template, fold
+from seatrial.diagnose.logs import ERROR, INFO, SOUNDS_BAD, WARNING, Entry, Template, fold
 from seatrial.diagnose.operator_logs import current_log, is_operator, operator_logs
-from seatrial.diagnose.status import Sign, phase_of, says_well, signs_of, words_of
+from seatrial.diagnose.status import Sign, Tone, phase_of, says_well, signs_of, words_of
 from seatrial.model.events import Event
 from seatrial.model.marks import HELPER_LABEL
 from seatrial.model.objects import Kind, Obj, Ref, condition_of, dig, is_terminating, labels_of, parse_time
-from seatrial.model.pods import containers_of, is_finished
+from seatrial.model.pods import containers_of, is_finished, is_ready
 from seatrial.model.snapshot import Snapshot
 
 LONG = 180
@@ -32,7 +32,9 @@ def custom_objects(snapshot: Snapshot, *, leaving: bool = False) -> list[Obj]:
 def resources_of(snapshot: Snapshot, *, leaving: bool = False) -> list["Resource"]:
     """Without those that are history."""
     objects = custom_objects(snapshot, leaving=leaving)
-    latest = {_errand_of(obj): obj for obj in sorted(objects, key=created_at) if says_well(obj)}
+    latest = {
+        _errand_of(obj): obj for obj in sorted(objects, key=created_at) if says_well(obj) and not _still_runs(obj)
+    }
     shared = _Shared(snapshot, objects)
     return [
         Resource(snapshot, obj, shared)
@@ -43,6 +45,11 @@ def resources_of(snapshot: Snapshot, *, leaving: bool = False) -> list["Resource
 
 def created_at(obj: Obj) -> float:
     return parse_time(dig(obj, "metadata.creationTimestamp")) or 0
+
+
+def _still_runs(obj: Obj) -> bool:
+    """A database that is Running is well. A backup that is Running has yet to succeed."""
+    return phase_of(obj).lower() == "running" and bool(_ONE_SHOT.search(words_of(obj["kind"])))
 
 
 def _errand_of(obj: Obj) -> object:
@@ -64,8 +71,20 @@ class _Shared:
     objects: list[Obj]
 
     @cached_property
-    def logs(self) -> list[tuple[Ref, list[Entry]]]:
-        return list(operator_logs(self.snapshot))
+    def lines(self) -> dict[str, list[tuple[int, Ref, Entry]]]:
+        """The operators' lines, numbered, under each resource's name that they hold; under "" those with none."""
+        names, found = {Ref.of(obj).name for obj in self.objects}, defaultdict(list)
+        logged = ((ref, entry) for ref, parsed in operator_logs(self.snapshot) for entry in parsed)
+        for number, (ref, entry) in enumerate(logged):
+            words = re.findall(r"[\w-]+", f"{entry.message} {entry.context}")
+            stems = {word.rsplit("-", cuts)[0] for word in words for cuts in range(word.count("-") + 1)}
+            for name in stems & names or {""}:
+                found[name].append((number, ref, entry))
+        return found
+
+    @cached_property
+    def operators(self) -> list[Obj]:
+        return [pod for pod in self.snapshot.all("Pod") if not is_finished(pod) and is_operator(self.snapshot, pod)]
 
     @cached_property
     def children(self) -> dict[Ref, list[Obj]]:
@@ -99,7 +118,9 @@ class Resource:
 
     @cached_property
     def signs(self) -> list[Sign]:
-        return signs_of(self.obj)
+        # A lone member has nowhere to put a second copy, which is all that yellow means.
+        signs = signs_of(self.obj) + ([Sign(Tone.BUSY, "it is still Running")] if _still_runs(self.obj) else [])
+        return [sign for sign in signs if not (sign.text.endswith("yellow") and self.is_well and len(self.pods) == 1)]
 
     @cached_property
     def is_one_shot(self) -> bool:
@@ -107,8 +128,8 @@ class Resource:
 
     @cached_property
     def is_well(self) -> bool:
-        """By its operator's word. A backup that is Running has yet to succeed."""
-        return says_well(self.obj) and not (self.is_one_shot and phase_of(self.obj).lower() == "running")
+        """By its operator's word."""
+        return says_well(self.obj) and not _still_runs(self.obj)
 
     @cached_property
     def descendants(self) -> list[Obj]:
@@ -141,16 +162,19 @@ class Resource:
         """Also as the beginning of a member's name."""
         return self.ref.name in text and bool(re.search(rf"(?<![\w.]){re.escape(self.ref.name)}(?!\w)", text))
 
+    @property
+    def is_spoken_of(self) -> bool:
+        return self.ref.name in self._shared.lines
+
     @cached_property
     def log(self) -> list[Entry]:
         """The operator's lines about it: those that name it, and those that name no other."""
-        others = {Ref.of(obj).name for obj in self._shared.objects} - {self.ref.name}
-
-        def concerns_it(text: str) -> bool:
-            return self.is_named_in(text) or others.isdisjoint(re.findall(r"[\w-]+", text))
-
-        lines = (entry for _, parsed in self._shared.logs for entry in parsed if (entry.time or self.born) >= self.born)
-        own = [entry for entry in lines if concerns_it(f"{entry.message} {entry.context}")]
+        operators, lines = set(map(Ref.of, self.operators)), self._shared.lines
+        own = [
+            entry
+            for _, ref, entry in sorted([*lines.get(self.ref.name, ()), *lines.get("", ())])
+            if (ref in operators or not self.snapshot.get(ref)) and (entry.time or self.born) >= self.born
+        ]
         return sorted(own, key=lambda entry: entry.time or 0) if all(entry.time for entry in own) else own
 
     @cached_property
@@ -168,17 +192,22 @@ class Resource:
             is_named = self.is_named_in(f"{line.example} {line.context}")
             return is_named, line.level >= ERROR, weight_of(line.example), line.last_index
 
-        found = sorted(fold(recent, lowest=0), key=rank, reverse=True)
+        found = sorted(fold(recent, INFO), key=rank, reverse=True)
         return [line for line in found if line.level >= ERROR or weight_of(line.example) > Weight.ROUTINE]
 
     def remarks(self, *, errors_first: bool = True) -> list[str]:
         """Evidence from beyond the status: the operator's log, the events, and the members' logs."""
-        # An old error is no reason for what has moved since.
-        errors = [line for line in self.last_errors if errors_first or (line.last or 0) >= self.pods_moved_at]
+        errors = self.last_errors
         lines = [*errors[:2], *self.waits[:1]] if errors_first else [*self.waits[:2], *errors[:1]]
+        lines = lines or self._last_lines()
         logged = {line.example: f"the operator {self._when(line)}: {line.quoted()}" for line in lines}
         events = [f"event {event.reason}: {event.message}" for event in self.warnings[:1]]
         return [*list(logged.values())[:2], *events, *list(self._members_errors())[:1]]
+
+    def _last_lines(self) -> list[Template]:
+        """With no word of trouble, what the operator keeps doing, or did last, still shows where it is."""
+        lines = [line for line in fold(self.log[-20:], INFO) if self.is_named_in(f"{line.example} {line.context}")]
+        return sorted(lines, key=lambda line: -line.last_index)[:2]
 
     def _when(self, line: Template) -> str:
         minutes = (self.snapshot.now - (line.last or self.snapshot.now)) // 60
@@ -196,6 +225,17 @@ class Resource:
             if weight_of(line.example) > Weight.ROUTINE:
                 yield f"{Ref.of(pod)} logs: {line.quoted()}"
 
+    @property
+    def is_left_alone(self) -> bool:
+        """Its operator and its pods are up, and the operator has not spoken of it for a minute."""
+        lately = [entry for entry in self.log if self.snapshot.now - (entry.time or self.snapshot.now) <= 60]
+        return (
+            bool(self.operators)
+            and all(map(is_ready, [*self.operators, *self.pods]))
+            and not self.waits
+            and not any(self.is_named_in(f"{entry.message} {entry.context}") for entry in lately)
+        )
+
     def has_lasted(self, moment: float, seconds: float) -> bool:
         """Nodes and logs tell the time well enough. Without either, what a dump shows counts as lasting."""
         snapshot = self.snapshot
@@ -205,8 +245,7 @@ class Resource:
     @cached_property
     def operators(self) -> list[Obj]:
         """The pods of the operators that may be its own: those with a word of its group or kind, or else all."""
-        pods = [p for p in self.snapshot.all("Pod") if not is_finished(p) and is_operator(self.snapshot, p)]
-        pods = [pod for pod in pods if pod not in self.pods]
+        pods = self._shared.operators
         words = set(re.findall(r"[a-z]{4,}", f"{Kind.of(self.obj).group} {words_of(self.ref.kind)}")) - {"cluster"}
 
         def is_akin(pod: Obj) -> bool:

@@ -23,15 +23,17 @@ class Sign(NamedTuple):
 
 
 _FAILED = re.compile(
-    r"fail(?!over|safe)|error|abnormal|degraded|unhealthy|unrecoverable|abort|invalid|stalled|stuck|blocked|crash|"
-    r"broken|refused|rejected|denied|timed ?out|timeout|unable|cannot|can't|could not|corrupt|split brain|exception"
+    r"fail(?!over|safe|ing over)|error|abnormal|degraded|unhealthy|unrecoverable|abort|invalid|stalled|stuck|"
+    r"blocked|crash|broken|refused|rejected|denied|timed ?out|timeout|unable|cannot|can't|could not|corrupt|"
+    r"split brain|exception"
 )
 _UNWELL = re.compile(
     r"\b(not (ready|available|running|healthy|synced)|un(ready|available|reachable|known)|down|offline|disconnected|"
-    r"lost|red|yellow|orange|warn(ing)?|partial(ly)?|missing|decommissioned|lagging)\b"
+    r"lost|red|yellow|orange|warn(ing)?|partial(ly)?|missing|decommissioned|lagging|lagged)\b"
 )
 _BUSY = re.compile(
-    r"\b(pending|waiting|in progress|progressing|processing|upgrade|scale|(initiali[sz]|creat|provision|bootstrapp|"
+    r"\b(pending|waiting|in progress|progressing|processing|upgrade|scale|bootstrap|init|"
+    r"(initiali[sz]|creat|provision|bootstrapp|"
     r"start|restart|stopp|updat|upgrad|scal|roll|apply|reconcil|(re)?configur|resiz|expand|migrat|rebalanc|drain|"
     r"decommission|leav|join|recover|restor|replac|delet|terminat|deploy|switch|promot|sett|prepar)ing|"
     r"switchover|failing over)\b"
@@ -39,13 +41,16 @@ _BUSY = re.compile(
 _WELL = re.compile(r"\b(ready|running|healthy|green|ok|online|available|active|normal|completed?|succe\w+|done)\b")
 _DENIED = re.compile(r"\b(no|not|non|without|zero|0) (\w+ )?(fail|error|degraded|stalled|blocked|problem|warning)\w*")
 _ON_PURPOSE = re.compile(
-    r"disabled|not (configured|enabled|required|requested|needed|applicable|set|used)|paused|suspend|hibernat|stopped"
+    r"disabled|not (configured|enabled|required|requested|needed|applicable|set|used)|paused|suspend|hibernat|stopped|"
+    r"skipped|standalone|single|\bno .*(configured|defined|scheduled|specified|yet)"
 )
-_ESSENTIAL = re.compile(r"ready|available|healthy|reachable|synced|reconcil|success|valid|desired|up to date")
+_ESSENTIAL = re.compile(r"\b(ready|available|healthy|reachable|synced|reconcil\w+|success|valid|desired|up to date)\b")
+_NO_VERDICT = re.compile(r"paused|suspend|skipped|enabled|required|\bstarted|(upgrade|update|version) available")
+_REFUSES_CHANGE = re.compile(r"(revert|prevent|cannot|can't|unable|fail|block).{0,60}(scal|roll|upgrad|resiz)")
 _STATE_KEY = re.compile(r"(phase|state|status|health|progress|mode)$")
 _ERROR_KEY = re.compile(r"(errors?|err|(error|failure) (message|msg|reason))$")
 _NOTE_KEY = re.compile(r"(message|reason|description|details?)$")
-_FAILED_KEY = re.compile(r"(has |is )?(failed|failure|timed out|stuck|unhealthy|unusable)\b")
+_FAILED_KEY = re.compile(r"(has |is )?(failed|failure|timed out|stuck|unhealthy|unusable|cannot)\b")
 _PAST_KEY = re.compile(r"history|previous|tombstone|\blast\b|normali[sz]ed|\bspec\b|template|desired|target")
 
 
@@ -58,12 +63,21 @@ def sounds_failed(text: object) -> bool:
     return bool(_FAILED.search(_DENIED.sub("", words_of(text))))
 
 
+def is_busy(text: str) -> bool:
+    return bool(_BUSY.search(words_of(text)))
+
+
 def phase_of(obj: Obj) -> str:
     status = obj.get("status")
     if not isinstance(status, dict):
         return str(status or "")
     keys = ["phase", "state", "status", *(key for key in status if re.search("(Status|State|Phase)$", str(key)))]
     return next((status[key] for key in keys if status.get(key) and isinstance(status[key], str)), "")
+
+
+def ready_of(obj: Obj) -> Obj:
+    """Its condition Ready; empty if it has none."""
+    return next((c for c in reversed(_listed(dig(obj, "status.conditions"))) if c.get("type") == "Ready"), {})
 
 
 def says_well(obj: Obj) -> bool:
@@ -88,20 +102,18 @@ def _signs(value: Any, path: str, key: str, is_well: bool, phase: str) -> Iterat
         return
     if _PAST_KEY.search(name) and (is_well or not _ERROR_KEY.search(name)):
         return
-    if name.endswith("conditions") and isinstance(value, list):
+    if name.endswith("conditions"):
         where = "" if path == "status.conditions" else f"{path}: "
         signs = (_of_condition(condition, is_well) for condition in _current_conditions(value, phase))
         yield from (sign._replace(text=where + sign.text) for sign in signs if sign)
     elif _FAILED_KEY.match(name) and (value is True or isinstance(value, list | dict)):
         yield Sign(Tone.FAILED, f"{path}: {_brief(value)}")
+    elif (value is True or isinstance(value, list)) and (tone := _tone_of_flag(name)) is not None:
+        yield Sign(tone, f"{path}: {_brief(value)}")
     elif isinstance(value, dict):
-        notes = [_brief(note) for inner, note in value.items() if note and _NOTE_KEY.search(words_of(inner))]
+        notes = [_brief(note) for inner, note in value.items() if note and _is_note(words_of(inner), note)]
         for inner, part in value.items():
-            # In a map from members to their states, the map's name says what the values are.
-            is_map = isinstance(part, str) and re.search(r"(states|statuses|errors)$", name)
-            for sign in _signs(
-                part, f"{path}.{inner}", re.sub(r"(?<=us)es$|s$", "", key) if is_map else str(inner), is_well, phase
-            ):
+            for sign in _signs(part, f"{path}.{inner}", _meaning_of(name, str(inner), part), is_well, phase):
                 is_own = isinstance(part, str) and _STATE_KEY.search(words_of(inner))
                 text = ": ".join([sign.text, *notes]) if is_own else sign.text
                 yield Sign(sign.tone, text, sign.since or parse_time(value.get("lastTransitionTime")))
@@ -112,6 +124,31 @@ def _signs(value: Any, path: str, key: str, is_well: bool, phase: str) -> Iterat
     elif (tone := _tone_of_field(name, value)) is not None:
         is_state = value is False or _STATE_KEY.search(name)
         yield Sign(tone, f"{path} is {_brief(value)}" if is_state else f"{path}: {_brief(value)}")
+
+
+def _meaning_of(parent: str, key: str, value: object) -> str:
+    """In a map from members to texts, the keys are names, and the map's own name says what the texts are."""
+    if isinstance(value, str) and _ERROR_KEY.search(parent):
+        return "error"
+    is_state = re.search(r"(states|statuses)$", parent) or (re.search(r"-\d+$", key) and str(value).isalpha())
+    return "state" if isinstance(value, str) and is_state else key
+
+
+def _is_note(name: str, value: object) -> bool:
+    return bool(_NOTE_KEY.search(name)) or (
+        name == "conditions" and isinstance(value, list | str) and not _listed(value)
+    )
+
+
+def _tone_of_flag(name: str) -> Tone | None:
+    """A field that says something by being true, or by listing anything."""
+    return (
+        Tone.BUSY
+        if name.endswith("in progress")
+        else Tone.UNWELL
+        if name.startswith(("unready", "not ready"))
+        else None
+    )
 
 
 def _tone_of_field(name: str, value: object) -> Tone | None:
@@ -131,10 +168,16 @@ def _tone_of(state: str) -> Tone | None:
     return Tone.BUSY if _BUSY.search(words) else Tone.UNWELL if _UNWELL.search(words) else None
 
 
+def _listed(conditions: Any) -> list[Obj]:
+    """A few operators keep them in a map by type."""
+    if isinstance(conditions, dict):
+        return [{"type": name} | condition for name, condition in conditions.items() if isinstance(condition, dict)]
+    return [c for c in conditions if isinstance(c, dict)] if isinstance(conditions, list) else []
+
+
 def _current_conditions(listed: Any, phase: str) -> list[Obj]:
     """Some operators append a condition for each phase that they enter, and leave the earlier ones True."""
-    conditions = [condition for condition in listed if isinstance(condition, dict)] if isinstance(listed, list) else []
-    latest = {str(condition.get("type")): condition for condition in conditions}
+    latest = {str(condition.get("type")): condition for condition in _listed(listed)}
     if phase.islower() and phase in latest:
         return [condition for name, condition in latest.items() if name == phase or not name.islower()]
     return list(latest.values())
@@ -146,9 +189,12 @@ def _of_condition(condition: Obj, is_well: bool) -> Sign | None:
     reason = words_of(condition.get("reason") or condition.get("message"))
     tone = None
     if re.search(r"warning|deprecat", name):
-        pass  # advice, which a working database carries for years
+        # Mostly advice, which a working database carries for years.
+        tone = Tone.FAILED if _REFUSES_CHANGE.search(words_of(condition.get("message"))) else None
+    elif _NO_VERDICT.search(name):
+        tone = Tone.FAILED if status == "False" and sounds_failed(reason) else None
     elif (meaning := _tone_of(name)) is not None and not _WELL.search(name.replace("not ready", "")):
-        is_over = meaning == Tone.BUSY and _WELL.search(reason) and not _BUSY.search(reason)
+        is_over = meaning == Tone.BUSY and re.search(r"succe|complet|finished|done|\bavailable", reason)
         tone = meaning if status == "True" and not is_over else None
         if status == "False" and meaning == Tone.BUSY and sounds_failed(reason):
             tone = Tone.FAILED

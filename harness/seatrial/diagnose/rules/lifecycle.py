@@ -115,6 +115,7 @@ def deletions(snapshot: Snapshot) -> Iterator[Finding]:
     leaving = [obj for obj in snapshot.objects if is_terminating(obj)]
     # An operator's finalizer rightly waits for its pods to stop.
     busy = {namespace_of(obj) for obj in leaving if obj["kind"] == "Pod" and not dig(obj, "metadata.finalizers")}
+    resources = {resource.ref: resource for resource in resources_of(snapshot, leaving=True)}
     for obj in leaving:
         ref, finalizers = Ref.of(obj), dig(obj, "metadata.finalizers", [])
         # A pod's deletionTimestamp is the end of its grace period.
@@ -144,7 +145,7 @@ def deletions(snapshot: Snapshot) -> Iterator[Finding]:
                 summary=f"{ref} is not deleted: nobody clears its finalizer {', '.join(finalizers)}",
                 evidence=(
                     f"its deletion was asked for at {dig(obj, 'metadata.deletionTimestamp')}",
-                    *(line for it in resources_of(snapshot, leaving=True) if it.ref == ref for line in it.remarks()),
+                    *(resources[ref].remarks() if ref in resources else ()),
                 ),
                 advice="check the controller that owns the finalizer; removing it by hand skips its clean-up",
                 depth=Depth.SYMPTOM if is_built_in else Depth.CAUSE if ref.namespace not in busy else Depth.LIKELY,

@@ -1,5 +1,6 @@
 """Pods that are Ready, and whose own log says that they do not work."""
 
+import functools
 import re
 from collections.abc import Iterator
 
@@ -24,6 +25,12 @@ _NO_SUCH_NAME = re.compile(
     r"UnknownHost|name or service not known|nslookup .*failed",
     re.I,
 )
+_BROKEN = re.compile(
+    r"has already been removed|no space left|disk is full|archive command failed|replication slot \S+ does not exist|"
+    r"not in this server's history|fatal error 1236|purged binary logs|too stale to catch up|too many clients|"
+    r"too many connections",
+    re.I,
+)
 
 
 def complaints(snapshot: Snapshot) -> Iterator[Finding]:
@@ -37,17 +44,21 @@ def complaints(snapshot: Snapshot) -> Iterator[Finding]:
         current = [t for t in fold(log) if goes_on(t, log, snapshot.now) and not has_come_up(snapshot, ref, t)]
         for template in current[:2]:
             yield from behind(snapshot, ref, template.example)
-        if HELPER_LABEL in labels_of(pod):
+        if HELPER_LABEL in labels_of(pod) or not any(_is_suspect(entry.message) for entry in log[-20:]):
             continue
-        suspects = [e for e in log if _REFUSED_LOGIN.search(e.message) or _NO_SUCH_NAME.search(e.message)]
-        for template in fold(log, INFO) if suspects else ():
+        for template in fold(log, INFO):  # databases log these at any level
             if goes_on(template, log, snapshot.now) and (finding := _of_line(pod, template, all_is_well)):
                 yield finding
                 break
 
 
+@functools.lru_cache(maxsize=20_000)
+def _is_suspect(message: str) -> bool:
+    return any(pattern.search(message) for pattern in (_REFUSED_LOGIN, _NO_SUCH_NAME, _BROKEN))
+
+
 def _of_line(pod: Obj, line: Template, all_is_well: bool) -> Finding | None:
-    """Neither ends a wait: a password may be on its way to the database, and a name to DNS."""
+    """None ends a wait: a password may be on its way to the database, a name to DNS, and a replica to its rebuild."""
     ref = Ref.of(pod)
     # A working database also refuses a stranger now and then.
     if _REFUSED_LOGIN.search(line.example) and (not all_is_well or (line.count >= 10 and line.span / line.count <= 15)):
@@ -58,6 +69,11 @@ def _of_line(pod: Obj, line: Template, all_is_well: bool) -> Finding | None:
             evidence=(line.quoted(),),
             advice="compare the client's user and password with those that the database was given",
             depth=Depth.LIKELY,
+        )
+    if _BROKEN.search(line.example) and (line.span >= 30 or not line.last):  # a failover brings a short burst
+        summary = f"{ref} is Ready, but keeps logging: {line.example}"
+        return Finding(
+            cause="container.log-error", object=ref, summary=summary, evidence=(line.quoted(),), depth=Depth.LIKELY
         )
     is_own_name = f"{ref.name}.{dig(pod, 'spec.subdomain', '')}" in line.example
     if _NO_SUCH_NAME.search(line.example) and not all_is_well:

@@ -11,7 +11,8 @@ from seatrial.diagnose.operator_logs import OPERATOR_NAME, operator_logs
 from seatrial.diagnose.resources import LONG, Resource, custom_objects, resources_of
 from seatrial.diagnose.rules.addresses import behind, has_come_up, named_services
 from seatrial.diagnose.rules.admission import is_refusal, refusal
-from seatrial.model.objects import Ref, condition_of, dig, is_terminating, unobserved_generation
+from seatrial.diagnose.status import ready_of
+from seatrial.model.objects import Ref, dig, is_terminating, unobserved_generation
 from seatrial.model.snapshot import Snapshot
 
 _FORBIDDEN = re.compile(r'User "([^"]+)" cannot (\w+) resource "([^"]+)"(?: in API group "([^"]*)")?')
@@ -38,7 +39,7 @@ def logs(snapshot: Snapshot) -> Iterator[Finding]:
         for template in sorted(current, key=lambda template: -weight_of(template.example))[:3]:
             yield from _explain(snapshot, ref, template, resources)
         if not current:
-            if ref.kind == "Log":
+            if not snapshot.get(ref):
                 yield from _ended_badly(ref, parsed[-200:])
             yield from _spinning(snapshot, ref, parsed)
             yield from _waits_for_lease(snapshot, ref, parsed)
@@ -81,7 +82,7 @@ def _explain(snapshot: Snapshot, ref: Ref, template: Template, resources: Sequen
         cause="operator.log-error",
         object=ref,
         summary=f"{ref} keeps logging one error",
-        evidence=(f'x{template.count} "{text}"', *reports[:2]),
+        evidence=(template.quoted(), *reports[:2]),
         depth=Depth.LIKELY,
     )
     if denied := _FORBIDDEN.search(text.replace('\\"', '"')):
@@ -177,7 +178,7 @@ def deployments(snapshot: Snapshot) -> Iterator[Finding]:
 
 
 def _all_resources_are_ready(snapshot: Snapshot) -> bool:
-    conditions = [(obj, condition_of(obj, "Ready")) for obj in custom_objects(snapshot) if condition_of(obj, "Ready")]
+    conditions = [(obj, ready_of(obj)) for obj in custom_objects(snapshot) if ready_of(obj)]
     return bool(conditions) and all(
         c.get("status") == "True" and not unobserved_generation(obj) for obj, c in conditions
     )

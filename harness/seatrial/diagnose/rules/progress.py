@@ -7,7 +7,8 @@ from seatrial.diagnose.clues import says_wait, waiting_lines
 from seatrial.diagnose.findings import Depth, Finding
 from seatrial.diagnose.logs import INFO, fold
 from seatrial.diagnose.resources import LONG, Resource, created_at, resources_of
-from seatrial.diagnose.status import Tone, phase_of
+from seatrial.diagnose.status import Tone, is_busy
+from seatrial.model.events import Event
 from seatrial.model.objects import Obj, Ref, dig, is_terminating, labels_of, name_of, selects
 from seatrial.model.pods import containers_of, is_ready
 from seatrial.model.snapshot import Snapshot
@@ -16,6 +17,7 @@ _COUNTS = ("replicas", "instances", "size", "members", "numberOfInstances")
 _IMAGES = ("image", "imageName", "dockerImage")
 _PAUSE = re.compile(r"pause|suspend|unmanaged|reconciliation-?loop|hibernat", re.I)
 _REWRITES = re.compile(r"patch|updat|roll|restart|recreat|differ|not match|changed", re.I)
+_ROLLS = re.compile(r"rolling (update|restart)|\b(rolling|restarting|recreating) (the )?(pod|instance)", re.I)
 _TURNS = 4
 _RECENT = 900
 
@@ -42,13 +44,16 @@ def stalls(snapshot: Snapshot) -> Iterator[Finding]:
 
 def is_stalled(resource: Resource) -> bool:
     """Something is under way or left to do, and nothing has moved for long."""
+    if not (resource.signs or resource.descendants or resource.is_spoken_of):
+        return False  # plain configuration
     busy = [sign for sign in resource.signs if sign.tone == Tone.BUSY]
     waits = [line for line in resource.waits if says_wait(line) and line.span >= LONG] if not resource.is_well else []
     if not resource.has_lasted(resource.pods_moved_at, 60 if _has_not_begun(resource) else LONG):
         return False
-    if waits and (resource.signs or not resource.pods or not all(map(is_ready, resource.pods))):
+    is_named = any(resource.is_named_in(f"{line.example} {line.context}") for line in waits)
+    if waits and (resource.signs or (is_named and not resource.pods) or not all(map(is_ready, resource.pods))):
         return True
-    if _left_to_do(resource) or busy or (resource.is_one_shot and phase_of(resource.obj).lower() == "running"):
+    if _left_to_do(resource) or busy:
         steps = [event.first for event in resource.snapshot.events_about(resource.obj) if not event.warning]
         began = max([0, *steps, *(sign.since or 0 for sign in resource.signs)])
         is_at_work = resource.is_one_shot and resource.pods
@@ -63,8 +68,8 @@ def _stall(resource: Resource) -> Finding:
     still = f"; no pod has changed for {minutes:.0f} min" if minutes >= 1 and resource.pods else ""
     paused, remarks = _pause_of(resource.obj), resource.remarks(errors_first=False)
     all_ready = all(map(is_ready, resource.pods))
-    # An operator that says what it waits for, or that it is at work, may yet go on.
-    is_hopeless = _has_not_begun(resource) and all_ready and not resource.waits and not states
+    # An operator that logs its work, or waits for a member to recover, may yet go on.
+    is_hopeless = _has_not_begun(resource) and resource.is_left_alone and all(map(is_busy, states))
     return Finding(
         cause="operator.stalled",
         object=ref,
@@ -72,7 +77,7 @@ def _stall(resource: Resource) -> Finding:
         evidence=(paused, "; ".join([*left, *states][1:7]), *remarks),
         advice="find why what it waits for does not come about" if resource.waits else "read the operator's log",
         depth=Depth.LIKELY if all_ready and (left or remarks or paused) else Depth.SYMPTOM,
-        grace=120 if is_hopeless and resource.operators and all(map(is_ready, resource.operators)) else None,
+        grace=120 if is_hopeless else None,
     )
 
 
@@ -157,6 +162,24 @@ def endless_rolls(snapshot: Snapshot) -> Iterator[Finding]:
     for resource in resources_of(snapshot):
         edits = dig(resource.obj, "metadata.generation", 1)
         workloads = [obj for obj in resource.descendants if obj["kind"] in ("StatefulSet", "Deployment")]
+        for event in snapshot.events_about(resource.obj):
+            # Where the operator replaces the pods itself, no generation need grow.
+            is_replaced = any(created_at(pod) >= event.last - _pause_in(event) for pod in resource.pods)
+            if (
+                _ROLLS.search(event.message)
+                and not event.warning
+                and is_replaced
+                and _recurs(snapshot, event, 4 * edits + 8)
+            ):
+                yield Finding(
+                    cause="rollout.endless",
+                    object=resource.ref,
+                    summary=f"the operator rolls the pods of {resource.ref} again and again, though its spec stays",
+                    evidence=(f'x{event.repeats} "{event.message}", at generation {edits}', *_rewrites(resource)),
+                    advice="find what the operator takes for a difference, such as a default or an injected field",
+                    depth=Depth.LIKELY,
+                )
+                break
         for workload in workloads:
             generation = dig(workload, "metadata.generation", 0)
             # An operator may rightly write it once for each member, as it lowers a partition.
@@ -182,6 +205,16 @@ def _rewrites(resource: Resource) -> list[str]:
     return [f"the operator logs: {line.quoted()}" for line in lines[:2]]
 
 
+def _pause_in(event: Event) -> float:
+    return (event.last - event.first) / max(event.repeats - 1, 1)
+
+
+def _recurs(snapshot: Snapshot, event: Event, least: int) -> bool:
+    """Often, for longer than one roll takes, and still."""
+    is_current = snapshot.now - event.last <= max(5 * _pause_in(event), 60)
+    return event.repeats >= least and event.last - event.first >= 60 and is_current
+
+
 def _turns_of(snapshot: Snapshot, workload: Obj, edits: int) -> str:
     """What shows that it has rolled more often than the resource was edited, and still does."""
     ref, least = Ref.of(workload), max(_TURNS, edits + 2)
@@ -189,8 +222,7 @@ def _turns_of(snapshot: Snapshot, workload: Obj, edits: int) -> str:
     if (fresh := sum(snapshot.now - created_at(obj) < _RECENT for obj in sets)) >= least:
         return f"it has made {fresh} ReplicaSets in {_RECENT // 60} min"
     for event in snapshot.events_about(workload, "SuccessfulCreate", "SuccessfulDelete", "ScalingReplicaSet"):
-        pause = (event.last - event.first) / event.repeats if event.repeats else 0
-        if event.repeats >= least and snapshot.now - event.last <= max(3 * pause, 60):
+        if _recurs(snapshot, event, least):
             return f'x{event.repeats} "{event.message}"'
     outdated, pods = _outdated(snapshot, workload)
     is_rolling = outdated and any(snapshot.age(pod) < LONG for pod in pods)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from seatrial.diagnose.clues import Weight, last_words, most_telling, waiting_lines, weight_of
 from seatrial.diagnose.findings import Depth, Finding
 from seatrial.diagnose.logs import Entry, entries, fold, log_of
+from seatrial.diagnose.rules.starting import title_of
 from seatrial.model.objects import Obj, Ref, condition_of, dig, parse_time
 from seatrial.model.snapshot import Snapshot
 
@@ -42,7 +43,7 @@ def never_ready(snapshot: Snapshot, pod: Obj, container: Obj, status: Obj) -> Fi
         return None
     probe = "startup" if status.get("started") is False and container.get("startupProbe") else "readiness"
     events = [e for e in snapshot.events_about(pod, "Unhealthy") if e.message.lower().startswith(probe)]
-    events = [event for event in events if not event.field or f"{{{container['name']}}}" in event.field]
+    events = [event for event in events if not event.field or container["name"] in event.field]
     failures = [e.message for e in events if e.message.partition(":")[2].strip()]  # a script may fail in silence
     mismatch = port_mismatch(container, container.get(f"{probe}Probe"))
     command = " ".join(map(str, dig(container, f"{probe}Probe.exec.command", [])))
@@ -57,7 +58,7 @@ def never_ready(snapshot: Snapshot, pod: Obj, container: Obj, status: Obj) -> Fi
     return Finding(
         cause=f"container.{probe}-probe",
         object=Ref.of(pod),
-        summary=f"container {container['name']} of {Ref.of(pod)} runs, but fails its {probe} probe",
+        summary=f"{title_of(pod, container)} runs, but fails its {probe} probe",
         evidence=(*failures[:1], mismatch, *(f'it logs: "{text}"' for text in words)),
         advice=f"see what the probe waits for: {command}" if command else "check the probe's port and path",
         depth=Depth.LIKELY if failures or mismatch or errors else Depth.SYMPTOM,

@@ -7,9 +7,9 @@ from seatrial.diagnose.findings import Depth, Finding
 from seatrial.diagnose.resources import LONG, Resource, resources_of
 from seatrial.diagnose.rules.admission import is_refusal, refusal
 from seatrial.diagnose.rules.progress import is_stalled
-from seatrial.diagnose.status import Sign, Tone, sounds_failed
+from seatrial.diagnose.status import Sign, Tone, is_busy, ready_of, sounds_failed
 from seatrial.model.events import Event
-from seatrial.model.objects import condition_of
+from seatrial.model.objects import parse_time
 from seatrial.model.pods import is_ready
 from seatrial.model.snapshot import Snapshot
 
@@ -17,7 +17,7 @@ from seatrial.model.snapshot import Snapshot
 def troubled_resources(snapshot: Snapshot) -> Iterator[Finding]:
     """None of this ends a wait: operators report failures that their next pass mends."""
     for resource in sorted(resources_of(snapshot), key=lambda resource: -resource.born):
-        ref, ready = resource.ref, condition_of(resource.obj, "Ready")
+        ref, ready = resource.ref, ready_of(resource.obj)
         signs = [sign for sign in resource.signs if _counts(resource, sign)]
         warning = next((event for event in resource.warnings if _stands(resource, event)), None)
         if not signs and not warning:
@@ -57,7 +57,9 @@ def troubled_resources(snapshot: Snapshot) -> Iterator[Finding]:
 
 def _counts(resource: Resource, sign: Sign) -> bool:
     """Short of a failure or Ready=False, a sign must last: every rolling update makes a member unwell for a while."""
-    if sign.tone == Tone.FAILED or sign.text.startswith("Ready=False"):
+    # In a test, a wait has already run out. Elsewhere, a change that is under way is no trouble yet.
+    may_be_changing = not resource.snapshot.operator_namespace and is_busy(sign.text)
+    if sign.tone == Tone.FAILED or (sign.text.startswith("Ready=False") and not may_be_changing):
         return True
     return sign.tone == Tone.UNWELL and resource.has_lasted(max(sign.since or 0, resource.pods_moved_at), LONG)
 
@@ -68,8 +70,8 @@ def _stands(resource: Resource, event: Event) -> bool:
     pause = (event.last - event.first) / max(event.repeats - 1, 1)
     goes_on = event.repeats >= REPEATS and snapshot.now - event.last <= max(2 * pause, 30)
     if resource.is_well:
-        turned_well = snapshot.now - snapshot.since(condition_of(resource.obj, "Ready").get("lastTransitionTime"))
-        is_newer = event.last > resource.pods_moved_at and (turned_well == snapshot.now or event.last > turned_well)
+        turned_well = parse_time(ready_of(resource.obj).get("lastTransitionTime")) or 0
+        is_newer = event.last > max(resource.pods_moved_at, turned_well)
         return goes_on and is_newer and sounds_failed(f"{event.reason} {event.message}")
     is_last_word = all(other.warning or other.last <= event.last for other in snapshot.events_about(resource.obj))
     return (goes_on or is_last_word) and event.last >= resource.pods_moved_at

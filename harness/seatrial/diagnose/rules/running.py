@@ -7,9 +7,10 @@ from seatrial.diagnose.findings import Depth, Finding
 from seatrial.diagnose.logs import ERROR, Entry, entries, log_of
 from seatrial.diagnose.rules.patterns import Pattern, first_match
 from seatrial.diagnose.rules.readiness import port_mismatch
-from seatrial.model.objects import Obj, Ref, dig, namespace_of, parse_quantity, parse_time
+from seatrial.diagnose.rules.starting import title_of
+from seatrial.model.objects import Obj, Ref, dig, name_of, namespace_of, parse_quantity, parse_time
 from seatrial.model.pods import is_finished, is_ready, restarts_of
-from seatrial.model.snapshot import LogLine, Snapshot
+from seatrial.model.snapshot import LogLine, LogSource, Snapshot
 
 # Databases crash and refuse connections while their peers start, and operators exit when the API server is away.
 _MAY_PASS = re.compile(
@@ -62,7 +63,7 @@ def keeps_dying(snapshot: Snapshot, pod: Obj, container: Obj, status: Obj, *, ru
     restarts, running = status.get("restartCount", 0), dig(status, "state.running")
     if running and not _is_between_deaths(snapshot, status, ended):
         return None
-    who = f"container {container['name']} of {Ref.of(pod)}"
+    who = title_of(pod, container)
     # What counts is deaths: the restart that is running now may be the one that works.
     deaths = restarts + (not running)
     if ended.get("reason") == "OOMKilled":
@@ -136,12 +137,14 @@ def _out_of_memory(snapshot: Snapshot, pod: Obj, container: Obj, who: str, death
     elif owners := dig(pod, "metadata.ownerReferences"):
         origin = f"the limit comes from the pod template of {owners[0].get('kind')}/{owners[0].get('name')}"
     how = f"at its memory limit, {limit}" if limit else "because its node ran out of memory"
+    is_shown = "resources" in container or container.get("image")  # a row of a table shows neither
+    how = how if is_shown else "for lack of memory"
     return Finding(
         cause="container.oom",
         object=Ref.of(pod),
         summary=f"{who} is killed {how} (OOMKilled, {_times(pod, deaths, ended)})",
         evidence=(origin if limit else "", *_quoted(words[:1])),
-        advice=advice if limit else "set resources.requests.memory, or give the node more",
+        advice=advice if limit or not is_shown else "set resources.requests.memory, or give the node more",
         grace=10 if _is_loop(deaths, 3, ended) or is_finished(pod) else None,
     )
 
@@ -174,11 +177,11 @@ def _killed_by_probe(
 ) -> Finding:
     settings, log = container.get(f"{probe}Probe"), _last_log(snapshot, pod, container, ended)
     failures = [e.message for e in snapshot.events_about(pod, "Unhealthy") if e.message.lower().startswith(probe)]
-    times = _times(pod, deaths, ended)
+    allows = f", which allows about {_patience(settings)} s" if settings else ""
     return Finding(
         cause=f"container.{probe}-probe",
         object=Ref.of(pod),
-        summary=f"{who} is killed by its {probe} probe, which allows about {_patience(settings)} s ({times})",
+        summary=f"{who} is killed by its {probe} probe{allows} ({_times(pod, deaths, ended)})",
         evidence=(*failures[:1], port_mismatch(container, settings), *_quoted(last_words(log)[:1])),
         advice="give it longer with a startupProbe, or correct what the probe asks",
         grace=15 if _is_loop(deaths, 6 if _may_pass(log) else 3, ended) else None,
@@ -194,13 +197,18 @@ def _crash(snapshot: Snapshot, pod: Obj, container: Obj, who: str, deaths: int, 
     may_pass = _may_pass(log)
     is_certain = not may_pass and (bool(_WILL_NOT_PASS.search(text)) or code in (126, 127))
     needed = 3 if is_certain else 6 if may_pass or _others_are_starting(snapshot, pod) else 4
+    how = "keeps crashing" if code is None else f"exits with code {code}"
+    has_log = (
+        snapshot.operator_namespace or LogSource(namespace_of(pod), name_of(pod), container["name"]) in snapshot.logs
+    )
     is_final = is_finished(pod) and not dig(pod, "metadata.ownerReferences")
     is_loop = _is_loop(deaths, needed, ended) and not any(_LOST_THE_API.search(entry.message) for entry in log[-25:])
     return Finding(
         cause=row.cause,
         object=Ref.of(pod),
-        summary=f"{who} exits with code {code}" + (f" ({_times(pod, deaths, ended)})" if deaths > 1 else ""),
-        evidence=_quoted(words) or ("it logged nothing that is still available",),
+        summary=f"{who} {how}" + (f" ({_times(pod, deaths, ended)})" if deaths > 1 else ""),
+        evidence=_quoted(words)
+        or ("it logged nothing that is still available" if has_log else "its log is not in the input",),
         advice=advice,
         depth=Depth.LIKELY if may_pass or not words else Depth.CAUSE,
         grace=10 if is_loop or is_final else None,

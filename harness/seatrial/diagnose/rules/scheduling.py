@@ -79,7 +79,7 @@ class _Refusal:
             return self._says(
                 "scheduling.extender", "its scheduler's extender fails", "check the extender's pod and its address"
             )
-        nodes = self.snapshot.all("Node")
+        nodes = self.snapshot.all("Node") if self.snapshot.knows("Node") else []
         wanted = [node for node in nodes if self._selects(node)]
         if not wanted and ("node affinity/selector" in message or (nodes and "node(s)" in message)):
             return self._no_node_selected(nodes)
@@ -109,6 +109,14 @@ class _Refusal:
             return replace(
                 self._says("scheduling.volume", "it waits for its volumes", ""), depth=Depth.SYMPTOM, grace=None
             )
+        if "node affinity/selector" in message:  # `describe` does not show affinity
+            return replace(self._no_node_selected(nodes), grace=None)
+        if (
+            not nodes
+            and "were unschedulable" in message
+            and not re.search(r"taint(?!.{0,30}(control-plane|master))", message)
+        ):
+            return self._says("scheduling.cordoned", "its nodes are cordoned", "uncordon a node", grace=_LONG_GRACE)
         if not nodes and re.search(r"taint|unschedulable", message):
             return self._says(
                 "scheduling.taint", "every node is tainted or cordoned", "add a toleration, or free a node"
@@ -145,7 +153,7 @@ class _Refusal:
         near = f"nodes have {', '.join(sorted(have)[:6])}" if have else ""
         return self._says(
             "scheduling.selector",
-            f"no node matches its node selector, {asked}",
+            f"no node matches its node selector, {asked}" if asked else "no node matches its node selector or affinity",
             "label a node, or change the selector",
             near,
         )
@@ -198,15 +206,14 @@ class _Refusal:
             or describe_terms([term.get("labelSelector") or {}])
             for term in terms
         )
-        return self._says(
-            "scheduling.affinity", f"its pod affinity needs a neighbour with {wanted}", "", grace=_LONG_GRACE
-        )
+        reason = "its pod affinity needs a neighbour" + (f" with {wanted}" if wanted else "")
+        return self._says("scheduling.affinity", reason, "", grace=_LONG_GRACE)
 
     def _spread(self, nodes: list[Obj]) -> Finding:
         keys = ", ".join(str(entry.get("topologyKey")) for entry in dig(self.pod, "spec.topologySpreadConstraints", []))
         return self._says(
             "scheduling.spread",
-            f"its topology spread over {keys} cannot be met",
+            f"its topology spread{f' over {keys}' if keys else ''} cannot be met",
             "label the nodes, or use ScheduleAnyway",
         )
 

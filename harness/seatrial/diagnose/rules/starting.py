@@ -99,9 +99,14 @@ _KINDS = {"secret": "Secret", "configmap": "ConfigMap"}
 _CONFIG_GRACE = 45
 
 
+def title_of(pod: Obj, container: Obj) -> str:
+    """A row of a table does not name the container."""
+    return f"container {container['name']} of {Ref.of(pod)}" if container["name"] else f"a container of {Ref.of(pod)}"
+
+
 def cannot_start(snapshot: Snapshot, pod: Obj, container: Obj, status: Obj) -> Finding | None:
     reason, message = dig(status, "state.waiting.reason", ""), dig(status, "state.waiting.message", "")
-    who = f"container {container['name']} of {Ref.of(pod)}"
+    who = title_of(pod, container)
     if reason in _PULL_REASONS:
         return _pull_failure(snapshot, pod, container, f"{reason}: {message}")
     ended = dig(status, "state.terminated") or (dig(status, "lastState.terminated") if reason else None) or {}
@@ -187,7 +192,7 @@ def _pull_failure(snapshot: Snapshot, pod: Obj, container: Obj, state: str) -> F
     return Finding(
         cause=row.cause,
         object=Ref.of(pod),
-        summary=f"the image {image} of container {container['name']} of {Ref.of(pod)} {row.problem}",
+        summary=f"{f'the image {image}'.strip()} of {title_of(pod, container)} {row.problem}",
         evidence=(detail, always, *no_secret[:1]),
         advice=row.advice,
         grace=row.grace,

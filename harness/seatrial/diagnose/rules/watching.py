@@ -6,11 +6,13 @@ from collections.abc import Iterator
 from seatrial.diagnose.findings import Depth, Finding
 from seatrial.diagnose.operator_logs import current_log
 from seatrial.diagnose.resources import Resource, resources_of
-from seatrial.model.objects import Obj, Ref, condition_of, dig, namespace_of, unobserved_generation
-from seatrial.model.pods import is_ready
+from seatrial.diagnose.rules.progress import is_stalled
+from seatrial.diagnose.status import ready_of
+from seatrial.model.objects import Obj, Ref, dig, namespace_of, unobserved_generation
 from seatrial.model.snapshot import Snapshot
 
 _ASKS_FOR_MEMBERS = re.compile(r"(replicas|instances|size|members|count|nodes)':", re.I)
+_DATABASE_KIND = re.compile(r"(Cluster|Installation|Datacenter|DB)$")
 _WATCH_VARIABLE = re.compile(r"(\w+_)?(WATCH(ED)?|TARGET|MANAGED)_NAMESPACES?|(\w+_)?NAMESPACES?_TO_WATCH")
 _WATCH_FLAG = re.compile(r"(--?(?:watch(?:ed)?-namespaces?|namespaces))[= ]([a-z0-9][a-z0-9,-]*)")
 _WATCH_LINE = re.compile(
@@ -24,7 +26,7 @@ _EVERYWHERE = {"", "*", "all"}
 def unseen_resources(snapshot: Snapshot) -> Iterator[Finding]:
     for resource in resources_of(snapshot):
         ref, obj = resource.ref, resource.obj
-        ready = {"metadata": obj["metadata"], "status": condition_of(obj, "Ready")}
+        ready = {"metadata": obj["metadata"], "status": ready_of(obj)}
         stale = unobserved_generation(obj) or unobserved_generation(ready)
         if not stale and not _was_never_touched(resource):
             continue
@@ -38,6 +40,8 @@ def unseen_resources(snapshot: Snapshot) -> Iterator[Finding]:
                 advice="add the namespace to those that the operator watches, or move the resource",
                 grace=60 if snapshot.operator_namespace else None,
             )
+        elif stale and resource.waits and is_stalled(resource):
+            continue  # it has seen the spec, and is held up
         elif stale:
             yield Finding(
                 cause="operator.not-observing",
@@ -46,7 +50,7 @@ def unseen_resources(snapshot: Snapshot) -> Iterator[Finding]:
                 evidence=(*(sign.text for sign in resource.signs[:2]), *resource.remarks(errors_first=False)),
                 advice="check that the operator runs, watches this namespace, and still has a live watch",
                 depth=Depth.LIKELY,
-                grace=150 if unobserved_generation(obj) and _is_idle(resource) else None,
+                grace=150 if unobserved_generation(obj) and resource.is_left_alone and not resource.signs else None,
             )
         else:
             yield Finding(
@@ -56,31 +60,20 @@ def unseen_resources(snapshot: Snapshot) -> Iterator[Finding]:
                 evidence=tuple(resource.remarks()),
                 advice=f"check that the operator runs, and watches the namespace {ref.namespace}",
                 depth=Depth.LIKELY,
-                grace=150 if _is_idle(resource) else None,
+                grace=150 if resource.is_left_alone else None,
             )
 
 
 def _was_never_touched(resource: Resource) -> bool:
     """Many kinds are plain configuration and never get a status, so only one that asks for members counts."""
     snapshot, obj = resource.snapshot, resource.obj
+    asks_for_more = any(dig(obj, f"spec.{key}") for key in ("image", "version", "storage"))
     return (
         not obj.get("status")
-        and bool(_ASKS_FOR_MEMBERS.search(str(obj.get("spec"))))
+        and bool(_ASKS_FOR_MEMBERS.search(str(obj.get("spec"))) or _DATABASE_KIND.search(obj["kind"]) or asks_for_more)
         and not resource.descendants
         and not snapshot.events_about(obj)
         and snapshot.is_older(obj, 20)
-    )
-
-
-def _is_idle(resource: Resource) -> bool:
-    """Everything is up, and nothing shows work. Some operators note the generation only after a long pass."""
-    lately = resource.snapshot.now - 60
-    lines = (entry for entry in resource.log if (entry.time or lately) >= lately)
-    return (
-        bool(resource.snapshot.operator_namespace and resource.operators)
-        and all(map(is_ready, [*resource.operators, *resource.pods]))
-        and not resource.signs
-        and not any(resource.is_named_in(f"{entry.message} {entry.context}") for entry in lines)
     )
 
 
