@@ -88,3 +88,10 @@ def test_restarts_from_before_the_wait_do_not_make_one_kill_a_loop(reason, dies_
 
     assert stops_after(world, dies) == (60 if dies_again else None)
     assert "the last of 8 exits in the pod's life" in world.findings()[0].summary
+
+
+def test_a_memory_limit_that_lets_nothing_start_needs_no_second_kill():
+    world = Operated(members=1)
+    [pod] = world.pods
+    pod["status"] = {"containerStatuses": [{"name": "main", "state": {"waiting": {"reason": "ContainerCreating"}}}]}
+    assert stops_after(world.event("FailedCreatePodSandBox", "container init was OOM-killed", about=pod)) == 30

@@ -28,6 +28,7 @@ def ready(*conditions, **fields):
         (ready(nodes={"orders-db-2": "DECOMMISSIONED"}), "orders-db-2"),
         (ready(members={"unready": ["orders-db-1"]}), "orders-db-1"),
         (ready(roles={"cannotReconcile": {"app": "it owns a table"}}), "it owns a table"),
+        ({"conditions": [condition("Complete", True, "JobFailed")]}, "JobFailed"),
         ({"StoreStatus": "UpdateFailed"}, "UpdateFailed"),
         ({"phase": "Running", "errorMessage": "the volume is too small"}, "too small"),
         ({"operation": {"hasTimedOut": True}}, "hasTimedOut"),
@@ -111,6 +112,25 @@ def test_an_operator_that_gave_up_is_quoted_while_the_resource_is_failed():
     first = gave_up("UpdateFailed").assert_first("operator.reports-trouble", "15 min ago", "must be even")
     assert "colour" not in str(first.evidence)
     assert gave_up("Running").findings() == []
+
+
+def test_an_operator_that_gave_up_and_wrote_no_status():
+    world = Operated().log("ERROR [shop/orders] the handler failed permanently: bad version", first=900, last=900)
+    world.assert_first("operator.gave-up", "bad version")
+    assert world.log("INFO [shop/orders] the handler succeeded", first=300, last=300).findings() == []
+
+
+def test_a_partition_that_an_operator_holds_is_explained_by_what_it_waits_for():
+    world = Operated(ready()).roll().log(logged("info", "waiting for the leaders to leave"))
+    world.set["spec"]["updateStrategy"] = {"rollingUpdate": {"partition": 3}}
+    world.assert_first("operator.stalled", "partition at 3", "leaders to leave")
+
+
+@pytest.mark.parametrize(("age", "causes"), [(400, []), (HOUR, ["operator.stalled"])])
+def test_a_backup_may_run_for_a_while(age, causes):
+    world = Operated(ready())
+    world.add("Backup", "nightly", {"phase": "Running"}, age=age)
+    assert [finding.cause for finding in world.findings()] == causes
 
 
 def test_a_pass_that_always_fails_counts_though_the_resource_stays_ready():

@@ -20,7 +20,7 @@ LONG = 180
 """Seconds without any movement after which a change counts as stuck."""
 _LAST_ATTEMPT = 600
 _ONE_SHOT = re.compile(r"(backup|restore|request|job|task|snapshot|run|operation|ops|migration|upgrade|dump)$")
-_TARGET_KEY = re.compile(r"cluster|ref$|target|source|database|instance|^type$", re.I)
+_TARGET_KEY = re.compile(r"cluster|ref$|source|database|instance|^type$", re.I)
 
 
 def custom_objects(snapshot: Snapshot, *, leaving: bool = False) -> list[Obj]:
@@ -206,8 +206,9 @@ class Resource:
 
     def _last_lines(self) -> list[Template]:
         """With no word of trouble, what the operator keeps doing, or did last, still shows where it is."""
-        lines = [line for line in fold(self.log[-20:], INFO) if self.is_named_in(f"{line.example} {line.context}")]
-        return sorted(lines, key=lambda line: -line.last_index)[:2]
+        lines = [line for line in fold(self.log[-40:], INFO) if len(line.example.split()) > 2]
+        own = [line for line in lines if line.count > 1 or self.is_named_in(f"{line.example} {line.context}")]
+        return sorted(own, key=lambda line: -line.last_index)[:2]
 
     def _when(self, line: Template) -> str:
         minutes = (self.snapshot.now - (line.last or self.snapshot.now)) // 60

@@ -85,6 +85,8 @@ def says_well(obj: Obj) -> bool:
     conditions = {str(c.get("type")): c for c in _current_conditions(dig(obj, "status.conditions"), phase_of(obj))}
     if overall := conditions.get("Ready") or conditions.get("Available"):
         return str(overall.get("status")) == "True"
+    if done := conditions.get("Complete") or conditions.get("Completed") or conditions.get("Succeeded"):
+        return str(done.get("status")) == "True" and not sounds_failed(done.get("reason"))
     phase = phase_of(obj)
     return (_tone_of(phase) is None and bool(_WELL.search(words_of(phase)))) or dig(obj, "status.ready") is True
 
@@ -191,6 +193,8 @@ def _of_condition(condition: Obj, is_well: bool) -> Sign | None:
     if re.search(r"warning|deprecat", name):
         # Mostly advice, which a working database carries for years.
         tone = Tone.FAILED if _REFUSES_CHANGE.search(words_of(condition.get("message"))) else None
+    elif name in ("complete", "completed", "finished") and sounds_failed(reason):
+        tone = Tone.FAILED
     elif _NO_VERDICT.search(name):
         tone = Tone.FAILED if status == "False" and sounds_failed(reason) else None
     elif (meaning := _tone_of(name)) is not None and not _WELL.search(name.replace("not ready", "")):

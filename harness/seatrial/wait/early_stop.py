@@ -50,8 +50,9 @@ class EarlyStop:
             return True
         runs = (dig(status, f"{state}.terminated") for status in statuses_of(pod) for state in ("state", "lastState"))
         deaths = self._deaths[finding.cause, finding.object]
-        deaths.add(max((str(run.get("finishedAt")) for run in runs if run), default=""))
-        return len(deaths - {""}) > 1
+        latest = max((str(run.get("finishedAt")) for run in runs if run), default="")
+        deaths.add(latest)
+        return len(deaths) > 1 or not latest  # a limit can be too low for anything to start
 
 
 def _key(finding: Finding) -> tuple[str, Ref, bool]:

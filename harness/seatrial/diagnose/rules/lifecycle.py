@@ -78,8 +78,10 @@ def _stuck_stateful_set(snapshot: Snapshot, stateful_set: Obj) -> Iterator[Findi
             f"{ref} has a new revision, but its partition, "
             f"{dig(strategy, 'rollingUpdate.partition')}, holds back every pod"
         )
+        # An operator lowers the partition itself, so the cause is what it waits for.
+        depth = Depth.SYMPTOM if dig(stateful_set, "metadata.ownerReferences") else Depth.LIKELY
         yield Finding(
-            cause="rollout.partitioned", object=ref, summary=summary, advice="lower the partition", depth=Depth.LIKELY
+            cause="rollout.partitioned", object=ref, summary=summary, advice="lower the partition", depth=depth
         )
 
 

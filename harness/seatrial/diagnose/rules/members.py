@@ -61,7 +61,7 @@ def _of_line(pod: Obj, line: Template, all_is_well: bool) -> Finding | None:
     """None ends a wait: a password may be on its way to the database, a name to DNS, and a replica to its rebuild."""
     ref = Ref.of(pod)
     # A working database also refuses a stranger now and then.
-    if _REFUSED_LOGIN.search(line.example) and (not all_is_well or (line.count >= 10 and line.span / line.count <= 15)):
+    if _REFUSED_LOGIN.search(line.example) and (not all_is_well or (line.count >= 5 and line.span / line.count <= 60)):
         return Finding(
             cause="container.login-refused",
             object=ref,

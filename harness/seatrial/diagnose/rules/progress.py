@@ -51,12 +51,13 @@ def is_stalled(resource: Resource) -> bool:
     if not resource.has_lasted(resource.pods_moved_at, 60 if _has_not_begun(resource) else LONG):
         return False
     is_named = any(resource.is_named_in(f"{line.example} {line.context}") for line in waits)
-    if waits and (resource.signs or (is_named and not resource.pods) or not all(map(is_ready, resource.pods))):
+    if waits and (resource.signs or is_named or not all(map(is_ready, resource.pods))):
         return True
     if _left_to_do(resource) or busy:
         steps = [event.first for event in resource.snapshot.events_about(resource.obj) if not event.warning]
         began = max([0, *steps, *(sign.since or 0 for sign in resource.signs)])
-        is_at_work = resource.is_one_shot and resource.pods
+        # A backup takes as long as its data needs.
+        is_at_work = resource.is_one_shot and (resource.pods or not resource.has_lasted(resource.born, _RECENT))
         return not is_at_work and (bool(waits) or resource.has_lasted(began, 60 if _has_not_begun(resource) else LONG))
     held_up = waiting_lines(resource.log, resource.snapshot.now, for_a_change=True) if resource.pods else []
     return any(line.span >= LONG and resource.is_named_in(f"{line.example} {line.context}") for line in held_up)
@@ -102,7 +103,9 @@ def _outdated(snapshot: Snapshot, stateful_set: Obj) -> tuple[list[Obj], list[Ob
 
 def _lag_of(stateful_set: Obj, outdated: list[Obj], pods: list[Obj]) -> str:
     names = ", ".join(map(name_of, outdated[:4]))
-    return f"{len(outdated)} of {len(pods)} pods of {Ref.of(stateful_set)} are on an old revision ({names})"
+    partition = dig(stateful_set, "spec.updateStrategy.rollingUpdate.partition")
+    held = f", with its partition at {partition}" if partition else ""
+    return f"{len(outdated)} of {len(pods)} pods of {Ref.of(stateful_set)} are on an old revision ({names}){held}"
 
 
 def _has_not_begun(resource: Resource) -> bool:

@@ -1,9 +1,11 @@
 """Trouble that the operator itself reports, in a resource's status or events."""
 
+import re
 from collections.abc import Iterator
 
-from seatrial.diagnose.clues import REPEATS
+from seatrial.diagnose.clues import REPEATS, Weight, weight_of
 from seatrial.diagnose.findings import Depth, Finding
+from seatrial.diagnose.logs import ERROR
 from seatrial.diagnose.resources import LONG, Resource, resources_of
 from seatrial.diagnose.rules.admission import is_refusal, refusal
 from seatrial.diagnose.rules.progress import is_stalled
@@ -13,6 +15,11 @@ from seatrial.model.objects import parse_time
 from seatrial.model.pods import is_ready
 from seatrial.model.snapshot import Snapshot
 
+_STOPPED = re.compile(r"stopped|hibernat", re.I)
+_GIVES_UP = re.compile(
+    r"giv(ing|e|es) up|gave up|permanently|out of the queue|(not|n't) (be )?retr|terminal error", re.I
+)
+
 
 def troubled_resources(snapshot: Snapshot) -> Iterator[Finding]:
     """None of this ends a wait: operators report failures that their next pass mends."""
@@ -21,6 +28,7 @@ def troubled_resources(snapshot: Snapshot) -> Iterator[Finding]:
         signs = [sign for sign in resource.signs if _counts(resource, sign)]
         warning = next((event for event in resource.warnings if _stands(resource, event)), None)
         if not signs and not warning:
+            yield from _given_up(resource)
             continue
         said = [str(ready.get("message", "")) if ready.get("status") == "False" else ""]
         said += [event.message for event in resource.warnings[:1] if not resource.is_well]
@@ -55,10 +63,30 @@ def troubled_resources(snapshot: Snapshot) -> Iterator[Finding]:
             )
 
 
+def _given_up(resource: Resource) -> Iterator[Finding]:
+    """The status says neither well nor ill, and the operator's last word about the resource was an error."""
+    if resource.is_well or resource.signs or not resource.is_spoken_of:
+        return
+    for last in [entry for entry in resource.log if resource.is_named_in(f"{entry.message} {entry.context}")][-1:]:
+        is_error = last.level >= ERROR and weight_of(last.message) > Weight.VAGUE
+        is_final = _GIVES_UP.search(last.message) or (is_error and (last.time or 0) >= resource.pods_moved_at)
+        if is_final and resource.has_lasted(last.time or 0, 60):
+            yield Finding(
+                cause="operator.gave-up",
+                object=resource.ref,
+                summary=f"the operator's last word about {resource.ref} is an error: {last.message}",
+                evidence=tuple(resource.remarks()),
+                advice="correct that, then edit the resource or restart the operator, so that it tries again",
+                depth=Depth.LIKELY,
+            )
+
+
 def _counts(resource: Resource, sign: Sign) -> bool:
     """Short of a failure or Ready=False, a sign must last: every rolling update makes a member unwell for a while."""
-    # In a test, a wait has already run out. Elsewhere, a change that is under way is no trouble yet.
+    # In a test, a wait has already run out. Elsewhere, a change under way or a stop on request is no trouble.
     may_be_changing = not resource.snapshot.operator_namespace and is_busy(sign.text)
+    if not resource.snapshot.operator_namespace and sign.tone != Tone.FAILED and _STOPPED.search(sign.text):
+        return False
     if sign.tone == Tone.FAILED or (sign.text.startswith("Ready=False") and not may_be_changing):
         return True
     return sign.tone == Tone.UNWELL and resource.has_lasted(max(sign.since or 0, resource.pods_moved_at), LONG)
