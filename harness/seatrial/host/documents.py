@@ -1,14 +1,15 @@
 """The one place that turns users' YAML and JSON files into data."""
 
-import codecs
 import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import webencodings  # type: ignore[import-untyped]
 import yaml
 
+from seatrial.host.kubernetes_yaml import Loader, load_all
 from seatrial.model.errors import UsageError
 from seatrial.model.objects import Obj
 
@@ -28,18 +29,9 @@ _SLIPS = (
 Model = TypeVar("Model", bound="pydantic.BaseModel")
 
 
-class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
-    """Reads as Kubernetes does: a date and a lone `=` stay text."""
-
-
-for _tag in ("timestamp", "value", "binary"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda loader, node: loader.construct_scalar(node))
-
-
 def decode(data: bytes) -> str:
-    """Text from bytes, whatever an editor or PowerShell did to the encoding and the line ends."""
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-    text = data.decode(encoding, errors="replace")
+    """UTF-8, or what a byte order mark says, with plain line ends."""
+    text: str = webencodings.decode(data, "utf-8")[0]
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
@@ -50,17 +42,20 @@ def read_text(path: Path) -> str:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def parse_documents(text: str, source: object) -> list[Any]:
-    """Every document that is not empty, from YAML or from one or more JSON values."""
+def parse_documents(text: str, source: object, *, exact: bool = False) -> list[Any]:
+    """Every document that is not empty, from YAML or from one or more JSON values.
+
+    `exact` is for what the user wrote and can mend: there, no repeated key may replace a value.
+    """
     text = text.replace("\ufeff", "").rstrip("\x1a")  # joined files carry a byte order mark each
     try:
         if text.lstrip()[:1] in ("{", "["):
             try:
-                return [value for value in _json_values(text) if value is not None]
+                return [value for value in _json_values(text, exact) if value is not None]
             except ValueError:
                 pass  # YAML's flow style begins the same way
         _check_shape(text, source)
-        return [document for document in yaml.load_all(text, _Loader) if document is not None]
+        return [document for document in load_all(text, exact=exact) if document is not None]
     except yaml.MarkedYAMLError as error:
         place = f"{source}:{error.problem_mark.line + 1}" if error.problem_mark else source
         hint = _hint(text, error.problem_mark.line) if error.problem_mark else ""
@@ -71,10 +66,10 @@ def parse_documents(text: str, source: object) -> list[Any]:
         raise _too_deep(source) from None
 
 
-def parse_objects(text: str, source: object) -> list[Obj]:
+def parse_objects(text: str, source: object, *, exact: bool = True) -> list[Obj]:
     """The Kubernetes objects in a manifest, with lists flattened."""
     objects: list[Obj] = []
-    for number, document in enumerate(parse_documents(text, source), 1):
+    for number, document in enumerate(parse_documents(text, source, exact=exact), 1):
         is_list = isinstance(document, dict) and str(document.get("kind")).endswith("List") and "items" in document
         for obj in (document["items"] or []) if is_list else [document]:
             if problem := object_problem(obj):
@@ -95,7 +90,7 @@ def object_problem(obj: object) -> str:
 
 def read_mapping(path: Path) -> Obj:
     """A file of one YAML mapping; an empty file gives an empty one."""
-    documents = parse_documents(read_text(path), path) or [{}]
+    documents = parse_documents(read_text(path), path, exact=True) or [{}]
     if len(documents) > 1 or not isinstance(documents[0], dict):
         raise UsageError(f"{path} must hold one YAML mapping (key: value).")
     return documents[0]
@@ -126,8 +121,14 @@ def _hint(text: str, line: int) -> str:
     return ""
 
 
-def _json_values(text: str) -> Iterator[Any]:
-    decoder, position = json.JSONDecoder(), 0
+def _unique(pairs: list[tuple[str, Any]]) -> Obj:
+    if len(content := dict(pairs)) < len(pairs):
+        raise ValueError("a key repeats")  # the YAML parser then names its line
+    return content
+
+
+def _json_values(text: str, exact: bool) -> Iterator[Any]:
+    decoder, position = json.JSONDecoder(object_pairs_hook=_unique if exact else None), 0
     while True:
         while position < len(text) and text[position].isspace():
             position += 1
@@ -142,7 +143,7 @@ def _check_shape(text: str, source: object) -> None:
     sizes: dict[str, int] = {}
     open_nodes: list[tuple[str | None, int]] = []
     aliased = 0
-    for nodes, event in enumerate(yaml.parse(text, _Loader)):
+    for nodes, event in enumerate(yaml.parse(text, Loader)):
         if isinstance(event, yaml.CollectionStartEvent):
             open_nodes.append((event.anchor, nodes + aliased))
             if event.anchor:

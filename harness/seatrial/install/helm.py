@@ -41,11 +41,11 @@ class Chart:
             rendered = self._run("template", f"--kube-version={kubernetes}", "--no-hooks")
         except process.CommandError as error:
             raise UsageError(f"Helm cannot render {self.path}: {error.output.strip()[-1500:]}") from None
-        return parse_objects(rendered, f"the chart {self.path}")
+        return parse_objects(rendered, f"the chart {self.path}", exact=False)
 
     def definitions(self) -> list[Obj]:
         """Helm installs a chart's crds folder once and never updates it, so the caller applies it."""
-        return parse_objects(_helm("show", "crds", self.path), f"the CRDs of {self.path}")
+        return parse_objects(_helm("show", "crds", self.path), f"the CRDs of {self.path}", exact=False)
 
     def install(self, kube: Kube, replaced: Mapping[str, str], timeout: float) -> None:
         for secret in kube.list(kinds.SECRET, self._namespace, {"owner": "helm", "name": self.release}):

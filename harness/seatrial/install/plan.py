@@ -96,7 +96,7 @@ def manifest_objects(part: Manifests) -> Iterator[Obj]:
             yield source
         elif str(source).startswith(("http://", "https://")):
             advice = f"To use a local copy, pass --seatrial-source {part.name}=PATH."
-            yield from parse_objects(decode(download(str(source), advice)), source)
+            yield from parse_objects(decode(download(str(source), advice)), source, exact=False)
         else:
             path = Path(source)
             files = sorted(file for file in path.rglob("*") if _is_manifest(file)) if path.is_dir() else [path]

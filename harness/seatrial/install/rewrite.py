@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from seatrial.host.documents import parse_documents
+from seatrial.host.kubernetes_yaml import dump_all
 from seatrial.model.images import REFERENCE
 
 # Only with a tag or a digest: a bare word such as "postgres" is more often a name than an image.
@@ -42,8 +43,6 @@ def container_images(value: Any, key: str = "") -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    import yaml
-
     _replacements = json.loads(sys.argv[1])
     _documents = parse_documents(sys.stdin.read(), "the rendered chart")
-    print(yaml.safe_dump_all([rewrite(document, _replacements.get) for document in _documents]))
+    print(dump_all([rewrite(document, _replacements.get) for document in _documents]))
