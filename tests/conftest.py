@@ -10,7 +10,19 @@ from hypothesis import HealthCheck, settings
 
 from seatrial.cli import main
 from seatrial.host.places import cache_folder
+from seatrial.install.images import Images
 from seatrial.kube.client import Kube
+from seatrial.kube.mirror import Mirror
+from seatrial.model import kinds
+from seatrial.model.steps import Steps
+from seatrial.providers.existing import ExistingProvider
+from seatrial.providers.records import ClusterRecord
+from seatrial.record.recorder import Recorder
+from seatrial.record.redaction import Redactor
+from seatrial.site import Site
+from seatrial.testbed.cluster import Cluster
+from seatrial.wait.evidence import Investigator
+from seatrial.wait.waiter import Waiter
 from tests.support.api_server import ApiServer, Proxy
 
 settings.register_profile(
@@ -80,6 +92,29 @@ def proxy(api):
     with contextlib.closing(Proxy(api.port)) as between:
         between.kubeconfig = api.write_kubeconfig(f"kubeconfig-{between.port}", between.port)
         yield between
+
+
+@pytest.fixture
+def observed(api, namespace, tmp_path):
+    """Makes a Cluster with a recorder and waits, but no provider."""
+    with contextlib.ExitStack() as stack:
+
+        def observe(kubeconfig=api.kubeconfig, silence=75, scale=1, rules=(), from_provider=dict):
+            client = stack.enter_context(contextlib.closing(Kube(kubeconfig)))
+            mirror = Mirror(client, silence=silence)
+            recorder = Recorder(
+                mirror, tmp_path, title="t", namespace=namespace, operator_namespace="", redactor=Redactor()
+            )
+            stack.callback(recorder.close)
+            stack.callback(mirror.close)
+            recorder.watch({namespace: (kinds.POD, kinds.EVENT, kinds.CONFIG_MAP)})
+            waiter = Waiter(mirror, Investigator(recorder, rules, from_provider), Steps(recorder), scale=scale)
+            provider = ExistingProvider(ClusterRecord("t", "existing", {}), Steps())
+            cluster = Cluster(Site(None, client, waiter, ""), namespace, None, None, Images(provider, (), {}))
+            cluster.recorder, cluster.waiter, cluster.mirror = recorder, waiter, mirror
+            return cluster
+
+        yield observe
 
 
 @pytest.fixture

@@ -6,8 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from seatrial.model.snapshot import LogSource
+from seatrial.record.files import RecordingFiles
 from seatrial.record.redaction import LAST_APPLIED, MASK, Redactor
-from tests.support.objects import secret
+from seatrial.record.segments import read_segments
+from tests.support.objects import config_map, secret
 
 
 def encoded(text):
@@ -49,6 +52,17 @@ def test_a_learned_password_is_masked_in_every_encoding(password, before):
         ("ALTER ROLE alice PASSWORD 's3cr3t'", "ALTER ROLE alice PASSWORD '[redacted]'"),
         ("+ mysql -ualice -ps3cr3t -hdb", "+ mysql -ualice -p[redacted] -hdb"),
         ("run --password s3cr3t --port 1", "run --password [redacted] --port 1"),
+        ("requirepass s3cr3t", "requirepass [redacted]"),
+        ('masterauth "s3cr3t two"', 'masterauth "[redacted]"'),
+        ("redis-server --requirepass s3cr3t --port 1", "redis-server --requirepass [redacted] --port 1"),
+        ('"CONFIG" "SET" "requirepass" "s3cr3t"', '"CONFIG" "SET" "requirepass" "[redacted]"'),
+        ("<user>alice</user><password>s3cr3t</password>", "<user>alice</user><password>[redacted]</password>"),
+        ("PGPASSWORD_SUPERUSER=s3cr3t", "PGPASSWORD_SUPERUSER=[redacted]"),
+        ("\x1b[36mpassword\x1b[0m=\x1b[1ms3cr3t\x1b[0m", "password=[redacted]"),
+        (r'{"msg":"\u001b[36mpassword=\u001b[0ms3cr3t"}', '{"msg":"password=[redacted]"}'),
+        ("s3cr3t is wrong for redis://:s3cr3t@db", "[redacted] is wrong for redis://:[redacted]@db"),
+        ("postgres://postgres:postgres@db", "postgres://postgres:[redacted]@db"),
+        ("write password as in db://user:password@db", "write password as in db://user:[redacted]@db"),
         ("MYSQL_ROOT_PASSWORD: s3cr3t", "MYSQL_ROOT_PASSWORD: [redacted]"),
     ],
 )
@@ -65,6 +79,10 @@ def test_one_that_no_secret_holds_is_masked_by_its_shape(line, kept):
         'FATAL: password authentication failed for user "alice"',
         "pull registry.example:5000/db@sha256:0123",
         '{"secret":"login"}',
+        "requirepass is not set",
+        "POSTGRES_PASSWORD_FILE=/run/login PASSWORD_ENCRYPTION=scram-sha-256 password_encryption=scram-sha-256",
+        "docker-pullable://postgres:17.5-bookworm@sha256:0123",
+        "\x1b[32mstarting...\x1b[0m done",
         "alice connects to db-rw.example:5432, database orders",
     ],
 )
@@ -81,6 +99,45 @@ def test_a_password_inside_a_secret_value_is_learned_and_the_rest_stays():
 
 def test_a_short_password_is_masked_only_as_a_word():
     assert taught(password="abcd").text("abcd abcdef") == f"{MASK} abcdef"
+
+
+@pytest.mark.parametrize("others", [0, 200])
+def test_few_and_many_secrets_are_masked_alike(others):
+    redactor = taught(
+        password="abcd", token="one-s3cr3t", key="s3cr3t-two", **{f"k{n}": f"value-{n:04}" for n in range(others)}
+    )
+    assert redactor.text("abcd abcde one-s3cr3t-two, one-s...3t-two") == f"{MASK} abcde {MASK}, {MASK}...{MASK}"
+
+
+def test_a_late_secret_is_taken_out_of_every_segment_and_the_recording_still_reads(tmp_path):
+    redactor = Redactor()
+    files = RecordingFiles(tmp_path, {}, redactor, segment_bytes=100)
+    for number in range(4):
+        files.log(LogSource("ns", "time", "db"), [f"2026-01-01T00:00:0{number}Z it is late-s3cr3t"])
+        files.change(config_map(f"c{number}", note="late-s3cr3t"), deleted=False)
+    files.document("nodes/a.log", "late-s3cr3t")
+    files.flush()
+    assert "late-s3cr3t" in (tmp_path / "logs.0000.txt").read_text()
+    redactor.learn(secret("login", password="late-s3cr3t", token="time"))
+    files.step("note", text="next")
+    files.flush()
+    files.log(LogSource("ns", "time", "db"), ["2026-01-01T00:00:09Z the end"])
+    files.change(config_map("last"), deleted=False)
+    files.close()
+    assert not files.error
+    assert not [file for file in tmp_path.rglob("*.*") if "s3cr3t" in file.read_text()]
+    assert list(read_segments(tmp_path / "logs.txt"))[-2:] == [
+        f"2026-01-01T00:00:03Z ns/time/db it is {MASK}",
+        "2026-01-01T00:00:09Z ns/time/db the end",
+    ]
+    records = [json.loads(line) for line in read_segments(tmp_path / "objects.jsonl") if line]
+    assert {record["object"]["metadata"]["name"] for record in records if record["time"]} == {
+        "c0",
+        "c1",
+        "c2",
+        "c3",
+        "last",
+    }
 
 
 def test_a_private_key_goes_and_the_lines_stay():

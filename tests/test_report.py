@@ -14,17 +14,11 @@ import pytest
 from seatrial.kube.client import Kube
 from seatrial.model import kinds
 from seatrial.report.page import build_page
+from tests.support.api_server import WITHOUT_NODES
 from tests.support.browser import rendered
 from tests.support.needs import lacking
 
 HOSTILE = "</title></script><img src=x onerror=document.write('RAN'+'SCRIPT')>"
-CONFTEST = """
-from seatrial.testbed import testbed, trial
-
-# With no kubelet and no controllers, no canary runs and no namespace ever goes.
-testbed.prove_healthy = lambda site: None
-trial.Trial._await_deletion = lambda *_: None
-"""
 SUITE = """
 import os, time, pytest
 from seatrial import has_condition
@@ -69,7 +63,7 @@ def node(version):
 def nights(api, tmp_path_factory):
     """Night 1 is green. Night 2 has two shards, and one of them is red."""
     folder = tmp_path_factory.mktemp("nights")
-    (folder / "conftest.py").write_text(CONFTEST)
+    (folder / "conftest.py").write_text(WITHOUT_NODES)
     (folder / "test_suite.py").write_text(SUITE)
     with contextlib.closing(Kube(api.kubeconfig)) as kube:
         try:

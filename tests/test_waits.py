@@ -1,7 +1,6 @@
 """Watches, waits and the recorder, against a real API server that restarts, forgets and falls silent."""
 
 import base64
-import contextlib
 import json
 import subprocess
 import sys
@@ -12,46 +11,16 @@ import pytest
 
 from seatrial import Condition, Finding, Ref, WaitTimeout, deleted, has_condition, has_field
 from seatrial.explanation import explain_paths
-from seatrial.kube.client import Kube
-from seatrial.kube.mirror import Mirror
 from seatrial.model import kinds
 from seatrial.model.errors import BrokenPromise
 from seatrial.model.objects import Kind, name_of
-from seatrial.model.steps import Steps
 from seatrial.record.playback import Recording
-from seatrial.record.recorder import Recorder
-from seatrial.record.redaction import Redactor
-from seatrial.site import Site
-from seatrial.testbed.cluster import Cluster
 from seatrial.wait.conditions import Verdict
-from seatrial.wait.evidence import Investigator
-from seatrial.wait.waiter import Wait, Waiter
+from seatrial.wait.waiter import Wait
 from tests.support.needs import ROOT, eventually
 from tests.support.objects import WIDGETS, config_map, event, pod, secret
 
 WIDGET = Kind("example.com/v1", "Widget")
-
-
-@pytest.fixture
-def observed(api, namespace, tmp_path):
-    """Makes a Cluster with a recorder and waits, but no provider."""
-    with contextlib.ExitStack() as stack:
-
-        def observe(kubeconfig=api.kubeconfig, silence=75, scale=1, rules=(), from_provider=dict):
-            client = stack.enter_context(contextlib.closing(Kube(kubeconfig)))
-            mirror = Mirror(client, silence=silence)
-            recorder = Recorder(
-                mirror, tmp_path, title="t", namespace=namespace, operator_namespace="", redactor=Redactor()
-            )
-            stack.callback(recorder.close)
-            stack.callback(mirror.close)
-            recorder.watch({namespace: (kinds.POD, kinds.EVENT, kinds.CONFIG_MAP)})
-            waiter = Waiter(mirror, Investigator(recorder, rules, from_provider), Steps(recorder), scale=scale)
-            cluster = Cluster(Site(None, client, waiter, ""), namespace, None, None, None)
-            cluster.recorder, cluster.waiter, cluster.mirror = recorder, waiter, mirror
-            return cluster
-
-        yield observe
 
 
 def names_in(cluster, kind):

@@ -13,6 +13,14 @@ from seatrial.model.errors import ApiError
 from tests.support.needs import eventually, free_port, programs
 
 TOKEN = "token-of-the-admin"
+WITHOUT_NODES = """
+from seatrial.testbed import testbed, trial
+
+# With no kubelet and no controllers, no canary runs and no namespace ever goes.
+testbed.prove_healthy = lambda site: None
+trial.Trial._await_deletion = lambda *_: None
+"""
+"""A conftest.py that lets a whole pytest run use this server as its cluster."""
 
 
 class ApiServer:

@@ -71,7 +71,7 @@ class Installer:
             try:
                 site.kube.once(15).apply(self._example, SYSTEM_NAMESPACE, dry_run=True)
             except ApiError as error:  # a refusal is an answer; the test that creates the resource will show it
-                return Verdict(not error.transient or "typed patch" in str(error), str(error))
+                return Verdict(not error.transient, str(error))
             return Verdict(True)
 
         site.waiter.until(Wait(what="the operator's webhooks to answer", check=admitted, timeout=180, every=1))

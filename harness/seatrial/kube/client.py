@@ -1,6 +1,7 @@
 """One-shot operations on any object, custom resources included."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,11 +13,22 @@ import tenacity
 from seatrial.host.downloads import root_cause
 from seatrial.kube.credentials import authorization, load_configuration, pykube_client
 from seatrial.model import kinds
-from seatrial.model.errors import ApiError, UsageError
-from seatrial.model.objects import Kind, Obj, dig, format_labels, name_of, namespace_of
+from seatrial.model.errors import ApiError, Malformed, UsageError
+from seatrial.model.objects import Kind, Obj, dig, format_labels, name_of, namespace_of, uid_of
 
 _PAGE_SIZE = 500
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
+# Only the wording tells these from a failing server or a broken rule. Each leaves out the server's copy of the
+# whole object, which may be a Secret.
+_MALFORMED = re.compile(
+    r"failed to create typed patch object \([^)]*\): (?:errors:\s*)?(.*)"
+    r"|failed to convert new object .*? to proper version: (.*)"
+    r'|.*? is invalid: patch: Invalid value: "(?:[^"\\]|\\.)*": (?:strict decoding error: )?(.*)'
+    r"|map: .* (does not contain declared merge key: .*)"
+    r"|.*? (\S+ in body must be of type \w+).*",
+    re.S,
+)
+_GO_VALUE = re.compile(r"&(?:value\.valueUnstructured)?\{(?:Value:)?(.*)\}")
 
 
 class Resource(NamedTuple):
@@ -29,8 +41,10 @@ def api_error(status: int, body: bytes, headers: Mapping[str, str]) -> ApiError:
         message = str(json.loads(body)["message"])
     except (ValueError, KeyError, TypeError):
         message = body.decode(errors="replace").strip()[:500]
+    if status in (400, 422, 500) and "webhook" not in message[:40] and (found := _MALFORMED.fullmatch(message)):
+        return Malformed(_GO_VALUE.sub(r"\1", found[found.lastindex or 0]), status)
     if status == 401:
-        message += ": the kubeconfig's credentials are missing or have expired"
+        message += ": the kubeconfig's credentials are missing, expired or revoked"
     retry_after = headers.get("Retry-After", "")
     return ApiError(
         f"The API server answered {status}: {message}", status, int(retry_after) if retry_after.isdigit() else 0
@@ -115,18 +129,21 @@ class Kube:
 
     def patch(self, kind: Kind, namespace: str, name: str, patch: Obj, *, strategic: bool = False) -> Obj:
         content_type = f"application/{'strategic-' if strategic else ''}merge-patch+json"
-        return self._json("PATCH", self.path(kind, namespace, name), patch, content_type)
+        strict = {"fieldValidation": "Strict"}  # or the server drops a misspelt field, and answers 200
+        return self._json("PATCH", self.path(kind, namespace, name), patch, content_type, params=strict)
 
-    def delete(self, kind: Kind, namespace: str, name: str, *, grace: int | None = None, uid: str = "") -> None:
-        """With `uid`, a repeated request cannot hit a successor of the same name."""
+    def delete(self, kind: Kind, namespace: str, name: str, *, grace: int | None = None, uid: str = "") -> str:
+        """Returns the UID of what it deleted, if anything. With `uid`, a repeated request cannot hit a successor."""
         options: Obj = {"propagationPolicy": "Background", "gracePeriodSeconds": grace}
         if uid:
             options["preconditions"] = {"uid": uid}
         try:
-            self.request("DELETE", self.path(kind, namespace, name), options)
+            answer = self._json("DELETE", self.path(kind, namespace, name), options)
         except ApiError as error:
             if error.status != 404 and not (uid and error.status == 409):
                 raise
+            return ""
+        return str(dig(answer, "details.uid") or uid_of(answer))
 
     def evict(self, namespace: str, pod: str) -> None:
         eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}}
@@ -177,7 +194,10 @@ class Kube:
         self, method: str, path: str, body: Obj | None = None, content_type: str = "application/json", **options: Any
     ) -> bytes:
         headers = {"Content-Type": content_type, **options.pop("headers", {})}
-        data = None if body is None else json.dumps(body)
+        try:
+            data = None if body is None else json.dumps(body, allow_nan=False)
+        except (TypeError, ValueError) as error:
+            raise Malformed(str(error), 400) from None
 
         def send() -> bytes:
             try:

@@ -50,12 +50,24 @@ class Feed:
         self.error: ApiError | None = None
         self.unanswered = False
         """A direct question failed. A hanging server keeps its watches open, so only this reveals it."""
+        self._refusal: ApiError | None = None
         self._kube, self._changed, self._observer, self._silence = kube.once(30), changed, observer, silence
         self._version = ""
         self._stream = Stream(kube)
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._run, name=f"seatrial watch {kind.name}", daemon=True)
         self._thread.start()
+
+    @property
+    def silent_since(self) -> float:
+        """When contact was lost. A hang is noticed late, and began no earlier than the server's last word."""
+        return self.heard_at if self.unanswered else self.lost_at
+
+    @property
+    def denied(self) -> ApiError | None:
+        """The server no longer takes our credentials. It leaves an open watch alone, so that proves nothing."""
+        error = self._refusal if self.live else self.error
+        return error if error and error.status in (401, 403) else None
 
     def stop(self) -> None:
         self._stopped.set()
@@ -74,11 +86,13 @@ class Feed:
         try:
             current = self._read(name, timeout)
         except ApiError as error:
+            self._refusal = error
             if error.transient and self.live:
                 self.unanswered = True
                 self._interrupt(error)
                 self._stream.cut()
             return False
+        self._refusal = None
         newest = max(current.values(), default=0)
         gone = {key: uid for key, uid in held.items() if uid not in current}
 
@@ -145,7 +159,7 @@ class Feed:
             if not self.live:
                 self._observer.synced(self)
             with self._changed:
-                self.live, self.error, self.unanswered = True, None, False
+                self.live, self.error, self._refusal, self.unanswered = True, None, None, False
                 self.connection += 1
                 self._announce()
             for batch in batches:

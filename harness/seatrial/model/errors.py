@@ -69,3 +69,17 @@ class ApiError(InfrastructureError):
     @property
     def transient(self) -> bool:
         return self.status in (0, 429, 500, 502, 503, 504)
+
+
+class Refused(ApiError):
+    """The API server works, and will not take what the test sent."""
+
+    cause = "usage"
+
+
+class Malformed(Refused):
+    """An object or a patch has a field that its kind lacks, or a value of the wrong type."""
+
+    @property
+    def transient(self) -> bool:
+        return False

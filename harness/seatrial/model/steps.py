@@ -30,6 +30,8 @@ class Listener:
 
 
 class Steps:
+    """Titles and notes are redacted here. A listener that stores details or errors redacts those itself."""
+
     def __init__(self, *listeners: Listener, redact: Callable[[str], str] = str) -> None:
         self.listeners, self._redact = listeners, redact
 
@@ -38,7 +40,7 @@ class Steps:
 
     @contextmanager
     def step(self, title: str, kind: StepKind = "step", **details: object) -> Iterator[None]:
-        step = Step(kind, title, details)
+        step = Step(kind, self._redact(title), details)
         for listener in self.listeners:
             listener.started(step)
         error: BaseException | None = None

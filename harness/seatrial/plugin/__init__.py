@@ -3,12 +3,14 @@
 PYTEST_DONT_REWRITE: this module loads in every pytest run, and holds no assertion.
 """
 
+import sys
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
 from seatrial.model.settings import Settings, argparse_keywords, flag_of
+from seatrial.plugin.fixtures import SCENARIOS, keep_scenarios_on_ours, offer_short_names
 
 if TYPE_CHECKING:
     from seatrial.plugin.session import Session
@@ -31,7 +33,8 @@ _MARKERS = {
 _SESSION = "seatrial-session"
 
 
-def pytest_addoption(parser: pytest.Parser) -> None:
+def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
+    offer_short_names(pluginmanager)
     group = parser.getgroup("seatrial", "end-to-end tests of Kubernetes operators")
     for name, option in Settings.__dataclass_fields__.items():
         group.addoption(flag_of(name), **argparse_keywords(name))
@@ -51,12 +54,22 @@ def pytest_configure(config: pytest.Config) -> None:
         config.pluginmanager.register(Quarantine(config), "seatrial-quarantine")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_pycollect_makeitem(collector: pytest.Collector, obj: object) -> None:
+    if SCENARIOS in sys.modules and isinstance(obj, type) and not obj.__module__.startswith(SCENARIOS):
+        keep_scenarios_on_ours(obj, collector)
+
+
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    if ours := [item for item in items if "_seatrial_trial" in getattr(item, "fixturenames", ())]:
-        disruptive = {item for item in ours if item.get_closest_marker("disruptive")}
-        items.sort(key=lambda item: item in disruptive)
+    if ours := list(filter(_is_ours, items)):
         _session(config).adopt(ours)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_finish(session: pytest.Session) -> None:
+    """After every plugin that reorders tests, as --ff does."""
+    session.items.sort(key=lambda item: _is_ours(item) and item.get_closest_marker("disruptive") is not None)
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -75,6 +88,10 @@ def pytest_xdist_node_collection_finished(node: Any) -> None:
         _session(node.config)
 
 
+def _is_ours(item: pytest.Item) -> bool:
+    return "_seatrial_trial" in getattr(item, "fixturenames", ())
+
+
 def _session(config: pytest.Config) -> "Session":
     if not config.pluginmanager.has_plugin(_SESSION):
         from seatrial.plugin.session import Session
@@ -91,12 +108,12 @@ def _seatrial_trial(request: pytest.FixtureRequest) -> "Iterator[Trial]":
 
 
 @pytest.fixture
-def cluster(_seatrial_trial: "Trial") -> "Cluster":
-    """A healthy cluster, seen from a namespace that belongs to this test."""
+def seatrial_cluster(_seatrial_trial: "Trial") -> "Cluster":
+    """seatrial's `cluster`, under a name that no other fixture has."""
     return _seatrial_trial.cluster
 
 
 @pytest.fixture
-def database(_seatrial_trial: "Trial") -> "Callable[..., Database]":
-    """Creates a database of the `profile` of the test's class or module: `database(replicas=3)`."""
+def seatrial_database(_seatrial_trial: "Trial") -> "Callable[..., Database]":
+    """seatrial's `database`, under a name that no other fixture has."""
     return _seatrial_trial.database

@@ -2,6 +2,8 @@
 
 import contextlib
 import os
+import shlex
+import warnings
 from collections.abc import Generator, Mapping
 from pathlib import Path
 
@@ -10,7 +12,7 @@ import pytest
 from seatrial.diagnose.diagnosis import role_of
 from seatrial.diagnose.findings import Depth
 from seatrial.diagnose.screen import finding_lines, printable
-from seatrial.model.errors import Inconclusive, InfrastructureError, SeatrialError
+from seatrial.model.errors import Inconclusive, InfrastructureError, Refused, SeatrialError
 from seatrial.model.steps import Listener
 from seatrial.plugin.verdicts import condensed, summary_lines
 from seatrial.record.redaction import Redactor
@@ -25,15 +27,22 @@ _MOST_LINES = 54
 
 class Outcomes(Listener):
     def __init__(self, config: pytest.Config) -> None:
-        self.allure = AllureReport(config.getoption("allure_report_dir", None))
+        self.redactor = Redactor()
+        """Knows the secrets of the current test. All that leaves the process passes it."""
+        self.allure = AllureReport(config.getoption("allure_report_dir", None), self.redactor)
         self.environment: dict[str, str] = {}
         self._config = config
         self._trial: Trial | None = None
+        self._is_ours = False
         self._proofs: list[str] = []
         self._summary: list[tuple[str, dict[str, bool]]] = []
 
     def begin(self, trial: Trial) -> None:
-        self._trial, self._proofs = trial, []
+        self._trial, self._proofs, self._is_ours = trial, [], True
+
+    def pytest_runtest_logstart(self) -> None:
+        self.redactor.forget()
+        self._is_ours = False
 
     def noted(self, text: str, details: Mapping[str, object]) -> None:
         if details.get("summary"):
@@ -47,17 +56,26 @@ class Outcomes(Listener):
         report = yield
         trial = self._trial
         error = call.excinfo.value if call.excinfo and report.failed else None
-        redactor = trial.recorder.redactor if trial and trial.recorder else Redactor()
         if error and (trial or isinstance(error, SeatrialError)):
-            self._explain(item, report, error, redactor)
+            self._explain(item, report, error)
         if trial:
-            report.sections = [(title, redactor.text(text)) for title, text in report.sections]
+            report.sections = [(title, self.redactor.text(text)) for title, text in report.sections]
             # A collector's failure must never hide the test's.
             with contextlib.suppress(Exception):
-                self._conclude(item, report, trial, redactor)
+                self._conclude(item, report, trial)
         return report
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_warning_recorded(self, warning_message: warnings.WarningMessage) -> None:
+        text = str(warning_message.message)
+        if self._is_ours and (safe := self.redactor.text(text)) != text:
+            warning_message.message = safe
+
+    @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        """First, since the terminal, JUnit XML and pytest-xdist all take the report from here."""
+        if self._is_ours:
+            _redact(report, self.redactor)
         if report.when == "teardown":
             self.environment |= getattr(report, "seatrial_environment", {})
             if lines := [str(text) for key, text in report.user_properties if key == _PROOF]:
@@ -72,12 +90,12 @@ class Outcomes(Listener):
     def pytest_unconfigure(self) -> None:
         self.allure.close()
 
-    def _explain(self, item: pytest.Item, report: pytest.TestReport, error: BaseException, redactor: Redactor) -> None:
-        trial, evidence = self._trial, evidence_of(error)
+    def _explain(self, item: pytest.Item, report: pytest.TestReport, error: BaseException) -> None:
+        trial, evidence, redactor = self._trial, evidence_of(error), self.redactor
         explained = evidence is not None
         if trial:
             trial.failed = True
-            trial.failed_on_infrastructure |= isinstance(error, InfrastructureError)
+            trial.failed_on_infrastructure |= _is_infrastructure(error)
             if not evidence and trial.site and report.when == "call":
                 evidence = trial.site.waiter.investigator.collect(trial.subject)
         own = isinstance(error, SeatrialError)
@@ -102,10 +120,10 @@ class Outcomes(Listener):
             lines.append(f"At {self._short(place[0])}:{place[1]}")
         if evidence:
             folder = self._short(evidence.folder)
-            lines.append(f"Everything: {folder}/    Again: seatrial explain {folder}")
+            lines.append(f"Everything: {folder}/    Again: seatrial explain {shlex.quote(folder)}")
         return lines if lines[1:] else []
 
-    def _conclude(self, item: pytest.Item, report: pytest.TestReport, trial: Trial, redactor: Redactor) -> None:
+    def _conclude(self, item: pytest.Item, report: pytest.TestReport, trial: Trial) -> None:
         if report.when == "call" and report.passed and trial.recorder:
             trial.recorder.mark(trial.recorder.snapshot(), trial.subject)
         if report.when != "teardown":
@@ -113,17 +131,37 @@ class Outcomes(Listener):
         self._trial = None
         proofs = condensed(self._proofs)
         proofs += [f"its namespace is kept: {trial.kept}"] if trial.kept else []
-        report.user_properties += [(_PROOF, redactor.text(text)) for text in proofs]
+        report.user_properties += [(_PROOF, text) for text in proofs]
         report.__dict__["seatrial_environment"] = trial.environment()
         timeline = (
             write_timeline(trial.recorder.folder) if trial.recorder and (trial.failed or trial.disruptive) else None
         )
         operator = type(trial.profile).__name__ if trial.profile else ""
-        self.allure.concluded(operator, getattr(item, "originalname", item.name), proofs, timeline, redactor)
+        self.allure.concluded(operator, getattr(item, "originalname", item.name), proofs, timeline)
 
     def _short(self, path: Path) -> str:
         relative = os.path.relpath(path, self._config.invocation_params.dir)
         return str(path) if relative.startswith("..") else relative
+
+
+def _redact(report: pytest.TestReport, redactor: Redactor) -> None:
+    """What a skip, an expected failure or another plugin has put into the report."""
+    if isinstance(report.longrepr, tuple):
+        report.longrepr = (*report.longrepr[:2], redactor.text(report.longrepr[2]))
+    elif report.longrepr and not report.failed:
+        report.longrepr = redactor.text(report.longreprtext)
+    elif isinstance(report.longrepr, str):
+        report.longrepr = redactor.text(report.longrepr)
+    if hasattr(report, "wasxfail"):
+        report.wasxfail = redactor.text(report.wasxfail)
+    report.user_properties = [
+        (key, value if (safe := redactor.text(str(value))) == str(value) else safe)
+        for key, value in report.user_properties
+    ]
+
+
+def _is_infrastructure(error: BaseException) -> bool:
+    return isinstance(error, InfrastructureError) and not isinstance(error, Refused)
 
 
 def _screen_under(error: BaseException, evidence: Evidence) -> str:
@@ -158,4 +196,4 @@ def _signature(error: BaseException, evidence: Evidence | None) -> tuple[str, st
         return "", "", False
     if top and top.cause == error.cause:
         return top.cause, role_of(top), top.infrastructure
-    return error.cause, error.role, isinstance(error, InfrastructureError)
+    return error.cause, error.role, _is_infrastructure(error)

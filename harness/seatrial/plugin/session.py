@@ -5,6 +5,7 @@ import os
 import signal
 import threading
 from collections.abc import Generator, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -21,7 +22,9 @@ from seatrial.profiles.base import Profile
 from seatrial.profiles.configure import configured, load_profile
 from seatrial.providers.choice import configure
 from seatrial.report.terminal import Progress, how_to_reach
+from seatrial.scenarios.base import Scenarios
 from seatrial.testbed.cleanup import finish_run
+from seatrial.testbed.observation import require_writable
 from seatrial.testbed.runs import CLUSTER
 from seatrial.testbed.testbed import Testbed
 from seatrial.testbed.trial import Trial
@@ -61,9 +64,11 @@ class Session:
             if not self._mistake:
                 for item in items:
                     self._profile_of(item)
+                _warn_of_unused_operations(items)
                 parse_replacements(self._settings.image)
                 if not self._is_listing:
                     configure(self._settings)
+                    require_writable(Path(self._settings.reports, "runs"))
 
     @contextlib.contextmanager
     def trial(self, item: pytest.Item) -> Iterator[Trial]:
@@ -76,8 +81,9 @@ class Session:
                 raise self._mistake
             profile = self._profile_of(item)
             if not self._testbed:
-                steps = Steps(self._progress, self._outcomes.allure, self._outcomes)
-                self._testbed = Testbed(self._settings, self._run, list(self._profiles.values()), steps)
+                redactor = self._outcomes.redactor
+                steps = Steps(self._progress, self._outcomes.allure, self._outcomes, redact=redactor.text)
+                self._testbed = Testbed(self._settings, self._run, list(self._profiles.values()), steps, redactor)
             if profile and (instance := getattr(item, "instance", None)):
                 instance.profile = profile
             disruptive = item.get_closest_marker("disruptive") is not None
@@ -148,7 +154,7 @@ class Session:
         )
         given = given or self._settings.profile
         if not given:
-            if "database" in getattr(item, "fixturenames", ()):
+            if "seatrial_database" in getattr(item, "fixturenames", ()):
                 raise UsageError(
                     f"{item.nodeid} uses the `database` fixture, but has no profile. "
                     "Set `profile = MyOperator()` in its class or module, or pass --seatrial-profile."
@@ -180,6 +186,15 @@ class Session:
         for gateway in getattr(getattr(distribution, "nodemanager", None), "group", ()):
             with contextlib.suppress(AttributeError):  # a remote one
                 gateway._io.popen.terminate()
+
+
+def _warn_of_unused_operations(items: Sequence[pytest.Item]) -> None:
+    """Only a warning, since a base class may hold them for another subclass."""
+    for cls, item in {getattr(item, "cls", None): item for item in items}.items():
+        has_operations = cls and issubclass(cls, Scenarios) and getattr(cls, "operations", None)
+        if cls and has_operations and not hasattr(cls, "test_crash_points"):
+            text = f"{cls.__name__}.operations is not used: only the crash points run them. Subclass Lifecycle."
+            item.warn(pytest.PytestCollectionWarning(text))
 
 
 def _is_meant_as_profile(value: object) -> bool:

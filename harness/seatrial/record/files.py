@@ -1,24 +1,27 @@
 """Writes a recording to disk, redacted, from a thread of its own."""
 
+import contextlib
 import json
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from seatrial.host.stored import store
 from seatrial.model.objects import Obj, Ref, format_time
 from seatrial.model.snapshot import LogSource
+from seatrial.record.logs import shortened
 from seatrial.record.redaction import Redactor
-from seatrial.record.segments import SEGMENT_BYTES, SegmentWriter
+from seatrial.record.segments import CARRIED, SEGMENT_BYTES, SegmentWriter
 
 FORMAT_VERSION = 1
 HEADER, STEPS, OBJECTS, EVENTS, LOGS = "recording.json", "steps.jsonl", "objects.jsonl", "events.jsonl", "logs.txt"
 
 _DELAY = 0.5
-"""A Secret and a log line that quotes it travel on different connections. This lets the Secret arrive first."""
+"""A Secret and a log line that quotes it travel on different connections. This lets the Secret arrive first;
+for one that comes later still, the files are written again."""
 _BACKLOG_BYTES = 16 << 20
 _OBJECT_BYTES = 8000
 _RESTATED_LINES = 30
@@ -36,6 +39,7 @@ class RecordingFiles:
         self.error = ""
         """Why the recording stopped, such as a full disk. That must never fail the test."""
         self._redactor = redactor
+        self._searched_for, self._search_at = len(redactor.known.forms), 0.0
         self._latest: dict[tuple[str, Ref], str] = {}
         self._last_lines: dict[LogSource, deque[str]] = {}
         store(folder / HEADER, FORMAT_VERSION, header)
@@ -86,6 +90,8 @@ class RecordingFiles:
             self._closed = True
             self._moved.notify_all()
         self._thread.join(60)
+        if self._thread.is_alive():
+            self.error = self.error or "the disk did not take it within 60 s"
 
     def _submit(self, size: int, write: Callable[[], None]) -> None:
         with self._moved:
@@ -105,10 +111,13 @@ class RecordingFiles:
                 self._attempt(pending.write)
             for file in self._files.values():
                 self._attempt(file.flush)
+            if self._hurry or time.monotonic() >= self._search_at:
+                self._attempt(self._mask_late_secrets)
             with self._moved:
                 for _ in batch:
                     self._backlog -= self._queue.popleft().size
                 self._moved.notify_all()
+        self._attempt(self._mask_late_secrets)
         for file in self._files.values():
             self._attempt(file.close)
 
@@ -148,7 +157,47 @@ class RecordingFiles:
         safe = [line.replace(" ", label, 1) for line in self._redactor.text("\n".join(lines)).split("\n")]
         self._files[LOGS].write("\n".join(safe))
         last = self._last_lines.setdefault(source, deque(maxlen=_RESTATED_LINES))
-        last.extend(line[:1000] for line in safe[-_RESTATED_LINES:])
+        last.extend(shortened(line, 1000) for line in safe[-_RESTATED_LINES:])
+
+    def _mask_late_secrets(self) -> None:
+        late = self._redactor.known.forms[self._searched_for :]
+        if not late:
+            return
+        began = time.monotonic()
+        for path in [path for path in self.folder.rglob("*") if path.is_file() and path.name != HEADER]:
+            self._mask_again(path, late)
+        for file in self._files.values():
+            file.reopen()
+        self._latest.update({key: self._masked(OBJECTS, line, late) for key, line in self._latest.items()})
+        for lines in self._last_lines.values():
+            lines.extend([self._masked(LOGS, lines.popleft(), late) for _ in range(len(lines))])
+        self._searched_for += len(late)
+        self._search_at = time.monotonic() + 10 * (time.monotonic() - began)  # a tenth of the time at most
+
+    def _mask_again(self, path: Path, late: Sequence[str]) -> None:
+        with path.open(encoding="utf-8", errors="replace", newline="\n") as file:
+            blocks = iter(lambda: file.read(1 << 20) + file.readline(), "")
+            if not (found := list({form for block in blocks for form in late if form in block})):
+                return
+            file.seek(0)
+            name = path.with_suffix("").with_suffix(path.suffix).name if path.parent == self.folder else ""
+            partial = path.with_name(f".{path.name}")
+            with partial.open("w", encoding="utf-8", errors="replace", newline="\n") as masked:
+                masked.writelines(self._masked(name, line.removesuffix("\n"), found) + "\n" for line in file)
+        partial.replace(path)
+
+    def _masked(self, name: str, line: str, late: Sequence[str]) -> str:
+        """One line of the file `name`, in which only values may change: a password can be a word such as `time`."""
+        if not any(form in line for form in late):
+            return line
+        if name == LOGS:
+            parts = line.split(" ", 2)
+            return " ".join([*parts[:-1], self._redactor.text(parts[-1])])
+        if name in self._files:
+            with contextlib.suppress(ValueError):  # a line that a full disk tore
+                record = json.loads(line.removeprefix(CARRIED))
+                return CARRIED * line.startswith(CARRIED) + _line(self._redactor.object(record))
+        return self._redactor.text(line)
 
     def _restated_logs(self) -> Iterable[str]:
         return (line for lines in self._last_lines.values() for line in lines)

@@ -25,6 +25,11 @@ def parse_line(stamped: str) -> LogLine:
     return LogLine(parse_time(stamp), text)
 
 
+def shortened(line: str, width: int) -> str:
+    """The dots let the redactor find a secret that is cut in two."""
+    return line if len(line) <= width else f"{line[: width - 3]}..."
+
+
 class LogFollower:
     def __init__(
         self,
@@ -125,7 +130,7 @@ class LogFollower:
         lines = [line for line in lines if line[:1].isdigit() and (not seen or line[: len(seen)] > seen)]
         if not lines:
             return ""
-        kept = [line[:LONGEST_LINE] for line in self._keep(source, lines)[-TAIL_LINES:]]
+        kept = [shortened(line, LONGEST_LINE) for line in self._keep(source, lines)[-TAIL_LINES:]]
         with self._lock:
             self._tails.setdefault(source, deque(maxlen=TAIL_LINES)).extend(kept)
         return lines[-1].partition(" ")[0]

@@ -63,7 +63,7 @@ class Recorder(Listener):
             complete=frozenset((feed.kind.name, feed.namespace) for feed in feeds if feed.listed),
             operator_namespace=self.operator_namespace,
             api_error=str(cut_off[0].error) if is_down and cut_off else "",
-            api_down_since=min((feed.lost_at for feed in cut_off), default=0.0),
+            api_down_since=min((feed.silent_since for feed in cut_off), default=0.0),
             faults=self.active_faults(),
         )
 

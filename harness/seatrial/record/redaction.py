@@ -8,21 +8,27 @@ import contextlib
 import dataclasses
 import json
 import re
-import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
-from urllib.parse import quote, quote_plus, unquote
+from urllib.parse import unquote
 
 from seatrial.model.objects import Obj, dig, name_of
 from seatrial.model.snapshot import LogLine, Snapshot
+from seatrial.record.known_secrets import LONG_ENOUGH, SHORTEST, KnownSecrets, Span
 
 MASK = "[redacted]"
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 _WORDS = (
     r"pass(?:word|wd|phrase)|pwd|secret|token|credentials?|(?:api|access|private|secret|license|encryption)[-_]?key"
+    r"|requirepass|masterauth"
 )
-_SENSITIVE_NAME = re.compile(rf"(?:{_WORDS}|(?<![a-z])(?:pass|pw|auth)|client-key-data)$", re.I)
+# PGPASSWORD_SUPERUSER says whose password it is; PASSWORD_FILE says something about one.
+_WHOSE = (
+    r"(?-i:PASS(?:WORD|WD)(?:_(?!(?:FILE|FILENAME|PATH|DIR|NAME|KEY|REF|SECRET|ENV|ENCRYPTION|METHOD|TYPE|MODE|PLUGIN|"
+    r"POLICY|LENGTH|AUTH|AUTHENTICATION|COMMAND|ENABLED|REQUIRED|TIMEOUT|TTL)(?![A-Z]))[A-Z0-9]{1,30}){1,4})"
+)
+_SENSITIVE_NAME = re.compile(rf"(?:{_WORDS}|{_WHOSE}|(?<![a-z])(?:pass|pw|auth)|client-key-data)$", re.I)
 _PUBLIC_KEY = re.compile(
     r"(?:^|[-_.]|pg|db)(?:user(?:[-_]?name)?|login|host(?:[-_]?name)?|port|db(?:[-_]?name)?|database(?:[-_]?name)?|"
     r"namespace|endpoint|address|region|bucket|sslmode)$",
@@ -33,19 +39,24 @@ _NOT_A_SECRET = re.compile(
 )
 _VALUE = r"""(?:\\*"(?P<a>[^"\n]*?)\\*"|'(?P<b>[^'\n]*)'|(?P<c>[^\s"'\\,;&{}\[\]()][^\s"'\\,;&}\])]*))"""
 _ASSIGNED = r"""\\*["']?[ \t]*[:=]"""
-_ENDINGS = ("pass(?:word|wd|phrase)?", "pwd", "secret", "token", "credentials?", "key", "auth")
+_ENDINGS = (r"pass(?:word\w{0,80}|wd\w{0,80}|phrase)?", "pwd", "secret", "token", "credentials?", "key", "auth")
 # Each pattern comes after its cue: what the text must hold, in lower case, for the pattern to stand a chance.
 # Every alternative of a cue begins with a plain character, which lets `re` skip ahead; the patterns cannot.
 _SHAPES = [
     (re.compile(cue), re.compile(pattern, re.I))
     for cue, pattern in (
-        ("@", r"://[^\s:/@]*:(?P<a>[^\s/\"']+)@"),
-        ("@tcp|@unix", r"(?<![^\s\"'=])\w+:(?P<a>[^\s\"']{1,256})@(?:tcp|unix)\("),
+        ("@", r"://(?P<user>[^\s:/@]*):(?P<a>[^\s/\"']+)@(?!sha256:)"),
+        ("@tcp|@unix", r"(?<![^\s\"'=])(?P<user>\w+):(?P<a>[^\s\"']{1,256})@(?:tcp|unix)\("),
         (
             "|".join(ending + _ASSIGNED for ending in _ENDINGS),
-            rf"""(?:{_WORDS}|(?<![a-z])(?:pass|auth))\\*["']?[ \t]*(?P<sign>[:=])[ \t]*{_VALUE}""",
+            rf"""(?:{_WORDS}|{_WHOSE}|(?<![a-z])(?:pass|auth))\\*["']?[ \t]*(?P<sign>[:=])[ \t]*{_VALUE}""",
         ),
         ("password |token ", rf"--[\w-]{{0,40}}(?:password|token) +(?!-){_VALUE}"),
+        (
+            "requirepass|masterauth",
+            rf"""(?:requirepass|masterauth)(?:\\*["'],? ?|[ \t]+)(?![-=:]|(?:is|was|not|and|or|to|in|must) ){_VALUE}""",
+        ),
+        ("</", rf"<(?P<tag>[\w:.-]{{0,40}}(?:{_WORDS})(?:_\w+_hex)?)(?: [^<>]*)?>(?P<a>[^<]+)</(?P=tag)>"),
         (
             "identified |password ",
             r"""(?:identified (?:with \w+ )?by|password) +(?:'(?P<a>[^'\n]+)'|\\*"(?P<b>[^"\n]+?)\\*")""",
@@ -59,18 +70,22 @@ _ANY_CUE = re.compile("|".join(cue.pattern for cue, _ in _SHAPES))
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END|\Z)", re.S)
 _KEY_MATERIAL = re.compile(r"[A-Za-z0-9+/]{40,}={0,2}|[A-Za-z0-9+/]+={1,2}")
 _PROSE = re.compile(r"[A-Za-z][a-z]* [\w\"]")
-_LONG_ENOUGH = 8
+_COLOUR = re.compile(r"(?:\x1b|\\+(?:u001[bB]|x1[bB]|033))\[[0-9;]*[mK]")
+_PLACEHOLDER = re.compile(
+    r"[$<{\[].*|%\W*[sv]|(?:\w*_)?(?:pass(?:word|wd)?|pwd|secret|redacted|masked|hidden|x+)", re.I
+)
 
 Value = TypeVar("Value")
 
 
 class Redactor:
     def __init__(self) -> None:
-        self._literals: tuple[str, ...] = ()
-        self._words: tuple[tuple[str, re.Pattern[str]], ...] = ()
-        self._secrets: set[str] = set()
+        self.forget()
+
+    def forget(self) -> None:
+        """Between tests, so that the work does not grow with the run."""
+        self.known = KnownSecrets()
         self._public: set[str] = set()
-        self._lock = threading.Lock()
 
     def learn(self, obj: Obj) -> None:
         """Remember the secrets that this object holds."""
@@ -85,19 +100,10 @@ class Redactor:
         self._learn_values(obj)
 
     def text(self, text: str) -> str:
-        for literal in self._literals:
-            if literal in text:
-                text = text.replace(literal, MASK)
-        for word, pattern in self._words:
-            if word in text:
-                text = pattern.sub(MASK, text)
-        if "PRIVATE KEY-----" in text:
-            text = _PRIVATE_KEY.sub(lambda block: _KEY_MATERIAL.sub(MASK, block[0]), text)
-        if not _ANY_CUE.search(text.lower()):
-            return text
-        return "\n".join(
-            [self._by_pattern(line) if _ANY_CUE.search(line.lower()) else line for line in text.split("\n")]
-        )
+        """A text that holds a secret loses its colour codes, since they may stand in the middle of one."""
+        plain = _COLOUR.sub("", text) if "[" in text and ("\x1b" in text or "\\" in text) else text
+        safe = self._plain_text(plain)
+        return text if safe == plain else safe
 
     def object(self, obj: Obj) -> Obj:
         """A copy that is safe to store."""
@@ -116,7 +122,26 @@ class Redactor:
 
         What holds no secret is shared with the original, so that a large snapshot is not in memory twice.
         """
-        objects = [_unless_equal(self.object(obj), obj) for obj in snapshot.objects]  # first: they teach secrets
+        learned = len(self.known.forms)
+        safe = self._snapshot(snapshot)
+        # A late line may have taught a secret that an early one holds.
+        return safe if len(self.known.forms) == learned else self._snapshot(snapshot)
+
+    def _plain_text(self, text: str) -> str:
+        spans: list[Span] = []
+        if _ANY_CUE.search(text.lower()):
+            offset = 0
+            for line in text.split("\n"):
+                if _ANY_CUE.search(line.lower()):
+                    spans += [(offset + start, offset + end) for start, end in self._spans(line)]
+                offset += len(line) + 1
+        text = _masked(text, [*spans, *self.known.spans(text)])
+        if "PRIVATE KEY-----" in text:
+            text = _PRIVATE_KEY.sub(lambda block: _KEY_MATERIAL.sub(MASK, block[0]), text)
+        return text
+
+    def _snapshot(self, snapshot: Snapshot) -> Snapshot:
+        objects = [_unless_equal(self.object(obj), obj) for obj in snapshot.objects]
         messages = {message: self.text(message) for message in {event.message for event in snapshot.events}}
         return dataclasses.replace(
             snapshot,
@@ -146,33 +171,21 @@ class Redactor:
                 self._remember(part)
                 self._remember(unquote(part))
             if inner and not named_secret:  # a connection string: its host and user stay readable
-                self._add_literals(_base64_forms(value))
-            elif named_secret or (len(value) >= _LONG_ENOUGH and not _PUBLIC_KEY.search(key) and "CERTIF" not in value):
+                self.known.add_encoded(value)
+            elif named_secret or (len(value) >= LONG_ENOUGH and not _PUBLIC_KEY.search(key) and "CERTIF" not in value):
                 for line in value.splitlines():
-                    if named_secret or len(line) >= _LONG_ENOUGH:
+                    if named_secret or len(line) >= LONG_ENOUGH:
                         self._remember(line)
-                self._add_literals(_base64_forms(value))
+                self.known.add_encoded(value)
 
     def _remember(self, value: str) -> None:
         value = value.strip()
         # A password that equals the user name cannot be hidden while the name stays readable.
-        if value in self._secrets or value in self._public or len(value) < 4 or _NOT_A_SECRET.fullmatch(value):
-            return
-        self._secrets.add(value)
-        if len(value) < _LONG_ENOUGH:
-            with self._lock:
-                self._words += ((value, re.compile(rf"(?<![A-Za-z0-9]){re.escape(value)}(?![A-Za-z0-9])")),)
-            self._add_literals({base64.b64encode(value.encode(errors="replace")).decode()})
-            return
-        raw = value.encode(errors="replace")
-        escaped = {json.dumps(value)[1:-1], quote(raw, safe=""), quote_plus(raw), repr(value)[1:-1]}
-        self._add_literals({value, *escaped, *_base64_forms(value)})
+        if len(value) >= SHORTEST and value not in self._public and not _NOT_A_SECRET.fullmatch(value):
+            self.known.add(value)
 
-    def _add_literals(self, literals: set[str]) -> None:
-        with self._lock:
-            self._literals = tuple(sorted({*self._literals, *literals}, key=len, reverse=True))
-
-    def _spans(self, text: str) -> Iterator[tuple[int, int]]:
+    def _spans(self, text: str) -> Iterator[Span]:
+        """What looks like a secret. The password of a URL is remembered, since a program may print it bare too."""
         lowered = text.lower()
         for cue, pattern in _SHAPES:
             for found in pattern.finditer(text) if cue.search(lowered) else ():
@@ -181,15 +194,10 @@ class Redactor:
                 # "reading password: permission denied" is a sentence, not an assignment.
                 sentence = group == "c" and groups.get("sign") == ":" and _PROSE.match(text, found.start(group))
                 if not (sentence or found[group] in self._public or _NOT_A_SECRET.fullmatch(found[group])):
+                    if groups.get("user") not in (None, found[group]) and not _PLACEHOLDER.fullmatch(found[group]):
+                        self._remember(found[group])
+                        self._remember(unquote(found[group]))
                     yield found.span(group)
-
-    def _by_pattern(self, line: str) -> str:
-        pieces, position = [], 0
-        for start, end in sorted(self._spans(line)):
-            if start >= position:
-                pieces += [line[position:start], MASK]
-            position = max(position, end)
-        return "".join(pieces) + line[position:]
 
     def _walk(self, value: Any, name: str = "") -> Any:
         if isinstance(value, str):
@@ -216,6 +224,15 @@ class Redactor:
         return value
 
 
+def _masked(text: str, spans: Iterable[Span]) -> str:
+    pieces, position = [], 0
+    for start, end in sorted(spans):
+        if start >= position:
+            pieces += [text[position:start], MASK]
+        position = max(position, end)
+    return "".join(pieces) + text[position:]
+
+
 def _unless_equal(copy: Value, original: Value) -> Value:
     return original if copy == original else copy
 
@@ -228,13 +245,3 @@ def _secret_values(secret: Obj) -> Iterator[tuple[str, str]]:
                 with contextlib.suppress(ValueError):
                     text = base64.b64decode(text).decode(errors="surrogateescape")
             yield str(key), text
-
-
-def _base64_forms(value: str) -> set[str]:
-    """The value encoded alone, and as it reads at each offset inside a longer encoded text."""
-    raw = value.encode(errors="surrogateescape" if not re.search("[\ud800-\udc7f\udd00-\udfff]", value) else "replace")
-    forms = {base64.b64encode(raw).decode()}
-    for offset in range(3):
-        encoded = base64.b64encode(b"\0" * offset + raw).decode()
-        forms.add(encoded[(offset * 8 + 5) // 6 : (offset + len(raw)) * 8 // 6])
-    return {form for form in forms if len(form) >= _LONG_ENOUGH}

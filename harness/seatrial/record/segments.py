@@ -28,6 +28,11 @@ class SegmentWriter:
     def close(self) -> None:
         self._file.close()
 
+    def reopen(self) -> None:
+        """Go on in a segment that has been replaced."""
+        self._file.close()
+        self._file = self._segment(self._number).open("ab")
+
     def _rotate(self) -> None:
         self._file.close()
         self._number, self._size = self._number + 1, 0

@@ -33,13 +33,13 @@ _MOST_NOTES = 30
 class AllureReport(Listener):
     """Does nothing unless pytest was given --alluredir."""
 
-    def __init__(self, results: str | None) -> None:
+    def __init__(self, results: str | None, redactor: Redactor) -> None:
         self._results = Path(results).resolve() if results else None
         self._steps: dict[Step, str] = {}
         self._notes = 0
         self._failure: tuple[str, bool] | None = None
         self._labels: dict[str, str] = {}
-        self._redactor = Redactor()
+        self._redactor = redactor
         self._failed_attempts: dict[str, Any] = {}
         if self._results:
             allure_commons.plugin_manager.register(self)
@@ -73,16 +73,13 @@ class AllureReport(Listener):
         for name, text in _attachments(evidence) if evidence and self._results else ():
             allure.attach(_bounded(text), name, allure.attachment_type.TEXT)
 
-    def concluded(
-        self, operator: str, scenario: str, proofs: Sequence[str], timeline: Path | None, redactor: Redactor
-    ) -> None:
+    def concluded(self, operator: str, scenario: str, proofs: Sequence[str], timeline: Path | None) -> None:
         story = scenario.removeprefix("test_").replace("_", " ")
         self._labels |= {"story": story, "scenario": story} | (
             {"feature": operator, "operator": operator} if operator else {}
         )
-        self._redactor = redactor
         if proofs:
-            allure.attach(_bounded("\n".join(proofs)), "Checks", allure.attachment_type.TEXT)
+            allure.attach(_bounded(self._redactor.text("\n".join(proofs))), "Checks", allure.attachment_type.TEXT)
         if timeline:
             allure.attach.file(timeline, "Timeline", allure.attachment_type.HTML)
 
@@ -126,6 +123,10 @@ class AllureReport(Listener):
         for field in ("message", "trace"):
             if text := getattr(details, field, None):
                 setattr(details, field, self._redactor.text(text))
+        for step in getattr(container, "steps", None) or ():
+            step.name = self._redactor.text(step.name or "")
+            for parameter in step.parameters:
+                parameter.value = self._redactor.text(str(parameter.value))
         for part in ("steps", "befores", "afters"):
             for child in getattr(container, part, None) or ():
                 self.report_container(child)

@@ -1,8 +1,10 @@
 """What the `cluster` fixture gives a test."""
 
+import contextlib
 import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from seatrial.faults.base import Journal
 from seatrial.host.documents import parse_objects
@@ -12,17 +14,19 @@ from seatrial.install.plan import manifest_objects
 from seatrial.install.rewrite import rewrite
 from seatrial.kube.streams import ExecResult, execute
 from seatrial.model import kinds
-from seatrial.model.errors import ApiError, UsageError
-from seatrial.model.objects import Kind, Obj, Ref, name_of
+from seatrial.model.errors import ApiError, Malformed, Refused, UsageError
+from seatrial.model.objects import Kind, Obj, Ref, is_terminating, name_of, uid_of
 from seatrial.profiles.readiness import has_new_primary, ready
 from seatrial.site import Site
 from seatrial.testbed.disruptions import Disruptions
 from seatrial.testbed.operator import Operator
-from seatrial.wait.conditions import Verdict, as_condition, judge
+from seatrial.wait.conditions import Verdict, as_condition, deleted, judge
 from seatrial.wait.view import View
 from seatrial.wait.waiter import DEFAULT_TIMEOUT, Wait
 
 _ABOUT_A_DATABASE: tuple[object, ...] = (ready, has_new_primary)
+
+Found = TypeVar("Found", bound=Obj | None)
 
 
 class Cluster(Disruptions):
@@ -34,6 +38,9 @@ class Cluster(Disruptions):
         super().__init__(site, namespace, operator, journal)
         self._images = images
         self._kinds: Sequence[Kind] = ()
+        self._redactor = site.waiter.investigator.recorder.redactor
+        self._deleted: dict[tuple[str, str, str], str] = {}
+        """The UID that each `delete` hit, until a wait has seen its outcome."""
 
     @property
     def kubeconfig(self) -> Path:
@@ -53,22 +60,34 @@ class Cluster(Disruptions):
         objects = rewrite(objects, self._images.replacement)
         self._images.deliver()
         for obj in objects:
-            self._site.waiter.investigator.recorder.redactor.learn(obj)
+            self._redactor.learn(obj)
             self._record(Kind.of(obj))
-        return [self._site.kube.apply(obj, self.namespace) for obj in objects]
+        applied = []
+        for obj in objects:
+            with _blaming_the_request("apply", obj["kind"], name_of(obj)):
+                applied.append(self._site.kube.apply(obj, self.namespace))
+        return applied
 
     def get(self, kind: str | Kind, name: str) -> Obj | None:
-        return self._site.kube.get(self._site.kube.find_kind(kind), self.namespace, name)
+        return self._noting_secrets(self._site.kube.get(self._site.kube.find_kind(kind), self.namespace, name))
 
     def list(self, kind: str | Kind, labels: Mapping[str, str] | None = None) -> list[Obj]:
-        return self._site.kube.list(self._site.kube.find_kind(kind), self.namespace, labels)
+        listed = self._site.kube.list(self._site.kube.find_kind(kind), self.namespace, labels)
+        return [self._noting_secrets(obj) for obj in listed]
 
     def patch(self, kind: str | Kind, name: str, patch: Obj, *, strategic: bool = False) -> Obj:
         """A JSON merge patch; `strategic` merges the lists of built-in kinds, such as containers by name."""
-        return self._site.kube.patch(self._site.kube.find_kind(kind), self.namespace, name, patch, strategic=strategic)
+        resolved = self._site.kube.find_kind(kind)
+        if not isinstance(patch, dict):
+            raise UsageError(f"A patch is a dict, such as {{'spec': {{'size': 3}}}}, not a {type(patch).__name__}.")
+        self._redactor.learn(patch | {"kind": resolved.name})
+        with _blaming_the_request("patch", resolved.name, name):
+            return self._site.kube.patch(resolved, self.namespace, name, patch, strategic=strategic)
 
     def delete(self, kind: str | Kind, name: str) -> None:
-        self._site.kube.delete(self._site.kube.find_kind(kind), self.namespace, name)
+        resolved = self._site.kube.find_kind(kind)
+        if uid := self._site.kube.delete(resolved, self.namespace, name):
+            self._deleted[resolved.group, resolved.name, name] = uid
 
     def exec(self, pod: str, command: Sequence[str], *, container: str = "", timeout: float = 60) -> ExecResult:
         scaled = timeout * self._site.waiter.scale
@@ -90,17 +109,34 @@ class Cluster(Disruptions):
         resolved, wanted = self._site.kube.find_kind(kind), as_condition(condition)
         namespace = self.namespace if self._is_namespaced(resolved) else ""
         subject = Ref(resolved.name, namespace, name)
-        seen: list[Obj | None] = [None]
+        key = resolved.group, resolved.name, name
+        seen: Obj | None = None
+        doomed = self._deleted.get(key, "")
 
         def check(view: View) -> Verdict:
-            seen[0] = view.get(resolved, name, namespace)
-            return judge(wanted, seen[0])
+            nonlocal seen
+            seen = self._noting_secrets(view.get(resolved, name, namespace))
+            if wanted is deleted and seen and doomed not in ("", uid_of(seen)) and not is_terminating(seen):
+                return Verdict(True, "it is gone, and a new one has its name")
+            return judge(wanted, seen)
 
-        what = f"{subject} to {wanted.expectation}"
-        self._site.waiter.until(
-            Wait(what=what, check=check, subject=subject, timeout=timeout, stable_for=stable_for, early_stop=early_stop)
+        def note_which() -> None:
+            nonlocal doomed
+            doomed = doomed or uid_of(seen or {})
+
+        wait = Wait(
+            what=f"{subject} to {wanted.expectation}",
+            check=check,
+            subject=subject,
+            timeout=timeout,
+            stable_for=stable_for,
+            early_stop=early_stop,
+            on_current=note_which,
         )
-        return copy.deepcopy(seen[0] or {})
+        self._site.waiter.until(wait)
+        if wanted is deleted or uid_of(seen or {}) != doomed:
+            self._deleted.pop(key, None)
+        return {} if wanted is deleted else copy.deepcopy(seen or {})
 
     def load_image(self, image: str) -> str:
         """Make an image of the local Docker engine available. `apply` uses it from then on; returns its name."""
@@ -118,6 +154,12 @@ class Cluster(Disruptions):
         for kind in self._kinds:
             yield from (obj for obj in kube.list(kind, self.namespace) if name_of(obj) != "kube-root-ca.crt")
 
+    def _noting_secrets(self, obj: Found) -> Found:
+        """A test may hold a Secret, and print it, before the watch has brought it."""
+        if isinstance(obj, dict) and obj["kind"] == "Secret":
+            self._redactor.learn(obj)
+        return obj
+
     def _is_namespaced(self, kind: Kind) -> bool:
         """Answers without the API server where it can, since a wait may begin during an outage."""
         if kind in kinds.BUILT_IN.values():
@@ -130,3 +172,16 @@ class Cluster(Disruptions):
     def _record(self, kind: Kind) -> None:
         if self._is_namespaced(kind):
             self._site.waiter.mirror.feed(kind, self.namespace)
+
+
+@contextlib.contextmanager
+def _blaming_the_request(verb: str, kind: str, name: str) -> Iterator[None]:
+    """A refusal stays an ApiError: a test may expect it, and for a database it is the operator's."""
+    try:
+        yield
+    except Malformed as error:
+        raise UsageError(f"Cannot {verb} {kind}/{name}: {error}") from None
+    except ApiError as error:
+        if error.status in (400, 404, 415, 422) or "denied the request" in str(error):
+            raise Refused(str(error), error.status) from None
+        raise

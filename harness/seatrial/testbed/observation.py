@@ -3,13 +3,15 @@
 import contextlib
 import itertools
 import re
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from seatrial.diagnose.findings import Rule
 from seatrial.kube.client import Kube
 from seatrial.kube.mirror import Mirror
+from seatrial.model.errors import InfrastructureError, UsageError
 from seatrial.model.objects import Kind
 from seatrial.model.settings import Settings
 from seatrial.model.steps import Steps
@@ -29,6 +31,7 @@ class Observatory:
     settings: Settings
     reports: Path
     steps: Steps
+    redactor: Redactor = field(default_factory=Redactor)
 
     @contextlib.contextmanager
     def observe(
@@ -41,14 +44,17 @@ class Observatory:
         rules: Sequence[Rule] = (),
     ) -> Iterator[Site]:
         mirror = Mirror(self.kube)
-        recorder = Recorder(
-            mirror,
-            new_folder(self.reports, title),
-            title=title,
-            namespace=namespace,
-            operator_namespace=operator_namespace,
-            redactor=Redactor(),
-        )
+        try:
+            recorder = Recorder(
+                mirror,
+                new_folder(self.reports, title),
+                title=title,
+                namespace=namespace,
+                operator_namespace=operator_namespace,
+                redactor=self.redactor,
+            )
+        except OSError as error:
+            raise InfrastructureError(f"Cannot begin a recording in {self.reports}: {error.strerror}.") from None
         try:
             recorder.watch(watched)
             investigator = Investigator(recorder, rules, self.provider.evidence)
@@ -59,6 +65,19 @@ class Observatory:
         finally:
             mirror.close()
             recorder.close()
+            if problem := recorder.files.error:
+                self.steps.note(f"The recording in {recorder.folder} is incomplete: {problem}", summary=True)
+
+
+def require_writable(reports: Path) -> None:
+    """Leaves nothing behind."""
+    try:
+        nearest = next(folder for folder in (reports, *reports.parents) if folder.exists())
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise UsageError(
+            f"Cannot write recordings to {reports}: {error.strerror}. Name another folder with --seatrial-reports."
+        ) from None
 
 
 def new_folder(reports: Path, title: str) -> Path:

@@ -28,7 +28,7 @@ from seatrial.record.recorder import CLUSTER_KINDS, NAMESPACE_KINDS
 from seatrial.record.redaction import Redactor
 from seatrial.testbed.cleanup import users_of
 from seatrial.testbed.namespaces import Namespaces
-from seatrial.testbed.observation import Observatory, new_folder
+from seatrial.testbed.observation import Observatory, new_folder, require_writable
 from seatrial.testbed.operator import Operator
 from seatrial.testbed.runs import CLUSTER, Run, registry_lock
 
@@ -38,9 +38,13 @@ SYSTEM_KINDS = {"": CLUSTER_KINDS, SYSTEM_NAMESPACE: (kinds.POD, kinds.EVENT), "
 class Testbed:
     __test__ = False
 
-    def __init__(self, settings: Settings, run: Run, profiles: Sequence[Profile], steps: Steps) -> None:
+    def __init__(
+        self, settings: Settings, run: Run, profiles: Sequence[Profile], steps: Steps, redactor: Redactor | None = None
+    ) -> None:
+        self._redactor = redactor or Redactor()
         self.settings, self.run, self.steps = settings, run, steps
         self.reports = Path(settings.reports).resolve() / "runs" / run.id
+        require_writable(self.reports.parent)
         self._profiles = profiles
         self._observatory: Observatory | None = None
 
@@ -106,12 +110,7 @@ class Testbed:
                 if operator and not operator.installer.is_current(self.observatory.kube):
                     self._install(operator)
 
-        @functools.cache
-        def say_who_has_it() -> None:
-            for other in users_of(self.provider.record, besides=self.run):
-                self.steps.note(f"Waiting for the run of process {other.owner.pid}, which uses this cluster too")
-
-        folder = self.provider.record.folder
+        folder, say_who_has_it = self.provider.record.folder, functools.cache(self._say_who_has_it)
         with lease(folder, exclusive=exclusive, needs_repair=needs_repair, repair=repair, on_wait=say_who_has_it):
             yield
 
@@ -121,12 +120,19 @@ class Testbed:
         try:
             yield
         except Exception as error:
-            self.run.note_failure(key, test, Redactor().text(str(error)))
+            self.run.note_failure(key, test, self._redactor.text(str(error)))
             raise
 
     def close(self) -> None:
         if self._observatory:
             self._observatory.kube.close()
+
+    def _say_who_has_it(self) -> None:
+        others = users_of(self.provider.record, besides=self.run)
+        for other in others:
+            self.steps.note(f"Waiting for the run of process {other.owner.pid}, which uses this cluster too")
+        if not others:  # routine under pytest-xdist, so only with -v
+            self.steps.note("Waiting for another test of this run to leave the cluster", progress=True)
 
     def _refuse_after_failure(self, test: str, install_key: str) -> None:
         failures = self.run.failures()
@@ -154,7 +160,7 @@ class Testbed:
 
     def _provision(self) -> None:
         provider, record = self.provider, self.provider.record
-        with locked(record.folder / "create.lock"):
+        with locked(record.folder / "create.lock", on_wait=self._say_who_has_it):
             record.refresh()
             if record.created and not provider.is_alive():
                 self.steps.note(f"The kept cluster {record.name} no longer runs, so it is made again")
@@ -169,7 +175,9 @@ class Testbed:
                 self._create()
         scale = self.settings.timeout_scale
         kube = Kube(provider.kubeconfig, provider.context, patience=30 * scale)
-        self._observatory = Observatory(provider, kube, self.images.python(), self.settings, self.reports, self.steps)
+        self._observatory = Observatory(
+            provider, kube, self.images.python(), self.settings, self.reports, self.steps, self._redactor
+        )
 
     def _create(self) -> None:
         provider, record = self.provider, self.provider.record
@@ -197,7 +205,7 @@ class Testbed:
             if logs := self.provider.evidence():
                 folder = new_folder(self.reports, "create-cluster")
                 for name, text in logs.items():
-                    (folder / f"{name}.log").write_text(Redactor().text(text))
+                    (folder / f"{name}.log").write_text(self._redactor.text(text))
                 return f"\nThe nodes' logs: {folder}"
         return ""
 

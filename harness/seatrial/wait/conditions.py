@@ -1,9 +1,11 @@
 """What a wait waits for."""
 
-from collections.abc import Callable
+import inspect
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from seatrial.model.errors import UsageError
 from seatrial.model.objects import Obj, condition_of, dig, is_terminating, unobserved_generation
 
 Subject = TypeVar("Subject")
@@ -26,12 +28,19 @@ class Condition(Generic[Subject]):
     expectation: str
     check: Callable[[Subject], "Verdict | bool"]
 
+    def __post_init__(self) -> None:
+        if problem := _problem_with(self.check):
+            raise UsageError(f"A condition is a function of one argument, such as has_condition('Ready'). {problem}.")
+
     def __call__(self, subject: Subject) -> Verdict:
         try:
             result = self.check(subject)
         except LookupError as error:  # such as a status that is not there yet
             return Verdict(False, f"{type(error).__name__}: {error}")
-        return result if isinstance(result, Verdict) else Verdict(bool(result), "" if result else "not so yet")
+        met, seen = result if isinstance(result, Verdict) else (result, None)
+        if advice := _always_true(met, seen):
+            raise UsageError(f"The condition to {self.expectation} returned {advice}.")
+        return Verdict(bool(met), ("" if met else "not so yet") if seen is None else str(seen))
 
 
 class ObjectCondition(Condition[Obj]):
@@ -43,6 +52,36 @@ def as_condition(check: Callable[[Subject], "Verdict | bool"]) -> Condition[Subj
         return check
     name = getattr(check, "__name__", "<lambda>")
     return Condition("meet the condition" if name == "<lambda>" else f"satisfy {name}", check)
+
+
+def _problem_with(check: object) -> str:
+    if not callable(check):
+        return f"{check!r} is not a function"
+    name = getattr(check, "__name__", check)
+    if check is has_condition or check is has_field:
+        return f"Call {name}(...) with what to wait for"
+    try:
+        inspect.signature(check).bind(None)
+    except TypeError as error:
+        return f"{name} cannot be called so: {error}"
+    except ValueError:  # a built-in that does not tell
+        pass
+    return ""
+
+
+def _always_true(met: object, seen: object) -> str:
+    """Names an answer that Python takes for true whatever it holds, and what to write instead."""
+    if isinstance(met, tuple):
+        return "a tuple, which is true whatever it holds. Return True, False or Verdict(met, seen)"
+    if callable(met):
+        return "a function, which is always true. Pass that one as the condition, or call it"
+    if isinstance(met, Awaitable):
+        return "a coroutine, which is always true. Write it without `async`"
+    if isinstance(met, Iterator) or (isinstance(met, list) and any(isinstance(item, bool | Verdict) for item in met)):
+        return f"a {type(met).__name__}, which is true whatever it holds. Put it inside all(...) or any(...)"
+    if isinstance(met, str) and isinstance(seen, bool):
+        return "a Verdict with its text first. Write Verdict(met, seen)"
+    return ""
 
 
 def has_condition(condition_type: str, status: str = "True") -> ObjectCondition:
@@ -77,7 +116,7 @@ def _is_gone(obj: Obj | None) -> Verdict:
     if obj is None:
         return Verdict(True, "it is gone")
     if not is_terminating(obj):
-        return Verdict(False, "it exists, and nobody has deleted it")
+        return Verdict(False, f"it was created at {dig(obj, 'metadata.creationTimestamp')}, and is not being deleted")
     finalizers = dig(obj, "metadata.finalizers", [])
     return Verdict(False, f"held by the finalizer {', '.join(finalizers)}" if finalizers else "it is terminating")
 

@@ -1,5 +1,6 @@
 """The loop behind every wait."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -7,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from seatrial.kube.mirror import Mirror
-from seatrial.model.errors import ApiError, BrokenPromise, InfrastructureError, SeatrialError, WaitTimeout
+from seatrial.model.errors import ApiError, BrokenPromise, InfrastructureError, SeatrialError, UsageError, WaitTimeout
 from seatrial.model.objects import Ref
 from seatrial.model.steps import Steps
 from seatrial.wait.conditions import Verdict
@@ -41,6 +42,13 @@ class Wait:
     """For a check that asks something other than the API server: how often to repeat it."""
     failure: type[SeatrialError] = WaitTimeout
     cancelled: threading.Event = field(default_factory=threading.Event)
+    on_current: Callable[[], None] = lambda: None
+    """Called after each check whose view the API server has confirmed."""
+
+    def __post_init__(self) -> None:
+        for name, seconds in (("timeout", self.timeout), ("stable_for", self.stable_for)):
+            if isinstance(seconds, bool) or not isinstance(seconds, int | float) or math.isnan(seconds):
+                raise UsageError(f"A wait's {name} is a number of seconds, not {seconds!r}.")
 
 
 class Waiter:
@@ -51,6 +59,11 @@ class Waiter:
         self.scale, self.early_stop = scale, early_stop
 
     def until(self, wait: Wait) -> None:
+        if wait.stable_for > max(wait.timeout * self.scale, 0):
+            raise UsageError(
+                f"A wait cannot see {wait.stable_for:g} s of stability within {wait.timeout * self.scale:g} s. "
+                "Give it a longer timeout."
+            )
         with self.steps.step(f"Wait for {wait.what}", "wait", timeout=wait.timeout * self.scale):
             _Attempt(self, wait).run()
 
@@ -85,6 +98,7 @@ class _Attempt:
         self._timeout = wait.timeout * waiter.scale
         self._confirmed: dict[Read, int] = {}
         self._seen: str | None = None
+        self._denied: ApiError | None = None
         self._early = EarlyStop(waiter.scale) if wait.early_stop and waiter.early_stop else None
         self._diagnose_at = self._began + _DIAGNOSE_EVERY
 
@@ -121,8 +135,9 @@ class _Attempt:
         while True:
             view = View(self._mirror, self._waiter.investigator.recorder.namespace)
             try:
-                verdict = self._wait.check(view)
+                verdict, self._denied = self._wait.check(view), None
             except ApiError as error:
+                self._denied = error if error.status == 401 else None
                 verdict = Verdict(False, str(error))
             doubted = [
                 read for read in view.reads if self._confirmed.get(read) != read[0].connection or not read[0].live
@@ -133,6 +148,7 @@ class _Attempt:
                 if verdict.seen and verdict.seen != self._seen and not self._quiet:
                     self._waiter.steps.note(verdict.seen)
                 self._seen = verdict.seen
+                self._wait.on_current()
                 return view, verdict, True
 
     def _confirm(self, read: Read) -> bool:
@@ -197,6 +213,8 @@ class _Attempt:
         headline = (
             f"Gave up after {now - self._began:.0f} s of {self._timeout:.0f} s{early} waiting for {self._wait.what}"
         )
+        if denied := self._denied or next((feed.denied for feed, _ in view.reads if feed.denied), None):
+            return InfrastructureError(f"{denied}\n{headline}, which could not be checked")
         return self._fail(self._wait.failure, f"{headline}\nLast seen{_age_of(view)}: {seen}")
 
     def _fail(self, kind: type[SeatrialError], headline: str) -> SeatrialError:
@@ -210,6 +228,6 @@ def _age_of(view: View) -> str:
     if broken := next((feed for feed in feeds if not feed.listed), None):
         return f" (but {broken.kind.name} could never be listed. {broken.error or 'No answer.'})"
     if lost := [feed for feed in feeds if not feed.live]:
-        age = time.time() - min(feed.heard_at if feed.unanswered else feed.lost_at for feed in lost)
+        age = time.time() - min(feed.silent_since for feed in lost)
         return f" {age:.0f} s ago, before contact with the API server was lost"
     return f" {time.time() - max(feed.heard_at for feed in feeds):.0f} s ago"
