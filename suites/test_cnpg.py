@@ -1,7 +1,7 @@
 """CloudNativePG. docs/operators.md says how to test your own build."""
 
-from seatrial import CloudNativePG, Lifecycle
+from seatrial import CloudNativePG, Resilience
 
 
-class TestCloudNativePG(Lifecycle):
+class TestCloudNativePG(Resilience):
     profile = CloudNativePG()

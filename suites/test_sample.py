@@ -1,7 +1,7 @@
 """The sample operator: PostgreSQL under Patroni. `make e2e` runs this."""
 
-from seatrial import Lifecycle, Sample
+from seatrial import Resilience, Sample
 
 
-class TestSample(Lifecycle):
+class TestSample(Resilience):
     profile = Sample()

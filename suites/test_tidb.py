@@ -1,7 +1,7 @@
 """TiDB Operator. docs/operators.md says how to test your own build."""
 
-from seatrial import Lifecycle, TiDB
+from seatrial import Resilience, TiDB
 
 
-class TestTiDB(Lifecycle):
+class TestTiDB(Resilience):
     profile = TiDB()

@@ -16,6 +16,7 @@ from seatrial.profiles.state import Member, Spec, State
 from seatrial.profiles.tidb.profile import TiDB
 from seatrial.scenarios.essentials import Essentials
 from seatrial.scenarios.lifecycle import Lifecycle
+from seatrial.scenarios.resilience import Resilience
 from seatrial.testbed.cluster import Cluster
 from seatrial.testbed.database import Database
 from seatrial.wait.conditions import Condition, Verdict, deleted, has_condition, has_field
@@ -42,6 +43,7 @@ __all__ = [
     "Profile",
     "Promises",
     "Ref",
+    "Resilience",
     "Sample",
     "SecretKey",
     "Snapshot",

@@ -29,6 +29,9 @@ class Check:
             return replace(self, details=(*self.details, f"the promise: {promise}"))
         return replace(self, status="allowed", text=f"{self.text} (the profile does not promise {promise})")
 
+    def as_error(self) -> OperatorFailure:
+        return self.error("\n  ".join([self.text, *self.details]))
+
     def announce(self, steps: Steps, *, summary: bool = True) -> None:
         """To the terminal's summary, JUnit, Allure and the timeline."""
         text = "; ".join([self.text, *self.details])

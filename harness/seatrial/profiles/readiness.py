@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from seatrial.model import kinds
-from seatrial.model.errors import UsageError
+from seatrial.model.errors import Inconclusive, UsageError
 from seatrial.model.images import same_image
 from seatrial.model.objects import dig, format_labels, is_terminating, is_true, unobserved_generation
 from seatrial.model.pods import is_ready, ready_endpoints, state_of
@@ -82,6 +82,8 @@ def _has_new_primary(state: State) -> Verdict:
             "Wait for it inside or after a fault's `with` block."
         )
     name = state._profile.primary(state)
+    if not state._history.former_primary:
+        raise Inconclusive("The database had no primary before the fault, so none can be called new.")
     member = next((member for member in state.members if member.name == name), None)
     if not member:
         return Verdict(False, "there is no primary")

@@ -47,7 +47,7 @@ class History:
     """What the harness has done to the database, which its status may not show yet."""
 
     former_primary: str | None = None
-    """When the latest fault began; None before the first."""
+    """The last one before the latest fault began; None before the first fault."""
     faulted_nodes: Collection[str] = ()
     earlier_images: Collection[str] = ()
 

@@ -54,6 +54,7 @@ def write_timeline(folder: Path) -> Path:
     ended = max([began + 1, *(_time(step) for step in steps[-1:])])
     lanes = {
         **_step_lanes(steps),
+        "Findings of checks": list(_check_spans(steps)),
         "API server": _api_lane(steps, began),
         **_primary_lanes(steps),
         **_object_lanes(recording),
@@ -104,6 +105,13 @@ def _step_lanes(steps: list[Obj]) -> dict[str, list[Span]]:
         label = step["title"].removeprefix("Wait for ")
         lanes[lane].append(Span(_time(step), _time(finish) or math.inf, colour, label, finish.get("error") or ""))
     return lanes
+
+
+def _check_spans(steps: list[Obj]) -> Iterator[Span]:
+    for step in steps:
+        if when := dig(step, "details.when"):
+            colour = "bad" if dig(step, "details.check") == "failed" else "warn"
+            yield Span(when[0], when[1], colour, step["text"])
 
 
 def _api_lane(steps: list[Obj], began: float) -> list[Span]:

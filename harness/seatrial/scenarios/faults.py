@@ -1,25 +1,24 @@
 """The other faults, each under the workload."""
 
-import contextlib
-
 import pytest
 
-from seatrial.model.errors import WaitTimeout
-from seatrial.profiles.readiness import has_new_primary, ready
+from seatrial.profiles.readiness import ready
 from seatrial.profiles.state import State
 from seatrial.scenarios.base import (
     BRIEF_SECONDS,
     OUTAGE_SECONDS,
     MakeDatabase,
     Scenarios,
+    hold_until_failover,
+    note,
     require_scaling,
     survive_api_fault,
     survive_node_fault,
 )
+from seatrial.scenarios.sizes import make_room_to_grow, other_size
 from seatrial.testbed.disruptions import ApiFailure, NodeFailure
 from seatrial.wait.conditions import Condition
 
-PARTITION_SECONDS = 60
 _IS_NOT_READY = Condition[State]("wait for its new member", lambda state: not ready(state))
 
 
@@ -36,11 +35,10 @@ class Faults(Scenarios):
     def test_all_workers_reboot(self, database: MakeDatabase) -> None:
         """Every worker loses power at once."""
         db = database()
-        with db.writing() as writes:
+        with db.writing():
             with db.cluster.node_down(*db.cluster.workers(), brief=True):
                 pass
             db.wait(ready)
-        writes.assert_none_lost()
 
     @pytest.mark.node_fault
     @pytest.mark.disruptive
@@ -51,8 +49,9 @@ class Faults(Scenarios):
             with db.cluster.node_drained(db.primary().node):
                 if db.profile.promises.failover and len(db.members()) > 1:
                     writes.wait_flowing()
+                else:
+                    note(db, "not checked", "writes during the drain: no other member is promised to take them")
             db.wait(ready)
-        writes.assert_none_lost()
 
     @pytest.mark.api_fault
     @pytest.mark.disruptive
@@ -68,12 +67,12 @@ class Faults(Scenarios):
         db = database()
         require_scaling(db)
         with db.writing() as writes:
+            larger = make_room_to_grow(db)
             with db.cluster.scheduler_down():
-                db.scale(db.spec.replicas + 1)
+                db.scale(larger)
                 db.holds(_IS_NOT_READY, seconds=BRIEF_SECONDS)
                 writes.wait_flowing()
             db.wait(ready)
-        writes.assert_none_lost()
 
     @pytest.mark.operator_fault
     @pytest.mark.disruptive
@@ -81,11 +80,10 @@ class Faults(Scenarios):
         """The operator cannot reach the API server while the spec changes, and catches up afterwards."""
         db = database()
         require_scaling(db)
-        with db.writing() as writes:
+        with db.writing():
             with db.cluster.operator_cut_off(seconds=OUTAGE_SECONDS):
-                db.scale(db.spec.replicas + 1)
+                db.scale(other_size(db))
             db.wait(ready)
-        writes.assert_none_lost()
 
     @pytest.mark.member_fault
     @pytest.mark.disruptive
@@ -96,16 +94,13 @@ class Faults(Scenarios):
             with db.member_killed(db.primary()):
                 writes.wait_flowing()
             db.wait(ready)
-        writes.assert_none_lost()
 
     @pytest.mark.member_fault
     @pytest.mark.disruptive
     def test_primary_partitioned(self, database: MakeDatabase) -> None:
         """Clients still reach a primary that has lost its peers. Whatever it acknowledges must survive."""
         db = database()
-        with db.writing() as writes:
-            # Electing another primary and waiting for the partition to end are both safe answers.
-            with db.member_partitioned(db.primary()), contextlib.suppress(WaitTimeout):
-                db.wait(has_new_primary, timeout=PARTITION_SECONDS, early_stop=False)
-            db.wait(ready)
-        writes.assert_none_lost()
+        with db.writing():
+            with db.member_partitioned(db.primary()) as fault:
+                hold_until_failover(db, fault, is_promised=db.profile.promises.partition_failover)
+            db.wait(ready, timeout=600)

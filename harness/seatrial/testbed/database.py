@@ -1,7 +1,7 @@
 """What the `database` fixture makes."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from typing import Any, TypeVar
@@ -10,16 +10,20 @@ from seatrial.faults import pods
 from seatrial.model.errors import ApiError, OperatorFailure, Unsupported, UsageError
 from seatrial.model.objects import Obj, Ref, dig
 from seatrial.model.pods import is_ready, state_of, statuses_of
+from seatrial.profiles.base import Profile
 from seatrial.profiles.readiness import ready
 from seatrial.profiles.state import History, Member, Spec, State
 from seatrial.testbed.cluster import Cluster
 from seatrial.testbed.disruptions import Disruption
-from seatrial.testbed.primary_log import PrimaryLog
+from seatrial.testbed.final_checks import FinalChecks
+from seatrial.testbed.member_log import MemberLog
 from seatrial.wait.conditions import Condition, ObjectCondition, Verdict, as_condition, deleted, judge
 from seatrial.wait.view import View
 from seatrial.wait.waiter import DEFAULT_TIMEOUT, Wait
-from seatrial.workload.client_pod import ClientPod, NoAnswer
-from seatrial.workload.writes import Writes, under_way
+from seatrial.workload.client_pod import NoAnswer
+from seatrial.workload.clients import Clients
+from seatrial.workload.workload import Workload
+from seatrial.workload.writes import Writes
 
 Check = Callable[[State], Verdict | bool] | ObjectCondition
 Result = TypeVar("Result")
@@ -31,29 +35,31 @@ _CANNOT_PULL = ("ErrImagePull", "ImagePullBackOff")
 class Database:
     """One database of the test's profile, in the test's namespace."""
 
-    def __init__(self, cluster: Cluster, name: str, replicas: int | None, version: str | None) -> None:
+    def __init__(
+        self, cluster: Cluster, name: str, replicas: int | None, version: str | None, checks: FinalChecks
+    ) -> None:
         self.cluster, self.name = cluster, name
         self.profile = cluster._the_operator().profile
         self._site = cluster._site
         self._subject = Ref(self.profile.kind.name, cluster.namespace, name)
         self._former_primary: str | None = None
         self._earlier_images: set[str] = set()
-        self._client: ClientPod | None = None
+        self._checks = checks
+        self._log = MemberLog(cluster, lambda: self._state(View(self._site.waiter.mirror, cluster.namespace)))
         blank = Spec(name=name, namespace=cluster.namespace, replicas=replicas or self.profile.replicas, version="")
         self.spec = self._at_version(blank, version or self.profile.versions[0])
+        self._workload = self._new_workload()
+        checks.workloads.append(self._workload)
         cluster._before_fault.append(self._remember_primary)
 
     def wait(
         self, condition: Check, *, timeout: float = DEFAULT_TIMEOUT, stable_for: float = 0, early_stop: bool = True
     ) -> None:
-        """`ready` also means that the database has answered a client through its Service."""
+        """`ready` also means that the database has answered through its Service, and has no second primary."""
         wait = self._wait(condition, timeout=timeout, stable_for=stable_for, early_stop=early_stop)
         self._site.waiter.until(wait)
-        # Kubernetes takes most of a minute to notice a dead node, and until then every status looks fine.
-        if condition is ready and not self._answers():
-            what = f"{self._subject} to answer through its Service"
-            self._site.waiter.until(replace(wait, what=what, check=lambda _: self._answers(), every=1, stable_for=0))
-            self._site.waiter.until(wait)
+        if condition is ready:
+            self._confirm_ready(wait)
 
     @contextlib.contextmanager
     def waiting(self, condition: Check, *, timeout: float = DEFAULT_TIMEOUT) -> Iterator[None]:
@@ -64,6 +70,8 @@ class Database:
             try:
                 yield
                 result.result()
+                if condition is ready:
+                    self._confirm_ready(wait)
             finally:
                 wait.cancelled.set()
                 with self._site.waiter.mirror.changed:
@@ -115,20 +123,26 @@ class Database:
         self.wait(Condition("have a member stuck on the missing image", _is_stuck_pulling), early_stop=False)
 
     def delete(self) -> None:
-        """Delete the custom resource, and wait until its finalizers have let it go."""
+        """Check what was written to it, delete the custom resource, and wait until its finalizers have let it go."""
+        self._checks.conclude(self._workload)
+        self._workload.clients.close()  # its pod holds this database's password
         self.cluster.delete(self.profile.kind, self.name)
         self.cluster.wait(self.profile.kind, self.name, deleted, timeout=180)
-        if self._client:
-            self._client.remove()  # it holds this database's password
-            self._client = None
 
-    @contextlib.contextmanager
-    def writing(self) -> Iterator[Writes]:
-        """Write through the Service during the block. The writer keeps off the primary's node."""
-        pod = self._client_pod(writes=True, avoid=self._primary_node())
-        durable = self.profile.promises.durable
-        with under_way(Writes(self._site, pod, self._subject, self.cluster._faults_on, durable=durable)) as writes:
-            yield writes
+    def writing(self, *, writers: int | None = None) -> contextlib.AbstractContextManager[Writes]:
+        """Write and read during the block. Everything is checked when the test ends.
+
+        There are 4 writers by default, or 1 for a client file without `identify`. Each makes 50 writes a second.
+
+        Example::
+
+            with db.writing():
+                db.scale(5)
+                db.wait(ready)
+        """
+        if writers is not None and (not isinstance(writers, int) or writers < 1):
+            raise UsageError(f"writing: writers is a number of at least 1, not {writers!r}.")
+        return self._workload.writing(writers)
 
     def member_killed(self, member: Member) -> contextlib.AbstractContextManager[Disruption]:
         """SIGKILL. The kubelet restarts it at once, so the block runs while it is coming back."""
@@ -143,14 +157,7 @@ class Database:
         return self.cluster._inject(cut, seconds)
 
     def _create(self, *, wait: bool) -> None:
-        waiter = self._site.waiter
-
-        def primary() -> str | None:
-            return self.profile.primary(self._state(View(waiter.mirror, self.cluster.namespace)))
-
-        waiter.mirror.observers.append(
-            PrimaryLog(waiter.investigator.recorder.files, self.name, self._subject.kind, primary)
-        )
+        self._site.waiter.mirror.observers.append(self._log)
         with self._site.steps.step(f"Create {self._subject}"), self._refusal_is_the_operators("create"):
             self.cluster.apply(self.profile._objects(self.spec))
         if wait:
@@ -190,36 +197,38 @@ class Database:
         what = f"{self._subject} to {wanted.expectation}"
         return Wait(what=what, check=lambda view: wanted(self._state(view)), subject=self._subject, **options)
 
-    def _named_primary(self, state: State) -> list[Member]:
-        with contextlib.suppress(Unsupported, LookupError):
-            return [member for member in state.members if member.name == self.profile.primary(state)]
-        return state.members[:1]
-
     def _remember_primary(self) -> None:
-        self._former_primary = "".join(member.name for member in self._look(self._named_primary))
+        if not self.cluster._admit(None).active:  # inside another fault, the API server may be away
+            self.members()  # which brings the watches up to date
+        self._former_primary = self._log.last_primary()
 
-    def _primary_node(self) -> list[str]:
-        return [member.node for member in self._look(self._named_primary)]
+    def _new_workload(self) -> Workload:
+        connection, promises = self.profile.connection(self.name), self.profile.promises
+        connection = replace(connection, image=self.cluster._images.replacement(connection.image) or connection.image)
+        # Every member of etcd takes writes. So may those of a database that names no primary.
+        has_one = connection.protocol != "etcd" and type(self.profile).primary is not Profile.primary
+        promises = replace(promises, single_writer=promises.single_writer and has_one)
+        return Workload(Clients(self._site, self._subject, connection, self._log), promises)
 
-    def _client_pod(self, *, writes: bool, avoid: Sequence[str]) -> ClientPod:
-        connection = self.profile.connection(self.name)
-        image = self.cluster._images.replacement(connection.image) or connection.image or self._site.python_image
-        return ClientPod(self._site, self.cluster.namespace, connection, image, writes=writes, avoid=avoid)
+    def _confirm_ready(self, wait: Wait) -> None:
+        """Kubernetes takes most of a minute to notice a dead node, and until then every status looks fine."""
+        clients = self._workload.clients
 
-    def _ask(self, *question: str) -> object:
-        self._client = self._client or self._client_pod(writes=False, avoid=self._primary_node())
-        return self._client.ask(*question)
+        def answers(_: object) -> Verdict:
+            primaries = clients.primaries()
+            too_many = len(primaries) > 1 and self._workload.promises.single_writer
+            both = f"{' and '.join(primaries)} each take writes, and the profile promises single_writer"
+            return Verdict(not too_many, both if too_many else "")
 
-    def _answers(self) -> Verdict:
-        try:
-            self._ask("probe")
-        except (NoAnswer, ApiError) as error:
-            return Verdict(False, str(error))
-        return Verdict(True)
+        with contextlib.suppress(NoAnswer, ApiError):
+            if answers(None):
+                return
+        what = f"{self._subject} to answer through its Service, from one primary"
+        clients.until(replace(wait, what=what, check=answers, every=1, stable_for=0))
+        self._site.waiter.until(wait)
 
     def _ask_version(self, member: Member) -> str | None:
-        answer = self._ask("version", member.address)
-        return None if answer is None else str(answer)
+        return self._workload.clients.version_of(member.address)
 
     @contextlib.contextmanager
     def _refusal_is_the_operators(self, verb: str) -> Iterator[None]:

@@ -13,6 +13,8 @@ from seatrial.record.recorder import CLUSTER_KINDS, NAMESPACE_KINDS, WORKLOAD_KI
 from seatrial.site import Site
 from seatrial.testbed.cluster import Cluster
 from seatrial.testbed.database import Database
+from seatrial.testbed.final_checks import FinalChecks
+from seatrial.testbed.operator_log import OperatorLog
 from seatrial.testbed.runs import CLUSTER
 from seatrial.testbed.testbed import SYSTEM_KINDS, Testbed
 from seatrial.wait.conditions import Verdict
@@ -32,6 +34,7 @@ class Trial:
         self.settings = testbed.settings
         self._testbed, self._title = testbed, title
         self._databases: list[Database] = []
+        self._checks: FinalChecks | None = None
         self._outer: Trial | None = None
         self._leaving: list[str] = []
         """Namespaces that have been deleted, and not yet waited for."""
@@ -82,6 +85,9 @@ class Trial:
             operator = testbed.operators[profile] if profile else None
             journal = testbed.journal if self.disruptive else None
             self.cluster = Cluster(self.site, namespace, operator, journal, testbed.images)
+            operator_log = OperatorLog(self.cluster, profile) if profile else None
+            self.site.waiter.mirror.observers += [operator_log] if operator_log else []
+            self._checks = FinalChecks(self.site.steps, operator_log.check if operator_log else None)
             try:
                 yield self.cluster
             except KeyboardInterrupt:
@@ -89,25 +95,28 @@ class Trial:
                 raise
             finally:
                 if not self.interrupted:  # then the end of the run heals and sweeps, without waiting on each step
-                    self._tear_down(self.site, namespace)
+                    with self.checked():  # a fixture's own block ends only now
+                        self._tear_down(self.site, namespace)
+                self._checks = None
 
     @contextlib.contextmanager
     def another_namespace(self, title: str) -> "Iterator[Trial]":
         """For a scenario that repeats itself from scratch, under this test's lease and without faults of its own."""
         inner = Trial(self._testbed, self._title, self.profile, disruptive=False)
         inner._outer = self
-        with inner.in_namespace(title):
+        with inner.in_namespace(title), inner.checked():
             yield inner
 
-    @contextlib.contextmanager
-    def checked(self) -> Iterator[None]:
-        yield
+    def checked(self) -> contextlib.AbstractContextManager[None]:
+        """Runs every check once the block has ended."""
+        return self._checks.afterwards() if self._checks else contextlib.nullcontext()
 
     def database(
         self, *, name: str = "db", replicas: int | None = None, version: str | None = None, wait: bool = True
     ) -> Database:
         """Create a database. Unless `wait` is False, return once it answers through its Service."""
-        made = Database(self.cluster, name, replicas, version)
+        assert self._checks
+        made = Database(self.cluster, name, replicas, version, self._checks)
         self._databases = [other for other in self._databases if other.name != name] + [made]
         made._create(wait=wait)
         return made

@@ -1,1 +1,1 @@
-"""Writes from inside the cluster, and the proof that none of them was lost."""
+"""Clients that write and read from inside the cluster, the history that they record, and the checks on it."""

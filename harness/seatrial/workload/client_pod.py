@@ -1,9 +1,12 @@
 """The pod from which the database is reached, through its Service, as clients reach it."""
 
+import ast
 import base64
 import json
 import secrets
-from collections.abc import Collection
+import time
+import zlib
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +15,13 @@ from seatrial.host.documents import read_text
 from seatrial.kube.streams import execute
 from seatrial.model import kinds
 from seatrial.model.connection import Connection, SecretKey
-from seatrial.model.errors import OperatorFailure
-from seatrial.model.objects import Obj
+from seatrial.model.errors import ApiError, OperatorFailure, UsageError
+from seatrial.model.objects import Obj, dig
 from seatrial.model.pods import node_of
 from seatrial.site import Site
 from seatrial.workload.drivers import drivers_zip
 
 WRITE_TIMEOUT = 3.0
-_WRITES_PER_SECOND = 20
 _SCRIPTS = Path(__file__).parent / "pod"
 
 
@@ -29,59 +31,122 @@ class NoAnswer(OperatorFailure):
     cause = "no-answer"
 
 
+def client_source(connection: Connection) -> str:
+    protocol = connection.protocol
+    return read_text(protocol if isinstance(protocol, Path) else _SCRIPTS / f"{protocol}.py")
+
+
+def can_identify(connection: Connection) -> bool:
+    """Such a client file can also be pointed at one member, and be used by several writers at once."""
+    body = ast.parse(client_source(connection)).body
+    return any(isinstance(node, ast.FunctionDef) and node.name == "identify" for node in body)
+
+
 class ClientPod:
     def __init__(
-        self, site: Site, namespace: str, connection: Connection, image: str, *, writes: bool, avoid: Collection[str]
+        self,
+        site: Site,
+        namespace: str,
+        connection: Connection,
+        *,
+        table: str,
+        first_stream: int,
+        avoid: Collection[str],
     ) -> None:
-        token = secrets.token_hex(3)
-        role = "writer" if writes else "client"
-        self.name = f"seatrial-{role}-{token}"
-        self.timeout = WRITE_TIMEOUT * max(site.waiter.scale, 1)
-        self._site, self._namespace = site, namespace
+        self.name = f"seatrial-client-{secrets.token_hex(3)}"
+        self._site, self._namespace, self._connection = site, namespace, connection
+        self._offset, self._shift = 0, 0.0
+        self._logins = {"user": connection.user, "password": connection.password}
+        self._secret_versions = self._current_secret_versions()
+        scale = max(site.waiter.scale, 1)
         target = {"host": connection.service, "port": connection.port, "database": connection.database}
-        target |= {"table": f"seatrial_{token}", "timeout": self.timeout, "interval": 1 / _WRITES_PER_SECOND}
-        variables = {"TARGET": json.dumps(target | {"connection": None}), "WRITE": "yes" if writes else ""}
-        spec = unprivileged_pod(
-            role,
-            image,
-            ["python3", "-u", "/seatrial/writer.py"],
-            env=_environment(variables | {"DB_USER": connection.user, "DB_PASSWORD": connection.password}),
-            volumeMounts=[{"name": "code", "mountPath": "/seatrial"}, {"name": "ledgers", "mountPath": "/ledgers"}],
-        )
-        # An emptyDir is on the node's disk, so the ledger outlives a restart of the writer or of its node.
-        spec["volumes"] = [{"name": "code", "configMap": {"name": self.name}}, {"name": "ledgers", "emptyDir": {}}]
+        target |= {"table": table, "timeout": WRITE_TIMEOUT * scale, "scale": scale}
+        spec = self._spec({"TARGET": json.dumps(target), "FIRST_STREAM": str(first_stream)})
         spec["affinity"] = {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": _preferences(avoid)}}
-        site.kube.apply(helper_object("ConfigMap", self.name, namespace, role, **_code(connection)))
-        self.node = node_of(start_pod(site, helper_object("Pod", self.name, namespace, role, spec=spec), f"the {role}"))
+        pod = helper_object("Pod", self.name, namespace, "client", spec=spec)
+        pod["metadata"]["labels"] |= connection.labels
+        site.kube.apply(helper_object("ConfigMap", self.name, namespace, "client", **_code(connection)))
+        self.node = node_of(start_pod(site, pod, "the client"))
 
     def ask(self, *question: str, timeout: float = 30) -> Any:
+        """Raises NoAnswer if the database is at fault, and ApiError if this pod is."""
         command = ["python3", "/seatrial/writer.py", *question]
         result = execute(self._site.kube, self._namespace, self.name, command, timeout=timeout)
         if result.code:
-            raise NoAnswer((result.errors.strip().splitlines() or [f"exit code {result.code}"])[-1])
-        return json.loads(result.output.rstrip().rpartition("\n")[2])
+            reason = (result.errors.strip().splitlines() or [f"exit code {result.code}"])[-1]
+            raise ApiError(f"Cannot run a command in Pod/{self.name}: {reason}")
+        match answer := json.loads(result.output.rstrip().rpartition("\n")[2]):
+            case {"error": error}:
+                raise NoAnswer(error)
+            case {"mistake": mistake}:
+                raise UsageError(
+                    f"The client file {self._connection.protocol} cannot be loaded in its pod: {mistake}. "
+                    "For more than the standard library, set the Connection's `image`."
+                )
+        return answer
+
+    def match_clock(self) -> None:
+        """Have the pod note its times on this machine's clock. A kind node is on it already."""
+        if not self._offset:  # later, it would change the order of what is in the ledger
+            sent, there, back = time.time(), self.ask("clock"), time.time()
+            self._shift = 0 if sent <= there <= back else (sent + back) / 2 - there
+
+    def order(self, order: Mapping[str, object], timeout: float = 30) -> tuple[str, bool]:
+        """Returns the ledger's new lines, and whether clients still run."""
+        parts, offset = [], self._offset
+        while True:
+            answer = self.ask("order", json.dumps({**order, "shift": self._shift}), str(offset), timeout=timeout)
+            parts.append(zlib.decompress(base64.b64decode(answer["packed"])))
+            offset += len(parts[-1])
+            if not answer["more"]:
+                self._offset = offset
+                return b"".join(parts).decode(errors="replace"), answer["busy"]
+
+    def follow_secrets(self) -> None:
+        """The kubelet renews a mounted Secret within a minute or two, or at once if the pod has changed."""
+        if (versions := self._current_secret_versions()) != self._secret_versions:
+            change = {"metadata": {"annotations": {"seatrial.dev/secret-versions": versions}}}
+            self._site.kube.once().patch(kinds.POD, self._namespace, self.name, change)
+            self._secret_versions = versions
+
+    @property
+    def is_gone(self) -> bool:
+        feed = self._site.waiter.mirror.feed(kinds.POD, self._namespace)
+        return feed.live and (self._namespace, self.name) not in feed.objects
 
     def remove(self) -> None:
         for kind in (kinds.POD, kinds.CONFIG_MAP):
             self._site.kube.once().delete(kind, self._namespace, self.name)
 
+    def _current_secret_versions(self) -> str:
+        known = self._site.waiter.mirror.feed(kinds.SECRET, self._namespace).objects
+        names = (login.secret for login in self._logins.values() if isinstance(login, SecretKey))
+        return " ".join(dig(known.get((self._namespace, name)), "metadata.resourceVersion", "") for name in names)
+
+    def _spec(self, variables: dict[str, str]) -> Obj:
+        # An emptyDir is on the node's disk, so the ledger outlives a restart of the pod or of its node.
+        volumes: dict[str, Obj] = {"seatrial": {"configMap": {"name": self.name}}, "ledgers": {"emptyDir": {}}}
+        for name, login in self._logins.items():
+            if isinstance(login, SecretKey):
+                volumes[name] = {"secret": {"secretName": login.secret, "items": [{"key": login.key, "path": name}]}}
+                variables[f"DB_{name.upper()}_FILE"] = f"/{name}/{name}"
+            else:
+                variables[f"DB_{name.upper()}"] = login
+        spec = unprivileged_pod(
+            "client",
+            self._connection.image or self._site.python_image,
+            ["python3", "-u", "/seatrial/writer.py"],
+            env=[{"name": name, "value": value.replace("$", "$$")} for name, value in variables.items()],
+            volumeMounts=[{"name": name, "mountPath": f"/{name}"} for name in volumes],
+        )
+        return spec | {"volumes": [{"name": name, **source} for name, source in volumes.items()]}
+
 
 def _code(connection: Connection) -> Obj:
-    protocol = connection.protocol
-    client = protocol if isinstance(protocol, Path) else _SCRIPTS / f"{protocol}.py"
-    content: Obj = {"data": {"writer.py": read_text(_SCRIPTS / "writer.py"), "client.py": read_text(client)}}
-    if isinstance(protocol, str):
-        content["binaryData"] = {"drivers.zip": base64.b64encode(drivers_zip(protocol)).decode()}
+    content: Obj = {"data": {"writer.py": read_text(_SCRIPTS / "writer.py"), "client.py": client_source(connection)}}
+    if isinstance(connection.protocol, str) and (drivers := drivers_zip(connection.protocol)):
+        content["binaryData"] = {"drivers.zip": base64.b64encode(drivers).decode()}
     return content
-
-
-def _environment(variables: dict[str, Any]) -> list[Obj]:
-    return [
-        {"name": name, "valueFrom": {"secretKeyRef": {"name": value.secret, "key": value.key}}}
-        if isinstance(value, SecretKey)
-        else {"name": name, "value": value.replace("$", "$$")}
-        for name, value in variables.items()
-    ]
 
 
 def _preferences(avoid: Collection[str]) -> list[Obj]:

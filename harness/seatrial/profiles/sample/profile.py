@@ -27,7 +27,7 @@ class Sample(Profile):
     operator_namespace = "sample-operator"
     versions: Sequence[str] = ("17.5", "17.6")
     image = images.POSTGRES
-    promises = Promises(upgrade_pause=30)
+    promises = Promises(upgrade_pause=30, partition_failover=True)
     rules = (refuses_to_roll,)
 
     def install(self) -> Sequence[Part]:

@@ -33,7 +33,7 @@ class TiDB(Profile):
     operator_namespace = "tidb-admin"
     operator_labels: Mapping[str, str] = {"app.kubernetes.io/name": "tidb-operator"}
     versions: Sequence[str] = ("v8.5.6", "v8.5.7")
-    promises = Promises(keeps_volumes=True)
+    promises = Promises(keeps_volumes=True, single_writer=False)  # every TiDB server takes writes
     rules = (pd_needs_force, refused_by_tidb_scheduler)
     release = "v1.6.6"
     previous_release = "v1.6.5"

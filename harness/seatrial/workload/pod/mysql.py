@@ -101,7 +101,7 @@ def write(target: Any, number: int) -> None:
         _ensure_table(target)
     except Exception as error:
         raise Rejected(str(error)) from None
-    payload = target.connection.escape(getattr(target, "payload", ""))
+    payload = target.connection.escape(target.payload)
     try:
         cursor = _run(target, f"insert into {_table(target)} values ({number:d}, {payload})")
     except DatabaseError as error:

@@ -76,7 +76,7 @@ def write(target: Any, number: int) -> None:
     except Exception as error:
         raise Rejected(str(error)) from None
     # A literal takes one round trip, where a parameter takes three.
-    payload = getattr(target, "payload", "").replace("\\", "\\\\").replace("'", "''")
+    payload = target.payload.replace("\\", "\\\\").replace("'", "''")
     try:
         _run(target, f"insert into {target.table} values ({number:d}, E'{payload}')")
     except DatabaseError as error:

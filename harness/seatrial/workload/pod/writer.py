@@ -1,27 +1,37 @@
-"""Writes one id after another and notes each outcome in a ledger. It never talks to the API server.
+"""Writes and reads as the latest order says, and notes each operation in a ledger. It never talks to the API server.
 
-Run without arguments it writes; with arguments it answers one question of the harness.
+Run without arguments it does that; with arguments it answers one question of the harness. Each client is a process,
+so that a timer can end any call, and a user's client file need not be safe for threads.
 """
 
+import base64
 import contextlib
+import functools
+import hashlib
 import importlib
 import itertools
 import json
+import multiprocessing
 import os
 import shutil
 import signal
 import sys
 import time
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 HERE = Path(__file__).parent
 LEDGERS = Path(os.environ.get("LEDGERS", "/ledgers"))
-IDS_PER_LIFE = 10_000_000
-"""A restarted writer begins a new range, so an id is never used twice even if the ledger lost its tail."""
-CHUNK = 4 << 20
+IDS_PER_STREAM = 10_000_000
+"""Each start of a writer begins a new range, so an id is never used twice even if the ledger lost its tail."""
+CHUNK = 8 << 20
+SERVICE = ""
+"""In place of a member's name, for a read through the Service."""
+_RECONNECT_EVERY = 1.0
+_BEFORE_LOGIN = 5.0
 
 
 class Overdue(BaseException):
@@ -41,7 +51,8 @@ def deadline(seconds: float) -> Iterator[None]:
         signal.setitimer(signal.ITIMER_REAL, 0)
 
 
-def load() -> tuple[Any, SimpleNamespace]:
+@functools.cache
+def client_file() -> Any:
     packed, unpacked = HERE / "drivers.zip", LEDGERS / "drivers"
     if packed.exists() and not unpacked.exists():  # from a zip, Python would compile them anew for every question
         scratch = LEDGERS / f"drivers-{os.getpid()}"
@@ -49,90 +60,247 @@ def load() -> tuple[Any, SimpleNamespace]:
         with contextlib.suppress(OSError):
             scratch.rename(unpacked)
     sys.path[:0] = [str(HERE), str(unpacked)]
-    login = {"user": os.environ.get("DB_USER", ""), "password": os.environ.get("DB_PASSWORD", "")}
-    return importlib.import_module("client"), SimpleNamespace(**json.loads(os.environ["TARGET"]), **login)
+    return importlib.import_module("client")
 
 
-def describe(error: BaseException) -> str:
-    return " ".join(f"{type(error).__name__}: {error}".split())[:200]
+def current_order() -> dict[str, Any]:
+    with contextlib.suppress(FileNotFoundError, ValueError):
+        return dict(json.loads((LEDGERS / "order").read_text()))
+    return {"writers": 0, "members": {}, "shift": 0}
 
 
-def attempt(client: Any, target: SimpleNamespace, number: int) -> tuple[str, str]:
-    """A for acknowledged, R for certainly not written, U for unknown; and the reason."""
-    try:
-        with deadline(target.timeout):
-            client.write(target, number)
-    except (Exception, Overdue) as error:
-        target.connection = None
-        rejected = isinstance(error, ConnectionRefusedError) or type(error).__name__ == "Rejected"
-        return "R" if rejected else "U", describe(error)
-    return "A", ""
+def now() -> float:
+    """On the harness's clock."""
+    return float(round(time.time() + current_order()["shift"], 3))
 
 
-def write_until_stopped() -> None:
-    client, target = load()
-    ledger = LEDGERS / "ledger"
-    life = len(list(LEDGERS.glob("life-*")))
-    with ledger.open("a", buffering=1) as file:
-        (LEDGERS / f"life-{life}").touch()
-        os.fsync(os.open(LEDGERS, os.O_RDONLY))
-        file.write(f"\nS {life} {time.time():.3f}\n")
-        last_reason, synced = "", 0.0
-        for number in itertools.count(life * IDS_PER_LIFE + 1):
-            if (LEDGERS / "stop").exists():
-                break
-            began = time.time()
-            outcome, reason = attempt(client, target, number)
-            news = f" {reason}" if reason and reason != last_reason else ""
-            file.write(f"{outcome} {number} {time.time():.3f}{news}\n")
-            last_reason = reason
-            if began - synced > 1:
-                os.fsync(file.fileno())
-                synced = began
-            time.sleep(max(began + (target.interval if outcome == "A" else 0.2) - time.time(), 0))
-        file.write(f"E {life} {time.time():.3f}\n")
+def note(*entry: object) -> None:
+    with (LEDGERS / "ledger").open("ab", buffering=0) as file:  # one write, so that lines never mix
+        file.write(json.dumps(entry, separators=(",", ":")).encode() + b"\n")
 
 
-def as_ranges(numbers: list[int]) -> list[list[int]]:
+def payload_of(table: str, number: int) -> str:
+    return hashlib.sha512(f"{table} {number}".encode()).hexdigest()
+
+
+def as_ranges(numbers: Iterable[int]) -> list[list[int]]:
     ranges: list[list[int]] = []
-    for number in sorted(set(numbers)):
-        if ranges and ranges[-1][1] == number - 1:
+    for number in sorted(numbers):
+        if ranges and ranges[-1][1] >= number - 1:
             ranges[-1][1] = number
         else:
             ranges.append([number, number])
     return ranges
 
 
-def answer(question: str, argument: str = "") -> object:
-    if question == "stop":
-        (LEDGERS / "stop").touch()
-        return None
-    if question == "ledger":
-        with contextlib.suppress(FileNotFoundError), (LEDGERS / "ledger").open("rb") as file:
-            file.seek(int(argument))
-            data = file.read(CHUNK)
-            whole = data[: data.rfind(b"\n") + 1]
-            more = len(data) == CHUNK
-            return {"text": whole.decode(errors="replace"), "bytes": len(whole), "more": more, "now": time.time()}
-        return {"text": "", "bytes": 0, "more": False, "now": time.time()}
-    client, target = load()
-    if question == "version":
-        target.host = argument or target.host
-        with deadline(10):
-            return str(client.version(target)) if hasattr(client, "version") else None
-    target.timeout = 10 if question == "probe" else 100
-    with deadline(target.timeout):
-        return as_ranges([int(number) for number in client.read_all(target)])
+def describe(error: BaseException) -> str:
+    return " ".join(f"{type(error).__name__}: {error}".split())[:200]
+
+
+class Session:
+    """One connection, to the Service or to a member's address."""
+
+    def __init__(self, host: str = "", timeout: float = 0) -> None:
+        self.client = client_file()
+        self.target = SimpleNamespace(**json.loads(os.environ["TARGET"]), connection=None, payload="")
+        self.target.host, self.target.timeout = host or self.target.host, timeout or self.target.timeout
+        self.reconnect()
+
+    def reconnect(self) -> None:
+        with contextlib.suppress(Exception, Overdue), deadline(1):
+            self.target.connection.close()
+        self.target.connection, self.member, self.connected_at = None, "", time.monotonic()
+        for name in ("user", "password"):  # the kubelet keeps such a file in step with its Secret
+            file = os.environ.get(f"DB_{name.upper()}_FILE")
+            setattr(self.target, name, Path(file).read_text() if file else os.environ.get(f"DB_{name.upper()}", ""))
+
+    def identify(self) -> tuple[str, bool | None]:
+        if not hasattr(self.client, "identify"):
+            return "", None
+        with deadline(min(self.target.timeout, _BEFORE_LOGIN * self.target.scale)):
+            name, is_primary = self.client.identify(self.target)
+        return str(name), bool(is_primary)
+
+    def write(self, number: int) -> tuple[str, str, str]:
+        """The outcome's letter, the member that answered, and the error."""
+        sent = False
+        try:
+            before = self.member = self.member or self.identify()[0]
+            self.target.payload, sent = payload_of(self.target.table, number), True
+            with deadline(self.target.timeout):
+                self.client.write(self.target, number)
+        except (Exception, Overdue) as error:
+            member, name = self.member, type(error).__name__
+            self.reconnect()
+            rejected = not sent or isinstance(error, ConnectionRefusedError) or name == "Rejected"
+            return "R" if rejected else "W" if name == "Warned" else "U", member, describe(error)
+        try:
+            self.member = self.identify()[0]
+        except (Exception, Overdue):
+            self.reconnect()
+        # A proxy can move a connection, so the member is known only if it is the same on both sides of the write.
+        return "A", before if before == self.member else "", ""
+
+    def read(self, *, payloads: bool = False) -> list[Any]:
+        """Start, end, member, whether it is the primary, the ids, those of them with a wrong payload, and the error."""
+        start = now()
+        try:
+            before = self.identify()
+            start, altered = now(), None
+            with deadline(self.target.timeout):
+                if payloads and hasattr(self.client, "read_payloads"):
+                    rows = {int(key): text for key, text in self.client.read_payloads(self.target).items()}
+                    altered = as_ranges(key for key in rows if rows[key] != payload_of(self.target.table, key))
+                    ids = as_ranges(rows)
+                else:
+                    ids = as_ranges(map(int, self.client.read_all(self.target)))
+            end = now()
+            if self.identify() != before:
+                raise OSError("the member, or its role, changed during the read")
+        except (Exception, Overdue) as error:
+            return [start, now(), "", None, [], None, describe(error)]
+        finally:
+            self.reconnect()  # an idle connection would hold up a member's shutdown
+        return [start, end, *before, ids, altered, ""]
+
+
+def keep_writing(name: str, stream: int, *, reconnects: bool) -> None:
+    session, first = Session(), stream * IDS_PER_STREAM + 1
+    for number in range(first, first + IDS_PER_STREAM - 1):
+        if not (order := current_order())["writers"]:
+            break
+        if reconnects and time.monotonic() > session.connected_at + _RECONNECT_EVERY:
+            session.reconnect()
+        start = now()
+        outcome, member, error = session.write(number)
+        end = now()
+        note(outcome, name, start, end, member, number, error)
+        pace = 0.2 if error else 0 if number < first + order["burst"] else order["interval"]
+        time.sleep(max(start + pace - end, 0))
+    session.reconnect()
+
+
+def keep_reading(member: str, address: str) -> None:
+    session = Session(address)
+    session.target.timeout *= 3
+    while True:
+        start, end, *result = session.read()
+        note("G", member, start, end, *result)
+        # A long table is read less often, so that the readers do not become the load.
+        time.sleep(1 if result[-1] else min(max(1, 20 * (end - start)), 5))
+
+
+def new_stream() -> int:
+    first = int(os.environ.get("FIRST_STREAM", "0"))
+    stream = first + len(list(LEDGERS.glob("stream-*")))
+    (LEDGERS / f"stream-{stream}").touch()
+    os.fsync(folder := os.open(LEDGERS, os.O_RDONLY))
+    os.close(folder)
+    return stream
+
+
+def run_clients() -> None:
+    """Until the order says to stop. A client that dies is started again."""
+    client_file()
+    writers: dict[int, Any] = {}
+    readers: dict[tuple[str, str], Any] = {}
+
+    def start(work: Callable[..., None], *arguments: object, **options: object) -> Any:
+        process = multiprocessing.get_context("fork").Process(target=work, args=arguments, kwargs=options)
+        process.start()
+        return process
+
+    with (LEDGERS / "ledger").open("ab", buffering=0) as ledger:
+        ledger.write(b"\n")  # ends a line that a power cut tore
+        note("S", now())
+        for turn in itertools.count():
+            order = current_order()
+            wanted = {(SERVICE, ""), *order["members"].items()} if order["writers"] else set()
+            for gone in [key for key, process in readers.items() if key not in wanted or not process.is_alive()]:
+                readers[gone].kill()
+                readers.pop(gone).join()
+            if not order["writers"]:
+                break
+            readers |= {key: start(keep_reading, *key) for key in wanted - readers.keys()}
+            for index in range(order["writers"]):
+                if index not in writers or not writers[index].is_alive():
+                    writers[index] = start(keep_writing, f"w{index + 1}", new_stream(), reconnects=index % 2 == 1)
+            if turn % 10 == 0:
+                os.fsync(ledger.fileno())
+            time.sleep(0.1)
+    for process in writers.values():
+        process.join()
+    note("E", now())
+
+
+def follow_orders() -> None:
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
+    while True:
+        if current_order()["writers"]:
+            (LEDGERS / "busy").touch()
+            run_clients()
+        (LEDGERS / "busy").unlink(missing_ok=True)
+        time.sleep(0.1)
+
+
+def take_order(order: str, offset: str) -> object:
+    """Returns what the ledger has gained."""
+    (LEDGERS / "next-order").write_text(order)
+    (LEDGERS / "next-order").replace(LEDGERS / "order")
+    busy, data = (LEDGERS / "busy").exists(), b""
+    with contextlib.suppress(FileNotFoundError), (LEDGERS / "ledger").open("rb") as file:
+        file.seek(int(offset))
+        data = file.read(CHUNK)
+    packed = base64.b64encode(zlib.compress(data[: data.rfind(b"\n") + 1], 1)).decode()
+    return {"packed": packed, "more": len(data) == CHUNK, "busy": busy}
+
+
+def survey(members: str) -> object:
+    """Read every row, with its payload, through the Service and on each member."""
+    for name, address in ((SERVICE, ""), *json.loads(members).items()):
+        note("V", name, *Session(address, timeout=100).read(payloads=True))
+    return None
+
+
+def probe(members: str) -> object:
+    """Returns the members that call themselves the primary."""
+    _, _, _, is_primary, _, _, error = Session(timeout=10).read()
+    if error or is_primary is False:
+        return {"error": error or "the Service leads to a replica, not to the primary"}
+    primaries: dict[str, str] = {}
+    for name, address in json.loads(members).items():
+        with contextlib.suppress(Exception, Overdue):
+            session = Session(address)
+            identity, is_primary = session.identify()
+            session.reconnect()
+            primaries |= {identity: name} if is_primary else {}
+    return sorted(primaries.values())
+
+
+def version(address: str = "") -> object:
+    session = Session(address)
+    with deadline(10):
+        return str(session.client.version(session.target)) if hasattr(session.client, "version") else None
+
+
+def answer(question: str, *arguments: str) -> object:
+    if question == "order":
+        return take_order(*arguments)
+    if question == "clock":
+        return time.time()
+    try:
+        client_file()
+    except Exception as error:
+        return {"mistake": describe(error)}
+    questions: dict[str, Callable[..., object]] = {"survey": survey, "probe": probe, "version": version}
+    try:
+        return questions[question](*arguments)
+    except (Exception, Overdue) as error:
+        return {"error": describe(error)}
 
 
 if __name__ == "__main__":
     if sys.argv[1:]:
-        try:
-            print("\n" + json.dumps(answer(*sys.argv[1:])))
-        except (Exception, Overdue) as failure:
-            sys.exit(describe(failure))
+        print("\n" + json.dumps(answer(*sys.argv[1:])))
     else:
-        signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
-        if os.environ.get("WRITE"):
-            write_until_stopped()
-        signal.pause()
+        follow_orders()

@@ -1,0 +1,189 @@
+"""Directs the clients of one database, and gathers their history."""
+
+import contextlib
+import json
+import secrets
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Protocol
+
+from seatrial.model.checks import Window
+from seatrial.model.connection import Connection
+from seatrial.model.errors import ApiError, InfrastructureError, SeatrialError, WaitTimeout
+from seatrial.model.objects import Obj, Ref, dig, is_terminating, name_of
+from seatrial.site import Site
+from seatrial.wait.conditions import Verdict
+from seatrial.wait.view import View
+from seatrial.wait.waiter import Wait
+from seatrial.workload.client_pod import WRITE_TIMEOUT, ClientPod, NoAnswer, can_identify
+from seatrial.workload.history import History
+from seatrial.workload.ledger import HEADER, add_line
+from seatrial.workload.pod.writer import SERVICE
+
+SEED_ROWS = 1000
+_WRITERS, _INTERVAL = 4, 0.02
+_PLAIN_INTERVAL = 0.05
+_FETCH_EVERY = 15.0
+
+
+class Surroundings(Protocol):
+    """What the clients and the checks need to know of a database. Nothing here waits for the API server."""
+
+    def pods(self) -> list[Obj]: ...
+    def primary_nodes(self) -> list[str]: ...
+    def unready(self) -> list[str]: ...
+    def is_gone(self) -> bool: ...
+    def upsets(self) -> Sequence[Window]: ...
+    def faults_on(self, node: str) -> Sequence[Window]: ...
+
+
+class Clients:
+    def __init__(self, site: Site, subject: Ref, connection: Connection, surroundings: Surroundings) -> None:
+        self.site, self.subject, self.surroundings = site, subject, surroundings
+        self.history = History(stall=2 * WRITE_TIMEOUT * max(site.waiter.scale, 1) + 3)
+        self.know_members = can_identify(connection)
+        self.blocks = 0
+        """How many `running` blocks are open."""
+        self._connection, self._table = connection, f"seatrial_{secrets.token_hex(3)}"
+        self._pod: ClientPod | None = None
+        self._nodes: list[tuple[str, float]] = []
+        self._writers = self._burst = 0
+        self._ledger: list[str] = []
+        self._lock = threading.RLock()
+
+    @property
+    def pod(self) -> ClientPod:
+        with self._lock:
+            if not self._pod or self._pod.is_gone:
+                options = {"table": self._table, "first_stream": self.history.next_stream}
+                avoid = self.surroundings.primary_nodes()
+                self._pod = ClientPod(self.site, self.subject.namespace, self._connection, avoid=avoid, **options)  # type: ignore[arg-type]
+                self._nodes.append((self._pod.node, time.time()))
+            return self._pod
+
+    def primaries(self) -> list[str]:
+        """The members that say they take writes. Raises NoAnswer unless the Service leads to one."""
+        self.pod.follow_secrets()
+        return list(self.pod.ask("probe", json.dumps(self._members()), timeout=60))
+
+    def version_of(self, address: str) -> str | None:
+        answer = self.pod.ask("version", address)
+        return None if answer is None else str(answer)
+
+    @contextlib.contextmanager
+    def running(self, writers: int | None) -> Iterator[None]:
+        """Writers and readers run during the block. A block inside another shares its clients."""
+        if not self.blocks:
+            if self._pod and self._pod.node in self.surroundings.primary_nodes():
+                self.close()
+            self._writers = writers or (_WRITERS if self.know_members else 1)
+            self._burst = SEED_ROWS // self._writers if self.know_members and not self.history.count() else 0
+            self.pod.match_clock()
+        over = threading.Event()
+        follower = threading.Thread(target=self._follow, args=[over], name="seatrial clients", daemon=True)
+        self.blocks += 1
+        follower.start()
+        try:
+            yield
+        finally:
+            over.set()
+            self.blocks -= 1
+            with contextlib.suppress(SeatrialError):  # the next order says it again
+                self.fetch(timeout=5)
+
+    def fetch(self, timeout: float = 30) -> bool:
+        """Tell the pod what to do, and add its news to the history. Returns whether clients still run."""
+        with self._lock:
+            order: dict[str, object] = {"writers": self._writers if self.blocks else 0, "members": self._members()}
+            order |= {"burst": self._burst, "interval": _INTERVAL if self.know_members else _PLAIN_INTERVAL}
+            text, is_busy = self.pod.order(order, timeout)
+            self._ledger.append(text)
+            for line in text.split("\n"):
+                add_line(self.history, line)
+            return is_busy
+
+    def survey(self, *, members: bool) -> Verdict:
+        """Read every row through the Service, and perhaps on each member. The verdict is the Service's."""
+        if self.fetch() and not self.blocks:
+            return Verdict(False, "the writers are finishing")
+        self.pod.follow_secrets()
+        self.pod.match_clock()
+        self.pod.ask("survey", json.dumps(self._members() if members else {}), timeout=300)
+        self.fetch()
+        read = self.history.survey[SERVICE]
+        problem = read.error or "the Service leads to a replica, not to the primary"
+        return Verdict(True) if read is self.history.read_back else Verdict(False, problem)
+
+    def until(self, wait: Wait) -> None:
+        """A wait whose check goes through the client pod. If that pod fails it, the operator is not to blame."""
+        trouble: list[ApiError] = []
+
+        def check(view: View) -> Verdict:
+            trouble.clear()
+            try:
+                return wait.check(view)
+            except NoAnswer as error:
+                return Verdict(False, str(error))
+            except ApiError as error:
+                trouble.append(error)
+                raise
+
+        try:
+            self.site.waiter.until(replace(wait, check=check))
+        except WaitTimeout:
+            if not trouble:
+                raise
+            headline = f"seatrial cannot use its own client pod, so it could not wait for {wait.what}\n{trouble[0]}"
+            raise self.site.waiter.investigator.explained(InfrastructureError, headline, None) from None
+
+    def own_faults(self) -> list[Window]:
+        """The faults of the node that the client pod was on at the time."""
+        left = [moment for _, moment in self._nodes[1:]] + [float("inf")]
+        return [
+            (max(start, came), min(end, went))
+            for (node, came), went in zip(self._nodes, left, strict=False)
+            for start, end in self.surroundings.faults_on(node)
+            if max(start, came) < min(end, went)
+        ]
+
+    def save_ledger(self) -> None:
+        self.site.steps.attach(f"ledgers/{self.subject.name}-{self._table}.txt", HEADER + "".join(self._ledger))
+
+    def close(self) -> None:
+        with self._lock, contextlib.suppress(ApiError):
+            pod, self._pod = self._pod, None
+            if pod:
+                pod.remove()
+
+    def _members(self) -> dict[str, str]:
+        pods = self.surroundings.pods() if self.know_members else []
+        return {name_of(p): dig(p, "status.podIP") for p in pods if dig(p, "status.podIP") and not is_terminating(p)}
+
+    def _follow(self, over: threading.Event) -> None:
+        """Keeps the pod told of new members and passwords."""
+        told, fetched = self._members(), time.monotonic()
+        while not over.wait(0.5):
+            with contextlib.suppress(SeatrialError):  # a fault can take the API server away
+                if not self._pod or self._pod.is_gone:
+                    continue
+                self._pod.follow_secrets()
+                if (members := self._members()) != told or time.monotonic() > fetched + _FETCH_EVERY:
+                    self.fetch(timeout=5)
+                    told, fetched = members, time.monotonic()
+
+
+def for_at_most(seconds: float, check: Callable[[View], Verdict]) -> Callable[[View], Verdict]:
+    """For a wait after which the test goes on either way."""
+    deadline = time.monotonic() + seconds
+
+    def bounded(view: View) -> Verdict:
+        is_last = time.monotonic() > deadline
+        try:
+            verdict = check(view)
+        except (ApiError, NoAnswer) as error:
+            verdict = Verdict(False, str(error))
+        return Verdict(verdict.met or is_last, verdict.seen)
+
+    return bounded

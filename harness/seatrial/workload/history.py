@@ -1,0 +1,156 @@
+"""Every operation of one database's clients. Times are on the harness's clock."""
+
+import bisect
+import sys
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from seatrial.model.checks import Window
+from seatrial.workload.ids import Ids
+from seatrial.workload.pod.writer import IDS_PER_STREAM, SERVICE
+
+ALWAYS: Window = (0, float("inf"))
+ACKNOWLEDGED, WARNED, REJECTED, UNKNOWN = "AWRU"
+
+
+class Write(NamedTuple):
+    outcome: str
+    client: str
+    start: float
+    end: float
+    member: str
+    """As the member names itself; empty if that is not known."""
+    number: int
+    error: str = ""
+
+
+class Read(NamedTuple):
+    asked: str
+    """A pod's name, or SERVICE."""
+    start: float
+    end: float
+    member: str
+    is_primary: bool | None
+    """None if the client cannot tell."""
+    ids: Ids
+    altered: Ids | None = None
+    """The ids with a wrong payload; None if the payloads were not read."""
+    error: str = ""
+
+
+class Stream:
+    """The acknowledged writes of one writer, in the order of both id and time. In columns, to hold millions."""
+
+    def __init__(self) -> None:
+        self.numbers, self.starts, self.ends = array("q"), array("d"), array("d")
+        self.members: list[str] = []
+        self.runs: list[list[int]] = []
+
+    def add(self, write: Write) -> None:
+        self.numbers.append(write.number)
+        self.starts.append(write.start)
+        self.ends.append(write.end)
+        self.members.append(sys.intern(write.member))
+        if self.runs and self.runs[-1][1] == write.number - 1:
+            self.runs[-1][1] = write.number
+        else:
+            self.runs.append([write.number, write.number])
+
+    def places(self, first: int, last: int) -> range:
+        return range(bisect.bisect_left(self.numbers, first), bisect.bisect_right(self.numbers, last))
+
+
+class History:
+    def __init__(self, stall: float) -> None:
+        """`stall` is longer than any attempt can take while the writers run."""
+        self.streams: dict[int, Stream] = defaultdict(Stream)
+        self.unacknowledged: dict[int, Write] = {}
+        self.clients: set[str] = set()
+        self.reads: list[Read] = []
+        """Those that succeeded."""
+        self.read_back: Read | None = None
+        """The latest read of every row and payload from the primary."""
+        self.survey: dict[str, Read] = {}
+        """The latest such reads of the Service and the members, failed ones too."""
+        self.acknowledged_at = array("d")
+        self.awake: list[list[float]] = []
+        """The stretches of time in which the writers were trying."""
+        self.last_error = ""
+        self._stall = stall
+        self._pods: dict[str, str] = {}
+
+    def mark(self, moment: float, *, is_start: bool = False) -> None:
+        if is_start or not self.awake or moment - self.awake[-1][1] > self._stall:
+            self.awake.append([moment, moment])
+        self.awake[-1][1] = max(moment, self.awake[-1][1])
+
+    def add_write(self, write: Write) -> None:
+        self.mark(write.end)
+        self.clients.add(write.client)
+        self.last_error = write.error or self.last_error
+        if write.outcome == ACKNOWLEDGED:
+            self.streams[write.number // IDS_PER_STREAM].add(write)
+            self.acknowledged_at.append(self.awake[-1][1])  # writers can reach the ledger a moment out of order
+        else:
+            self.unacknowledged[write.number] = write
+
+    def add_read(self, read: Read, *, in_survey: bool = False) -> None:
+        if in_survey:
+            self.survey = (self.survey if read.asked != SERVICE else {}) | {read.asked: read}
+        if read.error:
+            return
+        self.reads.append(read)
+        if read.asked != SERVICE:
+            self._pods[read.member] = read.asked
+        elif in_survey and read.is_primary is not False:
+            self.read_back = read
+
+    def name_of(self, member: str) -> str:
+        return self._pods.get(member, member)
+
+    def count(self, within: Window = ALWAYS) -> int:
+        """Of acknowledged writes."""
+        times = self.acknowledged_at
+        return bisect.bisect_right(times, within[1]) - bisect.bisect_left(times, within[0])
+
+    def spans(self, within: Window = ALWAYS) -> Ids:
+        """For each writer, the ids from its first to its last write acknowledged in this time, which is half open."""
+        spans = []
+        for stream in self.streams.values():
+            first, end = (bisect.bisect_left(stream.ends, moment) for moment in within)
+            spans += [(stream.numbers[first], stream.numbers[end - 1])] if first < end else []
+        return Ids(spans)
+
+    def acknowledged(self, within: Window = ALWAYS) -> Ids:
+        return Ids(run for stream in self.streams.values() for run in stream.runs) & self.spans(within)
+
+    def with_outcome(self, outcome: str) -> Ids:
+        return Ids.of(number for number, write in self.unacknowledged.items() if write.outcome == outcome)
+
+    def lost(self) -> Ids:
+        """Acknowledged before the read-back began, and not in it."""
+        return self.acknowledged((0, self.read_back.start)) - self.read_back.ids if self.read_back else Ids()
+
+    def slices(self, ids: Ids) -> Iterator[tuple[Stream, range]]:
+        """Where the acknowledged writes among these ids are."""
+        for first, last in ids.ranges:
+            for key, stream in self.streams.items():
+                if first // IDS_PER_STREAM <= key <= last // IDS_PER_STREAM and (places := stream.places(first, last)):
+                    yield stream, places
+
+    def writes(self, ids: Ids) -> Iterator[tuple[int, float, str]]:
+        """The id, end and member of each."""
+        for stream, places in self.slices(ids):
+            yield from ((stream.numbers[at], stream.ends[at], stream.members[at]) for at in places)
+        for number in Ids.of(self.unacknowledged) & ids:
+            yield number, self.unacknowledged[number].end, self.unacknowledged[number].member
+
+    def per_second(self) -> dict[int, int]:
+        return dict(Counter(map(int, self.acknowledged_at)))
+
+    @property
+    def next_stream(self) -> int:
+        used = [*self.streams, *(number // IDS_PER_STREAM for number in self.unacknowledged)]
+        return max(used, default=-1) + 1
