@@ -67,7 +67,8 @@ class Case:
 
 
 def between(when: Window) -> str:
-    return f"from {clock_time(when[0])} to {clock_time(when[1])} UTC"
+    first, last = map(clock_time, when)
+    return f"at {first} UTC" if first == last else f"from {first} to {last} UTC"
 
 
 def counted(count: int, noun: str) -> str:
