@@ -14,7 +14,7 @@ E2E = rm -rf $(RESULTS) && exec $(BIN)/pytest suites/test_$(SUITE).py -n $(WORKE
 PROOF = exec $(BIN)/pytest
 
 .PHONY: help e2e e2e-full report flakes test lint test-cluster prove-diagnosis prove-variants prove-interrupts \
-	prove-engine prove-gke prove-triage prove-adoption prove-dependencies bench clean
+	prove-checks prove-faults prove-engine prove-gke prove-triage prove-adoption prove-dependencies bench clean
 
 help: ## This list. Variables: SUITE=sample|tidb|kubeblocks|cnpg CLUSTER=kind|gke|FILE WORKERS=2 ARGS=...
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-19s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -48,6 +48,12 @@ prove-diagnosis: $(READY) ## Stage each diagnosis case live, and check its findi
 
 prove-variants: $(READY) ## Each broken variant of the sample operator turns the right scenario red
 	$(PROOF) proofs/test_variants.py -v $(ARGS)
+
+prove-checks: $(READY) ## Real damage to a database turns each check red, and its undamaged twin stays green
+	$(PROOF) proofs/test_checks.py -v $(ARGS)
+
+prove-faults: $(READY) ## Faults that overlap do not heal each other, and one that ends early is inconclusive
+	$(PROOF) proofs/test_faults.py -v $(ARGS)
 
 prove-interrupts: $(READY) ## Ctrl-C, SIGTERM and SIGKILL leak nothing
 	$(PROOF) proofs/test_interrupts.py -v $(ARGS)

@@ -30,7 +30,7 @@ from seatrial.record.redaction import Redactor
 from seatrial.site import Site
 from seatrial.wait.evidence import Investigator
 from seatrial.wait.waiter import Waiter
-from seatrial.workload.ledger import HEADER, Ledger
+from seatrial.workload.ledger import HEADER, open_ledger
 from seatrial.workload.writes import Writes
 from tests.support.needs import ROOT
 
@@ -153,11 +153,12 @@ def test_the_example_definitions_are_valid(provider, project):
     assert configure(Settings(cluster=f"e2e/{provider}.yaml"))[0] == provider
 
 
-def test_the_example_ledger_reads_as_described():
+def test_the_example_ledger_reads_as_described(tmp_path):
     (text,) = [text for text in blocks("text") if text.startswith(HEADER)]
-    ledger = Ledger(stall=6)
-    ledger.extend(text)
-    assert (list(ledger.acknowledged), ledger.rejected, ledger.unknown, ledger.stopped) == ([1], 1, 1, True)
+    (tmp_path / "ledger").write_text(text)
+    history = open_ledger(tmp_path / "ledger", stall=6)
+    assert (list(history.acknowledged()), list(history.with_outcome("U")), list(history.lost())) == ([1], [2], [])
+    assert history.read_back
 
 
 def test_the_shown_output_is_what_explain_prints(seatrial, monkeypatch):

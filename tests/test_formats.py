@@ -22,7 +22,7 @@ from seatrial.record.playback import Recording
 from seatrial.report.timeline import write_timeline
 from seatrial.testbed.namespaces import abandoned_namespaces
 from seatrial.testbed.runs import Run
-from seatrial.workload.ledger import HEADER, Ledger
+from seatrial.workload.ledger import open_ledger
 
 KIND, GKE = "seatrial-a1b2c3", "seatrial-d4e5f6"
 REFUSAL = "has format version 2; this seatrial reads up to 1. Upgrade seatrial."
@@ -69,13 +69,25 @@ def test_a_newer_recording_is_refused(stored, seatrial):
 
 
 def test_a_ledger_of_a_writer_that_was_killed_once(stored):
-    text = (stored / "recording/ledgers/writer-db.txt").read_text()
-    assert text.startswith(HEADER)
-    ledger = Ledger(stall=5)
-    ledger.extend(text)
-    assert list(ledger.acknowledged) == [1, 2, 3, 6, 10_000_001, 10_000_002, 10_000_003]
-    assert (ledger.rejected, ledger.unknown, ledger.stopped) == (1, 1, True)
-    assert ledger.last_error == "TimeoutError: no answer"
+    history = open_ledger(stored / "recording/ledgers/writer-db.txt", stall=5)
+    assert list(history.acknowledged()) == [1, 2, 3, 6, 10_000_001, 10_000_002, 10_000_003]
+    assert [list(history.with_outcome(letter)) for letter in "RU"] == [[4], [5]]
+    assert history.awake == [[1798185362.772, 1798185363.324], [1798185363.462, 1798185363.613]]
+    assert history.last_error == "TimeoutError: no answer"
+
+
+def test_a_ledger_with_reads_and_several_writers():
+    history = open_ledger(Path(__file__).with_name("stored") / "2/ledger.txt", stall=5)
+    assert (list(history.acknowledged()), list(history.lost())) == ([1, 2, 10_000_001], [2])
+    assert [list(history.with_outcome(letter)) for letter in "WRU"] == [[3], [10_000_003], [10_000_002]]
+    assert (len(history.reads), history.name_of("10.0.0.7:5432")) == (3, "db-0")
+    assert history.survey["db-1"].error == "DatabaseError: refused"
+
+
+def test_a_newer_ledger_is_refused(tmp_path):
+    (path := tmp_path / "ledger.txt").write_text("seatrial-ledger 3\n")
+    with pytest.raises(UsageError, match="Upgrade seatrial"):
+        open_ledger(path, stall=5)
 
 
 def test_a_journal_of_every_fault(stored):

@@ -1,5 +1,6 @@
-"""The writer's script and its clients, as they run in the pod, against real PostgreSQL and MySQL servers."""
+"""The program of the client pod, with each shipped client, against a real server."""
 
+import base64
 import contextlib
 import json
 import os
@@ -7,157 +8,108 @@ import shutil
 import signal
 import subprocess
 import sys
-import tempfile
+import zlib
 from pathlib import Path
 
-import pg8000.native
 import psutil
-import pymysql
 import pytest
 
+from seatrial import Promises
+from seatrial.workload.checks import check_history
+from seatrial.workload.checks.case import Case
 from seatrial.workload.drivers import drivers_zip
-from seatrial.workload.ledger import Ledger
+from seatrial.workload.history import History
+from seatrial.workload.ledger import add_line
 from seatrial.workload.pod import writer
-from tests.support.needs import eventually, free_port, programs
-
-PASSWORD = "p$(a)ss'word"
-
-
-class Server:
-    def __init__(self, command, **options):
-        self.process = subprocess.Popen(
-            command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True, **options
-        )
-        eventually(self._answers)
-
-    def _answers(self):
-        with contextlib.suppress(Exception):
-            self.run("select 1")
-            return True
-
-    def close(self):
-        os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.wait()
-
-
-class Postgres(Server):
-    protocol, user, table, version = "postgres", "postgres", "t", "17.5"
-    read_only = ("alter system set default_transaction_read_only = on", "select pg_reload_conf()")
-
-    def __init__(self, folder):
-        self.port = free_port()
-        prefix, as_user = Path(tempfile.gettempdir(), "seatrial-test-postgres"), {}
-        if os.geteuid() != 0:
-            prefix = programs("postgresql==17.5").parent
-        else:  # it refuses root, and nobody else may enter root's cache
-            shutil.rmtree(prefix, ignore_errors=True)
-            shutil.copytree(programs("postgresql==17.5", runs_at=str(prefix)).parent, prefix, symlinks=True)
-            as_user = {"user": 65534, "cwd": folder}
-            folder.chmod(0o777)
-        (folder / "password").write_text(PASSWORD)
-        initdb = [prefix / "bin/initdb", "-D", folder / "data", "-U", "postgres", "-A", "scram-sha-256", "--no-sync"]
-        subprocess.run([*initdb, "--pwfile", folder / "password"], check=True, **as_user)
-        super().__init__(
-            [prefix / "bin/postgres", "-D", folder / "data", "-p", str(self.port), "-k", "", "-F"], **as_user
-        )
-
-    def run(self, statement):
-        with pg8000.native.Connection("postgres", host="127.0.0.1", port=self.port, password=PASSWORD) as connection:
-            connection.run(statement)
-
-
-class MySql(Server):
-    protocol, user, table, version = "mysql", "app", "seatrial.t", "8.0.33"
-    read_only = ("set global super_read_only = 1",)
-
-    def __init__(self, folder):
-        self.port = free_port()
-        mysqld = [programs("mysql-server==8.0.33") / "mysqld", "--no-defaults", f"--datadir={folder}/data"]
-        mysqld += ["--user=root"] * (os.geteuid() == 0) + [
-            "--innodb-redo-log-capacity=8M",
-            "--innodb-flush-method=nosync",
-        ]
-        subprocess.run([*mysqld, "--initialize-insecure"], check=True, capture_output=True)
-        super().__init__(
-            [*mysqld, f"--port={self.port}", "--bind-address=127.0.0.1", f"--socket={folder}/s", "--mysqlx=off"]
-        )
-        self.run("create user app identified by %s", PASSWORD)
-        self.run("grant all on *.* to app")
-
-    def run(self, statement, *values):
-        with pymysql.connect(host="127.0.0.1", port=self.port, user="root", autocommit=True) as connection:
-            connection.cursor().execute(statement, values or None)
+from tests.support.databases import Etcd, MySql, Postgres, Valkey
+from tests.support.needs import eventually
 
 
 class Pod:
     def __init__(self, folder, server):
         shutil.copy(writer.__file__, folder)
         shutil.copy(Path(writer.__file__).with_name(f"{server.protocol}.py"), folder / "client.py")
-        (folder / "drivers.zip").write_bytes(drivers_zip(server.protocol))
-        assert (folder / "drivers.zip").stat().st_size < 700_000, "in base64 it must fit in a ConfigMap"
-        target = {
-            "host": "127.0.0.1",
-            "port": server.port,
-            "database": "",
-            "table": "t",
-            "timeout": 3,
-            "interval": 0.01,
-            "connection": None,
-        }
-        self._env = {
-            "LEDGERS": str(folder),
-            "TARGET": json.dumps(target),
-            "DB_USER": server.user,
-            "DB_PASSWORD": PASSWORD,
-            "WRITE": "yes",
-        }
+        if drivers := drivers_zip(server.protocol):
+            (folder / "drivers.zip").write_bytes(drivers)
+        assert len(drivers) < 700_000, "in base64 it must fit in a ConfigMap"
+        self.password = folder / "password"
+        self.password.write_text(server.password)
+        target = {"host": server.host, "port": server.port, "database": server.database, "table": "t"}
+        self._env = {"LEDGERS": str(folder), "TARGET": json.dumps(target | {"timeout": 3, "scale": 1})}
+        self._env |= {"DB_USER": server.user, "DB_PASSWORD_FILE": str(self.password)}
         self._command = [sys.executable, "-S", folder / "writer.py"]  # -S: the zip alone must supply the drivers
+        self.members, self.writers = {"db-0": server.host}, 4
         self.start()
 
     def start(self):
-        self.process = subprocess.Popen(self._command, env=self._env)
+        self.process = subprocess.Popen(self._command, env=self._env, start_new_session=True)
 
-    def kill(self):
-        self.process.kill()
+    def close(self):
+        os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
 
     def ask(self, *question):
         return json.loads(subprocess.check_output([*self._command, *question], env=self._env))
 
-    def ledger(self):
-        ledger = Ledger(6)
-        ledger.extend(self.ask("ledger", "0")["text"])
-        return ledger
+    def order(self):
+        order = {"writers": self.writers, "members": self.members, "burst": 5, "interval": 0.05, "shift": 0}
+        return self.ask("order", json.dumps(order), "0")
+
+    def history(self):
+        history = History(9)
+        for line in zlib.decompress(base64.b64decode(self.order()["packed"])).decode().split("\n"):
+            add_line(history, line)
+        return history
+
+    def checks(self):
+        self.writers = 0
+        eventually(lambda: not self.order()["busy"])
+        self.ask("survey", json.dumps(self.members))
+        return check_history(Case(subject="db", history=self.history(), promises=Promises()))
 
 
-@pytest.mark.parametrize("kind", [Postgres, MySql])
-def test_each_outcome_is_told_apart_and_a_loss_is_found(kind, tmp_path):
-    with tempfile.TemporaryDirectory() as data, contextlib.closing(kind(Path(data))) as server:
-        pod = Pod(tmp_path, server)
-        try:
-            eventually(lambda: len(pod.ledger().acknowledged) >= 5)
-            assert pod.ask("version").startswith(server.version)
+@pytest.mark.parametrize("kind", [Postgres, MySql, Valkey, Etcd])
+def test_a_sound_server_passes_every_check_though_the_pod_is_killed(kind, tmp_path):
+    with contextlib.closing(kind()) as server, contextlib.closing(Pod(tmp_path, server)) as pod:
+        eventually(lambda: len(pod.history().streams) == 4)
+        pod.close()
+        pod.start()
+        eventually(lambda: len((history := pod.history()).streams) == 8 and len(history.reads) > 4)
+        assert pod.ask("probe", json.dumps(pod.members)) == ["db-0"]
+        assert pod.ask("version")[0].isdigit()
+        assert [check for check in pod.checks() if check.status != "passed"] == []
 
-            pod.kill()
-            pod.start()
-            eventually(lambda: pod.ledger().acknowledged[-1] > writer.IDS_PER_LIFE)
-            assert pod.ledger().lost(pod.ask("ids")) == []
 
-            everyone = [server.process.pid, *(child.pid for child in psutil.Process(server.process.pid).children())]
+def test_each_outcome_is_told_apart_and_damage_is_found(tmp_path):
+    with contextlib.closing(Postgres()) as server, contextlib.closing(Pod(tmp_path, server)) as pod:
+        eventually(lambda: {2, 3, 4} <= set(pod.history().acknowledged()))
+        everyone = [server.process.pid, *(child.pid for child in psutil.Process(server.process.pid).children())]
+        for sent, letter in ((signal.SIGSTOP, "U"), (signal.SIGCONT, "")):
             for pid in everyone:
                 with contextlib.suppress(ProcessLookupError):
-                    os.kill(pid, signal.SIGSTOP)
-            eventually(lambda: pod.ledger().unknown)
-            for pid in everyone:
-                with contextlib.suppress(ProcessLookupError):
-                    os.kill(pid, signal.SIGCONT)
+                    os.kill(pid, sent)
+            eventually(lambda letter=letter: not letter or pod.history().with_outcome(letter))
 
-            server.run(f"delete from {server.table} where id in (2, 3)")
-            assert pod.ledger().lost(pod.ask("ids")) == [2, 3]
+        server.run("delete from t where id in (2, 3); update t set payload = '' where id = 4")
+        server.run("alter system set default_transaction_read_only = on")
+        server.run("select pg_reload_conf()")
+        eventually(lambda: pod.history().last_error.startswith("Rejected: cannot execute INSERT in a read-only"))
+        assert [check.details[0] for check in pod.checks() if check.status == "failed"] == ["ids: 2-3", "ids: 4"]
 
-            for statement in server.read_only:
-                server.run(statement)
-            eventually(lambda: "only" in pod.ledger().last_error)
-            assert pod.ledger().last_error.startswith("Rejected")
-        finally:
-            pod.kill()
+
+def test_the_clients_follow_a_new_password(tmp_path):
+    with contextlib.closing(Postgres()) as server, contextlib.closing(Pod(tmp_path, server)) as pod:
+        eventually(lambda: len(pod.history().streams) == 4)
+        server.run("alter user postgres password 'new'")
+        eventually(lambda: "password authentication failed" in pod.history().last_error)
+        assert "password authentication failed" in pod.ask("probe", "{}")["error"]
+        refused = max(pod.history().with_outcome("R"))
+        pod.password.write_text("new")
+        eventually(lambda: max(pod.history().acknowledged()) > refused)
+
+
+def test_a_client_file_that_cannot_be_loaded_is_the_users_mistake(tmp_path):
+    shutil.copy(writer.__file__, tmp_path)
+    (tmp_path / "client.py").write_text("import absent_driver")
+    answer = subprocess.check_output([sys.executable, tmp_path / "writer.py", "probe", "{}"])
+    assert json.loads(answer) == {"mistake": "ModuleNotFoundError: No module named 'absent_driver'"}

@@ -1,5 +1,6 @@
-"""A long stream of writes: reading its ledger, and all that the verdict asks of it."""
+"""A long history: reading its ledger, and every check on it."""
 
+import json
 import random
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,53 +8,74 @@ from pathlib import Path
 from benchmarks.rig.bench import Bench
 from benchmarks.rig.cost import costed, new_process
 from benchmarks.rig.figures import Figure, growth
-from seatrial.workload.ledger import Ledger
-from seatrial.workload.pod.writer import CHUNK, as_ranges
+from seatrial import Promises
+from seatrial.workload.checks import check_history
+from seatrial.workload.checks.case import Case
+from seatrial.workload.history import ALWAYS
+from seatrial.workload.ids import Ids
+from seatrial.workload.ledger import HEADER, open_ledger
+from seatrial.workload.pauses import longest_gap
+from seatrial.workload.pod.writer import IDS_PER_STREAM, SERVICE
 
-_USUAL_WRITES = 100_000
+_USUAL_OPERATIONS = 100_000
 _LOST = 100
-_OUTAGE_EVERY = 20_000
+_WRITERS = 4
+_READ_EVERY = 200
+_FAILOVER_EVERY = 50_000
+_MEMBERS = ("db-0", "db-1", "db-2")
 
 
 def many_writes(bench: Bench) -> Iterator[Figure]:
     costs = []
-    for writes in (_USUAL_WRITES * scale for scale in bench.scales):
+    for operations in (_USUAL_OPERATIONS * scale for scale in bench.scales):
         path = bench.folder() / "ledger"
-        acknowledged = _write_ledger(path, writes)
-        lost = set(random.Random(0).sample(acknowledged, _LOST))
-        present = as_ranges([number for number in acknowledged if number not in lost])
+        lost = _write_ledger(path, operations)
         with new_process() as process:
-            found, cost = process.submit(costed, _judge, path, present).result()
+            (found, failures), cost = process.submit(costed, _judge, path).result()
         costs.append(cost)
-        yield Figure(f"the verdict on {writes:,} writes", cost.wall, "s", detail=str(cost))
-        yield Figure(f"mistakes about the {_LOST} lost ones", len(lost.symmetric_difference(found)), at_most=0)
-    yield from growth("the ledger's CPU time", [cost.cpu for cost in costs])
-    yield from growth("the ledger's memory", [cost.megabytes for cost in costs])
+        yield Figure(f"every check on {operations:,} writes", cost.wall, "s", at_most=10, detail=str(cost))
+        yield Figure("its memory", cost.megabytes, "MB", at_most=300)
+        yield Figure(f"mistakes about the {_LOST} lost ones", len(lost ^ set(found)) + abs(failures - 1), at_most=0)
+    yield from growth("the checks' CPU time", [cost.cpu for cost in costs])
+    yield from growth("the checks' memory", [cost.megabytes for cost in costs])
 
 
-def _write_ledger(path: Path, writes: int) -> list[int]:
-    """Returns the acknowledged ids. Now and then an outage leaves one write unknown, and rejects the next."""
-    acknowledged, now = [], 1.8e9
+def _write_ledger(path: Path, writes: int) -> set[int]:
+    """200 writes and four reads a second. Each failover rejects some writes. Returns the lost ids."""
+    now, primary, runs = 1.8e9, _MEMBERS[0], [[] for _ in range(_WRITERS)]
     with path.open("w") as file:
-        file.write(f"S 0 {now:.3f}\n")
-        for number in range(1, writes + 1):
-            place = number % _OUTAGE_EVERY
-            outcome = "U" if place == 100 else "R" if 100 < place < 150 else "A"
-            now += 0.02 if outcome == "A" else 0.2
-            file.write(f"{outcome} {number} {now:.3f}{' Overdue: no answer in 3 s' if outcome == 'U' else ''}\n")
-            if outcome == "A":
-                acknowledged.append(number)
-        file.write(f"E 0 {now:.3f}\n")
-    return acknowledged
 
+        def note(*entry: object) -> None:
+            file.write(json.dumps(entry, separators=(",", ":")) + "\n")
 
-def _judge(path: Path, present: list[list[int]]) -> list[int]:
-    ledger = Ledger(stall=6)
-    with path.open() as file:
-        while text := file.read(CHUNK) + file.readline():
-            ledger.extend(text)
-    lost = ledger.lost(present)
-    ledger.time_of(lost[-1])
-    ledger.longest_gap()
-    ledger.per_second()
+        def read(letter: str, ids: Ids) -> None:
+            for asked in (SERVICE, *_MEMBERS):
+                answer = asked or primary, asked in (SERVICE, primary), ids.ranges, [] if letter == "V" else None, ""
+                note(letter, asked, round(now + 0.001, 3), round(now + 0.002, 3), *answer)
+
+        file.write(HEADER)
+        note("S", now)
+        for count in range(writes):
+            stream = count % _WRITERS
+            number, is_down = stream * IDS_PER_STREAM + count // _WRITERS + 1, 100 < count % _FAILOVER_EVERY < 300
+            primary = _MEMBERS[(count + _FAILOVER_EVERY - 200) // _FAILOVER_EVERY % 3]
+            start, now = now, round(now + (0.05 if is_down else 0.005), 3)
+            note("R" if is_down else "A", f"w{stream + 1}", start, now, primary, number, "refused" * is_down)
+            if not is_down and runs[stream] and runs[stream][-1][1] == number - 1:
+                runs[stream][-1][1] = number
+            elif not is_down:
+                runs[stream].append([number, number])
+            if count % _READ_EVERY == 0:
+                read("G", Ids(run for own in runs for run in own))
+        acknowledged = Ids(run for own in runs for run in own)
+        lost = set(random.Random(0).sample(list(acknowledged), _LOST))
+        read("V", acknowledged - Ids.of(lost))
     return lost
+
+
+def _judge(path: Path) -> tuple[list[int], int]:
+    history = open_ledger(path, stall=9)
+    checks = check_history(Case(subject="db", history=history, promises=Promises()))
+    longest_gap(history, ALWAYS)
+    history.per_second()
+    return list(history.lost()), sum(check.status != "passed" for check in checks)

@@ -57,6 +57,8 @@ class TestWorkload:
     def test_the_ledger_outlives_the_writers_node(self, database, cluster, monkeypatch):
         db = database()
         db.wait(has_field("spec.replicas", 1), timeout=5)
+        clients = db._workload.clients
+        clients.close()
         with pytest.raises(UsageError, match=r"use db\.wait"):
             cluster.wait("Pod", "db-0", ready)
         node = next(name for name in cluster.workers() if name != db.primary().node)
@@ -68,10 +70,10 @@ class TestWorkload:
         ]
         monkeypatch.setattr("seatrial.workload.client_pod._preferences", lambda _: pinned)
         with db.writing() as writes:
-            assert writes._pod.node == node
+            assert clients.pod.node == node
             with cluster.node_down(node, brief=True):
                 time.sleep(10)
             db.wait(ready)
         writes.assert_none_lost()
-        assert writes._ledger.acknowledged[0] < 100 < 10_000_000 < writes._ledger.acknowledged[-1]
+        assert sorted(clients.history.streams) == list(range(8)), "four writers before the cut, and four after it"
         assert writes.longest_gap() < 5

@@ -13,6 +13,7 @@ from seatrial.record.recorder import Recorder
 from seatrial.record.redaction import Redactor
 from seatrial.site import Site
 from seatrial.testbed.cluster import Cluster
+from seatrial.testbed.final_checks import FinalChecks
 from seatrial.wait.evidence import Investigator
 from seatrial.wait.waiter import Waiter
 from tests.support.needs import eventually
@@ -73,7 +74,7 @@ class Stage(Listener):
         self.suite.profile = self.profile
 
     def database(self):
-        self.db = Played(self.cluster, "db", None, None)
+        self.db = Played(self.cluster, "db", None, None, FinalChecks(self.waiter.steps))
         self.cluster.apply(self.profile._objects(self.db.spec))
         self.on_create()
         return self.db
