@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks import clusters, overhead, waits
-from benchmarks.load import flakes, leaks, ledger, recorder
+from benchmarks.load import flakes, leaks, ledger, recorder, text
 from benchmarks.rig.bench import Bench
 from benchmarks.rig.figures import Figure
 
@@ -23,6 +23,8 @@ BENCHMARKS: dict[str, Callable[[Bench], Iterable[Figure | Future[Figure]]]] = {
     "wait-quiet": waits.quiet,
     "plugin": overhead.unrelated_run,
     "recorder": recorder.record_and_explain,
+    "transcript": text.long_transcript,
+    "long-log": text.long_log,
     "ledger": ledger.many_writes,
     "leaks": leaks.many_tests,
     "flakes": flakes.long_history,
