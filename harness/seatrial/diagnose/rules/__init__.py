@@ -11,11 +11,13 @@ from seatrial.diagnose.rules import (
     operator,
     pods,
     progress,
+    quotas,
     reports,
     scheduling,
     services,
     storage,
     watching,
+    wiring,
 )
 
 RULES: tuple[Rule, ...] = (
@@ -23,13 +25,18 @@ RULES: tuple[Rule, ...] = (
     cluster.nodes,
     lifecycle.rollouts,
     progress.endless_rolls,
+    quotas.absent_for_lack_of_quota,
     storage.claims,
     admission.refused_pods,
     scheduling.unscheduled_pods,
     addresses.waiting_pods,
     pods.troubled_pods,
+    wiring.shared_ports,
     jobs.held_by_sidecars,
     services.services,
+    wiring.protocols,
+    wiring.addresses_in_environment,
+    wiring.needed_and_scaled_to_zero,
     lifecycle.budgets,
     lifecycle.deletions,
     members.complaints,
@@ -39,4 +46,5 @@ RULES: tuple[Rule, ...] = (
     jobs.failed,
     reports.troubled_resources,
     progress.stalls,
+    wiring.unreached_services,
 )

@@ -116,7 +116,12 @@ def _likeness(selector: dict[str, str], pod: Obj, service_name: str) -> float:
             and (value in labels.values() or bool(difflib.get_close_matches(f"{key}={value}", pairs, 1, 0.9)))
         )
 
-    score = sum(1 if labels.get(key) == value else 0.5 if nearly(key, value) else 0 for key, value in selector.items())
+    score = sum(
+        1.0 if labels.get(key) == value else 0.5 if nearly(key, value) else 0.0 for key, value in selector.items()
+    )
+    if score == 0.5 and len(selector) == 1:  # many applications' names are somewhat alike: take the nearest
+        [(key, value)] = selector.items()
+        score += difflib.SequenceMatcher(None, value, labels.get(key, "")).ratio() / 10
     return score or (0.5 if re.fullmatch(rf"{re.escape(service_name)}-\d+", name_of(pod)) else 0)
 
 

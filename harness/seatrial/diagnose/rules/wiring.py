@@ -1,0 +1,247 @@
+"""Pods that run, and are wired to something that does not answer: a wrong address, port or protocol, or no route."""
+
+import difflib
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from seatrial.diagnose.findings import Depth, Finding
+from seatrial.diagnose.logs import log_of, message_of
+from seatrial.diagnose.rules.addresses import named_services
+from seatrial.diagnose.rules.pods import troubles_of
+from seatrial.diagnose.rules.services import selected_by, trouble_of, workloads_of
+from seatrial.model.marks import HELPER_LABEL
+from seatrial.model.objects import Obj, Ref, condition_of, dig, labels_of, name_of, namespace_of, parse_time
+from seatrial.model.pods import containers_of, is_finished, is_ready, node_of, statuses_of
+from seatrial.model.snapshot import Snapshot
+
+_ADDRESS = re.compile(r"(?:^|[/@,\s])([a-z][a-z0-9-]*)(?:\.([a-z0-9-]+)\.svc[a-z.]*)?:(\d{2,5})(?![\w.:-])")
+_NO_ANSWER = re.compile(r"refused|timed? ?out|no route|unreachable|unavailable|failed to connect", re.I)
+_NO_NAME = re.compile(r"no such host|zero addresses|resol(?:ve|ution)|NXDOMAIN|ENOTFOUND|unknown ?host|not known", re.I)
+_NO_ROUTE = re.compile(r"dial tcp \S+ i/o timeout|connect(?:ion|:)? ?timed? ?out|no route to host", re.I)
+_SET_TO_LISTEN = r"(?i)(?:status|listen|bind|admin|metrics)[-_.]?(?:port|addr\w*)\W[^,a-z]{{0,20}}?(?<!\d){}(?![\d.])"
+_RECENT = 60
+_LINES_READ = 60
+
+
+class _Address(NamedTuple):
+    variable: str
+    service: Ref
+    port: int
+
+
+def addresses_in_environment(snapshot: Snapshot) -> Iterator[Finding]:
+    """A variable may be unused, so it counts only if a log complains of its address."""
+    for pod in snapshot.all("Pod"):
+        ref = Ref.of(pod)
+        missing = []
+        for address in _addresses(pod):
+            if snapshot.lacks(address.service):
+                missing.append(address)
+            elif service := snapshot.get(address.service):
+                yield from _wrong_port(snapshot, pod, address, service)
+        complaints = _complaints(snapshot, pod, _NO_NAME) if missing else []
+        others = [name_of(service) for service in snapshot.all("Service", ref.namespace)] if complaints else []
+        named = [address for address in missing if any(address.service.name in text for text in complaints)]
+        # gRPC does not say which name it could not resolve.
+        nameless = any("zero addresses" in text for text in complaints)
+        missing.sort(key=lambda address: not difflib.get_close_matches(address.service.name, others, 1, 0.8))
+        for address in named or (missing[:1] if nameless else []):
+            yield Finding(
+                cause="service.missing",
+                object=address.service,
+                summary=f"{address.service} does not exist, and {ref} looks for it",
+                evidence=(
+                    f"its {address.variable} names it",
+                    complaints[-1],
+                    f"Services there: {', '.join(others[:8])}",
+                ),
+                advice=f"create the Service, or correct {address.variable}",
+                via=(ref,),
+            )
+
+
+def _wrong_port(snapshot: Snapshot, pod: Obj, address: _Address, service: Obj) -> Iterator[Finding]:
+    ports = [port.get("port") for port in dig(service, "spec.ports", [])]
+    if ports and address.port not in ports and dig(service, "spec.clusterIP") not in (None, "", "None"):
+        for said in _complaints_of_port(snapshot, service, address.port)[-1:]:
+            yield Finding(
+                cause="service.port",
+                object=address.service,
+                summary=f"{Ref.of(pod)} asks {address.service} for port {address.port}, "
+                f"but it has only {', '.join(map(str, ports))}",
+                evidence=(f"the port comes from its variable {address.variable}", said),
+                advice="make the two ports agree",
+                via=(Ref.of(pod),),
+            )
+
+
+def protocols(snapshot: Snapshot) -> Iterator[Finding]:
+    """A declared port is TCP by default, so a name, a probe or a client must show that TCP is meant."""
+    for service in snapshot.all("Service"):
+        ports = dig(service, "spec.ports", [])
+        over_tcp = {port.get("port") for port in ports if port.get("protocol", "TCP") == "TCP"}
+        for port in (port for port in ports if port.get("port") not in over_tcp):
+            target = port.get("targetPort") or port.get("port")
+            containers = [container for pod in selected_by(snapshot, service) for container in containers_of(pod)]
+            declared = {
+                entry.get("protocol", "TCP")
+                for container in containers
+                for entry in container.get("ports") or []
+                if target in (entry.get("containerPort"), entry.get("name"))
+            }
+            if declared != {"TCP"}:
+                continue
+            said = _complaints_of_port(snapshot, service, port.get("port"))[-1:]
+            is_named_so = re.match(r"(?:http|grpc|tcp)(?:-|$)", port.get("name", ""))
+            if said or is_named_so or any(target in _probed_ports(container) for container in containers):
+                yield Finding(
+                    cause="service.protocol",
+                    object=Ref.of(service),
+                    summary=f"{Ref.of(service)} forwards port {port.get('port')} as {port['protocol']}, "
+                    "but its pods serve it over TCP",
+                    evidence=tuple(said),
+                    advice="set the port's protocol to TCP",
+                )
+
+
+def needed_and_scaled_to_zero(snapshot: Snapshot) -> Iterator[Finding]:
+    """Zero replicas may be meant, above all where an operator has set them. Not if a running pod is pointed there."""
+    idle = [w for kind in ("Deployment", "StatefulSet") for w in snapshot.all(kind) if dig(w, "spec.replicas") == 0]
+    idle = [workload for workload in idle if not dig(workload, "metadata.ownerReferences")]
+    for service in snapshot.all("Service") if idle else ():
+        workloads = workloads_of(snapshot, service)
+        if not workloads or any(workload not in idle for workload in workloads) or selected_by(snapshot, service):
+            continue
+        named = re.compile(rf"(?://|[:=@] ?|^){re.escape(name_of(service))}(?![\w-])", re.M)
+        for pod in filter(is_ready, snapshot.all("Pod", namespace_of(service))):
+            if place := next((place for place, text in _settings(snapshot, pod) if named.search(text)), None):
+                yield Finding(
+                    cause="service.scaled-to-zero",
+                    object=Ref.of(workloads[0]),
+                    summary=f"{Ref.of(workloads[0])} is scaled to 0 replicas, so nothing answers at {Ref.of(service)}",
+                    evidence=(f"{Ref.of(pod)} is pointed there by {place}",),
+                    advice="scale it up",
+                    depth=Depth.LIKELY,
+                    via=(Ref.of(pod), Ref.of(service)),
+                )
+                break
+
+
+def shared_ports(snapshot: Snapshot) -> Iterator[Finding]:
+    """The containers of a pod share one network, so the second to bind a port fails."""
+    for pod in snapshot.all("Pod"):
+        running = {
+            status.get("name") for status in statuses_of(pod) if status.get("ready") and dig(status, "state.running")
+        }
+        if is_ready(pod) or not running or not any(t.cause == "container.crash" for t in troubles_of(snapshot, pod)):
+            continue
+        for container in dig(pod, "spec.containers", []):
+            lines = log_of(snapshot, pod, container["name"])[-_LINES_READ:]
+            if container["name"] in running or (lines and not any("in use" in line.text for line in lines)):
+                continue
+            for port in sorted(_declared_ports(container)):
+                for other in (c for c in containers_of(pod) if c["name"] in running and _listens_on(c, port)):
+                    yield Finding(
+                        cause="container.port-taken",
+                        object=Ref.of(pod),
+                        summary=f"container {container['name']} of {Ref.of(pod)} keeps exiting, and its port {port} "
+                        f"is probably already in use: container {other['name']} is set to listen on it",
+                        advice="give one of the two another port",
+                    )
+
+
+def unreached_services(snapshot: Snapshot) -> Iterator[Finding]:
+    """Connections that get no answer at all, to a Service with nothing wrong, are lost in the network."""
+    if snapshot.faults or not snapshot.now_is_exact:
+        return
+    clients = [pod for pod in snapshot.all("Pod") if is_ready(pod) and HELPER_LABEL not in labels_of(pod)]
+    for pod in clients:
+        said = _complaints(snapshot, pod, _NO_ROUTE, dated=True)
+        if len(said) < 3:
+            continue
+        # An error is passed on from client to client. It began at the one that is pointed at the Service.
+        named = named_services(snapshot, namespace_of(pod), said[-1])
+        pointed = [found for address in _addresses(pod) if (found := snapshot.get(address.service))]
+        suspects = [service for service in named if service in pointed or not pointed] if named else pointed
+        if len(suspects) == 1 and _is_sound(snapshot, suspects[0]):
+            service, node = Ref.of(suspects[0]), Ref("Node", "", node_of(pod))
+            yield Finding(
+                cause="service.unreachable",
+                object=service,
+                summary=f"{Ref.of(pod)} on {node} gets no answer from {service}, although its pods are ready: "
+                "suspect that node's kube-proxy or network plugin",
+                evidence=(f'x{len(said)} "{said[-1]}"',),
+                advice=f"check kube-proxy on {node.name}, and any NetworkPolicy",
+                depth=Depth.SYMPTOM,
+                via=(Ref.of(pod),),
+            )
+
+
+def _is_sound(snapshot: Snapshot, service: Obj) -> bool:
+    pods = selected_by(snapshot, service)
+    came_up = [parse_time(condition_of(pod, "Ready").get("lastTransitionTime")) or 0 for pod in pods]
+    return (
+        bool(pods)
+        and all(map(is_ready, pods))
+        and snapshot.now - max(came_up) > _RECENT
+        and not snapshot.all("NetworkPolicy", namespace_of(service))
+        and not trouble_of(snapshot, service)
+    )
+
+
+def _addresses(pod: Obj) -> Iterator[_Address]:
+    for container in containers_of(pod) if not is_finished(pod) else ():
+        for variable in container.get("env") or []:
+            for name, namespace, port in _ADDRESS.findall(str(variable.get("value", ""))[:1000]):
+                if name != "localhost":
+                    yield _Address(
+                        str(variable.get("name")), Ref("Service", namespace or namespace_of(pod), name), int(port)
+                    )
+
+
+def _settings(snapshot: Snapshot, pod: Obj) -> Iterator[tuple[str, str]]:
+    """Each variable and each ConfigMap of the pod, with its text."""
+    maps = [dig(volume, "configMap.name") for volume in dig(pod, "spec.volumes", [])]
+    # A program may also read its ConfigMap through the API. Then only the name ties the two.
+    app = re.sub(r"-(?:\d+|\w+-\w{5})$", "-", name_of(pod))
+    maps += [name for name in map(name_of, snapshot.all("ConfigMap", namespace_of(pod))) if name.startswith(app)]
+    for container in containers_of(pod):
+        maps += [dig(source, "configMapRef.name") for source in container.get("envFrom") or []]
+        for variable in container.get("env") or []:
+            if re.search(r"(?i)host|addr|url|uri|endpoint|server|dsn", str(variable.get("name"))):
+                yield f"its variable {variable.get('name')}", str(variable.get("value", ""))
+    for ref in (Ref("ConfigMap", namespace_of(pod), name) for name in maps if name):
+        yield from ((str(ref), str(text)) for text in dig(snapshot.get(ref), "data", {}).values())
+
+
+def _complaints(snapshot: Snapshot, pod: Obj, pattern: re.Pattern[str], *, dated: bool = False) -> list[str]:
+    """From the recent lines of its running containers."""
+    runs = ((status.get("name", ""), dig(status, "state.running")) for status in statuses_of(pod))
+    lines = (line for name, run in runs if run for line in log_of(snapshot, pod, name, run)[-_LINES_READ:])
+    recent = (line for line in lines if (snapshot.now - line.time <= _RECENT if line.time else not dated))
+    return [message_of(line.text) for line in recent if pattern.search(line.text)]
+
+
+def _complaints_of_port(snapshot: Snapshot, service: Obj, port: object) -> list[str]:
+    hosts = "|".join(re.escape(str(host)) for host in (name_of(service), dig(service, "spec.clusterIP") or "None"))
+    asked = re.compile(rf"(?<![\w.-])(?:{hosts})(?:\.[a-z][\w.-]*)?:{re.escape(str(port))}\b")
+    said = [f"from {Ref.of(pod)}: {text}" for pod in snapshot.all("Pod") for text in _complaints(snapshot, pod, asked)]
+    pasted = (line for source, lines in snapshot.logs.items() if not source.namespace for line in lines)
+    said += [message_of(line.text) for line in pasted if asked.search(line.text)]
+    return list(filter(_NO_ANSWER.search, said))
+
+
+def _declared_ports(container: Obj) -> set[int]:
+    return {port["containerPort"] for port in container.get("ports") or [] if port.get("protocol", "TCP") == "TCP"}
+
+
+def _probed_ports(container: Obj) -> list[object]:
+    probes = (container.get(f"{name}Probe") for name in ("liveness", "readiness", "startup"))
+    return [dig(probe, f"{action}.port") for probe in probes for action in ("tcpSocket", "httpGet", "grpc")]
+
+
+def _listens_on(container: Obj, port: int) -> bool:
+    variables = (f"{variable.get('name')}={variable.get('value')}" for variable in container.get("env") or [])
+    settings = " ".join(map(str, [*(container.get("command") or []), *(container.get("args") or []), *variables]))
+    return port in _declared_ports(container) or bool(re.search(_SET_TO_LISTEN.format(port), settings))
