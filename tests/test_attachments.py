@@ -85,6 +85,12 @@ def test_files_that_are_not_read_are_named_once(seatrial, tmp_path):
     ]
 
 
+def test_an_item_without_a_kind_is_not_dropped_in_silence(tmp_path):
+    items = [{"kind": "ConfigMap", "metadata": {"name": "a"}}, {"metadata": {"name": "b"}}]
+    result = explain_paths([str(write(tmp_path / "list.json", json.dumps({"kind": "List", "items": items})))])
+    assert result.passed_over == ["1 of the items in list.json, for lack of a kind or a metadata.name"]
+
+
 @pytest.mark.parametrize(
     ("place", "line"),
     [

@@ -4,7 +4,9 @@ import functools
 import json
 import lzma
 import re
+import tarfile
 import textwrap
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -20,7 +22,7 @@ CAPTURED = sorted(path.name.removesuffix(".txt.xz") for path in TEXTS.glob("*.tx
 # kubectl describe does not print what these turn on. The command does.
 HIDDEN = {
     "finalizer-blocks-delete": "kubectl get configmap,serviceaccount -o yaml",
-    "volumes-too-small": "kubectl get pvc,pv,storageclass -o yaml",
+    "template-order-rolls-for-ever": "kubectl get statefulset facts-main -o yaml",
 }
 
 
@@ -140,14 +142,57 @@ def test_a_row_alone_shows_a_crash_loop_and_asks_for_the_rest(header, squeeze, e
     assert first_cause(result) == ["container.crash"]
     pod = result.findings[0].object.name
     assert [gap.command for gap in result.gaps] == [
-        f"kubectl describe pod {pod} -n default",
-        f"kubectl logs {pod} --previous -n default",
+        f"kubectl describe pod {pod}",
+        f"kubectl logs {pod} --previous",
     ]
+
+
+@pytest.mark.parametrize(
+    ("refusals", "cause"),
+    [
+        ("2 node(s) didn't match Pod's node affinity/selector", "scheduling.selector"),
+        ("1 Insufficient cpu, 1 node(s) didn't match Pod's node affinity/selector", "scheduling.resources"),
+        (
+            "1 node(s) had untolerated taint {team: db}, 1 node(s) didn't match Pod's node affinity/selector",
+            "scheduling.taint",
+        ),
+        ("2 node(s) were unschedulable", "scheduling.cordoned"),
+        ("2 node(s) had volume node affinity conflict", "scheduling.volume-conflict"),
+    ],
+)
+def test_without_the_nodes_the_schedulers_message_tells(refusals, cause, explain):
+    control_plane = "1 node(s) had untolerated taint {node-role.kubernetes.io/control-plane: }"
+    pod = description_of("no-node-is-big-enough", r"\S+-0")
+    result = explain(
+        re.sub("0/. nodes are available: .*", f"0/3 nodes are available: {control_plane}, {refusals}.", pod)
+    )
+    assert first_cause(result) == [cause]
+    assert "kubectl describe nodes" in [gap.command for gap in result.gaps]
 
 
 def test_the_events_of_a_description_are_enough(explain):
     events = "Events:" + description_of("secret-key-missing", r"\S+-0").partition("\nEvents:")[2]
     assert first_cause(explain(events)) == ["config.key-missing"]
+
+
+def test_an_event_of_unknown_age_is_not_the_latest(explain):
+    events = "Events:" + description_of("config-map-missing", r"\S+-0").partition("\nEvents:")[2]
+    assert first_cause(explain(re.sub(r"(Scheduled +)\w+", r"\1<unknown>", events))) == ["config.missing"]
+
+
+@pytest.mark.parametrize(
+    ("table", "causes"),
+    [
+        (
+            "NAME    READY   PD     READY   DESIRE   AGE\nbasic   False   pd:1   1       3        5h",
+            ["operator.reports-trouble"],
+        ),
+        ("NAME    READY   PD     READY   DESIRE   AGE\nbasic   True    pd:1   3       3        5h", []),
+        ("NAME   ENDPOINT   STATUS   PROXY   AGE\nshop   shop.db    error            5h", ["operator.reports-trouble"]),
+    ],
+)
+def test_the_row_of_a_custom_resource(table, causes, explain):
+    assert first_cause(explain(table)) == causes
 
 
 def test_a_nameless_log_beside_one_crashed_pod_is_its_log(explain):
@@ -223,7 +268,7 @@ def test_what_was_not_understood_is_said_once_and_is_never_no_finding(seatrial, 
     code, output, errors = seatrial("explain", report)
     assert (code, errors, "No finding" in output) == (0, "", False)
     assert output.count("Passed over: 3 lines of report.txt (from line 1, ") == 1
-    report.write_text("It hangs.\nThe upgrade failed with an error.\n")
+    report.write_text("It hangs.\nIt began at 10:02:11, and the upgrade failed with an error.\n")
     code, output, errors = seatrial("explain", report)
     assert (code, output, "holds no Kubernetes object" in errors) == (2, "", True)
 
@@ -276,3 +321,36 @@ PIECES = [
 @given(lines=st.lists(st.sampled_from(PIECES) | st.text(max_size=20), max_size=25))
 def test_any_text_gives_findings_or_a_clear_message(lines, tmp_path_factory):
     _outcome("\n".join(lines), tmp_path_factory.mktemp("text"))
+
+
+SHARED = Path(__file__).parents[2] / "shared" / "cases"
+
+
+needs_shared = pytest.mark.skipif(
+    not SHARED.exists(), reason="other people's files lie in ../shared, which this checkout lacks"
+)
+
+
+@needs_shared
+def test_files_as_people_bring_them(seatrial):
+    wrong = []
+    for name, expected in json.loads((SHARED / "files/answers.json").read_text()).items():
+        found = json.loads(seatrial("explain", SHARED / "files" / name, "--json")[1])["findings"]
+        first = [json.dumps([f[key] for key in ("object", "cause", "summary", "evidence")]) for f in found[:1]]
+        if not (first and re.search(expected, first[0]) if expected else not first):
+            wrong.append(name)
+    assert wrong == []
+
+
+@needs_shared
+def test_the_transcripts_of_a_public_benchmark(tmp_path):
+    with tarfile.open(SHARED / "pasted.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    wrong = []
+    for name, answer in json.loads((tmp_path / "answers.json").read_text()).items():
+        [first, *_] = explain_paths([str(tmp_path / f"{name}.txt")]).findings
+        level, _, part = answer["fault_object"].partition("/")
+        says = re.search(answer["says"], " ".join([first.cause, first.summary, *first.evidence]), re.I)
+        if not (says and (level == "namespace" or part in first.object.name + first.summary)):
+            wrong.append(name)
+    assert wrong == ["trainticket-runtime-44"]  # its cause is in a log that the transcript lacks

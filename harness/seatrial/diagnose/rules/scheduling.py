@@ -55,15 +55,16 @@ def _unanswered(snapshot: Snapshot, pod: Obj) -> Iterator[Finding]:
             yield replace(
                 trouble, via=(Ref.of(pod), *trouble.via), evidence=(*trouble.evidence, note), depth=Depth.ROOT
             )
+    is_named = bool(dig(pod, "spec.schedulerName"))  # `describe` does not show it
     yield Finding(
         cause="scheduling.scheduler-silent",
         object=Ref.of(pod),
-        summary=f"{Ref.of(pod)} is Pending with no word from its scheduler, {name}",
+        summary=f"{Ref.of(pod)} is Pending with no word from its scheduler" + (f", {name}" if is_named else ""),
         evidence=("no scheduler has looked at it: it has no PodScheduled condition and no event",),
         advice="check that the scheduler runs" if prefix != name else f"install {name}, or remove spec.schedulerName",
         depth=Depth.LIKELY if servers else Depth.CAUSE,
         grace=60,
-        infrastructure=prefix != name and not snapshot.faults,
+        infrastructure=is_named and prefix != name and not snapshot.faults,
     )
 
 
@@ -81,7 +82,7 @@ class _Refusal:
             )
         nodes = self.snapshot.all("Node") if self.snapshot.knows("Node") else []
         wanted = [node for node in nodes if self._selects(node)]
-        if not wanted and ("node affinity/selector" in message or (nodes and "node(s)" in message)):
+        if nodes and not wanted and "node(s)" in message:
             return self._no_node_selected(nodes)
         pins = list(pinned_volumes(self.snapshot, self.pod))
         reachable = [node for node in wanted if all(node_matches(terms, node) for _, _, terms in pins)]
@@ -105,17 +106,23 @@ class _Refusal:
             if re.search(pattern, message):
                 finding = explain(open_nodes)
                 return replace(finding, evidence=(*pinned, *finding.evidence))
+        if not (nodes and pins) and re.search(r"volume node affinity|PersistentVolume's node affinity", message):
+            finding = self._says("scheduling.volume-conflict", "its volumes are on no node that it may run on", "")
+            return replace(finding, depth=Depth.LIKELY, grace=None)
         if re.search(r"[Vv]olume|storage", message):  # the claim's own finding tells more, if there is one
             return replace(
                 self._says("scheduling.volume", "it waits for its volumes", ""), depth=Depth.SYMPTOM, grace=None
             )
-        if "node affinity/selector" in message:  # `describe` does not show affinity
-            return replace(self._no_node_selected(nodes), grace=None)
-        if (
-            not nodes
-            and "were unschedulable" in message
-            and not re.search(r"taint(?!.{0,30}(control-plane|master))", message)
-        ):
+        # Without the nodes, only the message tells. Nearly every cluster has a tainted control plane.
+        is_tainted = re.search(r"taint(?!.{0,30}(control-plane|master))", message)
+        is_cordoned = "were unschedulable" in message
+        if "node affinity/selector" in message:
+            if nodes or not (is_tainted or is_cordoned):  # `describe` does not show affinity
+                return replace(self._no_node_selected(nodes), grace=None if nodes else _GRACE)
+            cause, closed = ("scheduling.taint", "tainted") if is_tainted else ("scheduling.cordoned", "cordoned")
+            reason = f"every node is {closed} or does not match its node selector or affinity"
+            return self._says(cause, reason, "compare what it selects with the nodes", grace=_LONG_GRACE)
+        if not nodes and is_cordoned and not is_tainted:
             return self._says("scheduling.cordoned", "its nodes are cordoned", "uncordon a node", grace=_LONG_GRACE)
         if not nodes and re.search(r"taint|unschedulable", message):
             return self._says(

@@ -144,16 +144,16 @@ def _why_unbound(snapshot: Snapshot, claim: Obj, via: tuple[Ref, ...]) -> Iterat
         (is_static or lacks_class)
         and is_awaited
         and snapshot.is_older(claim, 5)
-        and _is_known_unfit(snapshot, via, said)
+        and (snapshot.knows("PersistentVolume") or _was_refused(snapshot, via, said))
     ):
         yield from _no_fitting_volume(snapshot, claim, volumes, said, via)
     yield from _provisioning_failure(snapshot, claim, via)
 
 
-def _is_known_unfit(snapshot: Snapshot, via: tuple[Ref, ...], said: tuple[str, ...]) -> bool:
+def _was_refused(snapshot: Snapshot, via: tuple[Ref, ...], said: tuple[str, ...]) -> bool:
     """An input without volumes does not show that there are none, unless the binder or the scheduler says so."""
     refusal = condition_of(snapshot.get(via[0]) or {}, "PodScheduled").get("message", "") if via else ""
-    return bool(said) or snapshot.knows("PersistentVolume") or "available persistent volumes" in refusal
+    return bool(said) or "available persistent volumes" in refusal
 
 
 def _no_fitting_volume(
@@ -161,6 +161,12 @@ def _no_fitting_volume(
 ) -> Iterator[Finding]:
     ref = Ref.of(claim)
     misfits = {Ref.of(volume): _misfit(volume, claim) for volume in volumes}
+    size, wanted = dig(claim, "spec.resources.requests.storage"), dig(claim, "spec.volumeName")
+    if not size and _was_refused(snapshot, via, said):  # `describe` does not show what a claim asks for
+        misfits = {
+            Ref.of(volume): misfits[Ref.of(volume)] or f"is free, with {dig(volume, 'spec.capacity.storage')}"
+            for volume in volumes
+        }
     if not all(misfits.values()):
         return  # one fits, so the scheduler's reasons tell more
     if released := next((volume for volume, reason in misfits.items() if reason.startswith("is Released")), None):
@@ -172,13 +178,13 @@ def _no_fitting_volume(
             via=(*via, ref),
             grace=45,
         )
-    size, wanted = dig(claim, "spec.resources.requests.storage"), dig(claim, "spec.volumeName")
     free_first = sorted(misfits.items(), key=lambda item: item[1].startswith("is bound"))
     which = f"the volume {wanted}" if wanted else f"a volume of class {dig(claim, 'spec.storageClassName') or '(none)'}"
+    which += f" with {size}" if size else ""
     yield Finding(
         cause="storage.no-volume",
         object=ref,
-        summary=f"{ref} needs {which} with {size}, and none is free that fits; nothing provisions one",
+        summary=f"{ref} needs {which}, and none is free that fits; nothing provisions one",
         evidence=(*(f"{volume} {reason}" for volume, reason in free_first[:3]), *said),
         advice="add a volume that fits, or use a class that provisions",
         via=via,

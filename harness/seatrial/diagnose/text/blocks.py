@@ -18,7 +18,7 @@ _PREFIX = re.compile(
     re.M,
 )
 _FENCE = re.compile(r"\s*(?:```|~~~|</?(?:pre|code|details|summary)\b|\{(?:code|noformat))")
-_NOTHING = re.compile(r"\s*(?:#.*|-{3,}|={3,}|\.{3,}|…|\x1a)?\s*$")
+_NOTHING = re.compile(r"\s*+(?:#.*|-{3,}|={3,}|\.{3,}|…|\x1a)?\s*$")
 _ELISION = re.compile(r"\s*(?:\.{3}|…|\[\.{3}\])\s*$")
 _NAME = re.compile(r"Name:\s+\S+\s*$")
 _AFTER_NAME = re.compile(r"\s*(?:Namespace|Labels|Roles?|IsDefaultClass|Priority|Value|Node|Status):")

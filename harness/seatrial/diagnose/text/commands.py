@@ -51,9 +51,9 @@ _NAMES = _SHORT_NAMES | {
     spelling.lower(): name for name in KINDS for spelling in (name, f"{name}s", f"{name}es", f"{name[:-1]}ies")
 }
 _KUBECTL = r"(?:sudo |microk8s[ .])?(?:kubectl(?:\.exe)?|kubecolor|oc|kc?) +"
-_TYPED = re.compile(rf"(?:\s*|.{{0,120}}?(?:[$#%>+❯➜»✗λ]\s*|\bRun )){_KUBECTL}(.*)")  # noqa: RUF001
+_TYPED = re.compile(rf"(?:\s*|.{{0,120}}?(?:[$#%>+❯➜»✗λ]\s*|\bRun )|➜ +\S+ +){_KUBECTL}(.*)")  # noqa: RUF001
 _QUOTED = re.compile(rf"`(?:\$ )?{_KUBECTL}([^`]*)`")
-_OTHER_PROMPT = re.compile(r"(?:\$|\[?[\w.-]+@[\w.-]+[: ][^$#]{0,80}[$#])(?: |$)")
+_OTHER_PROMPT = re.compile(r"(?:[$➜]|\[?[\w.-]+@[\w.-]+[: ][^$#]{0,80}[$#])(?: |$)")
 _TAKES_A_VALUE = re.compile(
     r"-[nclLo]|--(?:namespace|container|selector|field-selector|output|context|kubeconfig|cluster|user|as|tail|since|"
     r"since-time|sort-by|for|types|label-columns|request-timeout)"

@@ -53,6 +53,8 @@ def read_description(lines: Sequence[str], command: Command) -> Obj | None:
             if part.key not in ("Events", "Labels", "Annotations", "Name", "Namespace")
         }
         own = content.get("metadata")
+        if isinstance(own, dict):
+            own.pop("managedFields", None)
         identity = {"apiVersion": described["API Version"].value, "kind": described["Kind"].value}
         return content | identity | {"metadata": (own if isinstance(own, dict) else {}) | metadata}
     head = "".join("\n".join(described.below).partition("\n====")[:2])  # what follows is the user's data
@@ -153,7 +155,7 @@ def _daemon_set(described: Field) -> Obj:
 
 
 def _job(described: Field) -> Obj:
-    active, succeeded, failed = numbers(re.sub(r"\(.*?\)", "", described["Pods Statuses"].value), 3)
+    active, succeeded, failed = numbers(re.sub(r"\(\d+ Ready\)", "", described["Pods Statuses"].value), 3)
     conditions = [{"type": "Complete", "status": "True"}] if "Completed At" in described else []
     if found := re.search(r"Warning\s+(BackoffLimitExceeded|DeadlineExceeded)\s.*\s\s(.*)", described["Events"].text):
         conditions = [{"type": "Failed", "status": "True", "reason": found[1], "message": found[2]}]
@@ -168,10 +170,11 @@ def _service(described: Field) -> Obj:
     addresses = []
     for part in described.children:
         if part.key == "Port" and (found := re.search(r"(\d{1,5})/(\w+)$", part.value)):
-            ports.append({"port": int(found[1]), "protocol": found[2], "targetPort": None})
+            name = values.shown(part.value[: found.start()].strip())
+            ports.append({"name": name, "port": int(found[1]), "protocol": found[2], "targetPort": None})
         elif part.key == "TargetPort" and ports:
             ports[-1]["targetPort"] = values.port_of(part.value.partition("/")[0])
-        elif part.key == "Endpoints" and (listed := re.findall(r"[^\s,]*[.:][^\s,]*\d", part.value)):
+        elif part.key == "Endpoints" and (listed := re.findall(r"[\[\]0-9a-f.:]{7,}", part.value)):
             addresses += listed
             if ports and isinstance(ports[-1]["targetPort"], str):
                 # The name has resolved. Most versions of kubectl do not print the names of a container's ports.
@@ -184,7 +187,6 @@ def _claim(described: Field) -> Obj:
     """It does not show what a claim that is not bound asks for."""
     spec = {
         "storageClassName": described["StorageClass"].value or None,
-        "resources": {"requests": {"storage": described["Capacity"].value or values.NOT_SHOWN}},
         "volumeName": described["Volume"].value,
         "volumeMode": described["VolumeMode"].value or None,
     }

@@ -27,36 +27,38 @@ class Documents:
         self.events: dict[Ref, Event] = {}
         self.complete: set[tuple[str, str]] = set()
 
-    def add(self, document: Any, folder: str, *, is_narrowed: bool, depth: int = 0) -> bool:
-        """False if it is neither an object nor a list of them."""
-        if depth > 5:
-            return False
-        if isinstance(document, list):
-            return any([self.add(item, folder, is_narrowed=is_narrowed, depth=depth + 1) for item in document])  # noqa: C419
-        if not isinstance(document, dict):
-            return False
-        kind = str(document.get("kind", ""))
-        if "items" not in document or not (kind.endswith("List") or not kind):
-            return self._add_object(document)
-        items, item_kind = document["items"], kind.removesuffix("List")
-        for item in (item for item in items if isinstance(item, dict)) if isinstance(items, list) else ():
-            if item_kind:
-                item.setdefault("kind", item_kind)
-                item.setdefault("apiVersion", document.get("apiVersion", ""))
-            if (
-                self.add(item, folder, is_narrowed=is_narrowed, depth=depth + 1)
-                and "items" not in item
-                and not is_narrowed
-            ):
-                self.complete.add((item["kind"], namespace_of(item)))
-        if item_kind in _LISTED_BY_CLUSTER_INFO and folder:
-            self.complete.add((item_kind, folder))
-        return bool(kind) or not items or any(isinstance(item, dict) and "kind" in item for item in _listed(items))
+    def add(self, document: Any, folder: str, *, is_narrowed: bool, depth: int = 0) -> Iterator[bool]:
+        """For each object or empty list in it True, and for anything else False."""
+        kind = str(dig(document, "kind", ""))
+        if depth > 5 or not isinstance(document, dict | list):
+            yield False
+        elif isinstance(document, list):
+            for item in document:
+                yield from self.add(item, folder, is_narrowed=is_narrowed, depth=depth + 1)
+        elif "items" not in document or not (kind.endswith("List") or not kind):
+            yield self._add_object(document)
+        else:
+            item_kind = kind.removesuffix("List")
+            for item in _listed(document["items"]):
+                if item_kind and isinstance(item, dict):
+                    item.setdefault("kind", item_kind)
+                    item.setdefault("apiVersion", document.get("apiVersion", ""))
+                added = list(self.add(item, folder, is_narrowed=is_narrowed, depth=depth + 1))
+                if added == [True] and isinstance(item, dict) and "items" not in item and not is_narrowed:
+                    self.complete.add((item["kind"], namespace_of(item)))
+                yield from added
+            if item_kind in _LISTED_BY_CLUSTER_INFO and folder:
+                self.complete.add((item_kind, folder))
+            if not document["items"]:
+                yield True
 
     def _add_object(self, obj: Obj) -> bool:
-        if not isinstance(obj.get("kind"), str) or not isinstance(dig(obj, "metadata.name"), str):
+        kind, name = obj.get("kind"), dig(obj, "metadata.name")
+        if not (isinstance(kind, str) and re.fullmatch("[A-Z][A-Za-z0-9]*", kind) and isinstance(name, str)):
             return False
         obj["apiVersion"] = str(obj.get("apiVersion", ""))
+        if isinstance(namespace := dig(obj, "metadata.namespace"), int):  # unquoted by hand, as `no` or `0`
+            obj["metadata"]["namespace"] = str(namespace).lower()
         if obj["kind"] == "Event":
             with contextlib.suppress(ValueError, TypeError, AttributeError, OverflowError):
                 self.events[Ref.of(obj)] = Event.of(obj)

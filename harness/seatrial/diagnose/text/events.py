@@ -14,7 +14,7 @@ _DESCRIBED = re.compile(
     rf"\s*{_WHAT}\s+{_WHEN}(?:\s+(?P<source>[a-zA-Z][\w./-]*(?:,? [\w.-]+(?=  ))?))?(?:\s+(?P<message>.*))?$"
 )
 _LISTED = re.compile(
-    rf"\s*(?:(?P<namespace>[a-z0-9-]+)\s+)?{_WHEN}\s+{_WHAT}\s+(?P<kind>[\w.]+)/(?P<name>\S+)(?:\s+(?P<message>.*))?$"
+    rf"\s*(?:(?P<namespace>[a-z0-9-]+)\s+)?{_WHEN}\s+{_WHAT}\s+(?P<kind>[\w.-]+)/(?P<name>\S+)(?:\s+(?P<message>.*))?$"
 )
 _WIDE = re.compile(
     rf"(?:spec\.\S+  +)?(?:\S+(?:, \S+)?  +)?(?P<message>\S.*?)  +(?P<first>{AGE}) +(?P<count>\d{{1,9}}) +\S+$"
@@ -50,13 +50,14 @@ def read_events(lines: Sequence[str], command: Command, about: Ref | None = None
         elif rows:
             rows[-1]["message"] += f"\n{line}"
     about = about or _subject(rows, command)
+    oldest = max((age for row in rows for age in (row["first"], row["last"])), key=ago, default="")
     for position, row in enumerate(rows):
         ref = about
         if "kind" in row:
             kind = kind_named(row["kind"]).name
             ref = Ref(kind, "" if kind in CLUSTER_SCOPED else row["namespace"] or command.namespace, row["name"])
         # Ages are rounded. Of two events of one age, kubectl prints the later one last.
-        last = -ago(row["last"]).seconds - (len(rows) - position) * 1e-5
+        last = -ago(row["last"].replace("<unknown>", oldest)).seconds - (len(rows) - position) * 1e-5
         yield Event(
             about=ref,
             uid="",

@@ -34,6 +34,12 @@ def gaps_of(snapshot: Snapshot, details: Mapping[Ref, Detail], findings: Sequenc
         ref = snapshot.events[-1].about
         found.append(Gap(ref, "the pods themselves", _kubectl(ref, "describe", "pods")))
     chain = findings[0].chain if findings else ()
+    if findings:  # the old restarts of some other pod are beside the point
+        found = [
+            gap
+            for gap in found
+            if gap.about in chain or not (gap.about.kind == "Pod" and is_ready(snapshot.get(gap.about) or {}))
+        ]
     found.sort(key=lambda gap: gap.about not in chain)
     distinct: dict[str, Gap] = {}
     for gap in found:
@@ -43,7 +49,7 @@ def gaps_of(snapshot: Snapshot, details: Mapping[Ref, Detail], findings: Sequenc
 
 def _kubectl(ref: Ref, *words: str) -> str:
     typed = [word if word != NOT_SHOWN else "NAME" for word in words if word]
-    return shlex.join(["kubectl", *typed, *(["-n", ref.namespace] if ref.namespace else [])])
+    return shlex.join(["kubectl", *typed, *(["-n", ref.namespace] if ref.namespace not in ("", "default") else [])])
 
 
 def _in_full(ref: Ref, what: str) -> Gap:
@@ -117,7 +123,7 @@ def _of_pod(snapshot: Snapshot, pod: Obj, detail: Detail, details: Mapping[Ref, 
             and parent in details
             and _may_be_old(snapshot, pod, parent)
         ):
-            yield _in_full(parent, f"the revision that {parent} wants")._replace(about=ref)
+            yield _in_full(parent, f"the generation and the revisions of {parent}")._replace(about=ref)
 
 
 def _may_be_old(snapshot: Snapshot, pod: Obj, parent: Ref) -> bool:
@@ -125,7 +131,13 @@ def _may_be_old(snapshot: Snapshot, pod: Obj, parent: Ref) -> bool:
         parts = ("command", "args", "resources", "livenessProbe", "readinessProbe", "startupProbe")
         return [spec.get("nodeSelector"), *(c.get(part) for c in spec.get("containers", []) for part in parts)]
 
-    return compared(pod["spec"]) != compared(dig(snapshot.get(parent), "spec.template.spec", {}))
+    peers = (
+        other
+        for other in snapshot.all("Pod")
+        if dig(other, "metadata.ownerReferences") == pod["metadata"]["ownerReferences"]
+    )
+    revisions = {str(dig(peer, "metadata.labels.controller-revision-hash")) for peer in peers}
+    return len(revisions) > 1 or compared(pod["spec"]) != compared(dig(snapshot.get(parent), "spec.template.spec", {}))
 
 
 def _of_finding(snapshot: Snapshot, finding: Finding, details: Mapping[Ref, Detail]) -> Iterator[Gap]:

@@ -71,13 +71,14 @@ def _scheduler(snapshot: Snapshot, pod: Obj) -> None:
 
 
 def _revision(snapshot: Snapshot, stateful_set: Obj, details: Mapping[Ref, Detail]) -> None:
-    """The wanted revision is not printed. A pod whose image differs from the template's does not have it."""
+    """The wanted revision is not printed. It is that of the youngest pod with the template's images."""
     pods = [pod for pod in _pods_of(snapshot, stateful_set) if details.get(Ref.of(pod)) == Detail.DESCRIPTION]
     wanted = _images(stateful_set["spec"]["template"])
     current = [pod for pod in pods if wanted.items() <= _images(pod).items()]
-    if len(current) < len(pods):
-        revisions = (labels_of(pod).get("controller-revision-hash") for pod in current)
-        stateful_set["status"]["updateRevision"] = next(revisions, "a newer one")
+    if pods:
+        youngest = min(current, key=snapshot.age, default=None)
+        revision = labels_of(youngest).get("controller-revision-hash") if youngest else "a newer one"
+        stateful_set["status"]["updateRevision"] = revision
 
 
 def _images(pod: Obj) -> dict[str, str]:

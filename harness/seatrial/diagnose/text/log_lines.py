@@ -16,7 +16,8 @@ _ZONE = r"(?:Z|[-+]\d\d:\d\d)"
 _KUBELET = re.compile(rf"({_TIME}\.\d{{9}}{_ZONE})(?: |$)(.*)")
 _RUNTIME = re.compile(rf"({_TIME}(?:\.\d+)?{_ZONE}) std(?:out|err) ([FP])(?: |$)(.*)")
 _LOOKS_LOGGED = re.compile(
-    r"\s*(?:\S{0,40}\s){0,4}?\W{0,2}(?:[\d/-]{8,10}[T_:-]|[IWEF]\d{4} )?\d\d:\d\d:\d\d"
+    r"\s*+(?:(?:(?=\S{0,40}[\d\]:])\S{1,40}|\W?[A-Z][a-z]{2},?|[A-Z]{1,8})\s++){0,4}?"
+    r"\W{0,2}(?:[\d/-]{8,10}[T_:-]|[IWEF]\d{4} )?\d\d:\d\d:\d\d"
     r"|\s*\{.*\"(?:msg|message|level|severity|log)\" ?:"
     r"|.{0,80}?(?:\b(?:level|lvl)=\w|\b(?:DEBUG|INFO|WARN|WARNING|ERROR|FATAL|PANIC)[\]:\s]"
     r"|\[(?i:note|error|warn|info)\])"

@@ -204,9 +204,11 @@ class Reader:
 
     def _add_documents(self, name: str, documents: list[Any], *, is_narrowed: bool = False) -> bool:
         supply_kinds(documents, name)
-        added = self._documents.add(documents, PurePosixPath(name).parent.name, is_narrowed=is_narrowed)
-        self.has_read |= added
-        return added
+        added = list(self._documents.add(documents, PurePosixPath(name).parent.name, is_narrowed=is_narrowed))
+        if any(added) and (others := added.count(False)):
+            self.passed_over.append(f"{others} of the items in {name}, for lack of a kind or a metadata.name")
+        self.has_read |= any(added)
+        return any(added)
 
     def _add_lines(
         self, title: str, lines: list[str], *, hints: list[str], block: Block | None = None, previous: bool = False

@@ -89,7 +89,7 @@ class Sketches:
 
     def settle(self, now: float, others: Sequence[Event], known: Sequence[Ref], complete: set[tuple[str, str]]) -> None:
         """Turns ages into times, and lets events stand in for what is not shown."""
-        self.events = [event._replace(first=now + event.first, last=now + event.last) for event in self.events]
+        self.events = [e._replace(first=max(now + e.first, 0), last=max(now + e.last, 0)) for e in self.events]
         about: dict[Ref, list[Event]] = defaultdict(list)
         for event in sorted([*self.events, *others], key=lambda event: event.last):
             about[event.about].append(event)

@@ -18,7 +18,7 @@ _TITLE = re.compile(
     r"ALLOWED DISRUPTIONS|\S+"
 )
 _CELL = re.compile(r"\S+(?: \([^)]*\))?")
-_NAME = re.compile(r"(?:[\w.]+/)?[a-z0-9][\w.:-]*(?: \(default\))?")
+_NAME = re.compile(r"(?:[\w.-]+/)?[a-z0-9][\w.:-]*(?: \(default\))?")
 # What `| grep` leaves of a table of pods.
 _BARE_POD = re.compile(
     rf"(?:([a-z0-9-]+)\s+)?([\w./-]+)\s+(\d+/\d+)\s+([A-Z]\S+)\s+(\d+(?: \(\w+ ago\))?)\s+({AGE})(?:\s|$)"
@@ -100,7 +100,7 @@ def _reader(header: str) -> Callable[[str], Row | None]:
             cells = [line[start:end].strip() for start, end in itertools.pairwise([*starts, None])]
         elif len(cells := re.split(r"\s{2,}|\t", line.strip())) != len(titles):
             cells = _CELL.findall(line)
-        row = dict(zip(titles, cells, strict=False))
+        row = dict(reversed(list(zip(titles, cells, strict=False))))  # of two columns with one title, the first
         has_age = "AGE" not in titles or re.fullmatch(AGE, row.get("AGE", ""))
         return row if has_age and len(row) > 1 and _NAME.fullmatch(row.get("NAME", "")) else None
 
@@ -171,8 +171,7 @@ def _service(row: Row) -> Obj:
 
 
 def _claim(row: Row) -> Obj:
-    asked = {"requests": {"storage": row["CAPACITY"] or values.NOT_SHOWN}}
-    spec = {"volumeName": row["VOLUME"], "storageClassName": shown(row["STORAGECLASS"]) or None, "resources": asked}
+    spec = {"volumeName": row["VOLUME"], "storageClassName": shown(row["STORAGECLASS"]) or None}
     return {"spec": spec, "status": {"phase": row["STATUS"]}}
 
 

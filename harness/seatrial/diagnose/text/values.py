@@ -28,7 +28,7 @@ def ago(age: str) -> Ago:
 def timestamp(date: str) -> str | None:
     """RFC 3339, from `Mon, 02 Jan 2006 15:04:05 -0700`. Go's zero time is no time."""
     try:
-        return None if " 0001 " in date else format_time(parsedate_to_datetime(date).timestamp())
+        return format_time(parsedate_to_datetime(date).timestamp()) if re.search(r" 2\d{3} ", date) else None
     except (ValueError, OverflowError):
         return None
 
