@@ -46,6 +46,13 @@ jobs:
         if: inputs.cluster == 'gke'
         run: gcloud auth configure-docker "${REGISTRY%%/*}" --quiet
 
+      - name: Take first the crash points that the last run left out
+        uses: actions/cache/restore@v5
+        with:
+          path: ~/.cache/seatrial/crash-points
+          key: crash-points-${{ inputs.suite }}-${{ inputs.cluster }}${{ inputs.kubernetes }}-${{ inputs.shard }}-${{ github.run_id }}
+          restore-keys: crash-points-${{ inputs.suite }}-${{ inputs.cluster }}${{ inputs.kubernetes }}-${{ inputs.shard }}-
+
       - name: Test
         timeout-minutes: 240 # less than the job's, which leaves time to remove the cluster
         env:
@@ -59,6 +66,12 @@ jobs:
       - name: Remove what is left
         if: always()
         run: .venv/bin/seatrial gc
+
+      - if: ${{ !cancelled() }}
+        uses: actions/cache/save@v5
+        with:
+          path: ~/.cache/seatrial/crash-points
+          key: crash-points-${{ inputs.suite }}-${{ inputs.cluster }}${{ inputs.kubernetes }}-${{ inputs.shard }}-${{ github.run_id }}-${{ github.run_attempt }}
 
       - name: Keep the results
         if: always()

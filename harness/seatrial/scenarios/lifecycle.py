@@ -1,4 +1,4 @@
-"""Every shipped scenario."""
+"""The essentials, with changes, faults and crash points."""
 
 from seatrial.scenarios.changes import Changes
 from seatrial.scenarios.crash_points import CrashPoints

@@ -15,7 +15,7 @@ from seatrial.wait.conditions import Condition, Verdict
 
 
 class Resilience(Lifecycle):
-    """Subclass this with a `profile` for every shipped scenario. Later releases add theirs here."""
+    """Subclass this with a `profile` for every shipped scenario."""
 
     @pytest.mark.member_fault
     @pytest.mark.disruptive
