@@ -14,7 +14,7 @@ import pytest
 import yaml
 
 import seatrial as exports
-from seatrial import Cluster, Database, Lifecycle, Profile, Promises
+from seatrial import Cluster, Database, Profile, Promises, Resilience
 from seatrial.cli import _parser
 from seatrial.install.images import Images, parse_replacements
 from seatrial.kube.mirror import Mirror
@@ -250,7 +250,7 @@ TABLES = {
     ("profiles", "Attributes"): lambda: set(Profile._attribute_names()),
     ("profiles", "Methods"): lambda: public(Profile) - set(Profile._attribute_names()) | {"Spec", "State", "Member"},
     ("profiles", "Promises"): lambda: fields_of(Promises),
-    ("scenarios", "Shipped scenarios"): lambda: {name for name in dir(Lifecycle) if name.startswith("test_")},
+    ("scenarios", "Shipped scenarios"): lambda: {name for name in dir(Resilience) if name.startswith("test_")},
     ("gke", "The definition"): lambda: set(GkeDefinition.model_fields),
 }
 

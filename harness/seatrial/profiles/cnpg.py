@@ -64,6 +64,8 @@ class CloudNativePG(Profile):
     rules = (stuck_cluster,)
     release = "1.30.0"
     previous_release = "1.29.2"
+    smart_shutdown_timeout = 5
+    """The writers' open connections would hold up every shutdown for the operator's default of 180 s."""
 
     def install(self) -> Sequence[Part]:
         return [_release_manifest(self.release)]
@@ -73,8 +75,8 @@ class CloudNativePG(Profile):
 
     def resource(self, spec: Spec) -> Obj:
         content: Obj = {"instances": spec.replicas, "imageName": spec.image, "storage": {"size": "1Gi"}}
-        # The writer's idle connection would hold a smart shutdown for its default of three minutes.
-        content |= {"smartShutdownTimeout": 5, "postgresql": {"parameters": {"shared_buffers": "32MB"}}}
+        content["smartShutdownTimeout"] = self.smart_shutdown_timeout
+        content["postgresql"] = {"parameters": {"shared_buffers": "32MB"}}
         if self.promises.durable and spec.replicas > 1:
             # Without the quorum check, a failover may promote the standby that missed the last commits.
             content["postgresql"]["synchronous"] = {"method": "any", "number": 1, "failoverQuorum": spec.replicas > 2}

@@ -73,6 +73,8 @@ class Workload:
     def _read_at_the_end(self, *, patient: bool) -> str:
         """Returns why that was not possible, if it was not."""
         clients, scale = self.clients, self.clients.site.waiter.scale
+        if not clients.history.count():
+            return "no write was acknowledged"
         if clients.surroundings.is_gone():
             clients.history.survey = {}
             return "the test has deleted the database"
