@@ -1,4 +1,4 @@
-# For --seatrial-quarantine. `test` is the end of a test's id, with * as a wildcard.
+# For --seatrial-quarantine. `test` is the end of a test's id, or a name from `seatrial flakes`; * is a wildcard.
 version: 1
 
 # These still run and are reported, but do not fail the job until they expire. Lost writes always fail it.

@@ -6,37 +6,31 @@ import pytest
 
 from seatrial import KubeBlocks, Lifecycle, WaitTimeout
 
-force_is_not_enough = pytest.mark.xfail(
-    reason="KubeBlocks 1.0.2 updates no running pod that is not ready, even under a forced OpsRequest",
-    raises=WaitTimeout,
-    strict=True,
-)
-
 
 @contextlib.contextmanager
-def no_other_timeout():
+def force_is_not_enough():
+    """Not the xfail marker, which would also excuse a timeout in the installation or the teardown."""
     try:
         yield
     except WaitTimeout as timeout:
-        if timeout.cause != "kubeblocks.stuck-on-old-version":
-            pytest.fail(str(timeout))
+        if timeout.cause == "kubeblocks.stuck-on-old-version":
+            pytest.xfail("KubeBlocks 1.0.2 updates no running pod that is not ready, even under a forced OpsRequest")
         raise
+    pytest.fail("This KubeBlocks does update the stuck pod, so the test need no longer expect a failure.")
 
 
 class TestKubeBlocks(Lifecycle):
     profile = KubeBlocks()
 
-    @force_is_not_enough
     @pytest.mark.essential
     @pytest.mark.upgrade
     def test_force_upgrade(self, database):
-        with no_other_timeout():
+        with force_is_not_enough():
             super().test_force_upgrade(database)
 
-    @force_is_not_enough
     @pytest.mark.upgrade
     def test_bad_spec_rolled_back(self, database):
-        with no_other_timeout():
+        with force_is_not_enough():
             super().test_bad_spec_rolled_back(database)
 
 

@@ -1,11 +1,15 @@
 import json
 import sqlite3
+import threading
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from seatrial.flakes.history import open_history
+from seatrial.flakes.results import read_runs
 from seatrial.flakes.signatures import signature_of
 from seatrial.flakes.verdicts import wilson_interval
 
@@ -92,6 +96,33 @@ def test_reading_a_run_twice_changes_nothing_even_after_it_has_moved(flakes, tmp
     assert flakes(folders[1].rename(tmp_path / "moved"), folders[0], "--history", history) == first
     assert flakes("--history", history) == first
     assert history.read_bytes() == stored
+
+
+def test_a_test_that_never_ran_to_its_end_is_not_called_passing(flakes, tmp_path):
+    summary = flakes(*write_runs(tmp_path, it="IS", other="PP"))
+    assert ([test["name"] for test in summary["tests"]], summary["not_judged"]) == (["suite#other"], ["suite#it"])
+
+
+def test_shards_may_add_to_one_new_history_at_once(flakes, tmp_path):
+    runs = [read_runs(folder, print)[0] for folder in write_runs(tmp_path, it="PFPFPP", other="PPPPPP")]
+    together = threading.Barrier(len(runs), timeout=30)
+
+    def add(run):
+        together.wait()
+        with open_history(tmp_path / "history") as history:
+            together.wait()  # each has seen the history empty
+            history.add(run)
+
+    with ThreadPoolExecutor(len(runs)) as pool:
+        list(pool.map(add, runs))
+    summary = flakes("--history", tmp_path / "history")
+    assert [(test["failures"], test["runs"]) for test in summary["tests"]] == [(2, 6), (0, 6)]
+
+
+@pytest.mark.parametrize("escape", ["\x1b", "\ufffd", "#x1B"])
+def test_a_signature_has_no_colour_codes_and_no_password(escape):
+    message = f"{escape}[1m{escape}[38;5;9mrefused{escape}[0m password=hunter"
+    assert signature_of("failed", message, "") == ("refused password=[redacted]", False)
 
 
 def test_shards_of_a_build_are_one_run(flakes, tmp_path):
@@ -188,3 +219,12 @@ def test_repeat_measures_a_rate(seatrial, tmp_path, monkeypatch):
     code, output, _ = seatrial("repeat", 3, "test_it.py", "-p", "no:hypothesispytest")
     assert code == 1
     assert "failed in 1 of 3 runs: 33% (95% interval 6% to 79%)" in output
+
+
+@pytest.mark.parametrize(("options", "folder"), [([], "from-ini"), (["--seatrial-reports", "given"], "given")])
+def test_repeat_writes_where_the_reports_go(seatrial, tmp_path, monkeypatch, options, folder):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "pytest.ini").write_text("[pytest]\nseatrial_reports = from-ini")
+    (tmp_path / "test_it.py").write_text("def test_it(): pass")
+    assert seatrial("repeat", 1, "test_it.py", *options)[0] == 0
+    assert [path.parent.name for path in tmp_path.glob("*/repeats")] == [folder]

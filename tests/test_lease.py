@@ -5,7 +5,14 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor, wait
 
+import pytest
+
+from seatrial.host.locks import locked
 from seatrial.lease import lease
+from seatrial.model.settings import Settings
+from seatrial.model.steps import Listener, Steps
+from seatrial.testbed.runs import Run
+from seatrial.testbed.testbed import Testbed
 from tests.support.needs import eventually
 
 
@@ -84,3 +91,29 @@ def test_only_one_who_has_to_wait_is_told_so(tmp_path):
     with ThreadPoolExecutor() as pool, plain(tmp_path, exclusive=False):
         pool.submit(take)
         assert told.wait(30)
+
+
+@pytest.mark.parametrize(
+    ("lock", "by_another_run", "said"),
+    [
+        ("create.lock", True, "Waiting for the run of process "),
+        ("room.lock", True, "Waiting for the run of process "),
+        ("room.lock", False, "Waiting for another test of this run "),
+    ],
+)
+def test_a_run_that_waits_for_the_cluster_says_for_whom(api, tmp_path, lock, by_another_run, said):
+    class Told(Exception):
+        pass
+
+    class Ear(Listener):
+        def noted(self, text, details):
+            raise Told(text)
+
+    settings = Settings(kubeconfig=str(api.kubeconfig), reports=str(tmp_path))
+    testbed = Testbed(settings, Run.new(), [], Steps(Ear()))
+    testbed._observatory = lock == "room.lock"  # as if the cluster were there
+    if by_another_run:
+        assert Testbed(settings, Run.new(), [], Steps()).provider
+    with ThreadPoolExecutor() as pool, locked(testbed.provider.record.folder / lock):
+        waiting = pool.submit(testbed.leased("test", None, exclusive=False).__enter__)
+        assert str(waiting.exception(20)).startswith(said)

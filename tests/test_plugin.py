@@ -4,6 +4,9 @@ import json
 
 import pytest
 
+from seatrial import Lifecycle, WaitTimeout
+from tests.support.needs import ROOT
+
 USES_CLUSTER = "def test_it(cluster): pass"
 PROFILE = """
 from seatrial import *; from pathlib import Path
@@ -219,3 +222,51 @@ def test_a_quarantine_entry_needs_a_reason_and_a_date(pytester, run_here):
     pytester.makefile(".yaml", quarantine="flaky:\n- {test: test_a, expires: 01/02/2027}")
     result = run_here("--seatrial-quarantine=quarantine.yaml")
     result.stderr.fnmatch_lines(["*flaky[[]0[]].reason: Field required*", "*expires: write the date as YYYY-MM-DD*"])
+
+
+@pytest.mark.parametrize("variant", ["", "kind 1.33"])
+def test_a_name_from_flakes_quarantines_just_that_test(pytester, run, seatrial, capfd, monkeypatch, variant):
+    monkeypatch.setenv("SEATRIAL_VARIANT", variant)
+    pytester.mkdir("e2e").joinpath("test_it.py").write_text(
+        "import pytest\n@pytest.fixture\ndef _seatrial_trial(): pass\nclass TestIt:\n"
+        "  @pytest.mark.parametrize('how, n', [('cut', 1), ('hang', 2)])\n"
+        "  def test_a(self, _seatrial_trial, how, n): 1 / 0"
+    )
+    run("--alluredir=results").assert_outcomes(failed=2)
+    capfd.readouterr()
+    name = json.loads(seatrial("flakes", "results", "--json")[1])["tests"][0]["name"]
+    pytester.makefile(".yaml", quarantine=f"flaky:\n- test: {name}\n  reason: r\n  expires: 2999-01-01")
+    run("--seatrial-quarantine=quarantine.yaml").assert_outcomes(failed=1, xfailed=1)
+
+
+@pytest.mark.parametrize("workers", ["0", "1"])
+def test_a_quarantine_entry_that_matches_no_test_is_reported(pytester, run, workers):
+    pytester.makepyfile("def test_a(): pass\ndef test_left_out(): pass")
+    entries = [{"test": name, "reason": "r", "expires": "2999-01-01"} for name in ("test_left_out", "test_renamed")]
+    pytester.makefile(".yaml", quarantine=json.dumps({"flaky": entries}))
+    result = run("--seatrial-quarantine=quarantine.yaml", "-k", "not left_out", "-n", workers)
+    assert [line for line in result.outlines if "quarantine list" in line] == [
+        "The quarantine list names test_renamed, which matches no collected test."
+    ]
+
+
+@pytest.mark.parametrize(
+    ("setup", "cause", "outcome"),
+    [
+        ("pass", "kubeblocks.stuck-on-old-version", "xfailed"),
+        ("pass", "timeout", "failed"),
+        ("pass", "", "failed"),
+        ("raise WaitTimeout('the operator to be ready')", "", "errors"),
+    ],
+)
+def test_the_kubeblocks_suite_expects_only_its_known_timeout(pytester, run_here, monkeypatch, setup, cause, outcome):
+    def scenario(self, database):
+        if cause:
+            raise type("Timeout", (WaitTimeout,), {"cause": cause})
+
+    monkeypatch.setattr(Lifecycle, "test_force_upgrade", scenario)
+    fixture = (
+        f"\n@pytest.fixture\ndef seatrial_database(): {setup}\n@pytest.fixture\ndef database(seatrial_database): pass"
+    )
+    pytester.makepyfile(test_it=(ROOT / "suites/test_kubeblocks.py").read_text() + fixture)
+    run_here("test_it.py::TestKubeBlocks::test_force_upgrade").assert_outcomes(**{outcome: 1})

@@ -97,6 +97,12 @@ def test_a_password_inside_a_secret_value_is_learned_and_the_rest_stays():
     assert redactor.text("one-s3cr3t two-s3cr3t db:5432 alice") == f"{MASK} {MASK} db:5432 alice"
 
 
+def test_a_secret_whose_last_applied_annotation_is_null_is_still_learned():
+    redactor = Redactor()
+    redactor.learn(secret("login", password="s3cr3t-now") | {"metadata": {"annotations": {LAST_APPLIED: None}}})
+    assert redactor.text("s3cr3t-now") == MASK
+
+
 def test_a_short_password_is_masked_only_as_a_word():
     assert taught(password="abcd").text("abcd abcdef") == f"{MASK} abcdef"
 

@@ -14,6 +14,7 @@ from seatrial.flakes.history import open_history
 from seatrial.flakes.results import read_runs
 from seatrial.flakes.verdicts import Summary, summarise
 from seatrial.model.errors import UsageError
+from seatrial.model.settings import Settings
 from seatrial.providers.records import ClusterRecord
 from seatrial.report.page import build_page
 
@@ -22,10 +23,14 @@ _PYTEST_GAVE_UP = (2, 3, 4, 5)
 
 def flakes(options: argparse.Namespace) -> None:
     if not options.runs and not (options.history and options.history.exists()):
-        raise UsageError("Name folders of Allure results, or --history with a file that holds some.")
+        raise UsageError(
+            "Name folders of Allure results or files of JUnit XML, or --history with a file that holds some."
+        )
     summary = _summary_of(options.runs, options.history)
     if not summary.runs:
-        raise UsageError("There is no readable Allure result (*-result.json). Run pytest with --alluredir.")
+        raise UsageError(
+            "There is no readable Allure result (*-result.json) or JUnit XML. Run pytest with --alluredir."
+        )
     if options.format == "json":
         print(json.dumps(render.as_json(summary), indent=1))
     else:
@@ -36,8 +41,11 @@ def repeat(options: argparse.Namespace) -> int:
     """Each time is a pytest run of its own, so that nothing but the cluster carries over."""
     if options.times < 1 or not options.pytest:
         raise UsageError("Write: seatrial repeat N TEST [more pytest arguments], with N at least 1.")
-    folder = Path("reports", "repeats", time.strftime("%Y%m%d-%H%M%S"))
-    folder.mkdir(parents=True, exist_ok=True)
+    folder = _reports_of(options.pytest) / "repeats" / time.strftime("%Y%m%d-%H%M%S")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"Cannot write to {folder}: {error.strerror}. Name another with --seatrial-reports.") from None
     existing = {record.name for record in ClusterRecord.all()}
     try:
         for number in range(1, options.times + 1):
@@ -57,6 +65,8 @@ def repeat(options: argparse.Namespace) -> int:
     for test in summary.tests:
         print(f"\n{test.name}\n  {render.describe_rate(test.judgement)}")
         print("".join(f"  {judged.failures}x {text}\n" for text, judged in test.signatures.items()), end="")
+    for name in summary.unjudged:
+        print(f"\n{name}\n  never passed or failed")
     for incident in summary.infrastructure:
         print(f"Not counted: {incident.signature} in {incident.run.label}")
     return int(any(test.judgement.failures for test in summary.tests) or bool(summary.infrastructure))
@@ -71,13 +81,34 @@ def report(options: argparse.Namespace) -> None:
 
 def _summary_of(folders: Sequence[Path], history_file: Path | None) -> Summary:
     for folder in folders:  # before the history is touched
-        if not folder.is_dir():
-            raise UsageError(f"{folder} is not a folder. Name the folder that pytest's --alluredir wrote.")
+        if not folder.exists():
+            raise UsageError(f"There is no {folder}. Name the folder that pytest's --alluredir wrote, or JUnit XML.")
     with open_history(history_file) as history:
         for folder in folders:
             for run in read_runs(folder, _warn):
                 history.add(run)
         return summarise(history)
+
+
+def _reports_of(arguments: Sequence[str]) -> Path:
+    """Asks pytest, which knows the ini file and PYTEST_ADDOPTS, and stops it before it loads the project's code."""
+    import pytest
+
+    class Found(Exception):
+        pass
+
+    class Question:
+        @pytest.hookimpl(tryfirst=True)
+        def pytest_load_initial_conftests(self, early_config: pytest.Config) -> None:
+            given, in_ini = early_config.known_args_namespace.seatrial_reports, early_config.getini("seatrial_reports")
+            base = early_config.inipath.parent if in_ini and not given and early_config.inipath else Path()
+            raise Found(base / Path(given or in_ini or Settings.reports).expanduser())
+
+    try:
+        pytest.main(list(arguments), [Question()])
+    except Found as found:
+        return Path(found.args[0])
+    raise UsageError("pytest could not run that.")
 
 
 def _warn(text: str) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from seatrial.flakes.results import RunResults
+from seatrial.flakes.attempts import RunResults
 from seatrial.host.stored import refuse_newer
 from seatrial.model.errors import UsageError
 
@@ -39,12 +39,12 @@ def open_history(path: Path | None) -> "Iterator[History]":
         if path:
             path.parent.mkdir(parents=True, exist_ok=True)
         with contextlib.closing(sqlite3.connect(path or ":memory:", timeout=60)) as database:
+            if not database.execute("pragma user_version").fetchone()[0]:
+                _create_if_empty(database)
             version, owner = (
                 database.execute(f"pragma {name}").fetchone()[0] for name in ("user_version", "application_id")
             )
-            if not version and not database.execute("select 1 from sqlite_master").fetchone():
-                database.executescript(f"begin; {_SCHEMA} commit;")
-            elif owner != _APPLICATION_ID:
+            if owner != _APPLICATION_ID:
                 raise UsageError(f"{path} is a database, but not a flake history. Name another file.")
             refuse_newer(path, version, FORMAT_VERSION)
             yield History(database)
@@ -52,13 +52,32 @@ def open_history(path: Path | None) -> "Iterator[History]":
         raise UsageError(f"Cannot use {path} as a flake history: {error}.") from None
 
 
+def _create_if_empty(database: sqlite3.Connection) -> None:
+    with database:
+        database.execute("begin immediate")  # shards of a build may all find the file new
+        if not database.execute("select 1 from sqlite_master").fetchone():
+            for statement in _SCHEMA.split(";"):
+                database.execute(statement)
+
+
 class History:
+    """Several processes may use one file at once."""
+
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
-        self._tests: dict[str, int] = dict(database.execute("select identity, id from tests"))
+        self._tests: dict[str, int] = {}
+
+    @contextlib.contextmanager
+    def unchanging(self) -> Iterator[None]:
+        """Every read in the block sees the same runs."""
+        with self._database:
+            self._database.execute("begin")
+            yield
 
     def add(self, results: RunResults) -> None:
         with self._database as database:
+            database.execute("begin immediate")
+            self._tests |= database.execute("select identity, id from tests where id > ?", (len(self._tests),))
             run = self._run_id(results)
             for attempt in results.attempts:
                 if attempt.test not in self._tests:

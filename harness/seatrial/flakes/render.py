@@ -54,6 +54,7 @@ def as_json(summary: Summary) -> dict[str, object]:
             {"run": i.run.label, "signature": i.signature, "tests": i.tests} for i in summary.infrastructure
         ],
         "creeping_waits": [wait._asdict() for wait in summary.creeping],
+        "not_judged": summary.unjudged,
     }
 
 
@@ -66,9 +67,12 @@ def describe_rate(judgement: Judgement) -> str:
 def _headline(summary: Summary) -> str:
     counts = Counter(test.judgement.verdict for test in summary.tests)
     parts = [f"{counts[verdict]} {verdict}" for verdict in ORDER if counts[verdict]]
+    if summary.unjudged:
+        parts.append(f"{len(summary.unjudged)} not judged (only skipped, or hit by the infrastructure)")
     if summary.infrastructure:
         parts.append(f"{len(summary.infrastructure)} infrastructure failure(s)")
-    return f"{len(summary.runs)} run(s), {len(summary.tests)} test(s): {', '.join(parts) or 'nothing to judge'}"
+    tests = len(summary.tests) + len(summary.unjudged)
+    return f"{len(summary.runs)} run(s), {tests} test(s): {', '.join(parts) or 'nothing to judge'}"
 
 
 def _sections(summary: Summary) -> Iterator[tuple[str, list[tuple[str, str, str]]]]:

@@ -1,71 +1,78 @@
-"""Reads folders of Allure results, and tells which of them are shards of one run."""
+"""Reads Allure results and JUnit XML, and tells which of them are shards of one run."""
 
 import json
+import os
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+from seatrial.flakes.attempts import Attempt, RunResults
+from seatrial.flakes.junit import NotJUnit, read_junit, runs_in_every_shard
 from seatrial.flakes.signatures import signature_of
 from seatrial.host.documents import decode
 from seatrial.model.objects import dig
 
 
-class Attempt(NamedTuple):
-    """One execution of a test. A rerun is another."""
-
-    uuid: str
-    start: float
-    test: str
-    name: str
-    status: str
-    """passed, failed, infrastructure, skipped, or flaky for a pass that its own result marks so."""
-    signature: str
-    waits: dict[str, tuple[float, float]]
-    """By title: the seconds that it took, and its timeout."""
-
-
-@dataclass
-class RunResults:
-    key: str
-    """The same for shards of one build; empty if the folder does not say which build it is of."""
-    label: str
-    order: int | None
-    commit: str
-    attempts: list[Attempt] = field(default_factory=list)
-
-
 def read_runs(path: Path, warn: Callable[[str], None]) -> list[RunResults]:
-    """Nameless folders under one path are shards if they hold different tests, and separate runs if not."""
-    folders = sorted({file.parent for file in path.rglob("*-result.json")})
-    if not folders:
-        warn(f"{path} holds no Allure results")
+    """Nameless results under one path are shards if they hold different tests, and separate runs if not."""
     runs: list[RunResults] = []
     latest_tests: set[str] = set()
-    for shard in filter(lambda shard: shard.attempts, (_read_folder(folder, path, warn) for folder in folders)):
-        tests = {attempt.test for attempt in shard.attempts}
+    latest_place = path
+    for place, shard in _shards(path, warn):
+        # A shard of Ginkgo lists the tests of the others as skipped.
+        counted = (a.test for a in shard.attempts if a.status != "skipped" or place.is_dir())
+        tests = {test for test in counted if not runs_in_every_shard(test)}
         if not shard.key and runs and not runs[-1].key and not tests & latest_tests:
             runs[-1].attempts += shard.attempts
-            runs[-1].label = path.resolve().name
+            latest_place = Path(os.path.commonpath([latest_place, place]))
+            runs[-1].label = latest_place.resolve().name
             latest_tests |= tests
         else:
             runs.append(shard)
-            latest_tests = tests
+            latest_tests, latest_place = tests, place
     return runs
 
 
-def _read_folder(folder: Path, top: Path, warn: Callable[[str], None]) -> RunResults:
+def _shards(path: Path, warn: Callable[[str], None]) -> list[tuple[Path, RunResults]]:
+    """JUnit XML counts only where there are no Allure results, since pytest writes both of one run."""
+    if folders := sorted({file.parent for file in path.rglob("*-result.json")}):
+        shards = [(folder, _read_folder(folder, path, warn)) for folder in folders]
+    else:
+        files = [path] if path.is_file() else sorted(path.rglob("*.[xX][mM][lL]"))
+        shards = [(file, _read_file(file, path, warn)) for file in files]
+    if not (shards := [(place, shard) for place, shard in shards if shard.attempts]):
+        warn(f"{path} holds no test result of Allure or JUnit XML")
+    return shards
+
+
+def _read_file(file: Path, top: Path, warn: Callable[[str], None]) -> RunResults:
+    run = _described(file.parent, top, f"{file.resolve().parent.name}/{file.name}", warn)
+    try:
+        run.attempts += read_junit(file)
+    except NotJUnit:
+        pass  # such as a coverage report beside it
+    except (SyntaxError, ValueError, LookupError, RecursionError, OSError) as error:
+        warn(f"skipped {file}: it is truncated, or not XML: {error}")
+    return run
+
+
+def _described(folder: Path, top: Path, place: str, warn: Callable[[str], None]) -> RunResults:
+    """A run without its attempts. `place` names it if the build has no name."""
     executor = next((found for place in (folder, top) if (found := _optional_json(place / "executor.json", warn))), {})
     order = int(number) if (number := str(executor.get("buildOrder", ""))).isdigit() else None
     build = str(executor.get("buildName") or "")
     is_named = any(map(str.isdigit, build)) or executor.get("name") == "seatrial"
     identity = f"#{order}" if order is not None else executor.get("buildUrl") or (build if is_named else "")
-    place = folder.resolve().parent if folder.name == "allure-results" else folder.resolve()
-    label = build if is_named else f"#{order}" if order is not None else place.name
-    run = RunResults(
+    label = build if is_named else f"#{order}" if order is not None else place
+    return RunResults(
         f"{executor.get('name', '')} {identity}" if identity else "", label, order, _commit(folder) or _commit(top)
     )
+
+
+def _read_folder(folder: Path, top: Path, warn: Callable[[str], None]) -> RunResults:
+    place = folder.resolve().parent if folder.name == "allure-results" else folder.resolve()
+    run = _described(folder, top, place.name, warn)
     for file in sorted(folder.glob("*-result.json")):
         try:
             run.attempts.append(_attempt(json.loads(file.read_bytes()), file))

@@ -67,9 +67,16 @@ class Summary:
     tests: list[TestHistory]
     infrastructure: list[Incident]
     creeping: list[CreepingWait]
+    unjudged: list[str]
+    """Tests that were skipped, or hit by the infrastructure, every time."""
 
 
 def summarise(history: History) -> Summary:
+    with history.unchanging():
+        return _summary(history)
+
+
+def _summary(history: History) -> Summary:
     runs, names = history.runs(), history.names()
     attempts: dict[int, dict[int, list[tuple[float, str, str]]]] = {test: defaultdict(list) for test in names}
     incidents: dict[tuple[int, str], list[str]] = defaultdict(list)
@@ -80,7 +87,8 @@ def summarise(history: History) -> Summary:
             attempts[test][run_id].append((start, status, signature))
     interrupted = {(run_id, name) for (run_id, _), tests in incidents.items() for name in tests}
     tests = []
-    for test, by_run in attempts.items():
+    unjudged = sorted(names[test] for test, by_run in attempts.items() if not by_run)
+    for test, by_run in filter(lambda item: item[1], attempts.items()):
         outcomes = [
             _outcome(run, by_run[run.id], (run.id, names[test]) in interrupted) for run in runs if run.id in by_run
         ]
@@ -91,7 +99,7 @@ def summarise(history: History) -> Summary:
     position = {run.id: index for index, run in enumerate(runs)}
     ordered = sorted(incidents.items(), key=lambda item: (position[item[0][0]], item[0][1]))
     infrastructure = [Incident(runs[position[run_id]], text, sorted(set(hit))) for (run_id, text), hit in ordered]
-    return Summary(runs, tests, infrastructure, _creeping(history, runs, names))
+    return Summary(runs, tests, infrastructure, _creeping(history, runs, names), unjudged)
 
 
 def judge(outcomes: Sequence[Outcome]) -> Judgement:

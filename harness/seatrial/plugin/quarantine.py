@@ -2,9 +2,9 @@
 
 import datetime
 import re
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import pytest
 from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints
@@ -13,6 +13,7 @@ from seatrial.host.documents import read_mapping, validate
 from seatrial.host.stored import refuse_newer
 from seatrial.model.errors import LostWrites, UsageError
 from seatrial.plugin.options import settings_of
+from seatrial.report.executor import variant
 
 FORMAT_VERSION = 1
 
@@ -32,10 +33,11 @@ class _Entry(BaseModel):
     test: _Text
     reason: _Text
 
-    def matches(self, nodeid: str) -> bool:
-        """The end of a test's id, with `*` as the only wildcard. Without parameters, it covers them all."""
+    def matches(self, names: Sequence[str]) -> bool:
+        """The end of one of a test's names, with `*` as the only wildcard. Without parameters, it covers them all."""
         pattern = ".*".join(map(re.escape, self.test.split("*")))
-        return bool(re.search(rf"(?:^|::|/){pattern}(?:\[.*\])?$", nodeid))
+        before = "^|::|/|\\." if "#" in self.test else "^|::|/"
+        return any(re.search(rf"(?:{before}){pattern}(?:\[.*\])?$", name) for name in names)
 
 
 class _Flake(_Entry):
@@ -46,8 +48,8 @@ class _Skip(_Entry):
     says: _Text | None = None
     """Part of the skip's message, so that what one provider lacks excuses no skip on another."""
 
-    def expects(self, nodeid: str, message: str) -> bool:
-        return self.matches(nodeid) and (self.says or "") in message
+    def expects(self, names: Sequence[str], message: str) -> bool:
+        return self.matches(names) and (self.says or "") in message
 
 
 class _List(BaseModel):
@@ -65,6 +67,20 @@ def _read(path: Path) -> _List:
     return validate(_List, content, path)
 
 
+def _names_of(item: pytest.Item) -> list[str]:
+    """Its id, and what `seatrial flakes` calls it: Allure's full name, with the parameters' id or their values."""
+    plain, bracket, own_id = item.nodeid.partition("::")[2].partition("[")
+    *classes, function = plain.split("::")
+    module = item.nodeid.partition("::")[0].rsplit(".", 1)[0].replace("/", ".")
+    full_name = f"{'.'.join([module, *classes])}#{function}"
+    parameters = getattr(getattr(item, "callspec", None), "params", {})
+    values = [
+        f"{name}='{value}'" if isinstance(value, str) else f"{name}={value!r}" for name, value in parameters.items()
+    ]
+    values = [re.sub(r" at 0x\w+", "", value) for value in values] + ([f"variant={variant()}"] if variant() else [])
+    return [item.nodeid, f"{full_name}{bracket}{own_id}", f"{full_name}[{', '.join(sorted(values))}]"]
+
+
 class Quarantine:
     def __init__(self, config: pytest.Config) -> None:
         try:
@@ -77,6 +93,24 @@ class Quarantine:
         self._expired = [entry for entry in listed.flaky or () if entry.expires < today]
         self._skips = listed.skips or []
         self._is_strict = settings.strict_skips
+        self._unmatched: list[_Entry] = [*self._flakes, *self._skips]
+        self._collected_any = False
+
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        """Before -k and -m choose among them."""
+        self._collected_any, names = True, _names_of(item)
+        self._unmatched = [entry for entry in self._unmatched if not entry.matches(names)]
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        if self._collected_any and hasattr(session.config, "workeroutput"):
+            session.config.workeroutput["seatrial_unmatched"] = [entry.test for entry in self._unmatched]
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        """The controller of pytest-xdist collects nothing itself."""
+        if (unmatched := getattr(node, "workeroutput", {}).get("seatrial_unmatched")) is not None:
+            self._collected_any = True
+            self._unmatched = [entry for entry in self._unmatched if entry.test in unmatched]
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
@@ -84,19 +118,22 @@ class Quarantine:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         """Outermost, so that Allure and the flake history still see the failure for what it is."""
         report = yield
-        flake = next((entry for entry in self._flakes if entry.matches(item.nodeid)), None)
+        names = _names_of(item)
+        flake = next((entry for entry in self._flakes if entry.matches(names)), None)
         lost_writes = call.excinfo and call.excinfo.errisinstance(LostWrites)
         if report.failed and flake and not lost_writes:
             report.outcome, report.wasxfail = "skipped", f"quarantined until {flake.expires}: {flake.reason}"
         elif report.skipped and self._is_strict and not hasattr(report, "wasxfail"):
             reason = str(report.longrepr[2]) if isinstance(report.longrepr, tuple) else ""
             # "not run" follows a failure that has already turned the run red.
-            if "not run:" not in reason and not any(entry.expects(item.nodeid, reason) for entry in self._skips):
+            if "not run:" not in reason and not any(entry.expects(names, reason) for entry in self._skips):
                 report.outcome = "failed"
                 report.longrepr = f"Nobody expected this skip: list it under `skips` in the quarantine file. {reason}"
         return report
 
     def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
+        for test in [entry.test for entry in self._unmatched] if self._collected_any else ():
+            terminalreporter.line(f"The quarantine list names {test}, which matches no collected test.", yellow=True)
         for entry in self._expired:
             terminalreporter.line(
                 f"The quarantine of {entry.test} ended on {entry.expires}: its failures count again.", yellow=True

@@ -95,7 +95,7 @@ class Redactor:
         self._public.add(name_of(obj))
         if obj.get("type") == "helm.sh/release.v1":  # a large archive that nothing ever prints
             return
-        with contextlib.suppress(ValueError, AttributeError):
+        with contextlib.suppress(ValueError, AttributeError, TypeError):
             self._learn_values(json.loads(dig(obj, "metadata.annotations", {}).get(LAST_APPLIED, "{}")))
         self._learn_values(obj)
 
