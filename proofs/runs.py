@@ -8,8 +8,8 @@ import sys
 from pathlib import Path
 
 from seatrial.model.steps import Steps
-from seatrial.providers.choice import provider_for
-from seatrial.providers.records import ClusterRecord
+from seatrial.provision.providers.choice import provider_for
+from seatrial.provision.providers.records import ClusterRecord
 
 ROOT = Path(__file__).parents[1]
 

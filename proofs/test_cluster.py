@@ -10,7 +10,7 @@ from proofs.inner.failures import PLANTED
 from proofs.runs import PytestRun, seatrial
 from seatrial.host import tools
 from seatrial.model.steps import Steps
-from seatrial.providers.engines import python_image
+from seatrial.provision.providers.engines import python_image
 
 CHART = """
 apiVersion: apps/v1

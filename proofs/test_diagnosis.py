@@ -14,7 +14,7 @@ from seatrial import Condition, WaitTimeout
 from seatrial.host import tools
 from seatrial.model.objects import is_true
 from seatrial.model.pods import rollout_gap
-from seatrial.offline import images
+from seatrial.provision.packaged import images
 from tests.support import cases
 
 BUSYBOX = "busybox:local"
@@ -24,7 +24,7 @@ _DUMPED = "statefulsets,jobs,configmaps,secrets,serviceaccounts,pvc,endpointslic
 
 @pytest.fixture
 def stage(cluster):
-    provider, applied = cluster._site.provider, []
+    provider, applied = cluster._access.provider, []
     if provider.engine.reaches_registry_of("busybox:1.37"):
         provider.engine.pull(source := "busybox:1.37", provider.architecture())
     else:

@@ -13,9 +13,9 @@ from seatrial.kube.client import Kube
 from seatrial.model import kinds
 from seatrial.model.images import PYTHON_IMAGE
 from seatrial.model.steps import Steps
-from seatrial.offline import images
-from seatrial.offline.private_engine import PrivateEngine
-from seatrial.providers.records import ClusterRecord
+from seatrial.provision.packaged import images
+from seatrial.provision.packaged.private_engine import PrivateEngine
+from seatrial.provision.providers.records import ClusterRecord
 from tests.support.google_cloud import PROJECT, GoogleCloud
 
 VMS = ("worker", "worker2", "worker3")

@@ -15,7 +15,7 @@ from seatrial.host import tools
 from seatrial.kube.client import Kube
 from seatrial.model import kinds
 from seatrial.model.objects import is_terminating, is_true
-from seatrial.providers.records import ClusterRecord
+from seatrial.provision.providers.records import ClusterRecord
 from tests.support.needs import eventually
 
 SMALL = "proofs/inner/small-cluster.yaml"

@@ -8,21 +8,21 @@ import sys
 import pytest
 from hypothesis import HealthCheck, settings
 
+from seatrial.api.cluster import Cluster
 from seatrial.cli import main
 from seatrial.host.places import cache_folder
-from seatrial.install.images import Images
 from seatrial.kube.client import Kube
-from seatrial.kube.mirror import Mirror
 from seatrial.model import kinds
 from seatrial.model.steps import Steps
-from seatrial.providers.existing import ExistingProvider
-from seatrial.providers.records import ClusterRecord
-from seatrial.record.recorder import Recorder
-from seatrial.record.redaction import Redactor
-from seatrial.site import Site
-from seatrial.testbed.cluster import Cluster
-from seatrial.wait.evidence import Investigator
-from seatrial.wait.waiter import Waiter
+from seatrial.observe.mirror import Mirror
+from seatrial.observe.record.recorder import Recorder
+from seatrial.observe.record.redaction import Redactor
+from seatrial.observe.wait.evidence import EvidenceCollector
+from seatrial.observe.wait.waiter import Waiter
+from seatrial.provision.access import Access
+from seatrial.provision.install.images import Images
+from seatrial.provision.providers.existing import ExistingProvider
+from seatrial.provision.providers.records import ClusterRecord
 from tests.support.api_server import ApiServer, Proxy
 
 settings.register_profile(
@@ -108,9 +108,9 @@ def observed(api, namespace, tmp_path):
             stack.callback(recorder.close)
             stack.callback(mirror.close)
             recorder.watch({namespace: (kinds.POD, kinds.EVENT, kinds.CONFIG_MAP)})
-            waiter = Waiter(mirror, Investigator(recorder, rules, from_provider), Steps(recorder), scale=scale)
+            waiter = Waiter(mirror, EvidenceCollector(recorder, rules, from_provider), Steps(recorder), scale=scale)
             provider = ExistingProvider(ClusterRecord("t", "existing", {}), Steps())
-            cluster = Cluster(Site(None, client, waiter, ""), namespace, None, None, Images(provider, (), {}))
+            cluster = Cluster(Access(None, client, waiter, ""), namespace, None, None, Images(provider, (), {}))
             cluster.recorder, cluster.waiter, cluster.mirror = recorder, waiter, mirror
             return cluster
 

@@ -16,20 +16,20 @@ import yaml
 import seatrial as exports
 from seatrial import Cluster, Database, Profile, Promises, Resilience
 from seatrial.cli import _parser
-from seatrial.install.images import Images, parse_replacements
-from seatrial.kube.mirror import Mirror
 from seatrial.model.settings import Settings, flag_of
 from seatrial.model.steps import Steps
+from seatrial.observe.mirror import Mirror
+from seatrial.observe.record.recorder import Recorder
+from seatrial.observe.record.redaction import Redactor
+from seatrial.observe.wait.evidence import EvidenceCollector
+from seatrial.observe.wait.waiter import Waiter
 from seatrial.plugin import _MARKERS
 from seatrial.plugin.options import settings_of
-from seatrial.providers.choice import configure
-from seatrial.providers.gke.definition import GkeDefinition
-from seatrial.providers.gke.preflight import PERMISSIONS
-from seatrial.record.recorder import Recorder
-from seatrial.record.redaction import Redactor
-from seatrial.site import Site
-from seatrial.wait.evidence import Investigator
-from seatrial.wait.waiter import Waiter
+from seatrial.provision.access import Access
+from seatrial.provision.install.images import Images, parse_replacements
+from seatrial.provision.providers.choice import configure
+from seatrial.provision.providers.gke.definition import GkeDefinition
+from seatrial.provision.providers.gke.preflight import PERMISSIONS
 from seatrial.workload.ledger import HEADER, open_ledger
 from seatrial.workload.writes import Writes
 from tests.support.needs import ROOT
@@ -135,8 +135,8 @@ def test_the_waits_run_on_a_real_api_server(name, kube, namespace, tmp_path):
     mirror = Mirror(kube)
     recorder = Recorder(mirror, tmp_path, title=name, namespace=namespace, operator_namespace="", redactor=Redactor())
     with contextlib.closing(recorder), contextlib.closing(mirror):
-        site = Site(None, kube, Waiter(mirror, Investigator(recorder), Steps(recorder)), "")
-        runpy.run_path(str(example))[name](Cluster(site, namespace, None, None, Images(None, (), {})))
+        access = Access(None, kube, Waiter(mirror, EvidenceCollector(recorder), Steps(recorder)), "")
+        runpy.run_path(str(example))[name](Cluster(access, namespace, None, None, Images(None, (), {})))
 
 
 def test_the_example_rule_finds_its_cause(project, seatrial):

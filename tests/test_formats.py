@@ -15,13 +15,13 @@ from seatrial.faults import base, control_plane, nodes, pods, tripwire
 from seatrial.model.errors import UsageError
 from seatrial.model.objects import name_of
 from seatrial.model.steps import Steps
-from seatrial.providers.choice import provider_for
-from seatrial.providers.records import ClusterRecord
-from seatrial.record import files
-from seatrial.record.playback import Recording
+from seatrial.observe.record import files
+from seatrial.observe.record.playback import Recording
+from seatrial.provision.providers.choice import provider_for
+from seatrial.provision.providers.records import ClusterRecord
 from seatrial.report.timeline import write_timeline
-from seatrial.testbed.namespaces import abandoned_namespaces
-from seatrial.testbed.runs import Run
+from seatrial.session.namespaces import abandoned_namespaces
+from seatrial.session.runs import Run
 from seatrial.workload.ledger import open_ledger
 
 KIND, GKE = "seatrial-a1b2c3", "seatrial-d4e5f6"

@@ -9,8 +9,8 @@ import yaml
 from _pytest.mark.expression import Expression
 
 from seatrial import Lifecycle
-from seatrial.providers.base import Capability
-from seatrial.providers.kind.provider import NODE_IMAGES
+from seatrial.provision.providers.base import Capability
+from seatrial.provision.providers.kind.provider import NODE_IMAGES
 from tests.support.needs import ROOT, programs
 
 WORKFLOWS = ROOT / ".github/workflows"

@@ -36,9 +36,9 @@ def test_pod(cluster: Cluster, number: int) -> None:
     if number % 10 == 0:
         with pytest.raises(WaitTimeout):
             cluster.wait("Pod", "db-0", has_condition("Ready"), timeout=0.05)
-    set_status(cluster._site.kube, cluster.namespace, "db-0", running(), ready=True)
+    set_status(cluster._access.kube, cluster.namespace, "db-0", running(), ready=True)
     cluster.wait("Pod", "db-0", has_condition("Ready"))
-    eventually(lambda: cluster._site.waiter.investigator.recorder.snapshot().logs)
+    eventually(lambda: cluster._access.waiter.collector.recorder.snapshot().logs)
 
 
 def _held() -> dict[str, float]:

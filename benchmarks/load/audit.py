@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.load.traffic import Traffic
-from seatrial.kube.feed import version_of
 from seatrial.model.objects import name_of
-from seatrial.record import files
-from seatrial.record.playback import Recording
-from seatrial.record.segments import read_segments
+from seatrial.observe.feed import version_of
+from seatrial.observe.record import files
+from seatrial.observe.record.playback import Recording
+from seatrial.observe.record.segments import read_segments
 
 
 class Losses(NamedTuple):

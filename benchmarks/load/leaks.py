@@ -16,8 +16,8 @@ from seatrial.kube.client import Kube
 from seatrial.model import kinds
 from seatrial.model.objects import is_terminating, name_of
 from seatrial.model.settings import Settings
-from seatrial.providers.choice import configure
-from seatrial.providers.records import ClusterRecord
+from seatrial.provision.providers.choice import configure
+from seatrial.provision.providers.records import ClusterRecord
 
 _USUAL_TESTS = 20
 

@@ -15,8 +15,8 @@ from benchmarks.rig.observed import TITLE, new_namespace, observed
 from seatrial import WaitTimeout, has_condition, has_field
 from seatrial.kube.client import Kube
 from seatrial.model import kinds
-from seatrial.record.logs import MOST_STREAMS
-from seatrial.record.segments import SEGMENT_BYTES
+from seatrial.observe.record.logs import MOST_STREAMS
+from seatrial.observe.record.segments import SEGMENT_BYTES
 from tests.support.needs import eventually
 from tests.support.objects import config_map
 
@@ -67,11 +67,11 @@ def _test(kubeconfig: Path, namespace: str, reports: Path) -> None:
     with observed(kubeconfig, namespace, reports) as cluster:
         cluster.apply(config_map("traffic", state="awaited"))
         over = cluster.wait("ConfigMap", "traffic", has_field("data.state", "over"), timeout=_PATIENCE)
-        waiter = cluster._site.waiter
+        waiter = cluster._access.waiter
         # Each stream may lag behind the one that brought the news.
         waiter.look("the last changes", lambda view: (view.list(kinds.POD), view.get(kinds.EVENT, LAST_EVENT)))
         ends = {f"#{count - 1}" for count in json.loads(over["data"]["ends"]).values()}
-        logs = waiter.investigator.recorder._logs
+        logs = waiter.collector.recorder._logs
         eventually(lambda: not ends or all(tail[-1].text.split()[-1] in ends for tail in logs.tails().values()), 300)
         with contextlib.suppress(WaitTimeout):
             cluster.wait("Pod", CULPRIT, has_condition("Ready"), timeout=0.1)

@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks.rig.kubelet import IMAGE, NODE, running, set_status
 from seatrial.kube.client import Kube
-from seatrial.kube.feed import version_of
 from seatrial.model import kinds
 from seatrial.model.objects import Obj, format_time, name_of
-from seatrial.record.logs import MOST_STREAMS
+from seatrial.observe.feed import version_of
+from seatrial.observe.record.logs import MOST_STREAMS
 from tests.support.objects import event, secret
 
 CULPRIT = "db-broken"

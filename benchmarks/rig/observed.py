@@ -4,16 +4,16 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from seatrial.install.images import Images
+from seatrial.api.cluster import Cluster
 from seatrial.kube.client import Kube
 from seatrial.model.marks import new_namespace_name
 from seatrial.model.settings import Settings
 from seatrial.model.steps import Steps
-from seatrial.providers.existing import ExistingProvider
-from seatrial.providers.records import ClusterRecord
-from seatrial.record.recorder import CLUSTER_KINDS, NAMESPACE_KINDS
-from seatrial.testbed.cluster import Cluster
-from seatrial.testbed.observation import Observatory
+from seatrial.observe.record.recorder import CLUSTER_KINDS, NAMESPACE_KINDS
+from seatrial.provision.install.images import Images
+from seatrial.provision.providers.existing import ExistingProvider
+from seatrial.provision.providers.records import ClusterRecord
+from seatrial.session.recordings import Recordings
 
 TITLE = "benchmark"
 
@@ -29,6 +29,6 @@ def observed(kubeconfig: Path, namespace: str, reports: Path) -> Iterator[Cluste
     """The recording goes to `reports / TITLE`."""
     provider = ExistingProvider(ClusterRecord(TITLE, "existing", {}), Steps())
     with contextlib.closing(Kube(kubeconfig)) as kube:
-        observatory = Observatory(provider, kube, "", Settings(), reports, Steps())
-        with observatory.observe(TITLE, namespace, {"": CLUSTER_KINDS, namespace: NAMESPACE_KINDS}) as site:
-            yield Cluster(site, namespace, None, None, Images(provider, (), {}))
+        recordings = Recordings(provider, kube, "", Settings(), reports, Steps())
+        with recordings.observe(TITLE, namespace, {"": CLUSTER_KINDS, namespace: NAMESPACE_KINDS}) as access:
+            yield Cluster(access, namespace, None, None, Images(provider, (), {}))

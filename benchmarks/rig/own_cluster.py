@@ -14,12 +14,12 @@ from seatrial.host import process, tools
 from seatrial.host.places import clusters_folder
 from seatrial.model.settings import Settings
 from seatrial.model.steps import Steps
-from seatrial.providers.choice import configure, provider_for
-from seatrial.providers.engines import python_image
-from seatrial.providers.kind import network
-from seatrial.providers.records import ClusterRecord
-from seatrial.testbed.cleanup import finish_run
-from seatrial.testbed.runs import Run
+from seatrial.provision.providers.choice import configure, provider_for
+from seatrial.provision.providers.engines import python_image
+from seatrial.provision.providers.kind import network
+from seatrial.provision.providers.records import ClusterRecord
+from seatrial.session.cleanup import finish_run
+from seatrial.session.runs import Run
 
 
 class Kept(NamedTuple):

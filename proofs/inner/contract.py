@@ -37,7 +37,7 @@ def test_volumes_and_addresses_survive_nodes_that_return_in_reverse_order(cluste
 
 @pytest.mark.disruptive
 def test_a_fault_that_does_not_bite_proves_nothing(cluster, monkeypatch):
-    monkeypatch.setattr(type(cluster._site.provider), "freeze", lambda *_: None)
+    monkeypatch.setattr(type(cluster._access.provider), "freeze", lambda *_: None)
     with (
         pytest.raises(Inconclusive, match="did not take effect"),
         cluster.node_down(cluster.workers()[0], how="freeze"),

@@ -229,7 +229,7 @@ class TestOperator:
         if harm:  # behind seatrial's back, as a crash of its own would be
             [pod] = cluster._operator_pods()
             container = pod["status"]["containerStatuses"][0]["containerID"].rpartition("/")[2]
-            cluster._site.provider.run_on(pod["spec"]["nodeName"], f"ctr -n k8s.io tasks kill -s KILL {container}")
+            cluster._access.provider.run_on(pod["spec"]["nodeName"], f"ctr -n k8s.io tasks kill -s KILL {container}")
         else:
             with cluster.operator_killed():
                 pass

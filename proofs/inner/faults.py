@@ -85,7 +85,7 @@ def test_a_partition_follows_a_peer_to_its_new_address(cluster):
 def test_a_cut_that_ends_early_proves_nothing(cluster):
     one, _ = start(cluster, "one", "two")
     with pytest.raises(Inconclusive, match="did not hold"), partitioned(cluster, one) as fault:
-        fault._fault._order(cluster._site, "mend")
+        fault._fault._order(cluster._access, "mend")
 
 
 def test_a_cut_may_end_with_its_pod(cluster):
@@ -98,11 +98,11 @@ def test_a_cut_may_end_with_its_pod(cluster):
 def test_the_rules_that_release_0_1_0_left_are_undone(cluster):
     one, two = start(cluster, "one", "two")
     with partitioned(cluster, one) as fault:
-        assert not fault._fault._order(cluster._site, "cut", chain="SEATRIAL")
+        assert not fault._fault._order(cluster._access, "cut", chain="SEATRIAL")
     assert reaches(cluster, one, two.address)
-    provider = cluster._site.provider
+    provider = cluster._access.provider
     provider.run_on(one.node, nodes.add_firewall_table("seatrial_node", "type filter hook input priority 0"))
-    nodes.DropOutbound([one.node]).undo(cluster._site)
+    nodes.DropOutbound([one.node]).undo(cluster._access)
     assert "seatrial" not in provider.run_on(one.node, "nft list tables")
 
 
@@ -115,11 +115,11 @@ def test_drop_inbound_outlasts_drop_outbound_and_is_missed_once_it_is_gone(clust
     ):
         with cluster.node_down(node, how="drop-outbound", brief=True):
             pass
-        assert not nodes._answers(cluster._site, address)
-        fault._fault.undo(cluster._site)
+        assert not nodes._answers(cluster._access, address)
+        fault._fault.undo(cluster._access)
 
 
 def test_a_scheduler_that_returns_early_proves_nothing(cluster):
     with pytest.raises(Inconclusive, match="a new pod was placed"), cluster.scheduler_down():
-        control_plane._on_control_planes(cluster._site, control_plane._start("kube-scheduler"))
+        control_plane._on_control_planes(cluster._access, control_plane._start("kube-scheduler"))
         start(cluster, "one")

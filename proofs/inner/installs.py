@@ -31,7 +31,7 @@ profile = Widgets()
 def test_what_runs(cluster):
     [pod] = cluster._operator_pods()
     container = pod["spec"]["containers"][0]
-    lines = cluster._site.kube.request("GET", f"/api/v1/namespaces/widgets/pods/{pod['metadata']['name']}/log")
+    lines = cluster._access.kube.request("GET", f"/api/v1/namespaces/widgets/pods/{pod['metadata']['name']}/log")
     assert container["imagePullPolicy"] == "IfNotPresent"
     Path(os.environ["PROOF_FOLDER"], "ran").write_text(lines.decode().strip())
 

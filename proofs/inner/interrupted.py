@@ -15,7 +15,7 @@ FOLDER = Path(os.environ.get("PROOF_FOLDER", ""))
 
 
 def stay(cluster):
-    facts = {"pid": os.getpid(), "namespace": cluster.namespace, "cluster": cluster._site.provider.record.name}
+    facts = {"pid": os.getpid(), "namespace": cluster.namespace, "cluster": cluster._access.provider.record.name}
     (FOLDER / "next").write_text(json.dumps(facts))
     (FOLDER / "next").rename(FOLDER / "in-fault")
     while not (FOLDER / "go-on").exists():
@@ -34,7 +34,7 @@ def test_in_an_outage(cluster):
 
 def test_loses_a_node_for_good(cluster):
     with cluster.node_down(*cluster.workers(), brief=True) as fault:
-        cluster._site.provider.engine.cli("rm", "--force", "--volumes", *fault.nodes)
+        cluster._access.provider.engine.cli("rm", "--force", "--volumes", *fault.nodes)
 
 
 def test_fails(cluster):

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from seatrial import Lifecycle, Manifests, Sample
-from seatrial.install.plan import manifest_objects
+from seatrial.provision.install.plan import manifest_objects
 
 SOURCE = Path(__file__).with_name("flawed_operator.py").read_text()
 RIGHTS_TO_LEAK = {

@@ -14,11 +14,11 @@ from tests.support.needs import eventually, free_port, programs
 
 TOKEN = "token-of-the-admin"
 WITHOUT_NODES = """
-from seatrial.testbed import testbed, trial
+from seatrial.session import sandbox, shared_cluster
 
 # With no kubelet and no controllers, no canary runs and no namespace ever goes.
-testbed.prove_healthy = lambda site: None
-trial.Trial._await_deletion = lambda *_: None
+shared_cluster.prove_healthy = lambda access: None
+sandbox.Sandbox._await_deletion = lambda *_: None
 """
 """A conftest.py that lets a whole pytest run use this server as its cluster."""
 

@@ -9,7 +9,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
-from seatrial.providers.gke.preflight import PERMISSIONS
+from seatrial.provision.providers.gke.preflight import PERMISSIONS
 
 PROJECT = "example-project"
 _STATUS_NAMES = {

@@ -5,17 +5,17 @@ from types import SimpleNamespace
 from unittest.mock import Mock
 
 from seatrial import Connection, Database, Kind, Lifecycle, Profile, ready
-from seatrial.kube.mirror import Mirror
+from seatrial.api.cluster import Cluster
+from seatrial.api.final_checks import FinalChecks
 from seatrial.kube.streams import ExecResult
 from seatrial.model import kinds
 from seatrial.model.steps import Listener, Steps
-from seatrial.record.recorder import Recorder
-from seatrial.record.redaction import Redactor
-from seatrial.site import Site
-from seatrial.testbed.cluster import Cluster
-from seatrial.testbed.final_checks import FinalChecks
-from seatrial.wait.evidence import Investigator
-from seatrial.wait.waiter import Waiter
+from seatrial.observe.mirror import Mirror
+from seatrial.observe.record.recorder import Recorder
+from seatrial.observe.record.redaction import Redactor
+from seatrial.observe.wait.evidence import EvidenceCollector
+from seatrial.observe.wait.waiter import Waiter
+from seatrial.provision.access import Access
 from tests.support.needs import eventually
 from tests.support.objects import WIDGETS, pod
 
@@ -65,10 +65,10 @@ class Stage(Listener):
             self._mirror, folder, title="t", namespace=namespace, operator_namespace="", redactor=Redactor()
         )
         self._recorder.watch({namespace: (kinds.POD,)})
-        self.waiter = Waiter(self._mirror, Investigator(self._recorder, (), dict), Steps(self._recorder, self))
+        self.waiter = Waiter(self._mirror, EvidenceCollector(self._recorder, (), dict), Steps(self._recorder, self))
         images = Mock(**{"replacement.return_value": None})
         operator = SimpleNamespace(profile=self.profile)
-        self.cluster = Cluster(Site(None, kube, self.waiter, ""), namespace, operator, None, images)
+        self.cluster = Cluster(Access(None, kube, self.waiter, ""), namespace, operator, None, images)
         self.cluster.exec = lambda *_, **__: ExecResult(0, "/data/table\n", "")
         self.suite = Lifecycle()
         self.suite.profile = self.profile

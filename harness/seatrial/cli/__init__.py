@@ -12,7 +12,7 @@ from typing import Any
 
 from seatrial.model.errors import SeatrialError, UsageError
 from seatrial.model.settings import Settings, argparse_keywords, flag_of
-from seatrial.profiles import SHIPPED
+from seatrial.operators import SHIPPED
 
 _CLUSTER_OPTIONS = ("cluster", "kubernetes", "node_image", "registry", "timeout_scale", "reports")
 _PROFILE_OPTIONS = ("profile", "set", "source", "values", "image", "versions")
@@ -74,7 +74,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--dry-run", action="store_true", help="only list it")
 
-    add = command("explain", "explain:explain", "say why something is stuck", "profile")
+    add = command("explain", "explain.command:explain", "say why something is stuck", "profile")
     add("paths", nargs="*", metavar="PATH", help="a recording, a cluster-info dump, `kubectl get` output, a log, or -")
     add("-n", "--namespace", action="append", help="read this live namespace; repeat it for the operator's")
     add("--kubeconfig", help="of the live cluster (default: the kept cluster's)")

@@ -6,19 +6,19 @@ import shutil
 import sys
 from collections.abc import Callable
 
+from seatrial.api.configure import configured, load_profile
 from seatrial.cli import settings_from
 from seatrial.host import tools
 from seatrial.model.errors import InfrastructureError, SeatrialError, UsageError
 from seatrial.model.settings import Settings
 from seatrial.model.steps import Steps
-from seatrial.offline.private_engine import PrivateEngine
-from seatrial.profiles.configure import configured, load_profile
-from seatrial.providers.choice import configure, provider_for
-from seatrial.providers.records import ClusterRecord
+from seatrial.provision.packaged.private_engine import PrivateEngine
+from seatrial.provision.providers.choice import configure, provider_for
+from seatrial.provision.providers.records import ClusterRecord
 from seatrial.report.terminal import Progress, how_to_reach
-from seatrial.testbed import cleanup
-from seatrial.testbed.runs import Run
-from seatrial.testbed.testbed import Testbed
+from seatrial.session import cleanup
+from seatrial.session.runs import Run
+from seatrial.session.shared_cluster import SharedCluster
 
 
 def _steps() -> Steps:
@@ -30,15 +30,15 @@ def up(options: argparse.Namespace) -> None:
     if settings.cluster == "existing":
         raise UsageError("An existing cluster needs no `seatrial up`: give pytest its kubeconfig or its context.")
     profile = configured(load_profile(settings.profile), settings) if settings.profile else None
-    testbed = Testbed(settings, run, [profile] if profile else [], steps)
+    shared = SharedCluster(settings, run, [profile] if profile else [], steps)
     try:
-        with testbed.leased("seatrial up", profile, exclusive=False):
-            record = testbed.provider.record
+        with shared.leased("seatrial up", profile, exclusive=False):
+            record = shared.provider.record
     finally:
-        testbed.close()
+        shared.close()
         cleanup.finish_run(run, steps)
     kubectl = "kubectl" if shutil.which("kubectl") else str(tools.locate(tools.KUBECTL))
-    print(how_to_reach(record.name, testbed.provider.kubeconfig, kubectl))
+    print(how_to_reach(record.name, shared.provider.kubeconfig, kubectl))
     if record.details.get("engine") == PrivateEngine().address:
         print(f"  its images:   export DOCKER_HOST={PrivateEngine().address['DOCKER_HOST']}")
 

@@ -10,15 +10,15 @@ from typing import Literal, NamedTuple
 
 import psutil
 
-from seatrial.engine import Engine
 from seatrial.host import tools
 from seatrial.host.places import cache_folder
 from seatrial.model.errors import InfrastructureError
 from seatrial.model.images import PYTHON_IMAGE
-from seatrial.offline import debian
-from seatrial.providers.engines import users_engine
-from seatrial.providers.kind.provider import DEFAULT_KUBERNETES, NODE_IMAGES
-from seatrial.providers.records import ClusterRecord
+from seatrial.provision.engine import Engine
+from seatrial.provision.packaged import debian
+from seatrial.provision.providers.engines import users_engine
+from seatrial.provision.providers.kind.provider import DEFAULT_KUBERNETES, NODE_IMAGES
+from seatrial.provision.providers.records import ClusterRecord
 
 _GIB = 1 << 30
 # What each needs at the least, and what is comfortable, for four nodes and a database.

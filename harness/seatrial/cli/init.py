@@ -5,10 +5,10 @@ import os
 import shlex
 from pathlib import Path
 
+from seatrial.cli.scaffold.project import project_files
+from seatrial.cli.scaffold.skeleton import skeleton_files
 from seatrial.host.documents import read_text
 from seatrial.model.errors import UsageError
-from seatrial.scaffold.project import project_files
-from seatrial.scaffold.skeleton import skeleton_files
 
 
 def init(options: argparse.Namespace) -> None:

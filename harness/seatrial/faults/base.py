@@ -13,8 +13,8 @@ from typing import ClassVar
 from seatrial.faults.health import prove_healthy
 from seatrial.host.stored import restore, store
 from seatrial.model.errors import UsageError
-from seatrial.providers.base import Capability
-from seatrial.site import Site
+from seatrial.provision.access import Access
+from seatrial.provision.providers.base import Capability
 
 FORMAT_VERSION = 1
 _BY_NAME: dict[str, type["Fault"]] = {}
@@ -41,18 +41,18 @@ class Fault(ABC):
         """Without names that change between runs."""
 
     @abstractmethod
-    def inject(self, site: Site) -> None:
+    def inject(self, access: Access) -> None:
         """Break it, and prove that it is broken."""
 
     @abstractmethod
-    def undo(self, site: Site) -> None:
+    def undo(self, access: Access) -> None:
         """Must be safe to repeat, and to call when `inject` got only partway."""
 
-    def prove_held(self, site: Site) -> None:
+    def prove_held(self, access: Access) -> None:
         """Just before the undo of a fault that lasts: raise Inconclusive if something has ended it already."""
         return
 
-    def prove_undone(self, site: Site) -> None:
+    def prove_undone(self, access: Access) -> None:
         return
 
     def touched_nodes(self) -> list[str]:
@@ -74,20 +74,20 @@ class Journal:
         """Newest first, which is the order of undoing."""
         return sorted(self._folder.glob("[0-9]*.json"), reverse=True)
 
-    def heal(self, site: Site) -> None:
+    def heal(self, access: Access) -> None:
         """Undo what a dead or interrupted process left, and prove the cluster healthy."""
         faults = {entry: _read(entry) for entry in self.entries()}
         # Whatever needs no API server goes first: the others may not work until it is back.
         for fault in sorted(faults.values(), key=lambda fault: fault.needs is None):
-            with site.steps.step(f"Undo a fault that was left behind: {fault.title}", "phase"):
-                fault.undo(site)
-        self.close(site, always_prove=True)
+            with access.steps.step(f"Undo a fault that was left behind: {fault.title}", "phase"):
+                fault.undo(access)
+        self.close(access, always_prove=True)
 
-    def close(self, site: Site, *, always_prove: bool = False) -> None:
+    def close(self, access: Access, *, always_prove: bool = False) -> None:
         """Strike out faults that have been undone, once the cluster has been shown to work."""
         faults = {entry: _read(entry) for entry in self.entries()}
         if always_prove or any(fault.disturbs_cluster for fault in faults.values()):
-            prove_healthy(site, [node for fault in faults.values() for node in fault.touched_nodes()])
+            prove_healthy(access, [node for fault in faults.values() for node in fault.touched_nodes()])
         for entry in faults:
             entry.unlink()
 
@@ -103,29 +103,29 @@ def _read(entry: Path) -> Fault:
 
 
 @contextlib.contextmanager
-def injected(fault: Fault, site: Site, journal: Journal) -> Iterator[None]:
+def injected(fault: Fault, access: Access, journal: Journal) -> Iterator[None]:
     """Hold a fault for the block."""
     if fault.needs:
-        site.provider.require(fault.needs)
+        access.provider.require(fault.needs)
     if journal.entries() and not journal.active:  # left by an error that the test caught
-        journal.heal(site)
+        journal.heal(access)
     journal.add(fault)
     journal.active.append(fault)
     try:
-        with site.steps.step(fault.title, "fault"):
+        with access.steps.step(fault.title, "fault"):
             try:
-                fault.inject(site)
-                site.steps.note(" on ".join(filter(None, ["It has taken effect", ", ".join(fault.touched_nodes())])))
+                fault.inject(access)
+                access.steps.note(" on ".join(filter(None, ["It has taken effect", ", ".join(fault.touched_nodes())])))
                 yield
             except BaseException:
                 # The entry stays, so teardown proves the healing, and its trouble cannot hide this failure.
                 with contextlib.suppress(Exception):
-                    fault.undo(site)
+                    fault.undo(access)
                 raise
-            fault.undo(site)
+            fault.undo(access)
     finally:
         journal.active.remove(fault)
-    with site.steps.step("Prove that the cluster has healed", healing=True):
-        fault.prove_undone(site)
+    with access.steps.step("Prove that the cluster has healed", healing=True):
+        fault.prove_undone(access)
         if not journal.active:  # inside another fault, nothing can be proved healthy yet
-            journal.close(site)
+            journal.close(access)

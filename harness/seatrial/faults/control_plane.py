@@ -8,16 +8,16 @@ from typing import ClassVar
 
 from seatrial.faults.base import Fault
 from seatrial.faults.nodes import add_firewall_table, remove_firewall_table
-from seatrial.helper_pods import ensure_system_namespace, helper_object, unprivileged_pod
 from seatrial.model import kinds
 from seatrial.model.errors import ApiError, Inconclusive
 from seatrial.model.marks import SYSTEM_NAMESPACE
 from seatrial.model.pods import node_of
-from seatrial.providers.base import Capability
-from seatrial.site import Site
-from seatrial.wait.conditions import Verdict
-from seatrial.wait.view import View
-from seatrial.wait.waiter import Wait
+from seatrial.observe.wait.conditions import Verdict
+from seatrial.observe.wait.view import View
+from seatrial.observe.wait.waiter import Wait
+from seatrial.provision.access import Access
+from seatrial.provision.helper_pods import ensure_system_namespace, helper_object, unprivileged_pod
+from seatrial.provision.providers.base import Capability
 
 _MANIFESTS, _PARKED = "/etc/kubernetes/manifests", "/etc/kubernetes/seatrial-parked"
 _CONTROLLERS = ("kube-controller-manager", "kube-scheduler")
@@ -47,14 +47,14 @@ def _start(*servers: str) -> str:
     )
 
 
-def _on_control_planes(site: Site, script: str) -> None:
-    for node in site.provider.control_planes():
-        site.provider.run_on(node, script)
+def _on_control_planes(access: Access, script: str) -> None:
+    for node in access.provider.control_planes():
+        access.provider.run_on(node, script)
 
 
-def api_answers(site: Site) -> bool:
+def api_answers(access: Access) -> bool:
     try:
-        site.kube.once(3).request("GET", "/livez/ping")
+        access.kube.once(3).request("GET", "/livez/ping")
     except ApiError as error:
         return error.status != 0
     return True
@@ -78,22 +78,24 @@ class ApiFault(Fault):
     def title(self) -> str:
         return f"{self.verb} the API server"
 
-    def inject(self, site: Site) -> None:
-        _on_control_planes(site, _stop(*_CONTROLLERS))
+    def inject(self, access: Access) -> None:
+        _on_control_planes(access, _stop(*_CONTROLLERS))
         if self._just_before:
             self._just_before()
-        _on_control_planes(site, self._breaking())
-        self.prove_held(site)
+        _on_control_planes(access, self._breaking())
+        self.prove_held(access)
 
-    def prove_held(self, site: Site) -> None:
-        if api_answers(site):
+    def prove_held(self, access: Access) -> None:
+        if api_answers(access):
             raise Inconclusive(f"{self.title}: it answers, so there is no outage.")
 
-    def undo(self, site: Site) -> None:
-        _on_control_planes(site, self._mending())
+    def undo(self, access: Access) -> None:
+        _on_control_planes(access, self._mending())
         # They exit if they start before the API server can authorize them.
         ready = "curl -fsk --noproxy '*' -m 2 -o /dev/null https://127.0.0.1:6443/readyz"
-        _on_control_planes(site, f"while [ $SECONDS -lt 50 ] && ! {ready}; do sleep 0.3; done; {_start(*_CONTROLLERS)}")
+        _on_control_planes(
+            access, f"while [ $SECONDS -lt 50 ] && ! {ready}; do sleep 0.3; done; {_start(*_CONTROLLERS)}"
+        )
 
     @abstractmethod
     def _breaking(self) -> str: ...
@@ -157,22 +159,22 @@ class SchedulerDown(Fault):
     def title(self) -> str:
         return "Stop the scheduler"
 
-    def inject(self, site: Site) -> None:
-        _on_control_planes(site, _stop("kube-scheduler"))
-        ensure_system_namespace(site)
-        spec = unprivileged_pod("probe", site.python_image, ["true"])
-        site.kube.apply(helper_object("Pod", self._PROBE, SYSTEM_NAMESPACE, "probe", spec=spec))
-        site.waiter.throughout(Wait(what="a new pod stays unscheduled", check=self._is_unscheduled, stable_for=3))
+    def inject(self, access: Access) -> None:
+        _on_control_planes(access, _stop("kube-scheduler"))
+        ensure_system_namespace(access)
+        spec = unprivileged_pod("probe", access.python_image, ["true"])
+        access.kube.apply(helper_object("Pod", self._PROBE, SYSTEM_NAMESPACE, "probe", spec=spec))
+        access.waiter.throughout(Wait(what="a new pod stays unscheduled", check=self._is_unscheduled, stable_for=3))
 
-    def prove_held(self, site: Site) -> None:
-        site.waiter.look("the unscheduled pod", self._is_unscheduled)
+    def prove_held(self, access: Access) -> None:
+        access.waiter.look("the unscheduled pod", self._is_unscheduled)
 
     def _is_unscheduled(self, view: View) -> Verdict:
         if node := node_of(view.get(kinds.POD, self._PROBE, SYSTEM_NAMESPACE) or {}):
             raise Inconclusive(f"The scheduler was stopped, yet a new pod was placed on {node}.")
         return Verdict(True)
 
-    def undo(self, site: Site) -> None:
-        _on_control_planes(site, _start("kube-scheduler"))
+    def undo(self, access: Access) -> None:
+        _on_control_planes(access, _start("kube-scheduler"))
         with contextlib.suppress(ApiError):
-            site.kube.once().delete(kinds.POD, SYSTEM_NAMESPACE, self._PROBE, grace=0)
+            access.kube.once().delete(kinds.POD, SYSTEM_NAMESPACE, self._PROBE, grace=0)

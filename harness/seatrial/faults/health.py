@@ -5,15 +5,15 @@ from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from seatrial.helper_pods import ensure_system_namespace, helper_object, unprivileged_pod
 from seatrial.kube.streams import execute
 from seatrial.model import kinds
 from seatrial.model.marks import HELPER_LABEL, SYSTEM_NAMESPACE
 from seatrial.model.objects import Obj, dig, is_true, name_of
 from seatrial.model.pods import CONTROL_PLANE, describe_pods, is_ready, node_of
-from seatrial.site import Site
-from seatrial.wait.conditions import Verdict
-from seatrial.wait.view import View
+from seatrial.observe.wait.conditions import Verdict
+from seatrial.observe.wait.view import View
+from seatrial.provision.access import Access
+from seatrial.provision.helper_pods import ensure_system_namespace, helper_object, unprivileged_pod
 
 _SCRIPT = (Path(__file__).parent / "agents/canary.py").read_text()
 _MOST_CANARIES = 5
@@ -25,31 +25,31 @@ def is_usable(node: Obj) -> bool:
     return is_true(node, "Ready") and not tainted
 
 
-def prove_healthy(site: Site, touched: Collection[str] = ()) -> None:
+def prove_healthy(access: Access, touched: Collection[str] = ()) -> None:
     """The controllers, the scheduler, exec, DNS, Services and traffic between nodes all work."""
-    site.waiter.expect("the API server to be ready", lambda _: _api_is_ready(site), 180, every=0.5)
+    access.waiter.expect("the API server to be ready", lambda _: _api_is_ready(access), 180, every=0.5)
     chosen: list[str] = []
 
     def nodes_are_ready(view: View) -> Verdict:
         nodes = view.list(kinds.NODE)
         # Somebody else's cluster may have broken nodes that are none of our business.
-        needed = [node for node in nodes if site.provider.owns_cluster or name_of(node) in touched]
+        needed = [node for node in nodes if access.provider.owns_cluster or name_of(node) in touched]
         waiting = [name_of(node) for node in needed if not is_usable(node)]
         chosen[:] = _canary_nodes(nodes, touched)
         return Verdict(bool(chosen) and not waiting, f"not ready: {', '.join(waiting)}" if waiting else "")
 
-    site.waiter.expect("the nodes to be ready", nodes_are_ready, 300)
-    ensure_system_namespace(site)
+    access.waiter.expect("the nodes to be ready", nodes_are_ready, 300)
+    ensure_system_namespace(access)
     name = f"canary-{secrets.token_hex(3)}"
-    _remove_canaries(site)
-    for obj in _canary(name, site.python_image, chosen):
-        site.kube.apply(obj)
-    _prove_with(site, name, chosen)
-    _remove_canaries(site)
+    _remove_canaries(access)
+    for obj in _canary(name, access.python_image, chosen):
+        access.kube.apply(obj)
+    _prove_with(access, name, chosen)
+    _remove_canaries(access)
 
 
-def _api_is_ready(site: Site) -> Verdict:
-    site.kube.once().request("GET", "/readyz")
+def _api_is_ready(access: Access) -> Verdict:
+    access.kube.once().request("GET", "/readyz")
     return Verdict(True)
 
 
@@ -79,7 +79,7 @@ def _canary(name: str, image: str, nodes: list[str]) -> list[Obj]:
     ]
 
 
-def _prove_with(site: Site, name: str, nodes: list[str]) -> None:
+def _prove_with(access: Access, name: str, nodes: list[str]) -> None:
     pods: list[Obj] = []
 
     def running(view: View) -> Verdict:
@@ -88,12 +88,12 @@ def _prove_with(site: Site, name: str, nodes: list[str]) -> None:
         waiting = describe_pods(pod for pod in pods if not is_ready(pod))
         return Verdict(ready == set(nodes), f"{len(ready)} of {len(nodes)} run" + (f"; {waiting}" if waiting else ""))
 
-    site.waiter.expect("a canary pod to run on each node", running, 240)
+    access.waiter.expect("a canary pod to run on each node", running, 240)
     unproved = list(pods)
 
     def probe(pod: Obj) -> str:
         peers = [dig(other, "status.podIP") for other in pods if other is not pod]
-        result = execute(site.kube, SYSTEM_NAMESPACE, name_of(pod), ["python3", "-Sc", _SCRIPT, name, *peers])
+        result = execute(access.kube, SYSTEM_NAMESPACE, name_of(pod), ["python3", "-Sc", _SCRIPT, name, *peers])
         return f"the canary on {node_of(pod)} {result.errors.strip()}" if result.code else ""
 
     def connected(_: View) -> Verdict:
@@ -102,10 +102,10 @@ def _prove_with(site: Site, name: str, nodes: list[str]) -> None:
         unproved[:] = [pod for pod, problem in zip(unproved, problems, strict=True) if problem]
         return Verdict(not unproved, next(filter(None, problems), ""))
 
-    site.waiter.expect("the canaries to resolve a Service and reach each other", connected, 180, every=0.5)
+    access.waiter.expect("the canaries to resolve a Service and reach each other", connected, 180, every=0.5)
 
 
-def _remove_canaries(site: Site) -> None:
+def _remove_canaries(access: Access) -> None:
     for kind in (kinds.DAEMON_SET, kinds.SERVICE):
-        for obj in site.kube.list(kind, SYSTEM_NAMESPACE, {HELPER_LABEL: "canary"}):
-            site.kube.delete(kind, SYSTEM_NAMESPACE, name_of(obj))
+        for obj in access.kube.list(kind, SYSTEM_NAMESPACE, {HELPER_LABEL: "canary"}):
+            access.kube.delete(kind, SYSTEM_NAMESPACE, name_of(obj))

@@ -15,11 +15,11 @@ from seatrial.model.errors import ApiError, Inconclusive, InfrastructureError
 from seatrial.model.marks import HELPER_LABEL
 from seatrial.model.objects import Obj, dig, is_terminating, is_true, labels_of, name_of, namespace_of, uid_of
 from seatrial.model.pods import is_finished, node_of, running_ids
-from seatrial.providers.base import Capability
-from seatrial.site import Site
-from seatrial.wait.conditions import Verdict
-from seatrial.wait.view import View
-from seatrial.wait.waiter import Wait
+from seatrial.observe.wait.conditions import Verdict
+from seatrial.observe.wait.view import View
+from seatrial.observe.wait.waiter import Wait
+from seatrial.provision.access import Access
+from seatrial.provision.providers.base import Capability
 
 _TABLE = "seatrial_node"
 """Each direction has a table whose name begins so. Release 0.1.0 gave both this very name."""
@@ -38,48 +38,48 @@ class NodeFault(Fault):
     def touched_nodes(self) -> list[str]:
         return self.nodes
 
-    def _await_not_ready(self, site: Site) -> None:
+    def _await_not_ready(self, access: Access) -> None:
         def noticed(view: View) -> Verdict:
             ready = [name for name in self.nodes if is_true(view.get(kinds.NODE, name) or {}, "Ready")]
             return Verdict(not ready, f"still Ready: {', '.join(ready)}" if ready else "")
 
         if self.until_not_ready:
-            site.waiter.expect("Kubernetes to call the node NotReady", noticed, 180)
+            access.waiter.expect("Kubernetes to call the node NotReady", noticed, 180)
 
 
 @dataclass
 class _Silenced(NodeFault):
     """Proved from the control plane: the kubelet answers a request before, and not after."""
 
-    def inject(self, site: Site) -> None:
-        self._addresses = {name: _address(site.kube.get(kinds.NODE, "", name) or {}) for name in self.nodes}
-        answering = self._answering(site)
-        if silent := [node for node in self.nodes if node not in answering and not _is_firewalled(site, node)]:
+    def inject(self, access: Access) -> None:
+        self._addresses = {name: _address(access.kube.get(kinds.NODE, "", name) or {}) for name in self.nodes}
+        answering = self._answering(access)
+        if silent := [node for node in self.nodes if node not in answering and not _is_firewalled(access, node)]:
             raise Inconclusive(f"{', '.join(silent)}: the kubelet did not answer even before the fault.")
         with ThreadPoolExecutor() as pool:
-            list(pool.map(lambda node: self._break(site, node), self.nodes))
-        if self._answering(site):
+            list(pool.map(lambda node: self._break(access, node), self.nodes))
+        if self._answering(access):
             raise Inconclusive(f"{self.title}: the fault did not take effect, for the kubelet still answers.")
-        self._await_not_ready(site)
+        self._await_not_ready(access)
 
-    def prove_held(self, site: Site) -> None:
-        if answering := self._answering(site):
+    def prove_held(self, access: Access) -> None:
+        if answering := self._answering(access):
             raise Inconclusive(f"{self.title}: the fault did not hold to its end, for {', '.join(answering)} answers.")
 
-    def _answering(self, site: Site) -> list[str]:
+    def _answering(self, access: Access) -> list[str]:
         with ThreadPoolExecutor() as pool:
-            answers = pool.map(lambda node: _answers(site, self._addresses[node]), self.nodes)
+            answers = pool.map(lambda node: _answers(access, self._addresses[node]), self.nodes)
             return list(itertools.compress(self.nodes, answers))
 
-    def undo(self, site: Site) -> None:
+    def undo(self, access: Access) -> None:
         for node in self.nodes:
-            self._mend(site, node)
+            self._mend(access, node)
 
     @abstractmethod
-    def _break(self, site: Site, node: str) -> None: ...
+    def _break(self, access: Access, node: str) -> None: ...
 
-    def _mend(self, site: Site, node: str) -> None:
-        site.provider.power_on(node)
+    def _mend(self, access: Access, node: str) -> None:
+        access.provider.power_on(node)
 
 
 @dataclass
@@ -90,19 +90,19 @@ class PowerCut(_Silenced):
     boots: dict[str, str] = field(default_factory=dict)
     containers: list[str] = field(default_factory=list)
 
-    def inject(self, site: Site) -> None:
-        self.boots = {node: site.provider.running_since(node) for node in self.nodes}
-        self.containers = sorted(_running_on(site.kube, self.nodes))
-        super().inject(site)
+    def inject(self, access: Access) -> None:
+        self.boots = {node: access.provider.running_since(node) for node in self.nodes}
+        self.containers = sorted(_running_on(access.kube, self.nodes))
+        super().inject(access)
 
-    def _break(self, site: Site, node: str) -> None:
-        site.provider.power_off(node, clean=False)
+    def _break(self, access: Access, node: str) -> None:
+        access.provider.power_off(node, clean=False)
 
-    def prove_undone(self, site: Site) -> None:
+    def prove_undone(self, access: Access) -> None:
         for node, before in self.boots.items():
-            if site.provider.running_since(node) in ("", before):
+            if access.provider.running_since(node) in ("", before):
                 raise Inconclusive(f"{node} did not boot again: it has been running since {before}.")
-        _await_fresh_statuses(site, self.nodes, self.containers)
+        _await_fresh_statuses(access, self.nodes, self.containers)
 
 
 @dataclass
@@ -110,10 +110,10 @@ class Reboot(PowerCut):
     name = "reboot"
     verb = "Cleanly shut down"
 
-    def _break(self, site: Site, node: str) -> None:
+    def _break(self, access: Access, node: str) -> None:
         # `systemctl reboot` waits 90 s for containers that ignore SIGTERM, and Docker restarts a node only once.
-        site.provider.run_on(node, _STOP_CONTAINERS)
-        site.provider.power_off(node, clean=True)
+        access.provider.run_on(node, _STOP_CONTAINERS)
+        access.provider.power_off(node, clean=True)
 
 
 _STOP_CONTAINERS = """
@@ -132,8 +132,8 @@ class Freeze(_Silenced):
     verb = "Freeze"
     needs = Capability.POWER
 
-    def _break(self, site: Site, node: str) -> None:
-        site.provider.freeze(node)
+    def _break(self, access: Access, node: str) -> None:
+        access.provider.freeze(node)
 
 
 @dataclass
@@ -142,13 +142,15 @@ class LinkDown(_Silenced):
     verb = "Take down the link of"
     needs = Capability.NODE_SHELL
 
-    def _break(self, site: Site, node: str) -> None:
-        site.provider.run_on(node, "ip -4 route show dev eth0 | grep via > /run/seatrial-routes; ip link set eth0 down")
+    def _break(self, access: Access, node: str) -> None:
+        access.provider.run_on(
+            node, "ip -4 route show dev eth0 | grep via > /run/seatrial-routes; ip link set eth0 down"
+        )
 
-    def _mend(self, site: Site, node: str) -> None:
+    def _mend(self, access: Access, node: str) -> None:
         # A link loses its routes. Without them the node is Ready while no pod on it reaches another node.
         restore = "while read -r route; do ip route replace $route dev eth0; done < /run/seatrial-routes"
-        site.provider.run_on(node, f"ip link set eth0 up; [ ! -f /run/seatrial-routes ] || {restore}")
+        access.provider.run_on(node, f"ip link set eth0 up; [ ! -f /run/seatrial-routes ] || {restore}")
 
 
 @dataclass
@@ -160,11 +162,11 @@ class DropInbound(_Silenced):
     # Before and after routing, since the input and output hooks never see the pods' traffic.
     chain: ClassVar[str] = "type filter hook prerouting priority -400; iifname eth0 drop"
 
-    def _break(self, site: Site, node: str) -> None:
-        site.provider.run_on(node, add_firewall_table(self.table, self.chain))
+    def _break(self, access: Access, node: str) -> None:
+        access.provider.run_on(node, add_firewall_table(self.table, self.chain))
 
-    def _mend(self, site: Site, node: str) -> None:
-        site.provider.run_on(node, "; ".join(map(remove_firewall_table, (self.table, _TABLE))))
+    def _mend(self, access: Access, node: str) -> None:
+        access.provider.run_on(node, "; ".join(map(remove_firewall_table, (self.table, _TABLE))))
 
 
 @dataclass
@@ -175,10 +177,10 @@ class DropOutbound(DropInbound):
     chain = "type filter hook postrouting priority 400; oifname eth0 drop"
 
 
-def _is_firewalled(site: Site, node: str) -> bool:
+def _is_firewalled(access: Access, node: str) -> bool:
     """By another fault of ours, which explains its silence."""
     with contextlib.suppress(InfrastructureError):  # it is off or frozen
-        return _TABLE in site.provider.run_on(node, "nft list tables")
+        return _TABLE in access.provider.run_on(node, "nft list tables")
     return False
 
 
@@ -199,11 +201,11 @@ class Reset(NodeFault):
     needs = Capability.RESET
     lasts = False
 
-    def inject(self, site: Site) -> None:
-        before = {name: site.kube.get(kinds.NODE, "", name) or {} for name in self.nodes}
-        containers = sorted(_running_on(site.kube, self.nodes))
+    def inject(self, access: Access) -> None:
+        before = {name: access.kube.get(kinds.NODE, "", name) or {} for name in self.nodes}
+        containers = sorted(_running_on(access.kube, self.nodes))
         with ThreadPoolExecutor() as pool:
-            list(pool.map(site.provider.reset, before.values()))
+            list(pool.map(access.provider.reset, before.values()))
 
         def rebooted(view: View) -> Verdict:
             ids = {name: _boot_id(view.get(kinds.NODE, name) or {}) for name in self.nodes}
@@ -211,10 +213,10 @@ class Reset(NodeFault):
             return Verdict(not same, f"the bootID of {', '.join(same)} is unchanged" if same else "")
 
         wait = Wait(what="the node to report a new bootID", check=rebooted, timeout=600, failure=Inconclusive)
-        site.waiter.until(wait)
-        _await_fresh_statuses(site, self.nodes, containers)
+        access.waiter.until(wait)
+        _await_fresh_statuses(access, self.nodes, containers)
 
-    def undo(self, site: Site) -> None:
+    def undo(self, access: Access) -> None:
         return
 
 
@@ -224,18 +226,18 @@ class Cordon(NodeFault):
     verb = "Cordon"
     disturbs_cluster = False
 
-    def inject(self, site: Site) -> None:
+    def inject(self, access: Access) -> None:
         for node in self.nodes:
-            site.kube.patch(kinds.NODE, "", node, {"spec": {"unschedulable": True}})
+            access.kube.patch(kinds.NODE, "", node, {"spec": {"unschedulable": True}})
 
-    def prove_held(self, site: Site) -> None:
+    def prove_held(self, access: Access) -> None:
         for node in self.nodes:
-            if not dig(site.kube.get(kinds.NODE, "", node), "spec.unschedulable"):
+            if not dig(access.kube.get(kinds.NODE, "", node), "spec.unschedulable"):
                 raise Inconclusive(f"{self.title}: the fault did not hold to its end, for {node} was uncordoned.")
 
-    def undo(self, site: Site) -> None:
+    def undo(self, access: Access) -> None:
         for node in self.nodes:
-            site.kube.patch(kinds.NODE, "", node, {"spec": {"unschedulable": None}})
+            access.kube.patch(kinds.NODE, "", node, {"spec": {"unschedulable": None}})
 
 
 @dataclass
@@ -247,19 +249,19 @@ class Drain(Cordon):
     disturbs_cluster = True
     namespaces: list[str] = field(default_factory=list)
 
-    def inject(self, site: Site) -> None:
-        super().inject(site)
-        pods = [pod for namespace in self.namespaces for pod in site.kube.list(kinds.POD, namespace)]
+    def inject(self, access: Access) -> None:
+        super().inject(access)
+        pods = [pod for namespace in self.namespaces for pod in access.kube.list(kinds.POD, namespace)]
         doomed = {uid_of(pod) for pod in pods if node_of(pod) in self.nodes and _is_evictable(pod)}
         if not doomed:
             raise Inconclusive(f"No pod of this test runs on {', '.join(self.nodes)}, so a drain would prove nothing.")
 
         def emptied(view: View) -> Verdict:
             left = [p for ns in self.namespaces for p in view.list(kinds.POD, namespace=ns) if uid_of(p) in doomed]
-            refusals = [_evict(site, pod) for pod in left if not is_terminating(pod)]
+            refusals = [_evict(access, pod) for pod in left if not is_terminating(pod)]
             return Verdict(not left, next(filter(None, refusals), f"left: {', '.join(map(name_of, left)) or 'none'}"))
 
-        site.waiter.until(Wait(what="the node's pods to be evicted", check=emptied, every=1))
+        access.waiter.until(Wait(what="the node's pods to be evicted", check=emptied, every=1))
 
 
 def _is_evictable(pod: Obj) -> bool:
@@ -267,9 +269,9 @@ def _is_evictable(pod: Obj) -> bool:
     return not (is_daemon or is_finished(pod) or HELPER_LABEL in labels_of(pod))
 
 
-def _evict(site: Site, pod: Obj) -> str:
+def _evict(access: Access, pod: Obj) -> str:
     try:
-        site.kube.evict(namespace_of(pod), name_of(pod))
+        access.kube.evict(namespace_of(pod), name_of(pod))
     except ApiError as error:
         return "" if error.status == 404 else f"{name_of(pod)}: {error}"
     return ""
@@ -283,21 +285,21 @@ def _boot_id(node: Obj) -> str:
     return str(dig(node, "status.nodeInfo.bootID", ""))
 
 
-def _answers(site: Site, address: str) -> bool:
+def _answers(access: Access, address: str) -> bool:
     # A request, not a ping: the kernel of a frozen node still answers pings and accepts connections.
     probe = f"curl -sk --noproxy '*' -m 3 -o /dev/null https://{shlex.quote(address)}:10250/healthz && echo yes || true"
-    return "yes" in site.provider.run_on(site.provider.control_planes()[0], probe)
+    return "yes" in access.provider.run_on(access.provider.control_planes()[0], probe)
 
 
 def _running_on(kube: Kube, nodes: list[str]) -> set[str]:
     return {id_ for pod in kube.list(kinds.POD) if node_of(pod) in nodes for id_ in running_ids(pod)}
 
 
-def _await_fresh_statuses(site: Site, nodes: list[str], containers: list[str]) -> None:
+def _await_fresh_statuses(access: Access, nodes: list[str], containers: list[str]) -> None:
     """Until the kubelet reports again, its pods still look as Ready as they did before the reboot."""
 
     def reported(_: View) -> Verdict:
-        stale = _running_on(site.kube.once(), nodes) & set(containers)
+        stale = _running_on(access.kube.once(), nodes) & set(containers)
         return Verdict(not stale, f"{len(stale)} container(s) from before the reboot are still shown as running")
 
-    site.waiter.expect("the kubelet to report its pods after the reboot", reported, 300, every=1)
+    access.waiter.expect("the kubelet to report its pods after the reboot", reported, 300, every=1)

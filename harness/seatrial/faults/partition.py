@@ -10,8 +10,8 @@ from seatrial.model import kinds
 from seatrial.model.errors import Inconclusive, SeatrialError
 from seatrial.model.objects import Obj, dig, name_of
 from seatrial.model.pods import slices_of
-from seatrial.site import Site
-from seatrial.wait.waiter import Cancelled
+from seatrial.observe.wait.waiter import Cancelled
+from seatrial.provision.access import Access
 
 _LOOK_EVERY = 0.5
 
@@ -30,40 +30,40 @@ class Partition(Cut):
         self._over = threading.Event()
         self._follower: threading.Thread | None = None
 
-    def inject(self, site: Site) -> None:
-        self.blocked += self._new_ways(site)
-        super().inject(site)
-        self._follower = threading.Thread(target=self._follow, args=(site,), name="seatrial partition", daemon=True)
+    def inject(self, access: Access) -> None:
+        self.blocked += self._new_ways(access)
+        super().inject(access)
+        self._follower = threading.Thread(target=self._follow, args=(access,), name="seatrial partition", daemon=True)
         self._follower.start()
 
-    def prove_held(self, site: Site) -> None:
+    def prove_held(self, access: Access) -> None:
         self._stop_following()
-        super().prove_held(site)
+        super().prove_held(access)
         if self._open:
             addresses = ", ".join(address for address, _ in self._open)
             raise Inconclusive(f"{self.title}: the fault did not hold to its end, for {addresses} was not blocked.")
 
-    def undo(self, site: Site) -> None:
+    def undo(self, access: Access) -> None:
         self._stop_following()
-        super().undo(site)
+        super().undo(access)
 
     def _stop_following(self) -> None:
         self._over.set()
         if self._follower:
             self._follower.join()
 
-    def _follow(self, site: Site) -> None:
+    def _follow(self, access: Access) -> None:
         """An address stays blocked: a pod that the API no longer lists may still run."""
         while not self._over.wait(_LOOK_EVERY):
             with contextlib.suppress(SeatrialError, Cancelled):  # the next round tries again
-                self._open = self._new_ways(site)
-                if self._open and not self._order(site, "block", blocked=self._open):
+                self._open = self._new_ways(access)
+                if self._open and not self._order(access, "block", blocked=self._open):
                     self.blocked += self._open
                     self._open = []
 
-    def _new_ways(self, site: Site) -> list[tuple[str, int]]:
+    def _new_ways(self, access: Access) -> list[tuple[str, int]]:
         namespace, peers = self.targets[0]["namespace"], set(filter(None, self._peers()))
-        services, slices = site.waiter.look(
+        services, slices = access.waiter.look(
             "the Services",
             lambda view: [view.list(kind, namespace=namespace) for kind in (kinds.SERVICE, kinds.ENDPOINT_SLICE)],
         )

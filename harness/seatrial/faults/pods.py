@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from seatrial.faults.base import Fault
-from seatrial.helper_pods import ensure_system_namespace, helper_object, script_command, start_pod
 from seatrial.kube.streams import execute
 from seatrial.model import kinds
 from seatrial.model.checks import Check
@@ -19,10 +18,11 @@ from seatrial.model.errors import Inconclusive, InfrastructureError
 from seatrial.model.marks import HELPER_LABEL, SYSTEM_NAMESPACE
 from seatrial.model.objects import Obj, dig, name_of, namespace_of, uid_of
 from seatrial.model.pods import is_finished, node_of, running_ids, slices_of
-from seatrial.site import Site
-from seatrial.wait.conditions import Verdict
-from seatrial.wait.view import View
-from seatrial.wait.waiter import Wait
+from seatrial.observe.wait.conditions import Verdict
+from seatrial.observe.wait.view import View
+from seatrial.observe.wait.waiter import Wait
+from seatrial.provision.access import Access
+from seatrial.provision.helper_pods import ensure_system_namespace, helper_object, script_command, start_pod
 
 _SCRIPT = Path(__file__).parent / "agents/disturb.py"
 LONGEST_CUT = 900
@@ -42,14 +42,14 @@ class _ByAgent(Fault):
     def title(self) -> str:
         return self.what
 
-    def undo(self, site: Site) -> None:
-        for agent in site.kube.list(kinds.POD, SYSTEM_NAMESPACE, {HELPER_LABEL: self.agents}):
-            site.kube.delete(kinds.POD, SYSTEM_NAMESPACE, name_of(agent))  # it mends on SIGTERM
+    def undo(self, access: Access) -> None:
+        for agent in access.kube.list(kinds.POD, SYSTEM_NAMESPACE, {HELPER_LABEL: self.agents}):
+            access.kube.delete(kinds.POD, SYSTEM_NAMESPACE, name_of(agent))  # it mends on SIGTERM
 
         def gone(view: View) -> Verdict:
             return Verdict(not view.list(kinds.POD, {HELPER_LABEL: self.agents}, SYSTEM_NAMESPACE))
 
-        site.waiter.expect("the fault's agent to leave", gone, 90)
+        access.waiter.expect("the fault's agent to leave", gone, 90)
 
     def _plans(self) -> dict[str, Obj]:
         """What the agent on each node is to do."""
@@ -63,26 +63,26 @@ class _ByAgent(Fault):
     def _common_plan(self) -> Obj:
         return {"deadline": time.time() + LONGEST_CUT, "chain": f"SEATRIAL-{self.agents}"}
 
-    def _start_agents(self, site: Site) -> None:
-        ensure_system_namespace(site)
+    def _start_agents(self, access: Access) -> None:
+        ensure_system_namespace(access)
         for number, (node, plan) in enumerate(self._plans().items()):
             container = {
                 "name": "agent",
-                "image": site.python_image,
+                "image": access.python_image,
                 "command": script_command(_SCRIPT, json.dumps(plan)),
                 "securityContext": {"privileged": True},
             }
             spec = {"nodeName": node, "hostPID": True, "hostNetwork": True, "restartPolicy": "OnFailure"}
             spec |= {"tolerations": [{"operator": "Exists"}], "containers": [container]}
             agent = helper_object("Pod", f"{self.agents}-{number}", SYSTEM_NAMESPACE, self.agents, spec=spec)
-            start_pod(site, agent, "the fault's agent")
+            start_pod(access, agent, "the fault's agent")
 
-    def _order(self, site: Site, action: str, **changes: object) -> str:
+    def _order(self, access: Access, action: str, **changes: object) -> str:
         """What went wrong, if anything. `changes` replace parts of the plan."""
 
         def order(number: int, plan: Obj) -> str:
             command = ["python3", "-c", _SCRIPT.read_text(), json.dumps(plan | changes), action]
-            result = execute(site.kube, SYSTEM_NAMESPACE, f"{self.agents}-{number}", command, timeout=90)
+            result = execute(access.kube, SYSTEM_NAMESPACE, f"{self.agents}-{number}", command, timeout=90)
             return (result.errors.strip().splitlines() or ["it failed"])[-1] if result.code else ""
 
         plans = self._plans().values()
@@ -111,10 +111,10 @@ class Kill(_Timed):
     name = "kill"
     lasts = False
 
-    def inject(self, site: Site) -> None:
-        self._start_agents(site)
+    def inject(self, access: Access) -> None:
+        self._start_agents(access)
         self._just_before()
-        if problem := self._order(site, "kill"):
+        if problem := self._order(access, "kill"):
             raise Inconclusive(f"{self.title}: {problem}.")
 
         def noticed(view: View) -> Verdict:
@@ -122,7 +122,9 @@ class Kill(_Timed):
             unchanged = [old["name"] for old, new in now if running_ids(new) & set(old["containers"])]
             return Verdict(not unchanged, f"still shown as running: {', '.join(unchanged)}" if unchanged else "")
 
-        site.waiter.until(Wait(what="the kubelet to report the kill", check=noticed, timeout=90, failure=Inconclusive))
+        access.waiter.until(
+            Wait(what="the kubelet to report the kill", check=noticed, timeout=90, failure=Inconclusive)
+        )
 
 
 @dataclass
@@ -138,46 +140,46 @@ class Cut(_Timed):
     def _common_plan(self) -> Obj:
         return super()._common_plan() | {"blocked": self.blocked, "probes": self.probes}
 
-    def inject(self, site: Site) -> None:
+    def inject(self, access: Access) -> None:
         self._expires = time.time() + LONGEST_CUT
-        self._start_agents(site)
-        if problem := self._order(site, "cut"):
+        self._start_agents(access)
+        if problem := self._order(access, "cut"):
             raise Inconclusive(f"{self.title}: {problem}.")
         self._just_before()  # after the cut, or the operator would be done with it before the agents acted
 
-    def prove_held(self, site: Site) -> None:
+    def prove_held(self, access: Access) -> None:
         if time.time() > self._expires:
             raise Inconclusive(f"{self.title}: the fault did not hold to its end, for a cut lasts {LONGEST_CUT} s.")
 
         def rules_stand(_: View) -> Verdict:
-            if problem := self._order(site, "check"):
+            if problem := self._order(access, "check"):
                 raise Inconclusive(f"{self.title}: the fault did not hold to its end, for {problem}.")
             return Verdict(True)
 
         # A wait, since the agents cannot be reached at once after another fault inside this one.
-        site.waiter.expect("the fault's agent to confirm the cut", rules_stand, 60, every=1)
+        access.waiter.expect("the fault's agent to confirm the cut", rules_stand, 60, every=1)
         for old in self.targets:
-            now = site.kube.get(kinds.POD, old["namespace"], old["name"]) or {}
+            now = access.kube.get(kinds.POD, old["namespace"], old["name"]) or {}
             if uid_of(now) != old["uid"] or is_finished(now):  # replacing it is a fair answer to the fault
                 text = f"the whole length of the cut: Pod/{old['name']} ended during it, and a successor is not cut off"
-                Check("not checked", text).announce(site.steps)
+                Check("not checked", text).announce(access.steps)
 
-    def undo(self, site: Site) -> None:
+    def undo(self, access: Access) -> None:
         problem = ""
         with contextlib.suppress(InfrastructureError):  # an agent that never started has cut nothing
-            problem = self._order(site, "mend")
-        super().undo(site)
+            problem = self._order(access, "mend")
+        super().undo(access)
         if problem:
             raise InfrastructureError(f"Could not undo a cut: {problem}.")
 
 
-def api_server_ports(site: Site) -> list[tuple[str, int]]:
+def api_server_ports(access: Access) -> list[tuple[str, int]]:
     """The Service first, then the servers behind it, since some network plugins translate inside the pod.
 
     Only these ports, so that the API server can still call the operator's webhooks.
     """
-    service = site.kube.get(kinds.SERVICE, "default", "kubernetes") or {}
+    service = access.kube.get(kinds.SERVICE, "default", "kubernetes") or {}
     ports = [(dig(service, "spec.clusterIP"), dig(service, "spec.ports")[0]["port"])]
-    for part in slices_of("kubernetes", site.kube.list(kinds.ENDPOINT_SLICE, "default")):
+    for part in slices_of("kubernetes", access.kube.list(kinds.ENDPOINT_SLICE, "default")):
         ports += [(endpoint["addresses"][0], part["ports"][0]["port"]) for endpoint in part["endpoints"]]
     return ports

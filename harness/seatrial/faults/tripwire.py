@@ -12,7 +12,15 @@ from typing import NamedTuple
 
 from seatrial.faults.agents.tripwire import PORT, PROBE
 from seatrial.faults.base import Fault
-from seatrial.helper_pods import (
+from seatrial.kube.streams import execute
+from seatrial.model import kinds
+from seatrial.model.errors import ApiError, InfrastructureError
+from seatrial.model.marks import HELPER_LABEL, SYSTEM_NAMESPACE
+from seatrial.model.objects import Obj
+from seatrial.observe.wait.conditions import Verdict
+from seatrial.observe.wait.view import View
+from seatrial.provision.access import Access
+from seatrial.provision.helper_pods import (
     ON_CONTROL_PLANE,
     ensure_system_namespace,
     helper_object,
@@ -20,14 +28,6 @@ from seatrial.helper_pods import (
     start_pod,
     unprivileged_pod,
 )
-from seatrial.kube.streams import execute
-from seatrial.model import kinds
-from seatrial.model.errors import ApiError, InfrastructureError
-from seatrial.model.marks import HELPER_LABEL, SYSTEM_NAMESPACE
-from seatrial.model.objects import Obj
-from seatrial.site import Site
-from seatrial.wait.conditions import Verdict
-from seatrial.wait.view import View
 
 _NAME = "seatrial-tripwire"
 _SCRIPT = Path(__file__).parent / "agents/tripwire.py"
@@ -52,14 +52,14 @@ class Tripwire(Fault):
     def title(self) -> str:
         return "Put a webhook in the path of the operator's writes"
 
-    def inject(self, site: Site) -> None:
+    def inject(self, access: Access) -> None:
         import trustme  # slow to import, and needed only here
 
         authority = trustme.CA()
         bundle = authority.issue_cert(f"{_NAME}.{SYSTEM_NAMESPACE}.svc").private_key_and_cert_chain_pem.bytes()
         spec = unprivileged_pod(
             "webhook",
-            site.python_image,
+            access.python_image,
             script_command(_SCRIPT),
             volumeMounts=[{"name": "tls", "mountPath": "/tls"}, {"name": "state", "mountPath": "/state"}],
             readinessProbe={"tcpSocket": {"port": PORT}, "periodSeconds": 1, "failureThreshold": 30},
@@ -68,42 +68,46 @@ class Tripwire(Fault):
         preference = [{"weight": 100, "preference": ON_CONTROL_PLANE}]
         spec["affinity"] = {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preference}}
         service = {"selector": {HELPER_LABEL: _NAME}, "ports": [{"port": 443, "targetPort": PORT}]}
-        ensure_system_namespace(site)
-        site.kube.apply(
+        ensure_system_namespace(access)
+        access.kube.apply(
             helper_object("Secret", _NAME, SYSTEM_NAMESPACE, _NAME, stringData={"tls.pem": bundle.decode()})
         )
-        site.kube.apply(helper_object("Service", _NAME, SYSTEM_NAMESPACE, _NAME, spec=service))
-        start_pod(site, helper_object("Pod", _NAME, SYSTEM_NAMESPACE, _NAME, spec=spec), "the webhook")
-        site.kube.apply(self._configuration(authority.cert_pem.bytes()))
-        site.waiter.expect("the API server to call the webhook", lambda _: _probe(site, expected=True), 120, every=0.3)
+        access.kube.apply(helper_object("Service", _NAME, SYSTEM_NAMESPACE, _NAME, spec=service))
+        start_pod(access, helper_object("Pod", _NAME, SYSTEM_NAMESPACE, _NAME, spec=spec), "the webhook")
+        access.kube.apply(self._configuration(authority.cert_pem.bytes()))
+        access.waiter.expect(
+            "the API server to call the webhook", lambda _: _probe(access, expected=True), 120, every=0.3
+        )
 
-    def prove_held(self, site: Site) -> None:
+    def prove_held(self, access: Access) -> None:
         what = "the API server to call the webhook still"
-        site.waiter.expect(what, lambda _: _probe(site, expected=True), 30, every=0.3)
+        access.waiter.expect(what, lambda _: _probe(access, expected=True), 30, every=0.3)
 
-    def undo(self, site: Site) -> None:
-        site.kube.delete(kinds.VALIDATING_WEBHOOKS, "", _NAME)
-        site.waiter.expect(
-            "the API server to forget the webhook", lambda _: _probe(site, expected=False), 60, every=0.3
+    def undo(self, access: Access) -> None:
+        access.kube.delete(kinds.VALIDATING_WEBHOOKS, "", _NAME)
+        access.waiter.expect(
+            "the API server to forget the webhook", lambda _: _probe(access, expected=False), 60, every=0.3
         )
         for kind in (kinds.POD, kinds.SERVICE, kinds.SECRET):
-            site.kube.delete(kind, SYSTEM_NAMESPACE, _NAME)
+            access.kube.delete(kind, SYSTEM_NAMESPACE, _NAME)
 
         def gone(view: View) -> Verdict:
             return Verdict(not view.get(kinds.POD, _NAME, SYSTEM_NAMESPACE))
 
-        site.waiter.expect("the webhook's pod to leave", gone, 60)
+        access.waiter.expect("the webhook's pod to leave", gone, 60)
 
-    def arm(self, site: Site, namespace: str, stop_at: str = "") -> None:
+    def arm(self, access: Access, namespace: str, stop_at: str = "") -> None:
         """Note the writes about this namespace from now on, and hold back the first one named `stop_at`."""
         order = json.dumps({"namespace": namespace, "stop_at": stop_at})
-        _run(site, "sh", "-c", 'cd /state && : > "$1" && printf %s "$2" > next && mv next order', "-", namespace, order)
+        _run(
+            access, "sh", "-c", 'cd /state && : > "$1" && printf %s "$2" > next && mv next order', "-", namespace, order
+        )
 
-    def disarm(self, site: Site) -> None:
-        _run(site, "rm", "-f", "/state/order")
+    def disarm(self, access: Access) -> None:
+        _run(access, "rm", "-f", "/state/order")
 
-    def writes(self, site: Site, namespace: str) -> list[Write]:
-        lines = _run(site, "cat", f"/state/{namespace}").splitlines(keepends=True)
+    def writes(self, access: Access, namespace: str) -> list[Write]:
+        lines = _run(access, "cat", f"/state/{namespace}").splitlines(keepends=True)
         return [Write(**json.loads(line)) for line in lines if line.endswith("\n")]
 
     def _configuration(self, authority: bytes) -> Obj:
@@ -139,16 +143,16 @@ class Tripwire(Fault):
         return helper_object(kinds.VALIDATING_WEBHOOKS.name, _NAME, "", _NAME, webhooks=[webhook])
 
 
-def _probe(site: Site, *, expected: bool) -> Verdict:
+def _probe(access: Access, *, expected: bool) -> Verdict:
     try:
-        site.kube.once().apply(helper_object("ConfigMap", PROBE, SYSTEM_NAMESPACE, "probe"), dry_run=True)
+        access.kube.once().apply(helper_object("ConfigMap", PROBE, SYSTEM_NAMESPACE, "probe"), dry_run=True)
     except ApiError as error:
         return Verdict(expected and "denied the request" in str(error), str(error))
     return Verdict(not expected)
 
 
-def _run(site: Site, *command: str) -> str:
-    result = execute(site.kube, SYSTEM_NAMESPACE, _NAME, command)
+def _run(access: Access, *command: str) -> str:
+    result = execute(access.kube, SYSTEM_NAMESPACE, _NAME, command)
     if result.code:
         raise InfrastructureError(f"The webhook's pod failed to run {command[0]}: {result.errors.strip()}")
     return result.output

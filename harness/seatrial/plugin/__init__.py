@@ -13,10 +13,10 @@ from seatrial.model.settings import Settings, argparse_keywords, flag_of
 from seatrial.plugin.fixtures import SCENARIOS, keep_scenarios_on_ours, offer_short_names
 
 if TYPE_CHECKING:
+    from seatrial.api.cluster import Cluster
+    from seatrial.api.database import Database
     from seatrial.plugin.session import Session
-    from seatrial.testbed.cluster import Cluster
-    from seatrial.testbed.database import Database
-    from seatrial.testbed.trial import Trial
+    from seatrial.session.sandbox import Sandbox
 
 _MARKERS = {
     "disruptive": "injects a fault, so it has the cluster to itself and runs last",
@@ -89,7 +89,7 @@ def pytest_xdist_node_collection_finished(node: Any) -> None:
 
 
 def _is_ours(item: pytest.Item) -> bool:
-    return "_seatrial_trial" in getattr(item, "fixturenames", ())
+    return "_seatrial_sandbox" in getattr(item, "fixturenames", ())
 
 
 def _session(config: pytest.Config) -> "Session":
@@ -102,18 +102,18 @@ def _session(config: pytest.Config) -> "Session":
 
 
 @pytest.fixture
-def _seatrial_trial(request: pytest.FixtureRequest) -> "Iterator[Trial]":
-    with _session(request.config).trial(request.node) as trial:
-        yield trial
+def _seatrial_sandbox(request: pytest.FixtureRequest) -> "Iterator[Sandbox]":
+    with _session(request.config).sandbox(request.node) as sandbox:
+        yield sandbox
 
 
 @pytest.fixture
-def seatrial_cluster(_seatrial_trial: "Trial") -> "Cluster":
+def seatrial_cluster(_seatrial_sandbox: "Sandbox") -> "Cluster":
     """seatrial's `cluster`, under a name that no other fixture has."""
-    return _seatrial_trial.cluster
+    return _seatrial_sandbox.cluster
 
 
 @pytest.fixture
-def seatrial_database(_seatrial_trial: "Trial") -> "Callable[..., Database]":
+def seatrial_database(_seatrial_sandbox: "Sandbox") -> "Callable[..., Database]":
     """seatrial's `database`, under a name that no other fixture has."""
-    return _seatrial_trial.database
+    return _seatrial_sandbox.database

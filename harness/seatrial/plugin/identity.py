@@ -2,7 +2,7 @@
 
 import pytest
 
-from seatrial.testbed.runs import Run
+from seatrial.session.runs import Run
 
 _RUN = pytest.StashKey[Run]()
 

@@ -14,12 +14,12 @@ from seatrial.diagnose.findings import Depth
 from seatrial.diagnose.screen import finding_lines, printable
 from seatrial.model.errors import Inconclusive, InfrastructureError, Refused, SeatrialError
 from seatrial.model.steps import Listener
+from seatrial.observe.record.redaction import Redactor
+from seatrial.observe.wait.evidence import Evidence, evidence_of
 from seatrial.plugin.verdicts import condensed, summary_lines
-from seatrial.record.redaction import Redactor
 from seatrial.report.allure import AllureReport
 from seatrial.report.timeline import write_timeline
-from seatrial.testbed.trial import Trial
-from seatrial.wait.evidence import Evidence, evidence_of
+from seatrial.session.sandbox import Sandbox
 
 _PROOF = "seatrial"
 _MOST_LINES = 54
@@ -32,13 +32,13 @@ class Outcomes(Listener):
         self.allure = AllureReport(config.getoption("allure_report_dir", None), self.redactor)
         self.environment: dict[str, str] = {}
         self._config = config
-        self._trial: Trial | None = None
+        self._sandbox: Sandbox | None = None
         self._is_ours = False
         self._proofs: list[str] = []
         self._summary: list[tuple[str, dict[str, bool]]] = []
 
-    def begin(self, trial: Trial) -> None:
-        self._trial, self._proofs, self._is_ours = trial, [], True
+    def begin(self, sandbox: Sandbox) -> None:
+        self._sandbox, self._proofs, self._is_ours = sandbox, [], True
 
     def pytest_runtest_logstart(self) -> None:
         self.redactor.forget()
@@ -54,15 +54,15 @@ class Outcomes(Listener):
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         """Innermost, so that every other plugin sees the report only after it has been redacted."""
         report = yield
-        trial = self._trial
+        sandbox = self._sandbox
         error = call.excinfo.value if call.excinfo and report.failed else None
-        if error and (trial or isinstance(error, SeatrialError)):
+        if error and (sandbox or isinstance(error, SeatrialError)):
             self._explain(item, report, error)
-        if trial:
+        if sandbox:
             report.sections = [(title, self.redactor.text(text)) for title, text in report.sections]
             # A collector's failure must never hide the test's.
             with contextlib.suppress(Exception):
-                self._conclude(item, report, trial)
+                self._conclude(item, report, sandbox)
         return report
 
     @pytest.hookimpl(tryfirst=True)
@@ -91,13 +91,13 @@ class Outcomes(Listener):
         self.allure.close()
 
     def _explain(self, item: pytest.Item, report: pytest.TestReport, error: BaseException) -> None:
-        trial, evidence, redactor = self._trial, evidence_of(error), self.redactor
+        sandbox, evidence, redactor = self._sandbox, evidence_of(error), self.redactor
         explained = evidence is not None
-        if trial:
-            trial.failed = True
-            trial.failed_on_infrastructure |= _is_infrastructure(error)
-            if not evidence and trial.site and report.when == "call":
-                evidence = trial.site.waiter.investigator.collect(trial.subject)
+        if sandbox:
+            sandbox.failed = True
+            sandbox.failed_on_infrastructure |= _is_infrastructure(error)
+            if not evidence and sandbox.access and report.when == "call":
+                evidence = sandbox.access.waiter.collector.collect(sandbox.subject)
         own = isinstance(error, SeatrialError)
         lines = printable(redactor.text(str(error) if own else report.longreprtext)).splitlines()
         if evidence and not explained and own:
@@ -123,20 +123,22 @@ class Outcomes(Listener):
             lines.append(f"Everything: {folder}/    Again: seatrial explain {shlex.quote(folder)}")
         return lines if lines[1:] else []
 
-    def _conclude(self, item: pytest.Item, report: pytest.TestReport, trial: Trial) -> None:
-        if report.when == "call" and report.passed and trial.recorder:
-            trial.recorder.mark(trial.recorder.snapshot(), trial.subject)
+    def _conclude(self, item: pytest.Item, report: pytest.TestReport, sandbox: Sandbox) -> None:
+        if report.when == "call" and report.passed and sandbox.recorder:
+            sandbox.recorder.mark(sandbox.recorder.snapshot(), sandbox.subject)
         if report.when != "teardown":
             return
-        self._trial = None
+        self._sandbox = None
         proofs = condensed(self._proofs)
-        proofs += [f"its namespace is kept: {trial.kept}"] if trial.kept else []
+        proofs += [f"its namespace is kept: {sandbox.kept}"] if sandbox.kept else []
         report.user_properties += [(_PROOF, text) for text in proofs]
-        report.__dict__["seatrial_environment"] = trial.environment()
+        report.__dict__["seatrial_environment"] = sandbox.environment()
         timeline = (
-            write_timeline(trial.recorder.folder) if trial.recorder and (trial.failed or trial.disruptive) else None
+            write_timeline(sandbox.recorder.folder)
+            if sandbox.recorder and (sandbox.failed or sandbox.disruptive)
+            else None
         )
-        operator = type(trial.profile).__name__ if trial.profile else ""
+        operator = type(sandbox.profile).__name__ if sandbox.profile else ""
         self.allure.concluded(operator, getattr(item, "originalname", item.name), proofs, timeline)
 
     def _short(self, path: Path) -> str:

@@ -10,7 +10,8 @@ from typing import Any
 
 import pytest
 
-from seatrial.install.images import parse_replacements
+from seatrial.api.configure import configured, load_profile
+from seatrial.api.profile import Profile
 from seatrial.model.errors import SeatrialError, Unsupported, UsageError
 from seatrial.model.settings import Settings
 from seatrial.model.steps import Steps
@@ -18,16 +19,15 @@ from seatrial.plugin.identity import run_of
 from seatrial.plugin.options import settings_of
 from seatrial.plugin.outcomes import Outcomes
 from seatrial.plugin.verdicts import LossOutranksXfail
-from seatrial.profiles.base import Profile
-from seatrial.profiles.configure import configured, load_profile
-from seatrial.providers.choice import configure
+from seatrial.provision.install.images import parse_replacements
+from seatrial.provision.providers.choice import configure
 from seatrial.report.terminal import Progress, how_to_reach
 from seatrial.scenarios.base import Scenarios
-from seatrial.testbed.cleanup import finish_run
-from seatrial.testbed.observation import require_writable
-from seatrial.testbed.runs import CLUSTER
-from seatrial.testbed.testbed import Testbed
-from seatrial.testbed.trial import Trial
+from seatrial.session.cleanup import finish_run
+from seatrial.session.recordings import require_writable
+from seatrial.session.runs import CLUSTER
+from seatrial.session.sandbox import Sandbox
+from seatrial.session.shared_cluster import SharedCluster
 
 
 class Session:
@@ -40,8 +40,8 @@ class Session:
         self._run = run_of(config)
         self._profiles: dict[object, Profile] = {}
         self._mistake: UsageError | None = None
-        self._testbed: Testbed | None = None
-        self._trial: Trial | None = None
+        self._shared: SharedCluster | None = None
+        self._sandbox: Sandbox | None = None
         self._progress = Progress(
             self._terminal(), config.get_verbosity(), getattr(config, "workerinput", {}).get("workerid", "")
         )
@@ -71,7 +71,7 @@ class Session:
                     require_writable(Path(self._settings.reports, "runs"))
 
     @contextlib.contextmanager
-    def trial(self, item: pytest.Item) -> Iterator[Trial]:
+    def sandbox(self, item: pytest.Item) -> Iterator[Sandbox]:
         __tracebackhide__ = True
         with _skipping_the_unsupported():
             if self._mistake:
@@ -80,22 +80,22 @@ class Session:
                     raise Unsupported("not run: an option or a profile is wrong")
                 raise self._mistake
             profile = self._profile_of(item)
-            if not self._testbed:
+            if not self._shared:
                 redactor = self._outcomes.redactor
                 steps = Steps(self._progress, self._outcomes.allure, self._outcomes, redact=redactor.text)
-                self._testbed = Testbed(self._settings, self._run, list(self._profiles.values()), steps, redactor)
+                self._shared = SharedCluster(self._settings, self._run, list(self._profiles.values()), steps, redactor)
             if profile and (instance := getattr(item, "instance", None)):
                 instance.profile = profile
             disruptive = item.get_closest_marker("disruptive") is not None
-            self._trial = Trial(self._testbed, item.nodeid, profile, disruptive=disruptive)
-            self._outcomes.begin(self._trial)
-            with self._trial.running():
-                yield self._trial
+            self._sandbox = Sandbox(self._shared, item.nodeid, profile, disruptive=disruptive)
+            self._outcomes.begin(self._sandbox)
+            with self._sandbox.running():
+                yield self._sandbox
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self) -> Generator[None, None, None]:
         __tracebackhide__ = True
-        with _skipping_the_unsupported(), self._trial.checked() if self._trial else contextlib.nullcontext():
+        with _skipping_the_unsupported(), self._sandbox.checked() if self._sandbox else contextlib.nullcontext():
             return (yield)
 
     @pytest.hookimpl(wrapper=True)
@@ -115,8 +115,8 @@ class Session:
     def pytest_keyboard_interrupt(self) -> None:
         if self._previous_handler is not None:
             signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        if self._trial:
-            self._trial.interrupted = True
+        if self._sandbox:
+            self._sandbox.interrupted = True
         self._interrupt_workers()
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -133,8 +133,8 @@ class Session:
             signal.signal(signal.SIGTERM, self._previous_handler)
 
     def _finish(self, session: pytest.Session) -> None:
-        if self._testbed:
-            self._testbed.close()
+        if self._shared:
+            self._shared.close()
         if self._is_worker or self._is_listing:
             return
         if self._run.failures() and session.exitstatus == pytest.ExitCode.OK:

@@ -20,10 +20,10 @@ from seatrial.diagnose.screen import event_lines, finding_lines, printable
 from seatrial.model.errors import Unsupported
 from seatrial.model.objects import Ref
 from seatrial.model.steps import Listener, Step
-from seatrial.record.redaction import Redactor
+from seatrial.observe.record.redaction import Redactor
+from seatrial.observe.wait.evidence import Evidence
 from seatrial.report import categories
 from seatrial.report.executor import describe_executor, variant
-from seatrial.wait.evidence import Evidence
 
 ATTACHMENT_LIMIT = 256_000
 _LOG_LINES = 100

@@ -14,8 +14,8 @@ from seatrial.model.events import Event
 from seatrial.model.marks import HELPER_LABEL
 from seatrial.model.objects import Obj, clock_time, dig, is_true, labels_of, name_of, namespace_of, parse_time
 from seatrial.model.pods import node_of, state_of
-from seatrial.record import files
-from seatrial.record.playback import Recording
+from seatrial.observe.record import files
+from seatrial.observe.record.playback import Recording
 
 _LEFT, _WIDTH = 170, 990
 _MOST_LANES, _MOST_SPANS = 24, 300

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable
 
+from seatrial.api.database import Database
 from seatrial.model.errors import ApiError, OperatorFailure
-from seatrial.testbed.database import Database
 
 _INVALID = 422
 _DENIED = re.compile(r"denied (the )?request")  # by a webhook or an admission policy, and not by RBAC

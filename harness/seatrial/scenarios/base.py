@@ -5,15 +5,15 @@ import math
 import time
 from collections.abc import Callable
 
+from seatrial.api.database import Database
+from seatrial.api.disruptions import ApiFailure, Disruption, NodeFailure
+from seatrial.api.profile import Profile
+from seatrial.api.readiness import has_new_primary, ready
 from seatrial.faults.control_plane import ApiHang
 from seatrial.model.checks import Check, Status, Window
 from seatrial.model.errors import Inconclusive, Unsupported
-from seatrial.profiles.base import Profile
-from seatrial.profiles.readiness import has_new_primary, ready
+from seatrial.observe.wait.waiter import Wait
 from seatrial.scenarios.sizes import make_room_to_grow, other_size
-from seatrial.testbed.database import Database
-from seatrial.testbed.disruptions import ApiFailure, Disruption, NodeFailure
-from seatrial.wait.waiter import Wait
 from seatrial.workload.clients import for_at_most
 from seatrial.workload.writes import Writes
 
@@ -43,7 +43,7 @@ def require_scaling(db: Database) -> None:
 
 
 def note(db: Database, status: Status, text: str) -> None:
-    Check(status, text).announce(db._site.steps)
+    Check(status, text).announce(db._access.steps)
 
 
 def node_of_primary(db: Database) -> str:
@@ -121,7 +121,7 @@ def outage_terms(promised: float, scale: float, how: ApiFailure | None) -> tuple
 
 
 def _outage(db: Database, how: ApiFailure | None, change: Callable[[], None] | None) -> Window:
-    seconds, _ = outage_terms(db.profile.promises.api_outage_pause or 0, db._site.waiter.scale, how)
+    seconds, _ = outage_terms(db.profile.promises.api_outage_pause or 0, db._access.waiter.scale, how)
     with contextlib.ExitStack() as after_the_outage:
 
         def begin() -> None:
@@ -135,7 +135,7 @@ def _outage(db: Database, how: ApiFailure | None, change: Callable[[], None] | N
 
 
 def _check_pause(db: Database, writes: Writes, how: ApiFailure | None, outage: Window) -> None:
-    scale = db._site.waiter.scale
+    scale = db._access.waiter.scale
     seconds, allowed = outage_terms(db.profile.promises.api_outage_pause or 0, scale, how)
     writes.assert_paused_at_most(allowed / scale, "the API outage", *outage)
     if allowed >= seconds:
@@ -147,9 +147,9 @@ def hold_until_failover(db: Database, fault: Disruption, *, is_promised: bool) -
     if is_promised:
         await_new_primary(db, fault)
     else:
-        check = for_at_most(PARTITION_SECONDS * db._site.waiter.scale, lambda view: has_new_primary(db._state(view)))
+        check = for_at_most(PARTITION_SECONDS * db._access.waiter.scale, lambda view: has_new_primary(db._state(view)))
         what = f"{db._subject} to have a new primary, if it elects one"
-        db._site.waiter.until(Wait(what=what, check=check, every=1, early_stop=False))
+        db._access.waiter.until(Wait(what=what, check=check, every=1, early_stop=False))
         if not db._look(has_new_primary):
             note(db, "not checked", "failover: there was none, and none is promised (partition_failover)")
             return

@@ -4,12 +4,14 @@ import contextlib
 
 import pytest
 
+from seatrial.api.cluster import Cluster
+from seatrial.api.database import Database
+from seatrial.api.readiness import ready
 from seatrial.model import kinds
 from seatrial.model.checks import Check
 from seatrial.model.errors import BrokenPromise, Inconclusive
 from seatrial.model.objects import name_of, uid_of
 from seatrial.model.pods import claims_of, restarts_of
-from seatrial.profiles.readiness import ready
 from seatrial.scenarios.admission import refusal_of
 from seatrial.scenarios.base import (
     MakeDatabase,
@@ -22,8 +24,6 @@ from seatrial.scenarios.leftovers import Inventory, await_none_left
 from seatrial.scenarios.mid_upgrade import MidUpgrade
 from seatrial.scenarios.sizes import other_size
 from seatrial.scenarios.versions import assert_members_report_version
-from seatrial.testbed.cluster import Cluster
-from seatrial.testbed.database import Database
 
 SETTLE_SECONDS = 20
 
@@ -61,7 +61,7 @@ class Changes(Scenarios):
         good = db.spec.version
         with db.writing() as writes:
             if refusal := refusal_of(db, db.break_image):
-                Check("not checked", f"a rollback: the bad image was refused. {refusal}").announce(db._site.steps)
+                Check("not checked", f"a rollback: the bad image was refused. {refusal}").announce(db._access.steps)
                 db.wait(ready)
             else:
                 _roll_back(db, good)
@@ -104,7 +104,7 @@ class Changes(Scenarios):
                 db.wait(ready)
             else:
                 text = "whether the new operator acts on the database: the profile cannot scale it"
-                Check("not checked", text).announce(db._site.steps)
+                Check("not checked", text).announce(db._access.steps)
         writes.assert_none_lost()
 
     @pytest.mark.deletion
@@ -159,7 +159,7 @@ def _lives(db: Database) -> dict[str, tuple[str, int]]:
 def _assert_undisturbed(
     db: Database, before: dict[str, tuple[str, int]], by: str, *, may_restart: bool = False
 ) -> None:
-    after, steps = _lives(db), db._site.steps
+    after, steps = _lives(db), db._access.steps
     restarted = ", ".join(name for name, life in before.items() if after.get(name) != life)
     if not restarted:
         Check("passed", f"none of {len(before)} members restarted during {by}").announce(steps)

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 import pytest
 
+from seatrial.api.database import Database
 from seatrial.faults.tripwire import Tripwire
 from seatrial.model.checks import Check
 from seatrial.model.errors import Inconclusive, LostWrites, OperatorFailure, Unsupported, UsageError
@@ -16,8 +17,7 @@ from seatrial.scenarios.base import Scenarios
 from seatrial.scenarios.crash_backlog import Backlog
 from seatrial.scenarios.crash_search import CrashSearch, Operation, Outcome, loss_behind
 from seatrial.scenarios.sizes import other_size
-from seatrial.testbed.database import Database
-from seatrial.testbed.trial import Trial
+from seatrial.session.sandbox import Sandbox
 
 _SHIPPED: dict[str, Operation | None] = {
     "create": None,
@@ -45,10 +45,10 @@ class CrashPoints(Scenarios):
 
     @pytest.mark.crash_points
     @pytest.mark.disruptive
-    def test_crash_points(self, _seatrial_trial: Trial, operation: str) -> None:
+    def test_crash_points(self, _seatrial_sandbox: Sandbox, operation: str) -> None:
         """Killed just before any one of its writes, the operator still ends where an undisturbed run does."""
-        trial, known = _seatrial_trial, _SHIPPED | dict(self.operations)
-        cluster, settings = trial.cluster, trial.settings
+        sandbox, known = _seatrial_sandbox, _SHIPPED | dict(self.operations)
+        cluster, settings = sandbox.cluster, sandbox.settings
         if unknown := [name for name in settings.crash_point if name.partition(":")[0] not in known]:
             raise UsageError(
                 f"--seatrial-crash-point={unknown[0]}: a name begins with one of {', '.join(known)}, and a colon."
@@ -60,8 +60,8 @@ class CrashPoints(Scenarios):
             f"system:serviceaccount:{namespace_of(p)}:{dig(p, 'spec.serviceAccountName')}"
             for p in cluster._operator_pods()
         }
-        tripwire, steps = Tripwire(sorted(accounts)), cluster._site.steps
-        search = CrashSearch(trial, tripwire, operation, known[operation])
+        tripwire, steps = Tripwire(sorted(accounts)), cluster._access.steps
+        search = CrashSearch(sandbox, tripwire, operation, known[operation])
         suite = [type(self).__module__, type(self).__qualname__, type(self.profile).__name__, *self.profile.kind]
         backlog = Backlog.of(*suite, operation)
         points: list[str] = []

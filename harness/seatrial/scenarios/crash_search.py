@@ -7,19 +7,19 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
+from seatrial.api.cluster import Cluster
+from seatrial.api.database import Database
+from seatrial.api.readiness import ready
 from seatrial.faults.tripwire import Tripwire
 from seatrial.model import kinds
 from seatrial.model.errors import LostWrites, OperatorFailure, UsageError
 from seatrial.model.marks import HELPER_LABEL
 from seatrial.model.objects import Kind, labels_of, name_of, uid_of
-from seatrial.profiles.readiness import ready
+from seatrial.observe.wait.conditions import Verdict
+from seatrial.observe.wait.view import View
+from seatrial.observe.wait.waiter import Wait
 from seatrial.scenarios.end_state import Difference, EndState, differences, end_state
-from seatrial.testbed.cluster import Cluster
-from seatrial.testbed.database import Database
-from seatrial.testbed.trial import Trial
-from seatrial.wait.conditions import Verdict
-from seatrial.wait.view import View
-from seatrial.wait.waiter import Wait
+from seatrial.session.sandbox import Sandbox
 
 Operation = Callable[[Database], object]
 
@@ -47,9 +47,9 @@ class Outcome:
 class CrashSearch:
     """`operation` is None for create. Delete is followed by no wait for the database."""
 
-    def __init__(self, trial: Trial, tripwire: Tripwire, name: str, operation: Operation | None) -> None:
+    def __init__(self, sandbox: Sandbox, tripwire: Tripwire, name: str, operation: Operation | None) -> None:
         self.undisturbed: list[Outcome] = []
-        self._trial, self._tripwire, self._name, self._operation = trial, tripwire, name, operation
+        self._sandbox, self._tripwire, self._name, self._operation = sandbox, tripwire, name, operation
 
     def learn(self, *, linger: bool = False) -> list[str]:
         """Run it undisturbed once more, and return the distinct writes of all such runs, in order."""
@@ -83,9 +83,9 @@ class CrashSearch:
 
     def _replace_operator(self) -> None:
         """Whatever names the operator's process, such as its certificate, then differs between undisturbed runs too."""
-        site, operator = self._trial.cluster._site, self._trial.cluster._the_operator()
-        operator.replace_pods(site, operator.running_pods(site))
-        operator.installer.prove_working(site)
+        access, operator = self._sandbox.cluster._access, self._sandbox.cluster._the_operator()
+        operator.replace_pods(access, operator.running_pods(access))
+        operator.installer.prove_working(access)
 
     def _disturbed(self, write: str) -> Outcome:
         outcome = Outcome()
@@ -102,14 +102,14 @@ class CrashSearch:
         return differences([past.state for past in self.undisturbed], state)
 
     def _run(self, title: str, stop_at: str, outcome: Outcome, *, linger: bool = False) -> None:
-        with self._trial.another_namespace(f"{self._name}-{title}") as trial:
-            cluster = trial.cluster
-            outcome.recording = str(cluster._site.waiter.investigator.recorder.folder)
+        with self._sandbox.another_namespace(f"{self._name}-{title}") as sandbox:
+            cluster = sandbox.cluster
+            outcome.recording = str(cluster._access.waiter.collector.recorder.folder)
             if self._operation is None:
                 with self._armed(cluster, stop_at, outcome):
-                    db = trial.database()
+                    db = sandbox.database()
             else:
-                db = trial.database()
+                db = sandbox.database()
             deletes, before = self._operation is Database.delete, _creations(cluster) if self._operation else {}
             with contextlib.nullcontext() if deletes else db.writing() as writes:
                 if self._operation:
@@ -136,19 +136,19 @@ class CrashSearch:
     @contextlib.contextmanager
     def _armed(self, cluster: Cluster, stop_at: str, outcome: Outcome) -> Iterator[None]:
         """While the block runs the operation, a thread waits to kill the operator at the point."""
-        site, operator, over = cluster._site, cluster._the_operator(), threading.Event()
+        access, operator, over = cluster._access, cluster._the_operator(), threading.Event()
         changed_at = [time.monotonic()]
 
         def watch() -> None:
             while not over.wait(0.4):
-                seen = self._tripwire.writes(site, cluster.namespace)
+                seen = self._tripwire.writes(access, cluster.namespace)
                 distinct = list(dict.fromkeys(entry.write for entry in seen))
                 tripped = next((entry.pod for entry in seen if entry.tripped), "")
                 if tripped and not outcome.reached:
-                    site.steps.note(f"Stopped the operator before {stop_at}, and killing it")
-                    for pod in site.kube.list(kinds.POD, operator.profile.operator_namespace):
+                    access.steps.note(f"Stopped the operator before {stop_at}, and killing it")
+                    for pod in access.kube.list(kinds.POD, operator.profile.operator_namespace):
                         if uid_of(pod) == tripped:
-                            site.kube.delete(
+                            access.kube.delete(
                                 kinds.POD, operator.profile.operator_namespace, name_of(pod), grace=0, uid=tripped
                             )
                     outcome.reached = True
@@ -158,24 +158,24 @@ class CrashSearch:
         def quiet(_: View) -> Verdict:
             if watcher.done():
                 watcher.result()
-            return Verdict(time.monotonic() - changed_at[0] > QUIET_SECONDS * site.waiter.scale)
+            return Verdict(time.monotonic() - changed_at[0] > QUIET_SECONDS * access.waiter.scale)
 
-        self._tripwire.arm(site, cluster.namespace, stop_at)
+        self._tripwire.arm(access, cluster.namespace, stop_at)
         with ThreadPoolExecutor(1, "seatrial tripwire") as pool:
             watcher = pool.submit(watch)
             try:
                 yield
-                site.waiter.until(Wait(what="the operator to make no new write", check=quiet, every=0.5))
+                access.waiter.until(Wait(what="the operator to make no new write", check=quiet, every=0.5))
             finally:
                 over.set()
                 watcher.result()
-                self._tripwire.disarm(site)
-        operator.installer.prove_working(site)
+                self._tripwire.disarm(access)
+        operator.installer.prove_working(access)
 
     def _await_end_state(self, cluster: Cluster, outcome: Outcome, *, compare: bool, linger: bool) -> None:
-        site = cluster._site
-        nodes = [name_of(node) for node in site.kube.list(kinds.NODE)]
-        deadline = time.monotonic() + CATCH_UP_SECONDS * site.waiter.scale
+        access = cluster._access
+        nodes = [name_of(node) for node in access.kube.list(kinds.NODE)]
+        deadline = time.monotonic() + CATCH_UP_SECONDS * access.waiter.scale
 
         def settled(_: View) -> Verdict:
             objects = [obj for obj in cluster._every_object() if HELPER_LABEL not in labels_of(obj)]
@@ -186,7 +186,7 @@ class CrashSearch:
             unsettled += ["watching for fields that move by themselves"] if linger else []
             return Verdict(not unsettled or time.monotonic() > deadline, "".join(unsettled[:1]))
 
-        site.waiter.until(Wait(what="the objects to settle", check=settled, every=2, early_stop=False))
+        access.waiter.until(Wait(what="the objects to settle", check=settled, every=2, early_stop=False))
 
 
 def loss_behind(error: BaseException | None) -> LostWrites | None:
@@ -198,7 +198,7 @@ def loss_behind(error: BaseException | None) -> LostWrites | None:
 
 def _creations(cluster: Cluster) -> dict[str, str]:
     """For the UID of each object, the name of the write that would create it."""
-    kube = cluster._site.kube
+    kube = cluster._access.kube
     return {
         uid_of(obj): f"create:{kube.resource(Kind.of(obj)).plural}/{name_of(obj)}" for obj in cluster._every_object()
     }

@@ -2,11 +2,13 @@
 
 import pytest
 
+from seatrial.api.database import Database
+from seatrial.api.readiness import ready
+from seatrial.api.state import State
 from seatrial.model.checks import Check
 from seatrial.model.errors import Unsupported
 from seatrial.model.pods import is_ready
-from seatrial.profiles.readiness import ready
-from seatrial.profiles.state import State
+from seatrial.observe.wait.conditions import Condition, Verdict
 from seatrial.scenarios.admission import refusal_of
 from seatrial.scenarios.base import (
     MakeDatabase,
@@ -17,8 +19,6 @@ from seatrial.scenarios.base import (
 )
 from seatrial.scenarios.versions import assert_members_report_version
 from seatrial.scenarios.volumes import assert_on_volumes, assert_volumes_hold_data
-from seatrial.testbed.database import Database
-from seatrial.wait.conditions import Condition, Verdict
 
 STUCK_SECONDS = 20
 
@@ -71,7 +71,7 @@ class Essentials(Scenarios):
 
 
 def _assert_stuck(db: Database) -> None:
-    steps = db._site.steps
+    steps = db._access.steps
     if not db.profile.promises.stuck_without_force:
         text = "whether the upgrade needed forcing: the profile does not promise stuck_without_force"
         Check("not checked", text).announce(steps)

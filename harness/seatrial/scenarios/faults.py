@@ -2,8 +2,10 @@
 
 import pytest
 
-from seatrial.profiles.readiness import ready
-from seatrial.profiles.state import State
+from seatrial.api.disruptions import ApiFailure, NodeFailure
+from seatrial.api.readiness import ready
+from seatrial.api.state import State
+from seatrial.observe.wait.conditions import Condition
 from seatrial.scenarios.base import (
     BRIEF_SECONDS,
     OUTAGE_SECONDS,
@@ -16,8 +18,6 @@ from seatrial.scenarios.base import (
     survive_node_fault,
 )
 from seatrial.scenarios.sizes import make_room_to_grow, other_size
-from seatrial.testbed.disruptions import ApiFailure, NodeFailure
-from seatrial.wait.conditions import Condition
 
 _IS_NOT_READY = Condition[State]("wait for its new member", lambda state: not ready(state))
 

@@ -3,16 +3,16 @@
 import json
 from collections.abc import Callable, Collection, Iterator
 
+from seatrial.api.cluster import Cluster
+from seatrial.api.database import Database
 from seatrial.model import kinds
 from seatrial.model.checks import Check
 from seatrial.model.errors import ApiError, InfrastructureError, SeatrialError, WaitTimeout
 from seatrial.model.marks import HELPER_LABEL, TEST_NAMESPACE
 from seatrial.model.objects import Kind, Obj, Ref, dig, is_terminating, labels_of, name_of, namespace_of, uid_of
-from seatrial.testbed.cluster import Cluster
-from seatrial.testbed.database import Database
-from seatrial.wait.conditions import Verdict
-from seatrial.wait.view import View
-from seatrial.wait.waiter import Wait
+from seatrial.observe.wait.conditions import Verdict
+from seatrial.observe.wait.view import View
+from seatrial.observe.wait.waiter import Wait
 
 KEPT_SECONDS = 5
 """For the garbage collector to reach a claim that should have been kept."""
@@ -25,7 +25,7 @@ class Inventory:
     """Taken before the database is made."""
 
     def __init__(self, cluster: Cluster) -> None:
-        self._cluster, self._kube, self._steps = cluster, cluster._site.kube, cluster._site.steps
+        self._cluster, self._kube, self._steps = cluster, cluster._access.kube, cluster._access.steps
         profile = cluster._the_operator().profile
         self._operator_namespace = profile.operator_namespace
         self._domains = {_domain(kind.group) for kind in (profile.kind, *profile.related_kinds)}
@@ -129,7 +129,7 @@ class Inventory:
             Check("not checked", "the promise keeps_volumes: no member had a volume claim").announce(self._steps)
             return
         what = f"{db._subject} would leave its volume claims, as keeps_volumes promises"
-        db._site.waiter.throughout(Wait(what=what, check=kept, stable_for=KEPT_SECONDS, early_stop=False))
+        db._access.waiter.throughout(Wait(what=what, check=kept, stable_for=KEPT_SECONDS, early_stop=False))
         Check("passed", f"{len(claims)} volume claims are kept, as promised").announce(self._steps)
 
 
@@ -141,7 +141,7 @@ def await_none_left(
         return Verdict(not left, f"left behind: {left}" if left else "")
 
     what = f"{what or f'everything of {db._subject}'} to be removed"
-    db._site.waiter.until(
+    db._access.waiter.until(
         Wait(what=what, check=gone, subject=db._subject, timeout=REMOVAL_SECONDS, every=2, failure=failure)
     )
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
+from seatrial.api.database import Database
+from seatrial.api.readiness import runs_spec
+from seatrial.api.state import Member, State
 from seatrial.model.checks import Check
 from seatrial.model.errors import Inconclusive
 from seatrial.model.objects import is_terminating
 from seatrial.model.pods import is_ready
-from seatrial.profiles.readiness import runs_spec
-from seatrial.profiles.state import Member, State
-from seatrial.testbed.database import Database
-from seatrial.wait.conditions import Condition, Verdict
+from seatrial.observe.wait.conditions import Condition, Verdict
 
 _TOO_LATE = "The upgrade was over before the operator could be killed."
 
@@ -37,7 +37,7 @@ class MidUpgrade:
         else:
             why = "every member got the new version at once, so the operator was killed while they started"
             check = Check("not checked", f"whether a restarted operator upgrades the remaining members: {why}")
-        check.announce(self._db._site.steps)
+        check.announce(self._db._access.steps)
 
     def _has_begun(self, state: State) -> Verdict:
         affected = [member for member in state.members if member.name not in self._unaffected]

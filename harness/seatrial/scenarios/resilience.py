@@ -5,13 +5,13 @@ import time
 
 import pytest
 
+from seatrial.api.readiness import ready
+from seatrial.api.state import State
 from seatrial.model.errors import Inconclusive, Unsupported
 from seatrial.model.objects import uid_of
-from seatrial.profiles.readiness import ready
-from seatrial.profiles.state import State
+from seatrial.observe.wait.conditions import Condition, Verdict
 from seatrial.scenarios.base import BRIEF_SECONDS, MakeDatabase, hold_until_failover, note
 from seatrial.scenarios.lifecycle import Lifecycle
-from seatrial.wait.conditions import Condition, Verdict
 
 
 class Resilience(Lifecycle):

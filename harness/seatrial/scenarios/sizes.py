@@ -1,7 +1,7 @@
 """The sizes that the scenarios scale a database to. The profile's `scale_by` decides them."""
 
-from seatrial.profiles.readiness import ready
-from seatrial.testbed.database import Database
+from seatrial.api.database import Database
+from seatrial.api.readiness import ready
 
 
 def other_size(db: Database) -> int:

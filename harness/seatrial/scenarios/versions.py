@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
+from seatrial.api.database import Database
 from seatrial.model.checks import Check
 from seatrial.model.errors import BrokenPromise
 from seatrial.model.objects import Ref
-from seatrial.testbed.database import Database
 
 _NUMBER = re.compile(r"\d+(?:\.\d+)*")
 _OF_ITS_OWN = re.compile(rf"(?:^|[-_+])v?({_NUMBER.pattern})")
@@ -14,7 +14,7 @@ _OF_ITS_OWN = re.compile(rf"(?:^|[-_+])v?({_NUMBER.pattern})")
 
 def assert_members_report_version(db: Database) -> None:
     """By the database's own word. That the images are right is part of `ready`."""
-    steps, version = db._site.steps, db.spec.version
+    steps, version = db._access.steps, db.spec.version
     numbers = numbers_in(version, db.profile.versions)
     if not numbers:
         Check("not checked", f"the version, but for the images: {version} has no number to ask for").announce(steps)

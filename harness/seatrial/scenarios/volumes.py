@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from seatrial.api.database import Database
+from seatrial.api.state import Member
 from seatrial.model import kinds
 from seatrial.model.checks import Check
 from seatrial.model.errors import ApiError, BrokenPromise
 from seatrial.model.objects import Obj, dig
 from seatrial.model.pods import claims_of
-from seatrial.profiles.state import Member
-from seatrial.testbed.database import Database
 
 
 class Mount(NamedTuple):
@@ -28,14 +28,14 @@ def assert_on_volumes(db: Database) -> None:
             lines += [f"not bound, or mounted for writing by no container: {name}" for name in claims_of(member.pod)]
             _fail(db, *lines)
     if members:
-        Check("passed", f"{len(members)} members mount a bound volume").announce(db._site.steps)
+        Check("passed", f"{len(members)} members mount a bound volume").announce(db._access.steps)
     else:
-        Check("not checked", "volumes: the profile says that no member stores data").announce(db._site.steps)
+        Check("not checked", "volumes: the profile says that no member stores data").announce(db._access.steps)
 
 
 def assert_volumes_hold_data(db: Database) -> None:
     """After some writes. A mounted volume is no use if the data goes elsewhere."""
-    steps = db._site.steps
+    steps = db._access.steps
     found = {
         member.name: (member, {_has_files(db, member, mount) for mount in _mounts(db, member)})
         for member in filter(db.profile.stores_data, db.members())
@@ -87,5 +87,5 @@ def _scratch(pod: Obj) -> Iterator[str]:
 
 
 def _fail(db: Database, headline: str, *details: str) -> None:
-    Check("failed", headline, details).announce(db._site.steps)
+    Check("failed", headline, details).announce(db._access.steps)
     raise BrokenPromise("\n  ".join([headline, *details]))

@@ -10,7 +10,6 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from seatrial.helper_pods import ON_CONTROL_PLANE, helper_object, start_pod, unprivileged_pod
 from seatrial.host.documents import read_text
 from seatrial.kube.streams import execute
 from seatrial.model import kinds
@@ -18,7 +17,8 @@ from seatrial.model.connection import Connection, SecretKey
 from seatrial.model.errors import ApiError, OperatorFailure, UsageError
 from seatrial.model.objects import Obj, dig
 from seatrial.model.pods import node_of
-from seatrial.site import Site
+from seatrial.provision.access import Access
+from seatrial.provision.helper_pods import ON_CONTROL_PLANE, helper_object, start_pod, unprivileged_pod
 from seatrial.workload.drivers import drivers_zip
 
 WRITE_TIMEOUT = 3.0
@@ -45,7 +45,7 @@ def can_identify(connection: Connection) -> bool:
 class ClientPod:
     def __init__(
         self,
-        site: Site,
+        access: Access,
         namespace: str,
         connection: Connection,
         *,
@@ -54,24 +54,24 @@ class ClientPod:
         avoid: Collection[str],
     ) -> None:
         self.name = f"seatrial-client-{secrets.token_hex(3)}"
-        self._site, self._namespace, self._connection = site, namespace, connection
+        self._access, self._namespace, self._connection = access, namespace, connection
         self._offset, self._shift = 0, 0.0
         self._logins = {"user": connection.user, "password": connection.password}
         self._secret_versions = self._current_secret_versions()
-        scale = max(site.waiter.scale, 1)
+        scale = max(access.waiter.scale, 1)
         target = {"host": connection.service, "port": connection.port, "database": connection.database}
         target |= {"table": table, "timeout": WRITE_TIMEOUT * scale, "scale": scale}
         spec = self._spec({"TARGET": json.dumps(target), "FIRST_STREAM": str(first_stream)})
         spec["affinity"] = {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": _preferences(avoid)}}
         pod = helper_object("Pod", self.name, namespace, "client", spec=spec)
         pod["metadata"]["labels"] |= connection.labels
-        site.kube.apply(helper_object("ConfigMap", self.name, namespace, "client", **_code(connection)))
-        self.node = node_of(start_pod(site, pod, "the client"))
+        access.kube.apply(helper_object("ConfigMap", self.name, namespace, "client", **_code(connection)))
+        self.node = node_of(start_pod(access, pod, "the client"))
 
     def ask(self, *question: str, timeout: float = 30) -> Any:
         """Raises NoAnswer if the database is at fault, and ApiError if this pod is."""
         command = ["python3", "/seatrial/writer.py", *question]
-        result = execute(self._site.kube, self._namespace, self.name, command, timeout=timeout)
+        result = execute(self._access.kube, self._namespace, self.name, command, timeout=timeout)
         if result.code:
             reason = (result.errors.strip().splitlines() or [f"exit code {result.code}"])[-1]
             raise ApiError(f"Cannot run a command in Pod/{self.name}: {reason}")
@@ -106,20 +106,20 @@ class ClientPod:
         """The kubelet renews a mounted Secret within a minute or two, or at once if the pod has changed."""
         if (versions := self._current_secret_versions()) != self._secret_versions:
             change = {"metadata": {"annotations": {"seatrial.dev/secret-versions": versions}}}
-            self._site.kube.once().patch(kinds.POD, self._namespace, self.name, change)
+            self._access.kube.once().patch(kinds.POD, self._namespace, self.name, change)
             self._secret_versions = versions
 
     @property
     def is_gone(self) -> bool:
-        feed = self._site.waiter.mirror.feed(kinds.POD, self._namespace)
+        feed = self._access.waiter.mirror.feed(kinds.POD, self._namespace)
         return feed.live and (self._namespace, self.name) not in feed.objects
 
     def remove(self) -> None:
         for kind in (kinds.POD, kinds.CONFIG_MAP):
-            self._site.kube.once().delete(kind, self._namespace, self.name)
+            self._access.kube.once().delete(kind, self._namespace, self.name)
 
     def _current_secret_versions(self) -> str:
-        known = self._site.waiter.mirror.feed(kinds.SECRET, self._namespace).objects
+        known = self._access.waiter.mirror.feed(kinds.SECRET, self._namespace).objects
         names = (login.secret for login in self._logins.values() if isinstance(login, SecretKey))
         return " ".join(dig(known.get((self._namespace, name)), "metadata.resourceVersion", "") for name in names)
 
@@ -134,7 +134,7 @@ class ClientPod:
                 variables[f"DB_{name.upper()}"] = login
         spec = unprivileged_pod(
             "client",
-            self._connection.image or self._site.python_image,
+            self._connection.image or self._access.python_image,
             ["python3", "-u", "/seatrial/writer.py"],
             env=[{"name": name, "value": value.replace("$", "$$")} for name, value in variables.items()],
             volumeMounts=[{"name": name, "mountPath": f"/{name}"} for name in volumes],

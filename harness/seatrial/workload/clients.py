@@ -13,10 +13,10 @@ from seatrial.model.checks import Window
 from seatrial.model.connection import Connection
 from seatrial.model.errors import ApiError, InfrastructureError, SeatrialError, WaitTimeout
 from seatrial.model.objects import Obj, Ref, dig, is_terminating, name_of
-from seatrial.site import Site
-from seatrial.wait.conditions import Verdict
-from seatrial.wait.view import View
-from seatrial.wait.waiter import Wait
+from seatrial.observe.wait.conditions import Verdict
+from seatrial.observe.wait.view import View
+from seatrial.observe.wait.waiter import Wait
+from seatrial.provision.access import Access
 from seatrial.workload.client_pod import WRITE_TIMEOUT, ClientPod, NoAnswer, can_identify
 from seatrial.workload.history import History
 from seatrial.workload.ledger import HEADER, add_line
@@ -40,9 +40,9 @@ class Surroundings(Protocol):
 
 
 class Clients:
-    def __init__(self, site: Site, subject: Ref, connection: Connection, surroundings: Surroundings) -> None:
-        self.site, self.subject, self.surroundings = site, subject, surroundings
-        self.history = History(stall=2 * WRITE_TIMEOUT * max(site.waiter.scale, 1) + 3)
+    def __init__(self, access: Access, subject: Ref, connection: Connection, surroundings: Surroundings) -> None:
+        self.access, self.subject, self.surroundings = access, subject, surroundings
+        self.history = History(stall=2 * WRITE_TIMEOUT * max(access.waiter.scale, 1) + 3)
         self.know_members = can_identify(connection)
         self.blocks = 0
         """How many `running` blocks are open."""
@@ -59,7 +59,7 @@ class Clients:
             if not self._pod or self._pod.is_gone:
                 options = {"table": self._table, "first_stream": self.history.next_stream}
                 avoid = self.surroundings.primary_nodes()
-                self._pod = ClientPod(self.site, self.subject.namespace, self._connection, avoid=avoid, **options)  # type: ignore[arg-type]
+                self._pod = ClientPod(self.access, self.subject.namespace, self._connection, avoid=avoid, **options)  # type: ignore[arg-type]
                 self._nodes.append((self._pod.node, time.time()))
             return self._pod
 
@@ -131,12 +131,12 @@ class Clients:
                 raise
 
         try:
-            self.site.waiter.until(replace(wait, check=check))
+            self.access.waiter.until(replace(wait, check=check))
         except WaitTimeout:
             if not trouble:
                 raise
             headline = f"seatrial cannot use its own client pod, so it could not wait for {wait.what}\n{trouble[0]}"
-            raise self.site.waiter.investigator.explained(InfrastructureError, headline, None) from None
+            raise self.access.waiter.collector.explained(InfrastructureError, headline, None) from None
 
     def own_faults(self) -> list[Window]:
         """The faults of the node that the client pod was on at the time."""
@@ -149,7 +149,7 @@ class Clients:
         ]
 
     def save_ledger(self) -> None:
-        self.site.steps.attach(f"ledgers/{self.subject.name}-{self._table}.txt", HEADER + "".join(self._ledger))
+        self.access.steps.attach(f"ledgers/{self.subject.name}-{self._table}.txt", HEADER + "".join(self._ledger))
 
     def close(self) -> None:
         with self._lock, contextlib.suppress(ApiError):

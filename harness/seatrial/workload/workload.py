@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from seatrial.model.checks import Check
 from seatrial.model.promises import Promises
-from seatrial.wait.conditions import Verdict
-from seatrial.wait.view import View
-from seatrial.wait.waiter import Wait
+from seatrial.observe.wait.conditions import Verdict
+from seatrial.observe.wait.view import View
+from seatrial.observe.wait.waiter import Wait
 from seatrial.workload.checks import check_history
 from seatrial.workload.checks.case import Case
 from seatrial.workload.checks.members import differences
@@ -56,7 +56,7 @@ class Workload:
         if problem and clients.history.read_back:
             ago = max(began - clients.history.read_back.end, 0)
             checks.append(Check("not checked", f"the rows after the last read-back, {ago:.0f} s earlier: {problem}"))
-        clients.site.steps.note(
+        clients.access.steps.note(
             self._counts(), summary=True, workload=clients.subject.name, per_second=clients.history.per_second()
         )
         clients.save_ledger()
@@ -72,7 +72,7 @@ class Workload:
 
     def _read_at_the_end(self, *, patient: bool) -> str:
         """Returns why that was not possible, if it was not."""
-        clients, scale = self.clients, self.clients.site.waiter.scale
+        clients, scale = self.clients, self.clients.access.waiter.scale
         if not clients.history.count():
             return "no write was acknowledged"
         if clients.surroundings.is_gone():
@@ -98,7 +98,7 @@ class Workload:
         patience = max(calm_at - time.time(), 0) + _LAST_READ_SECONDS * scale
         longest = max(patience, agree_by - began)
         what = f"the last read of {clients.subject} and its members"
-        clients.site.waiter.until(
+        clients.access.waiter.until(
             Wait(what=what, check=for_at_most(longest, final), every=1, timeout=float("inf"), early_stop=False)
         )
         if not last:
@@ -111,7 +111,7 @@ class Workload:
             subject=str(clients.subject),
             history=clients.history,
             promises=promises,
-            scale=clients.site.waiter.scale,
+            scale=clients.access.waiter.scale,
             upsets=clients.surroundings.upsets(),
             unready=clients.surroundings.unready(),
         )

@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 from seatrial.model.checks import Check, Window
 from seatrial.model.errors import ApiError, BrokenPromise, Inconclusive, UsageError
-from seatrial.wait.conditions import Verdict
-from seatrial.wait.view import View
-from seatrial.wait.waiter import DEFAULT_TIMEOUT, Wait
+from seatrial.observe.wait.conditions import Verdict
+from seatrial.observe.wait.view import View
+from seatrial.observe.wait.waiter import DEFAULT_TIMEOUT, Wait
 from seatrial.workload.checks.case import Case, between
 from seatrial.workload.checks.rows import losses
 from seatrial.workload.clients import Clients
@@ -79,18 +79,18 @@ class Writes:
             Inconclusive: the writers themselves were down for long enough to hide such a pause.
         """
         clients, within = self._clients, self._within(since, until)
-        allowed, gap = seconds * clients.site.waiter.scale, self._longest_gap(within)
+        allowed, gap = seconds * clients.access.waiter.scale, self._longest_gap(within)
         text = f"paused for {seconds_of(gap):.1f} s during {during}; the profile promises at most {allowed:g} s"
         if gap and seconds_of(gap) > allowed:
             details = between(gap), f"the last error was {self._history.last_error or 'none'}"
             check = Check("failed", f"Writes to {clients.subject} {text}", details, gap, BrokenPromise)
-            check.announce(clients.site.steps)
+            check.announce(clients.access.steps)
             raise check.as_error()
         if (silence := longest_silence(self._history, within, clients.own_faults())) and seconds_of(silence) > allowed:
             raise Inconclusive(
                 f"seatrial's writers were down {between(silence)}, so the pause during {during} is unknown."
             )
-        Check("passed", f"writes {text}").announce(clients.site.steps)
+        Check("passed", f"writes {text}").announce(clients.access.steps)
 
     def _acknowledged_now(self) -> int:
         self._clients.fetch()

@@ -1,0 +1,1 @@
+"""What a test holds: the cluster, a database, its operator and its profile."""

@@ -1,0 +1,80 @@
+"""What a profile and a condition see of a database."""
+
+import functools
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from seatrial.model import kinds
+from seatrial.model.objects import Kind, Obj, dig, name_of
+from seatrial.model.pods import is_finished, node_of
+from seatrial.observe.wait.view import View
+
+if TYPE_CHECKING:
+    from seatrial.api.profile import Profile
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spec:
+    """What the test has asked for."""
+
+    name: str
+    namespace: str
+    replicas: int
+    version: str
+    images: tuple[str, ...] = ()
+    """Those of `Profile.images(version)`, in the same order, under the names that the nodes know."""
+    broken: bool = False
+    """The version and the images do not exist, on purpose."""
+
+    @property
+    def image(self) -> str:
+        return self.images[0]
+
+
+class Member(NamedTuple):
+    name: str
+    node: str
+    address: str
+    pod: Obj
+
+    def __repr__(self) -> str:
+        return f"Member({self.name} on {self.node or 'no node'})"
+
+
+@dataclass(frozen=True)
+class History:
+    """What the harness has done to the database, which its status may not show yet."""
+
+    former_primary: str | None = None
+    """The last one before the latest fault began; None before the first fault."""
+    faulted_nodes: Collection[str] = ()
+    earlier_images: Collection[str] = ()
+
+
+class State:
+    """The database and its surroundings, never older than the start of the wait that reads it."""
+
+    def __init__(self, view: View, profile: "Profile", spec: Spec, history: History) -> None:
+        self.spec = spec
+        self._view, self._profile, self._history = view, profile, history
+
+    @functools.cached_property
+    def resource(self) -> Obj:
+        """The custom resource; empty if it does not exist."""
+        return self.get(self._profile.kind, self.spec.name) or {}
+
+    @functools.cached_property
+    def members(self) -> list[Member]:
+        pods = self.list(kinds.POD, self._profile.member_labels(self.spec.name))
+        return [Member(name_of(p), node_of(p), dig(p, "status.podIP", ""), p) for p in pods if not is_finished(p)]
+
+    def field(self, path: str, default: Any = None) -> Any:
+        """A value of the custom resource by its dotted path, such as `status.phase`."""
+        return dig(self.resource, path, default)
+
+    def get(self, kind: Kind, name: str) -> Obj | None:
+        return self._view.get(kind, name)
+
+    def list(self, kind: Kind, labels: Mapping[str, str] | None = None) -> list[Obj]:
+        return self._view.list(kind, labels)

@@ -1,0 +1,1 @@
+"""`seatrial explain`: reads a dump, a recording, pasted text or a live namespace."""

@@ -1,0 +1,106 @@
+"""explain."""
+
+import argparse
+import contextlib
+import json
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from seatrial.api.configure import load_profile
+from seatrial.cli.explain.explanation import Explanation, explain_paths, explain_snapshot
+from seatrial.cli.explain.live import read_live
+from seatrial.diagnose.findings import Finding, Rule
+from seatrial.diagnose.screen import event_lines, finding_lines, printable
+from seatrial.kube.client import Kube
+from seatrial.model.errors import InfrastructureError, UsageError
+from seatrial.model.settings import Settings
+from seatrial.provision.providers.existing import ExistingProvider
+from seatrial.provision.providers.records import ClusterRecord
+
+_NAMED = 8
+
+
+def explain(options: argparse.Namespace) -> None:
+    if bool(options.paths) == bool(options.namespace):
+        raise UsageError("Give explain either a PATH, or --namespace for a live cluster.")
+    rules: Sequence[Rule] = ()
+    if options.profile:
+        rules = getattr(load_profile(options.profile), "rules", ())
+    try:
+        result = explain_paths(options.paths, rules) if options.paths else _live(options, rules)
+    except (UsageError, InfrastructureError) as error:
+        raise UsageError(" ".join(printable(str(error)).split())) from None
+    for warning in result.warnings:
+        print(f"seatrial: {printable(warning)}", file=sys.stderr)
+    print(json.dumps(_result_as_json(result), indent=1) if options.json else "\n".join(_lines(result)))
+
+
+def _lines(result: Explanation) -> Iterator[str]:
+    snapshot = result.snapshot
+    read = f"{len(snapshot.objects)} objects, {len(snapshot.events)} events and {len(snapshot.logs)} logs"
+    if result.findings:
+        yield from finding_lines(result.findings, in_full=4, in_brief=8)
+    elif result.warnings or result.passed_over:
+        yield "Cause unknown: seatrial sees nothing wrong in what it read, but it did not read everything."
+    else:
+        yield (
+            f"No finding: nothing that seatrial recognises is wrong in {read}. "
+            "If something is stuck, its cause is unknown."
+        )
+    if result.gaps:
+        yield "\nNot in the input, and may tell more"
+        yield from (printable(f"  {gap.what}: {gap.command}") for gap in result.gaps)
+    # With no finding, warnings are history, unless the input holds nothing else.
+    warnings = (
+        event for event in snapshot.events if event.warning and (result.findings or not snapshot.get(event.about))
+    )
+    if (result.findings or result.gaps) and (events := event_lines(warnings)[:10]):
+        yield "\nWarning events (repeats folded)"
+        yield from (f"  {printable(line)[:220]}" for line in events)
+    if result.warnings or result.passed_over:
+        named = "; ".join(result.passed_over[:_NAMED]) + (
+            f"; and {len(result.passed_over) - _NAMED} more" if result.passed_over[_NAMED:] else ""
+        )
+        yield printable(f"\nRead {read}." + (f" Passed over: {named}." if named else ""))
+
+
+def _live(options: argparse.Namespace, rules: Sequence[Rule]) -> Explanation:
+    kept = [record for record in ClusterRecord.all() if record.kept and record.proved]
+    if options.kubeconfig or options.context:
+        settings = Settings(kubeconfig=options.kubeconfig or "", context=options.context or "")
+        config = ExistingProvider.configure(settings, {}, Path())
+        kube = Kube(Path(config["kubeconfig"]), config["context"])
+    elif len(kept) == 1:
+        kube = Kube(kept[0].folder / "kubeconfig")
+    elif os.environ.get("KUBECONFIG") and not kept:  # only read, and the user has pointed at it
+        kube = Kube(Path(os.environ["KUBECONFIG"].split(os.pathsep)[0]))
+    else:
+        raise UsageError("Say which cluster to read: pass --kubeconfig or --context.")
+    with contextlib.closing(kube):
+        snapshot, unread = read_live(kube, options.namespace)
+    return explain_snapshot(snapshot, None, rules, passed_over=unread)
+
+
+def _result_as_json(result: Explanation) -> dict[str, object]:
+    snapshot = result.snapshot
+    return {
+        "findings": [_as_json(finding) for finding in result.findings],
+        "missing": [{"what": gap.what, "command": gap.command} for gap in result.gaps],
+        "read": {"objects": len(snapshot.objects), "events": len(snapshot.events), "logs": len(snapshot.logs)},
+        "passed_over": result.passed_over,
+    }
+
+
+def _as_json(finding: Finding) -> dict[str, object]:
+    return {
+        "object": finding.object._asdict(),
+        "cause": finding.cause,
+        "summary": finding.summary,
+        "evidence": list(finding.evidence),
+        "chain": [str(ref) for ref in finding.chain],
+        "advice": finding.advice,
+        "depth": finding.depth.name.lower(),
+        "infrastructure": finding.infrastructure,
+    }

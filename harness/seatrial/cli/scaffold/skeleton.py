@@ -1,0 +1,169 @@
+"""A profile's skeleton, guessed from an operator's CRD and one example resource."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from seatrial.cli.scaffold.project import render
+from seatrial.host.documents import parse_objects, read_text
+from seatrial.model.errors import UsageError
+from seatrial.model.images import REFERENCE
+from seatrial.model.objects import Obj, dig, name_of, namespace_of
+from seatrial.provision.install.parts import Helm, Installed, Kustomize, Manifests, Part, with_source
+from seatrial.provision.install.plan import manifest_objects
+
+_PROTOCOLS = (("postgres", 5432, r"postgres|\bpg|cockroach"), ("mysql", 3306, r"mysql|maria|tidb|xtradb"))
+_REPLICAS = ("replicas", "instances", "size", "members", "numberOfInstances", "clusterSize")
+_SIDECARS = re.compile(r"helper|sidecar|exporter|metrics|monitor|backup|^init|^pmm", re.I)
+_STORAGE = re.compile(r"storage|volume|persisten", re.I)
+_OTHER_VERSIONS = ("apiVersion", "crVersion")
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+
+class _Code(str):
+    """Written into the skeleton as it is, without quotes."""
+
+
+def skeleton_files(folder: Path, crd_file: Path, example_file: Path, install: Path | None) -> dict[Path, str]:
+    definitions = [obj for obj in manifest_objects(Manifests(crd_file)) if obj["kind"] == "CustomResourceDefinition"]
+    if not definitions:
+        raise UsageError(f"{crd_file} holds no CustomResourceDefinition.")
+    defined = {(str(dig(crd, "spec.group")), str(dig(crd, "spec.names.kind"))) for crd in definitions}
+    objects = [
+        _portable(obj)
+        for obj in parse_objects(read_text(example_file), example_file)
+        if obj["kind"] != "Namespace"  # each test has its own
+    ]
+    ours = [obj for obj in objects if (obj["apiVersion"].rpartition("/")[0], obj["kind"]) in defined]
+    if not ours:
+        wanted = sorted(f"{kind}.{group}" for group, kind in defined)
+        raise UsageError(f"{example_file} holds no {' or '.join(wanted[:5])}, which {crd_file} defines.")
+    example = ours[0]
+    if sum(obj["kind"] == example["kind"] for obj in ours) > 1:
+        raise UsageError(f"{example_file} holds more than one {example['kind']}. Keep the one to test.")
+    name = re.sub(r"\W", "", example["kind"])
+    protocol, port = next(
+        ((p, n) for p, n, words in _PROTOCOLS if re.search(words, json.dumps(example), re.I)), ("", 0)
+    )
+    facts = _parametrise(example.get("spec") or {})
+    example["metadata"]["name"] = _Code("spec.name")
+    suite = render(
+        "skeleton.py",
+        name=name,
+        example=example,
+        resource=_literal(objects if objects[1:] else example, 8),
+        protocol=protocol,
+        port=port,
+        has_conditions=_may_have_conditions(definitions, example),
+        **facts,
+        **_installation(folder, crd_file, install, name),
+    )
+    files = {folder / f"test_{name.lower()}.py": suite}
+    return files if protocol else files | {folder / "client.py": render("client.py")}
+
+
+def _may_have_conditions(definitions: list[Obj], example: Obj) -> bool:
+    versions = [
+        v
+        for crd in definitions
+        if dig(crd, "spec.names.kind") == example["kind"]
+        for v in dig(crd, "spec.versions", [])
+    ]
+    for schema in (dig(version, "schema.openAPIV3Schema", {}) for version in versions):
+        status = dig(schema, "properties.status", schema)
+        if "conditions" in (status.get("properties") or {}) or status.get("x-kubernetes-preserve-unknown-fields"):
+            return True
+    return False
+
+
+def _portable(obj: Obj) -> Obj:
+    """Without what ties it to one namespace or one cluster, in case it came from `kubectl get`."""
+    metadata: Obj = {"name": name_of(obj)}
+    for key in ("labels", "annotations"):
+        given = obj["metadata"].get(key)
+        if isinstance(given, dict) and (kept := {k: v for k, v in given.items() if k != _LAST_APPLIED}):
+            metadata[key] = kept
+    return {key: metadata if key == "metadata" else value for key, value in obj.items() if key != "status"}
+
+
+def _parametrise(spec: Obj) -> Obj:
+    """Put the spec's fields where the example has its count, its image and its version."""
+    facts: Obj = {"replicas": 1, "version": "", "image": ""}
+    fields = list(_fields(spec))
+    counts = [(h, k) for h, k in fields if k in _REPLICAS and type(h[k]) is int and h[k] > 0]
+    facts["counts"] = len(counts)
+    if counted := next((c for c in counts if _STORAGE.search(json.dumps(c[0]))), counts[0] if counts else None):
+        facts["replicas"], counted[0][counted[1]] = counted[0][counted[1]], _Code("spec.replicas")
+    for holder, key in fields:  # the first version is the database's; any other is something else's
+        value = holder[key]
+        if type(value) is not str:
+            continue
+        if key.lower().endswith("version") and key not in _OTHER_VERSIONS and facts["version"] in ("", value):
+            facts["version"], holder[key] = value, _Code("spec.version")
+        elif key.lower().endswith(("image", "imagename")) and (found := REFERENCE.fullmatch(value)) and found["tag"]:
+            image = f"{found['repository']}:{{version}}"
+            if facts["version"] in ("", found["tag"]) and facts["image"] in ("", image):
+                facts["image"], facts["version"], holder[key] = image, found["tag"], _Code("spec.image")
+    return facts
+
+
+def _fields(spec: Obj) -> Iterator[tuple[Obj, str]]:
+    """Shallow ones first, without those of sidecars."""
+    level: list[Any] = [spec]
+    while level:
+        holders = [node for node in level if isinstance(node, dict)]
+        own = [(h, key) for h in holders for key in h if isinstance(key, str) and not _SIDECARS.search(key)]
+        yield from own
+        children = [holder[key] for holder, key in own] + [c for node in level if isinstance(node, list) for c in node]
+        level = [child for child in children if isinstance(child, dict | list)]
+
+
+def _installation(folder: Path, crd_file: Path, install: Path | None, name: str) -> Obj:
+    def near(path: Path) -> str:
+        return f"HERE / {json.dumps(os.path.relpath(path.resolve(), folder.resolve()))}"
+
+    if install and not install.exists():
+        raise UsageError(f"--install: there is no {install}.")
+    part = with_source(Installed(), str(install.resolve())) if install else None
+    objects = list(manifest_objects(part)) if isinstance(part, Manifests) else []
+    namespaces = [namespace_of(obj) for obj in objects if obj["kind"] == "Deployment" and namespace_of(obj)]
+    parts = [f'Manifests({near(crd_file)}, name="crds")'] if not _brings_crds(part, objects) else []
+    parts += [f"{type(part).__name__}({near(install)})"] if install else []
+    imports = sorted({"Connection", "Essentials", "Kind", "Profile", *(text.partition("(")[0] for text in parts)})
+    return {
+        "parts": _literal([_Code(text) for text in parts], 8),
+        "imports": imports,
+        "installs": bool(install),
+        "namespace": (*namespaces, f"{name.lower()}-system")[0],
+        "namespace_is_known": bool(namespaces),
+    }
+
+
+def _brings_crds(part: Part | None, objects: list[Obj]) -> bool:
+    if isinstance(part, Helm) and Path(part.chart).is_dir():  # many charts leave them out, for their size
+        return any(b"CustomResourceDefinition" in file.read_bytes() for file in Path(part.chart).rglob("*.y*ml"))
+    return isinstance(part, Helm | Kustomize) or any(obj["kind"] == "CustomResourceDefinition" for obj in objects)
+
+
+def _literal(value: Any, indent: int) -> str:
+    if isinstance(value, dict | list) and value:
+        items = (
+            [f"{_literal(k, 0)}: {_literal(v, indent + 4)}" for k, v in value.items()]
+            if isinstance(value, dict)
+            else [_literal(v, indent + 4) for v in value]
+        )
+        opening, closing = "{}" if isinstance(value, dict) else "[]"
+        flat = f"{opening}{', '.join(items)}{closing}"
+        if len(flat) + indent < 100 and "\n" not in flat:
+            return flat
+        return "\n".join([opening, *(f"{' ' * (indent + 4)}{item}," for item in items), " " * indent + closing])
+    return (
+        str(value)
+        if isinstance(value, _Code)
+        else json.dumps(value, ensure_ascii=False)
+        if isinstance(value, str)
+        else repr(value)
+    )

@@ -1,0 +1,1 @@
+"""Watches a cluster, waits on it and records it."""

@@ -1,0 +1,69 @@
+"""The watched copy of a cluster that feeds both the recorder and the waits."""
+
+import threading
+import time
+
+from seatrial.kube.client import Kube
+from seatrial.model import kinds
+from seatrial.model.objects import Kind, Obj
+from seatrial.observe.feed import SILENCE, Feed, Observer
+
+
+class Mirror:
+    def __init__(self, kube: Kube, *, silence: float = SILENCE) -> None:
+        self.kube = kube
+        self.changed = threading.Condition()
+        self.observers: list[Observer] = []
+        self.closed = False
+        self._silence = silence
+        self._feeds: dict[tuple[Kind, str], Feed] = {}
+
+    def feed(self, kind: Kind, namespace: str = "") -> Feed:
+        """Start watching, unless that is already so."""
+        key = (kind, "" if kind in kinds.CLUSTER_SCOPED else namespace)
+        with self.changed:
+            if key not in self._feeds:
+                self._feeds[key] = Feed(self.kube, *key, self.changed, _Everyone(self.observers), self._silence)
+                if self.closed:
+                    self._feeds[key].stop()
+            return self._feeds[key]
+
+    def feeds(self) -> list[Feed]:
+        with self.changed:
+            return list(self._feeds.values())
+
+    def objects(self, feed: Feed) -> list[Obj]:
+        with self.changed:
+            return list(feed.objects.values())
+
+    def settle(self, timeout: float) -> None:
+        """Wait until every feed is watching or has failed."""
+        with self.changed:
+            self.changed.wait_for(lambda: all(feed.live or feed.error for feed in self._feeds.values()), timeout)
+
+    def close(self) -> None:
+        with self.changed:
+            self.closed = True
+            self.changed.notify_all()
+        for feed in self.feeds():
+            feed.stop()
+        deadline = time.monotonic() + 2  # one that is stuck in a request ends by that request's timeout
+        for feed in self.feeds():
+            feed.join(max(deadline - time.monotonic(), 0))
+
+
+class _Everyone:
+    def __init__(self, observers: list[Observer]) -> None:
+        self._observers = observers
+
+    def changed(self, obj: Obj, *, deleted: bool) -> None:
+        for observer in self._observers:
+            observer.changed(obj, deleted=deleted)
+
+    def synced(self, feed: Feed) -> None:
+        for observer in self._observers:
+            observer.synced(feed)
+
+    def interrupted(self, feed: Feed, reason: str) -> None:
+        for observer in self._observers:
+            observer.interrupted(feed, reason)

@@ -1,0 +1,86 @@
+"""Gathers what explains a failure. Nothing that goes wrong here may replace the failure itself."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from seatrial.diagnose.diagnosis import diagnose, role_of
+from seatrial.diagnose.findings import Finding, Rule
+from seatrial.diagnose.screen import first_screen
+from seatrial.model.errors import SeatrialError
+from seatrial.model.objects import Ref
+from seatrial.model.snapshot import Snapshot
+from seatrial.observe.record.recorder import Recorder
+
+
+@dataclass(frozen=True)
+class Evidence:
+    snapshot: Snapshot
+    """Redacted."""
+    findings: Sequence[Finding]
+    screen: str
+    folder: Path
+    namespace: str
+
+
+def evidence_of(error: BaseException) -> Evidence | None:
+    found = getattr(error, "evidence", None)
+    return found if isinstance(found, Evidence) else None
+
+
+class EvidenceCollector:
+    def __init__(
+        self, recorder: Recorder, rules: Sequence[Rule] = (), from_provider: Callable[[], dict[str, str]] = dict
+    ) -> None:
+        self.recorder = recorder
+        self._rules, self._from_provider = rules, from_provider
+
+    def findings(self, snapshot: Snapshot, subject: Ref | None) -> list[Finding]:
+        """Only those that stand in the way of the subject."""
+        return diagnose(snapshot, subject, self._rules, related_only=True)
+
+    def suspect(self, subject: Ref | None) -> str:
+        """The first finding so far, for a wait that goes on."""
+        with contextlib.suppress(Exception):  # a broken rule is reported if the wait fails
+            for finding in diagnose(self.recorder.redactor.snapshot(self.recorder.snapshot()), subject, self._rules):
+                return finding.summary
+        return ""
+
+    def collect(self, subject: Ref | None, *, from_nodes: bool = False) -> Evidence:
+        problems: list[str] = []
+        snapshot, findings, screen = Snapshot(now=0), [], ""
+        with _noting(problems, "the snapshot"):
+            snapshot = self.recorder.redactor.snapshot(self.recorder.snapshot())
+            self.recorder.mark(snapshot, subject)
+        with _noting(problems, "the diagnosis"):
+            findings = diagnose(snapshot, subject, self._rules, on_error=lambda text: problems.append(f"({text})"))
+        with _noting(problems, "the dump"):
+            screen = first_screen(snapshot, findings, self.recorder.namespace)
+        if from_nodes or snapshot.api_error:
+            with _noting(problems, "the nodes' logs"):
+                for name, text in self._from_provider().items():
+                    self.recorder.attached(f"nodes/{name}.log", text)
+        if self.recorder.files.error:
+            problems.append(f"(The recording is incomplete: {self.recorder.files.error})")
+        return Evidence(
+            snapshot, findings, "\n".join([screen, *problems]).strip(), self.recorder.folder, self.recorder.namespace
+        )
+
+    def explained(self, kind: type[SeatrialError], headline: str, subject: Ref | None) -> SeatrialError:
+        """An error whose message is the first screen, and which carries the rest."""
+        evidence = self.collect(subject, from_nodes=not issubclass(kind, AssertionError))
+        error = kind(f"{self.recorder.redactor.text(headline)}\n\n{evidence.screen}")
+        error.__dict__["evidence"] = evidence
+        error.role = subject.kind if subject else ""
+        if evidence.findings and isinstance(error, AssertionError):
+            error.cause, error.role = evidence.findings[0].cause, role_of(evidence.findings[0])
+        return error
+
+
+@contextlib.contextmanager
+def _noting(problems: list[str], what: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        problems.append(f"(Could not collect {what}: {type(error).__name__}: {error})")

@@ -1,0 +1,118 @@
+"""CloudNativePG."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from seatrial.api.profile import Profile
+from seatrial.api.state import Spec, State
+from seatrial.diagnose.findings import Depth, Finding
+from seatrial.model.connection import Connection, SecretKey
+from seatrial.model.images import same_image
+from seatrial.model.objects import Kind, Obj, Ref, dig, has_labels, name_of, namespace_of
+from seatrial.model.pods import is_ready
+from seatrial.model.promises import Promises
+from seatrial.model.snapshot import Snapshot
+from seatrial.observe.wait.conditions import Verdict
+from seatrial.provision.install.parts import Manifests, Part
+
+if TYPE_CHECKING:
+    from seatrial.api.database import Database
+
+KIND = Kind("postgresql.cnpg.io/v1", "Cluster")
+_HEALTHY = "Cluster in healthy state"
+_NEEDS_A_PERSON = ("Waiting for user action", "unrecoverable", "Invalid cluster definition", "Unable to create")
+
+
+def _instance_labels(name: str) -> dict[str, str]:
+    return {"cnpg.io/cluster": name, "cnpg.io/podRole": "instance"}
+
+
+def stuck_cluster(snapshot: Snapshot) -> Iterator[Finding]:
+    for cluster in (obj for obj in snapshot.all(KIND.name) if Kind.of(obj).group == KIND.group):
+        ref, phase, wanted = Ref.of(cluster), dig(cluster, "status.phase", ""), dig(cluster, "spec.imageName")
+        if any(words in phase for words in _NEEDS_A_PERSON):
+            reason = dig(cluster, "status.phaseReason", "")
+            yield Finding(cause="cnpg.needs-action", object=ref, summary=f"{ref} reports: {phase}", evidence=(reason,))
+        for pod in snapshot.all("Pod", namespace_of(cluster)):
+            image = dig(pod, "spec.containers", [{}])[0].get("image", "")
+            waits = any(dig(status, "state.waiting") for status in dig(pod, "status.containerStatuses", []))
+            outdated = wanted and has_labels(pod, _instance_labels(ref.name)) and not same_image(image, wanted)
+            if outdated and waits and not is_ready(pod) and snapshot.is_older(pod, 15):
+                yield Finding(
+                    cause="cnpg.stuck-on-old-image",
+                    object=Ref.of(pod),
+                    summary=(
+                        f"{Ref.of(pod)} is broken on {image}, "
+                        "and CloudNativePG rolls no instance while one is not ready"
+                    ),
+                    evidence=(f"spec.imageName is {wanted}",),
+                    advice=f"delete the pod {name_of(pod)}; it comes back on the new image",
+                    depth=Depth.ROOT,
+                )
+
+
+class CloudNativePG(Profile):
+    """Replication is synchronous. Without the promise `durable` it is asynchronous, and losses are only reported."""
+
+    kind = KIND
+    operator_namespace = "cnpg-system"
+    operator_labels: Mapping[str, str] = {"app.kubernetes.io/name": "cloudnative-pg"}
+    versions: Sequence[str] = ("17.5", "17.6")
+    image = "ghcr.io/cloudnative-pg/postgresql:{version}"
+    # A new operator brings a new instance manager, and restarts every instance to hand it over.
+    promises = Promises(rollback_needs_force=True, operator_upgrade_restarts_members=True)
+    rules = (stuck_cluster,)
+    release = "1.30.0"
+    previous_release = "1.29.2"
+    smart_shutdown_timeout = 5
+    """The writers' open connections would hold up every shutdown for the operator's default of 180 s."""
+
+    def install(self) -> Sequence[Part]:
+        return [_release_manifest(self.release)]
+
+    def previous_install(self) -> Sequence[Part]:
+        return [_release_manifest(self.previous_release)]
+
+    def resource(self, spec: Spec) -> Obj:
+        content: Obj = {"instances": spec.replicas, "imageName": spec.image, "storage": {"size": "1Gi"}}
+        content["smartShutdownTimeout"] = self.smart_shutdown_timeout
+        content["postgresql"] = {"parameters": {"shared_buffers": "32MB"}}
+        if self.promises.durable and spec.replicas > 1:
+            # Without the quorum check, a failover may promote the standby that missed the last commits.
+            content["postgresql"]["synchronous"] = {"method": "any", "number": 1, "failoverQuorum": spec.replicas > 2}
+        return {"apiVersion": KIND.api_version, "kind": KIND.name, "metadata": {"name": spec.name}, "spec": content}
+
+    def member_labels(self, name: str) -> Mapping[str, str]:
+        return _instance_labels(name)
+
+    def ready(self, state: State) -> Verdict:
+        phase, count = state.field("status.phase", "no phase"), state.field("status.readyInstances", 0)
+        # There is no observedGeneration, so the status is compared with the spec field by field.
+        current = count == state.spec.replicas and state.field("status.image") == state.spec.image
+        settled = state.field("status.currentPrimary") == state.field("status.targetPrimary")
+        return Verdict(
+            phase == _HEALTHY and current and settled, f"{phase}, {count} ready, on {state.field('status.image')}"
+        )
+
+    def primary(self, state: State) -> str | None:
+        current = state.field("status.currentPrimary")
+        return current if current == state.field("status.targetPrimary") else None
+
+    def connection(self, name: str) -> Connection:
+        user, password = SecretKey(f"{name}-app", "username"), SecretKey(f"{name}-app", "password")
+        return Connection(
+            protocol="postgres", service=f"{name}-rw", port=5432, user=user, password=password, database="app"
+        )
+
+    def services(self, spec: Spec) -> Sequence[str]:
+        return [f"{spec.name}-{suffix}" for suffix in ("rw", "r", "ro")[: 3 if spec.replicas > 1 else 2]]
+
+    def force(self, database: "Database") -> None:
+        self._delete_stuck_pods(database)
+
+
+def _release_manifest(version: str) -> Manifests:
+    branch = f"release-{version.rpartition('.')[0]}"
+    return Manifests(
+        f"https://raw.githubusercontent.com/cloudnative-pg/cloudnative-pg/{branch}/releases/cnpg-{version}.yaml"
+    )

@@ -1,0 +1,215 @@
+"""KubeBlocks 1.0."""
+
+import re
+import secrets
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from seatrial.api.profile import Profile
+from seatrial.api.state import Member, Spec, State
+from seatrial.diagnose.findings import Depth, Finding
+from seatrial.diagnose.rules.pods import troubles_of
+from seatrial.model.connection import Connection, SecretKey
+from seatrial.model.objects import Kind, Obj, Ref, dig, labels_of, name_of, namespace_of, selects, uid_of
+from seatrial.model.pods import describe_pods, is_ready
+from seatrial.model.promises import Promises
+from seatrial.model.snapshot import Snapshot
+from seatrial.observe.wait.conditions import Condition, Verdict, has_field
+from seatrial.provision.install.parts import Helm, Manifests, Part
+
+if TYPE_CHECKING:
+    from seatrial.api.database import Database
+
+_APPS = "apps.kubeblocks.io/v1"
+KIND, COMPONENT, VERSIONS = Kind(_APPS, "Cluster"), Kind(_APPS, "Component"), Kind(_APPS, "ComponentVersion")
+OPS = Kind("operations.kubeblocks.io/v1alpha1", "OpsRequest")
+INSTANCES = Kind("workloads.kubeblocks.io/v1", "InstanceSet")
+_VERSION = "apps.kubeblocks.io/service-version"
+_API_VERSION = "kubeblocks.io/crd-api-version"
+_CHARTS = "https://apecloud.github.io/helm-charts"
+
+
+def _version_of(instances: Obj) -> str | None:
+    labels: Mapping[str, str] = dig(instances, "spec.template.metadata.labels", {})
+    return labels.get(_VERSION)
+
+
+def _has_new_template(state: State) -> bool:
+    sets = state.list(INSTANCES, {"app.kubernetes.io/instance": state.spec.name})
+    return any(_version_of(instances) == state.spec.version for instances in sets)
+
+
+def ignored_or_failed(snapshot: Snapshot) -> Iterator[Finding]:
+    for cluster in (obj for obj in snapshot.all(KIND.name) if Kind.of(obj).group == KIND.group):
+        if not cluster.get("status") and snapshot.is_older(cluster, 15):
+            yield Finding(
+                cause="kubeblocks.ignored",
+                object=Ref.of(cluster),
+                summary=f"KubeBlocks ignores {Ref.of(cluster)}, as it does when a definition lacks {_API_VERSION}",
+                advice=f"annotate the ComponentDefinition and ComponentVersion with {_API_VERSION}={_APPS}",
+                grace=60,
+            )
+    newest = {
+        dig(ops, "spec.clusterName"): ops for ops in sorted(snapshot.all(OPS.name), key=snapshot.age, reverse=True)
+    }
+    for ops in newest.values():
+        if dig(ops, "status.phase") == "Failed":
+            messages = tuple(condition.get("message", "") for condition in dig(ops, "status.conditions", [])[-2:])
+            summary = f"the {dig(ops, 'spec.type')} {Ref.of(ops)} failed"
+            yield Finding(
+                cause="kubeblocks.ops-failed", object=Ref.of(ops), summary=summary, evidence=messages, grace=60
+            )
+
+
+def unready_pod_is_not_updated(snapshot: Snapshot) -> Iterator[Finding]:
+    for instances in snapshot.all(INSTANCES.name):
+        wanted = _version_of(instances)
+        for pod in snapshot.all("Pod", namespace_of(instances)):
+            runs = labels_of(pod).get(_VERSION)
+            is_behind = wanted and runs != wanted and selects(dig(instances, "spec.selector", {}), pod)
+            # KubeBlocks does replace a Pending one.
+            if is_behind and dig(pod, "status.phase") == "Running" and not is_ready(pod) and troubles_of(snapshot, pod):
+                yield Finding(
+                    cause="kubeblocks.stuck-on-old-version",
+                    object=Ref.of(pod),
+                    summary=f"{Ref.of(pod)} is broken on {runs}, and KubeBlocks updates no pod that is not ready",
+                    evidence=(f"{Ref.of(instances)} wants {wanted}", "`force` only skips an OpsRequest's own checks"),
+                    advice=f"delete the pod {name_of(pod)}; it comes back on the new version",
+                    depth=Depth.ROOT,
+                )
+
+
+class KubeBlocks(Profile):
+    """MySQL through its addon. For another ComponentDefinition, set `definition` and the attributes after it."""
+
+    kind = KIND
+    operator_namespace = "kb-system"
+    operator_labels: Mapping[str, str] = {"app.kubernetes.io/name": "kubeblocks"}
+    versions: Sequence[str] = ("8.0.35", "8.0.36")
+    replicas = 2
+    promises = Promises(api_outage_pause=None, upgrade_pause=120, rollback_needs_force=True)
+    related_kinds = (COMPONENT, OPS, INSTANCES)
+    rules = (ignored_or_failed, unready_pod_is_not_updated)
+    release = "1.0.2"
+    previous_release = "1.0.1"
+    definition = "mysql-8.0"
+    component = "mysql"
+    protocol = "mysql"
+    port = 3306
+    account = "root"
+    primary_role = "primary"
+    delete_stuck_pod = False
+    """Forcing also deletes the broken pod, which KubeBlocks 1.0.2 never updates."""
+
+    def install(self) -> Sequence[Part]:
+        return [*self._release(self.release), Helm("mysql", _CHARTS, self.release, name="addon")]
+
+    def previous_install(self) -> Sequence[Part]:
+        return self._release(self.previous_release)
+
+    def resource(self, spec: Spec) -> Obj:
+        claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+        component: Obj = {"name": self.component, "componentDef": self.definition, "serviceVersion": spec.version}
+        component |= {"replicas": spec.replicas, "volumeClaimTemplates": [{"name": "data", "spec": claim}]}
+        component["resources"] = {
+            "requests": {"cpu": "100m", "memory": "512Mi"},
+            "limits": {"cpu": "1", "memory": "1Gi"},
+        }
+        content = {"terminationPolicy": "Delete", "componentSpecs": [component]}
+        return {"apiVersion": _APPS, "kind": KIND.name, "metadata": {"name": spec.name}, "spec": content}
+
+    def member_labels(self, name: str) -> Mapping[str, str]:
+        return {"app.kubernetes.io/instance": name, "apps.kubeblocks.io/component-name": self.component}
+
+    def ready(self, state: State) -> Verdict:
+        for ops in state.list(OPS, {"app.kubernetes.io/instance": state.spec.name}):
+            if dig(ops, "status.phase", "Pending") in ("Pending", "Creating", "Running"):
+                return Verdict(False, f"{Ref.of(ops)} is {dig(ops, 'status.phase', 'Pending')}")
+        return has_field("status.phase", "Running")(state.resource)
+
+    def primary(self, state: State) -> str | None:
+        roles = {member.name: labels_of(member.pod).get("kubeblocks.io/role") for member in state.members}
+        primaries = [name for name, role in roles.items() if role == self.primary_role]
+        return primaries[0] if len(primaries) == 1 else None
+
+    def runs(self, member: Member, spec: Spec) -> bool:
+        # Only the definition knows the images, and their tags need not name the version. Where they do, they count.
+        tags_tell = any(super(KubeBlocks, self).runs(member, replace(spec, version=known)) for known in self.versions)
+        labelled = labels_of(member.pod).get(_VERSION) == spec.version
+        return labelled and (not tags_tell or super().runs(member, spec))
+
+    def connection(self, name: str) -> Connection:
+        secret = f"{name}-{self.component}-account-{self.account}"
+        login = {"user": SecretKey(secret, "username"), "password": SecretKey(secret, "password")}
+        return Connection(protocol=self.protocol, service=f"{name}-{self.component}", port=self.port, **login)  # type: ignore[arg-type]
+
+    def change(self, database: "Database", old: Spec, new: Spec) -> None:
+        if new.version == old.version:
+            super().change(database, old, new)
+            return
+        if new.broken:
+            self._offer_missing_image(database)
+        self._request_upgrade(database, force=False)
+
+    def force(self, database: "Database") -> None:
+        self._request_upgrade(database, force=True)
+        if self.delete_stuck_pod:
+            # Any sooner, and the pod would come back from the old template.
+            database.wait(Condition("pass the version on to its InstanceSet", _has_new_template), early_stop=False)
+            self._delete_stuck_pods(database)
+        moves = Condition[State](
+            "update a member once forced",
+            lambda state: Verdict(
+                any(self.runs(member, state.spec) for member in state.members),
+                describe_pods([m.pod for m in state.members]),
+            ),
+        )
+        database.wait(moves, timeout=60, early_stop=False)
+
+    def _request_upgrade(self, database: "Database", *, force: bool) -> None:
+        components = [{"componentName": self.component, "serviceVersion": database.spec.version}]
+        content = {
+            "clusterName": database.name,
+            "type": "Upgrade",
+            "force": force,
+            "upgrade": {"components": components},
+        }
+        metadata = {"name": f"upgrade-{secrets.token_hex(3)}", "labels": {"app.kubernetes.io/instance": database.name}}
+        database.cluster.apply({"apiVersion": OPS.api_version, "kind": OPS.name, "metadata": metadata, "spec": content})
+
+    def _offer_missing_image(self, database: "Database") -> None:
+        """A cluster can only name a version, so a broken one must be offered first. It goes with the namespace."""
+        cluster, version = database.cluster, database.spec.version
+        definition = dig(cluster.get(COMPONENT, f"{database.name}-{self.component}"), "spec.compDef")
+        releases = (
+            release
+            for offer in cluster.list(VERSIONS)
+            for release in dig(offer, "spec.releases")
+            for rule in dig(offer, "spec.compatibilityRules")
+            if release["name"] in rule["releases"]
+            and any(re.match(pattern, definition) for pattern in rule["compDefs"])
+        )
+        images = next(release["images"] for release in releases if version == f"{release['serviceVersion']}-broken")
+        main = dig(database.members()[0].pod, "spec.containers")[0]["name"]
+        release = {
+            "name": "broken",
+            "serviceVersion": version,
+            "images": images | {main: f"seatrial.invalid/missing:{version}"},
+        }
+        owner = {"apiVersion": "v1", "kind": "Namespace", "name": cluster.namespace}
+        owner["uid"] = uid_of(cluster.get("Namespace", cluster.namespace) or {})
+        metadata = {"name": cluster.namespace, "annotations": {_API_VERSION: _APPS}, "ownerReferences": [owner]}
+        content = {"compatibilityRules": [{"compDefs": [definition], "releases": ["broken"]}], "releases": [release]}
+        cluster.apply({"apiVersion": _APPS, "kind": VERSIONS.name, "metadata": metadata, "spec": content})
+        cluster.wait(VERSIONS, cluster.namespace, has_field("status.phase", "Available"))
+
+    def _release(self, version: str) -> list[Part]:
+        crds = f"https://github.com/apecloud/kubeblocks/releases/download/v{version}/kubeblocks_crds.yaml"
+        # The addon is a part of its own, so that an option can replace it. Backups are not under test.
+        values = {
+            "autoInstalledAddons": [],
+            "addonController": {"enabled": False},
+            "dataProtection": {"enabled": False},
+        }
+        return [Manifests(crds, name="crds"), Helm("kubeblocks", _CHARTS, version, values)]

@@ -1,0 +1,142 @@
+"""The profile of TiDB Operator v1."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from seatrial.api.profile import Profile
+from seatrial.api.state import Member, Spec, State
+from seatrial.model.connection import Connection
+from seatrial.model.objects import Obj, dig, labels_of
+from seatrial.model.pods import is_ready
+from seatrial.model.promises import Promises
+from seatrial.observe.wait.conditions import Condition, Verdict, has_condition
+from seatrial.operators.tidb.rules import FORCE, KIND, pd_needs_force, refused_by_tidb_scheduler
+from seatrial.provision.install.parts import Helm, Manifests, Part
+
+if TYPE_CHECKING:
+    from seatrial.api.database import Database
+
+_COMPONENT = "app.kubernetes.io/component"
+_MEMBER = {"seatrial.dev/member": "true"}  # the operator's own labels are on the discovery pod too
+_SMALL_TIKV = {
+    "storage": {"reserve-space": "0MB"},
+    "rocksdb": {"max-open-files": 256},
+    "raftdb": {"max-open-files": 256},
+}
+
+
+class TiDB(Profile):
+    """`replicas` counts PD, whose leader is the primary. Three TiKV and two TiDB survive the loss of a node."""
+
+    kind = KIND
+    operator_namespace = "tidb-admin"
+    operator_labels: Mapping[str, str] = {"app.kubernetes.io/name": "tidb-operator"}
+    versions: Sequence[str] = ("v8.5.6", "v8.5.7")
+    promises = Promises(keeps_volumes=True, single_writer=False)  # every TiDB server takes writes
+    rules = (pd_needs_force, refused_by_tidb_scheduler)
+    release = "v1.6.6"
+    previous_release = "v1.6.5"
+    pd_only = False
+    scheduler = False
+    """Schedule through tidb-scheduler."""
+
+    def install(self) -> Sequence[Part]:
+        return self._release(self.release)
+
+    def previous_install(self) -> Sequence[Part]:
+        return self._release(self.previous_release)
+
+    def images(self, version: str) -> Sequence[str]:
+        return [f"pingcap/{component}:{version}" for component in self._components()]
+
+    def resource(self, spec: Spec) -> Obj:
+        content: Obj = {"version": spec.version, "pvReclaimPolicy": "Delete", "enablePVReclaim": True}
+        content |= {"schedulerName": "tidb-scheduler"} if self.scheduler else {}
+        extras: dict[str, Obj] = {
+            "pd": {"requests": {"storage": "1Gi"}},
+            "tikv": {"requests": {"storage": "1Gi"}, "config": _SMALL_TIKV, "evictLeaderTimeout": "1m"},
+            "tidb": {"service": {"type": "ClusterIP"}},
+        }
+        for component, image in zip(self._components(), spec.images, strict=True):
+            apart = {
+                "topologyKey": "kubernetes.io/hostname",
+                "labelSelector": {"matchLabels": _labels(spec.name, component)},
+            }
+            preferred = {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "podAffinityTerm": apart}]}
+            base, _, tag = image.rpartition(":")
+            content[component] = {"baseImage": base, "version": tag, "replicas": self._counts(spec)[component]}
+            content[component] |= {"maxFailoverCount": 0, "config": {}, "affinity": {"podAntiAffinity": preferred}}
+            content[component] |= {"labels": _MEMBER} | extras[component]
+        return {"apiVersion": KIND.api_version, "kind": KIND.name, "metadata": {"name": spec.name}, "spec": content}
+
+    def member_labels(self, name: str) -> Mapping[str, str]:
+        return {"app.kubernetes.io/instance": name, **_MEMBER}
+
+    def member_count(self, spec: Spec) -> int:
+        return sum(self._counts(spec).values())
+
+    def stores_data(self, member: Member) -> bool:
+        return labels_of(member.pod)[_COMPONENT] != "tidb"
+
+    def ready(self, state: State) -> Verdict:
+        # There is no observedGeneration, and Ready stays True for a while after a change.
+        for component, count in self._counts(state.spec).items():
+            status = state.field(f"status.{component}", {})
+            members = (status.get("stores") or status.get("members") or {}).values()
+            healthy = sum(bool(member.get("health") or member.get("state") == "Up") for member in members)
+            rolled = dig(status, "statefulSet.currentRevision") == dig(status, "statefulSet.updateRevision")
+            if status.get("phase") != "Normal" or not rolled or not healthy == len(members) == count:
+                return Verdict(False, f"{component} is in phase {status.get('phase')}, {healthy} of {count} healthy")
+        if not state.field("status.pd.synced"):
+            return Verdict(False, "it cannot read PD's status")
+        return has_condition("Ready")(state.resource)
+
+    def primary(self, state: State) -> str | None:
+        return state.field("status.pd.leader.name") if state.field("status.pd.synced") else None
+
+    def connection(self, name: str) -> Connection:
+        if self.pd_only:
+            return Connection(protocol=Path(__file__).with_name("pd_client.py"), service=f"{name}-pd", port=2379)
+        return Connection(protocol="mysql", service=f"{name}-tidb", port=4000, user="root", database="test")
+
+    def services(self, spec: Spec) -> Sequence[str]:
+        suffixes = ("pd", "pd-peer", "discovery", *(() if self.pd_only else ("tikv-peer", "tidb")))
+        return [f"{spec.name}-{suffix}" for suffix in suffixes]
+
+    def reported_version(self, database: "Database", member: Member) -> str | None:
+        component = labels_of(member.pod)[_COMPONENT]
+        if self.pd_only or component == "tidb":
+            return super().reported_version(database, member)
+        return database.cluster.exec(member.name, [f"/{component}-server", "-V"], container=component).output
+
+    def sabotage(self, database: "Database") -> None:
+        """The operator stops after one broken member, and needs no force until PD has lost its quorum."""
+        database.break_image()
+        pd = [member for member in database.members() if labels_of(member.pod)[_COMPONENT] == "pd"]
+        for member in [member for member in pd if is_ready(member.pod)][len(pd) // 2 :]:
+            containers = [{"name": "pd", "image": database.spec.image}]
+            database.cluster.patch("Pod", member.name, {"spec": {"containers": containers}}, strategic=True)
+        lost = Condition[State]("lose PD's quorum", lambda state: not state.field("status.pd.synced"))
+        database.wait(lost, early_stop=False)
+
+    def force(self, database: "Database") -> None:
+        database.annotate(FORCE, "true")
+
+    def after_force(self, database: "Database") -> None:
+        database.annotate(FORCE, None)  # the operator never does, and it would force the next upgrade too
+
+    def _components(self) -> tuple[str, ...]:
+        return ("pd",) if self.pd_only else ("pd", "tikv", "tidb")
+
+    def _counts(self, spec: Spec) -> dict[str, int]:
+        return dict(zip(self._components(), (spec.replicas, 3, 2), strict=False))
+
+    def _release(self, version: str) -> list[Part]:
+        crds = f"https://raw.githubusercontent.com/pingcap/tidb-operator/{version}/manifests/crd.yaml"
+        values = {"scheduler": {"create": self.scheduler}}
+        return [Manifests(crds, name="crds"), Helm("tidb-operator", "https://charts.pingcap.com/", version, values)]
+
+
+def _labels(name: str, component: str) -> dict[str, str]:
+    return {"app.kubernetes.io/instance": name, _COMPONENT: component}

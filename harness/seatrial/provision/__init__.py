@@ -1,0 +1,1 @@
+"""Makes a cluster and installs an operator on it."""

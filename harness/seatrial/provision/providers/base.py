@@ -1,0 +1,143 @@
+"""The interface of a provider."""
+
+import enum
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+from typing import Any, ClassVar
+
+from seatrial.model.errors import Unsupported, UsageError
+from seatrial.model.objects import Obj
+from seatrial.model.settings import Settings
+from seatrial.model.steps import Steps
+from seatrial.provision.engine import Engine, LocalImage
+from seatrial.provision.providers.engines import open_engine
+from seatrial.provision.providers.records import ClusterRecord
+
+
+class Capability(enum.Enum):
+    """Each value completes the sentence "this provider cannot ..."."""
+
+    POWER = "switch a node off and on, or freeze it"
+    RESET = "reset a node's machine"
+    NODE_SHELL = "run commands on a node without the API server"
+    CONTROL_PLANE = "reach the control plane's machines"
+
+
+class Provider(ABC):
+    """Built from a record alone, so that a process that never saw the options can heal and delete."""
+
+    capabilities: ClassVar[frozenset[Capability]] = frozenset()
+    owns_cluster: ClassVar[bool] = True
+
+    def __init__(self, record: ClusterRecord, steps: Steps) -> None:
+        self.record, self.steps = record, steps
+
+    @classmethod
+    @abstractmethod
+    def configure(cls, settings: Settings, definition: Obj, source: Path) -> dict[str, Any]:
+        """Check the options and the definition, and return the record's config. Changes nothing."""
+
+    @abstractmethod
+    def prepare(self) -> None:
+        """Whatever can fail before a cluster exists: tools, credentials, the node image."""
+
+    @abstractmethod
+    def create(self) -> None: ...
+
+    @abstractmethod
+    def is_alive(self) -> bool:
+        """Whether a cluster made earlier is still there."""
+
+    @abstractmethod
+    def delete(self) -> None:
+        """Remove all that `create` made, however far it got."""
+
+    @abstractmethod
+    def architecture(self) -> str:
+        """Of the nodes, as Go spells it."""
+
+    @property
+    def kubeconfig(self) -> Path:
+        return self.record.folder / "kubeconfig"
+
+    @property
+    def context(self) -> str:
+        return ""
+
+    @functools.cached_property
+    def engine(self) -> Engine:
+        """Where local images live."""
+        return open_engine(self.record.details.get("engine"), self.steps)
+
+    def can_pull(self, reference: str) -> bool:
+        return True
+
+    def shares_engine(self) -> bool:
+        """Whether the nodes are containers of `engine`, and take images straight from it."""
+        return False
+
+    def image_prefix(self) -> str:
+        if registry := self.record.config.get("registry"):
+            return str(registry).rstrip("/")
+        raise UsageError(
+            "This cluster cannot see local images. Pass --seatrial-registry with a registry "
+            "that Docker can push to and the nodes can pull from."
+        )
+
+    def deliver(self, images: Mapping[str, LocalImage]) -> None:
+        """Make local images available to the nodes under these names, which hold the image's ID."""
+        self.record.refresh()
+        pushed = self.record.details.setdefault("pushed", [])
+        if missing := {name: image for name, image in images.items() if name not in pushed}:
+            with self.steps.step(f"Push {len(missing)} image(s) to the registry", "phase"):
+                self.engine.push(missing)
+            pushed.extend(missing)
+            self.record.save()
+
+    def leftovers(self) -> str:
+        """Says what remains after a deletion that did not finish, and how to remove it."""
+        return f"The cluster {self.record.name} is not yet deleted; `seatrial gc` removes it."
+
+    def expired(self, spare: Collection[str], *, dry_run: bool) -> Iterator[str]:
+        """Remove, and name, whatever any machine made with this config and has outlived its time."""
+        return iter(())
+
+    def tune(self) -> None:
+        """Adjust a new cluster once it is ready."""
+        return
+
+    def evidence(self) -> dict[str, str]:
+        """Logs that can be had without the API server, by name."""
+        return {}
+
+    def control_planes(self) -> list[str]:
+        raise self._lacks(Capability.CONTROL_PLANE)
+
+    def run_on(self, node: str, script: str, timeout: float = 60) -> str:
+        raise self._lacks(Capability.NODE_SHELL)
+
+    def power_off(self, node: str, *, clean: bool) -> None:
+        raise self._lacks(Capability.POWER)
+
+    def freeze(self, node: str) -> None:
+        raise self._lacks(Capability.POWER)
+
+    def power_on(self, node: str) -> None:
+        """Also thaws a frozen node. Does nothing to one that runs."""
+        raise self._lacks(Capability.POWER)
+
+    def running_since(self, node: str) -> str:
+        """Changes with every boot; empty while the node is off."""
+        raise self._lacks(Capability.POWER)
+
+    def reset(self, node: Obj) -> None:
+        raise self._lacks(Capability.RESET)
+
+    def require(self, capability: Capability) -> None:
+        if capability not in self.capabilities:
+            raise self._lacks(capability)
+
+    def _lacks(self, capability: Capability) -> Unsupported:
+        return Unsupported(f"the {self.record.provider} provider cannot {capability.value}")

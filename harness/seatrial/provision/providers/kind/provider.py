@@ -1,0 +1,217 @@
+"""The kind provider."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+from docker.models.containers import Container
+
+from seatrial.host import process, tools
+from seatrial.host.documents import validate
+from seatrial.model.errors import InfrastructureError, UsageError
+from seatrial.model.images import ImageName
+from seatrial.model.objects import Obj
+from seatrial.model.settings import Settings
+from seatrial.provision.engine import LocalImage, active_address, docker_errors
+from seatrial.provision.packaged import images as packaged
+from seatrial.provision.packaged.private_engine import PrivateEngine
+from seatrial.provision.providers.base import Capability, Provider
+from seatrial.provision.providers.engines import pulled
+from seatrial.provision.providers.kind import loading, network
+from seatrial.provision.providers.kind.definition import KindDefinition
+
+DEFAULT_KUBERNETES = "1.34"
+# From the release of kind 0.31.0. Each digest is an index that covers amd64 and arm64.
+NODE_IMAGES = {
+    "1.32": "kindest/node:v1.32.11@sha256:5fc52d52a7b9574015299724bd68f183702956aa4a2116ae75a63cb574b35af8",
+    "1.33": "kindest/node:v1.33.7@sha256:d26ef333bdb2cbe9862a0f7c3803ecc7b4303d8cea8e814b481b09949d353040",
+    "1.34": "kindest/node:v1.34.3@sha256:08497ee19eace7b4b5348db5c6a1591d7752b164530a36f855cb0f2bdcbadd48",
+    "1.35": "kindest/node:v1.35.0@sha256:452d707d4862f52530247495d180205e029056831160e22870e37e3f6c1ac31f",
+}
+_ROLE = "io.x-k8s.kind.role"
+_CONTROL_PLANE_LOGS = "tail -qn 150 /var/log/pods/kube-system_{0}-*/{0}/*.log"
+
+
+def likely_version(asked: str) -> str:
+    """The full version of a cluster that does not run yet. Charts expect all three numbers."""
+    asked = asked.removeprefix("v") or DEFAULT_KUBERNETES
+    if asked in NODE_IMAGES:
+        return ImageName.parse(NODE_IMAGES[asked]).tag
+    return f"v{asked}.0" if asked.count(".") == 1 else f"v{asked}"
+
+
+class KindProvider(Provider):
+    capabilities = frozenset({Capability.POWER, Capability.NODE_SHELL, Capability.CONTROL_PLANE})
+
+    @classmethod
+    def configure(cls, settings: Settings, definition: Obj, source: Path) -> dict[str, Any]:
+        validate(KindDefinition, definition, source)
+        minor = settings.kubernetes.removeprefix("v") or DEFAULT_KUBERNETES
+        if minor not in NODE_IMAGES:
+            raise UsageError(
+                f"--seatrial-kubernetes can be {', '.join(NODE_IMAGES)}, but not {minor!r}. "
+                "For another version, pass --seatrial-node-image."
+            )
+        address = active_address()
+        return {
+            "definition": {key: value for key, value in definition.items() if key != "name"},
+            "kubernetes": minor,
+            "node_image": settings.node_image,
+            "docker": {} if address == PrivateEngine().address else address,
+            "recipe": packaged.recipe_id(),
+        }
+
+    def prepare(self) -> None:
+        self.record.details["engine"] = self.engine.address
+        self.record.save()
+        with self.steps.step("Find or install kind", "phase"):
+            tools.locate(tools.KIND)
+        self.record.details["node_image"] = self._node_image()
+        self.record.save()
+
+    def create(self) -> None:
+        name, config = self.record.name, self.record.folder / "kind.yaml"
+        config.write_text(yaml.safe_dump(self.record.config["definition"]))
+        network.create_network(self.engine, name)
+        arguments = {"name": name, "config": config, "image": self.record.details["node_image"]}
+        try:
+            process.run(
+                # Retained, so that a failure leaves its logs. Readiness is proved afterwards.
+                [str(tools.locate(tools.KIND)), "create", "cluster", "--retain", f"--kubeconfig={self.kubeconfig}"]
+                + [f"--{key}={value}" for key, value in arguments.items()],
+                env=self.engine.env
+                | {"KIND_EXPERIMENTAL_DOCKER_NETWORK": name, "KIND_EXPERIMENTAL_PROVIDER": "docker"},
+                timeout=900,
+                on_progress=self._progress,
+            )
+        except process.CommandError as error:
+            raise InfrastructureError(
+                f"kind could not create the cluster; try `seatrial doctor`.\n{_gist(error)}"
+            ) from None
+        self.record.details["addresses"] = {
+            node.name: node.attrs["NetworkSettings"]["Networks"][name]["IPAddress"] for node in self._containers()
+        }
+        self.record.save()
+
+    def tune(self) -> None:
+        # A DNS replica on a faulted worker would fail half of the lookups, whatever the operator does.
+        node = self.control_planes()[0]
+        kubectl = "kubectl --kubeconfig=/etc/kubernetes/admin.conf -n kube-system"
+        hosts = self.run_on(node, f"{kubectl} get pods -l k8s-app=kube-dns -o jsonpath='{{.items[*].spec.nodeName}}'")
+        if set(hosts.split()) - set(self.control_planes()):
+            patch = '{"spec": {"template": {"spec": {"nodeSelector": {"node-role.kubernetes.io/control-plane": ""}}}}}'
+            self.run_on(
+                node, f"{kubectl} patch deploy coredns -p '{patch}'; {kubectl} rollout status deploy coredns", 120
+            )
+
+    def is_alive(self) -> bool:
+        nodes = self._containers()
+        control_planes = [node for node in nodes if node.labels[_ROLE] == "control-plane"]
+        complete = len(nodes) == len(self.record.details.get("addresses", ()))
+        return complete and bool(control_planes) and all(node.status == "running" for node in control_planes)
+
+    def delete(self) -> None:
+        if "node_image" not in self.record.details:
+            return
+        with docker_errors(f"delete the nodes of {self.record.name}"):
+            for node in self._containers():
+                node.remove(force=True, v=True)
+        network.remove_network(self.engine, self.record.name)
+
+    def architecture(self) -> str:
+        return self.engine.architecture
+
+    def can_pull(self, reference: str) -> bool:
+        return self.engine.reaches_registry_of(reference)
+
+    def shares_engine(self) -> bool:
+        return True
+
+    def image_prefix(self) -> str:
+        return loading.PREFIX
+
+    def deliver(self, images: Mapping[str, LocalImage]) -> None:
+        loading.load_images(self.engine, self._names("control-plane", "worker"), images, self.steps)
+
+    def evidence(self) -> dict[str, str]:
+        found = {}
+        for node in self._names("control-plane", "worker"):
+            scripts = {"kubelet": "journalctl -u kubelet --no-pager -n 150"}
+            if node in self.control_planes():
+                servers = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
+                scripts |= {server: _CONTROL_PLANE_LOGS.format(server) for server in servers}
+            for source, script in scripts.items():
+                try:
+                    found[f"{node}.{source}"] = self.run_on(node, script, 10)
+                except InfrastructureError as error:
+                    found[f"{node}.{source}"] = f"(not collected: {error})"
+        return found
+
+    def control_planes(self) -> list[str]:
+        return self._names("control-plane")
+
+    def run_on(self, node: str, script: str, timeout: float = 60) -> str:
+        return self.engine.run_in(self._container(node).id or node, ["bash", "-euc", script], timeout)
+
+    def power_off(self, node: str, *, clean: bool) -> None:
+        with docker_errors(f"stop {node}"):
+            if clean:
+                self._container(node).stop(timeout=5)
+            else:
+                self._container(node).kill()
+                self._container(node).wait(timeout=60)
+
+    def freeze(self, node: str) -> None:
+        with docker_errors(f"freeze {node}"):
+            self._container(node).pause()
+
+    def power_on(self, node: str) -> None:
+        container = self._container(node)
+        with docker_errors(f"start {node}"):
+            if container.status == "paused":
+                container.unpause()
+            elif container.status != "running":
+                network.pin_address(self.engine, self.record.name, node, self.record.details["addresses"][node])
+                container.start()
+
+    def running_since(self, node: str) -> str:
+        state = self._container(node).attrs["State"]
+        return state["StartedAt"] if state["Running"] else ""
+
+    def _node_image(self) -> str:
+        chosen, minor = self.record.config["node_image"], self.record.config["kubernetes"]
+        image: str = chosen or NODE_IMAGES[minor]
+        if self.engine.find(image) or pulled(self.engine, image, self.architecture(), self.steps):
+            return image
+        if chosen:
+            raise UsageError(f"Docker does not have the node image {chosen}, and cannot reach its registry.")
+        self.steps.note("No registry can be reached: the node image is built from packages")
+        return packaged.node_image(self.engine, minor, self.steps)
+
+    def _progress(self, line: str) -> None:
+        if done := re.match(r"✓ ([A-Za-z -]+)", line):
+            self.steps.note(done[1].strip())
+
+    def _containers(self) -> list[Container]:
+        with docker_errors(f"list the nodes of {self.record.name}"):
+            wanted: dict[str, Any] = {"label": f"io.x-k8s.kind.cluster={self.record.name}"}
+            return sorted(
+                self.engine.client.containers.list(all=True, filters=wanted), key=lambda node: node.name or ""
+            )
+
+    def _names(self, *roles: str) -> list[str]:
+        return [node.name or "" for node in self._containers() if node.labels[_ROLE] in roles]
+
+    def _container(self, node: str) -> Container:
+        if not node.startswith(f"{self.record.name}-"):
+            raise UsageError(f"{node!r} is not a node of {self.record.name}.")
+        with docker_errors(f"find {node}"):
+            return self.engine.client.containers.get(node)
+
+
+def _gist(error: process.CommandError) -> str:
+    """kubeadm's output runs to hundreds of lines, and ends in a Go stack trace."""
+    lines = [line for line in error.output.splitlines() if re.search(r"ERROR|[Ee]rror|Command Output|unable", line)]
+    return "\n".join(f"  {line.strip()[:300]}" for line in lines[:3] + lines[3:][-5:]) or str(error)

@@ -1,0 +1,146 @@
+"""Reads Allure results and JUnit XML, and tells which of them are shards of one run."""
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from seatrial.host.documents import decode
+from seatrial.model.objects import dig
+from seatrial.report.flakes.attempts import Attempt, RunResults
+from seatrial.report.flakes.junit import NotJUnit, read_junit, runs_in_every_shard
+from seatrial.report.flakes.signatures import signature_of
+
+
+def read_runs(path: Path, warn: Callable[[str], None]) -> list[RunResults]:
+    """Nameless results under one path are shards if they hold different tests, and separate runs if not."""
+    runs: list[RunResults] = []
+    latest_tests: set[str] = set()
+    latest_place = path
+    for place, shard in _shards(path, warn):
+        # A shard of Ginkgo lists the tests of the others as skipped.
+        counted = (a.test for a in shard.attempts if a.status != "skipped" or place.is_dir())
+        tests = {test for test in counted if not runs_in_every_shard(test)}
+        if not shard.key and runs and not runs[-1].key and not tests & latest_tests:
+            runs[-1].attempts += shard.attempts
+            latest_place = Path(os.path.commonpath([latest_place, place]))
+            runs[-1].label = latest_place.resolve().name
+            latest_tests |= tests
+        else:
+            runs.append(shard)
+            latest_tests, latest_place = tests, place
+    return runs
+
+
+def _shards(path: Path, warn: Callable[[str], None]) -> list[tuple[Path, RunResults]]:
+    """JUnit XML counts only where there are no Allure results, since pytest writes both of one run."""
+    if folders := sorted({file.parent for file in path.rglob("*-result.json")}):
+        shards = [(folder, _read_folder(folder, path, warn)) for folder in folders]
+    else:
+        files = [path] if path.is_file() else sorted(path.rglob("*.[xX][mM][lL]"))
+        shards = [(file, _read_file(file, path, warn)) for file in files]
+    if not (shards := [(place, shard) for place, shard in shards if shard.attempts]):
+        warn(f"{path} holds no test result of Allure or JUnit XML")
+    return shards
+
+
+def _read_file(file: Path, top: Path, warn: Callable[[str], None]) -> RunResults:
+    run = _described(file.parent, top, f"{file.resolve().parent.name}/{file.name}", warn)
+    try:
+        run.attempts += read_junit(file)
+    except NotJUnit:
+        pass  # such as a coverage report beside it
+    except (SyntaxError, ValueError, LookupError, RecursionError, OSError) as error:
+        warn(f"skipped {file}: it is truncated, or not XML: {error}")
+    return run
+
+
+def _described(folder: Path, top: Path, place: str, warn: Callable[[str], None]) -> RunResults:
+    """A run without its attempts. `place` names it if the build has no name."""
+    executor = next((found for place in (folder, top) if (found := _optional_json(place / "executor.json", warn))), {})
+    order = int(number) if (number := str(executor.get("buildOrder", ""))).isdigit() else None
+    build = str(executor.get("buildName") or "")
+    is_named = any(map(str.isdigit, build)) or executor.get("name") == "seatrial"
+    identity = f"#{order}" if order is not None else executor.get("buildUrl") or (build if is_named else "")
+    label = build if is_named else f"#{order}" if order is not None else place
+    return RunResults(
+        f"{executor.get('name', '')} {identity}" if identity else "", label, order, _commit(folder) or _commit(top)
+    )
+
+
+def _read_folder(folder: Path, top: Path, warn: Callable[[str], None]) -> RunResults:
+    place = folder.resolve().parent if folder.name == "allure-results" else folder.resolve()
+    run = _described(folder, top, place.name, warn)
+    for file in sorted(folder.glob("*-result.json")):
+        try:
+            run.attempts.append(_attempt(json.loads(file.read_bytes()), file))
+        except (ValueError, TypeError, KeyError, AttributeError, RecursionError, OverflowError, OSError):
+            warn(f"skipped {file}: it is truncated, or not an Allure result")
+    return run
+
+
+def _optional_json(path: Path, warn: Callable[[str], None]) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes())) if path.is_file() else {}
+    except (ValueError, TypeError, RecursionError, OSError):
+        warn(f"skipped {path}: it is truncated, or not JSON")
+        return {}
+
+
+def _commit(folder: Path) -> str:
+    file = folder / "environment.properties"
+    text = decode(file.read_bytes()) if file.is_file() else ""
+    found = re.search(r"^[\w.]*(?:commit|sha|revision)[\w.]*[ \t]*[=:][ \t]*(\S+)", text, re.I | re.M)
+    return found[1] if found else ""
+
+
+def _attempt(result: dict[str, Any], file: Path) -> Attempt:
+    full_name, title = _text(result.get("fullName") or result["name"]), _text(result.get("name") or "")
+    counted = (entry for entry in result.get("parameters") or () if not entry.get("excluded"))
+    parameters = sorted(re.sub(r" at 0x\w+", "", _text(f"{entry['name']}={entry.get('value')}")) for entry in counted)
+    listed = f"[{', '.join(parameters)}]" if parameters else ""
+    own_id = title[title.index("[") :] if title.endswith("]") and "[" in title and not full_name.endswith("]") else ""
+    status, message = result.get("status"), _text(dig(result, "statusDetails.message", ""))
+    signature, is_infrastructure = signature_of(status, message, _text(dig(result, "statusDetails.trace", "")))
+    if status in ("failed", "broken"):
+        status = "infrastructure" if is_infrastructure else "failed"
+    elif status == "passed":
+        status, signature = "flaky" if dig(result, "statusDetails.flaky") else "passed", ""
+    else:
+        status, signature = "skipped", ""
+    waits: dict[str, tuple[float, float]] = {}
+    for name, measured in _waits(result.get("steps") or []):
+        waits[name] = max(measured, waits.get(name, measured))
+    start = float(result.get("start") or 0) / 1000
+    if not 0 <= start < 1e11:
+        raise ValueError(start)
+    identity = full_name + (listed or own_id)
+    return Attempt(
+        _text(result.get("uuid") or file.name),
+        start,
+        identity,
+        full_name + (own_id or listed),
+        status,
+        signature,
+        waits,
+    )
+
+
+def _text(value: object) -> str:
+    return str(value).encode(errors="replace").decode()
+
+
+def _waits(steps: list[dict[str, Any]]) -> Iterator[tuple[str, tuple[float, float]]]:
+    """Any passed step with a parameter `timeout`, in seconds."""
+    for step in steps:
+        given = (
+            str(entry.get("value")).strip("'")
+            for entry in step.get("parameters") or ()
+            if entry.get("name") == "timeout"
+        )
+        timeout = next((float(text) for text in given if re.fullmatch(r"\d{1,9}(\.\d+)?", text)), 0)
+        if timeout and step.get("status") == "passed" and step.get("stop") and step.get("start"):
+            yield _text(step.get("name")), (float(step["stop"] - step["start"]) / 1000, timeout)
+        yield from _waits(step.get("steps") or [])

@@ -1,0 +1,98 @@
+"""Removes what a run made. The end of a run, `seatrial down` and `seatrial gc` all come here."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from seatrial.faults.base import Journal
+from seatrial.host.locks import locked
+from seatrial.kube.client import Kube
+from seatrial.model.errors import InfrastructureError
+from seatrial.model.settings import Settings
+from seatrial.model.steps import Steps
+from seatrial.provision.packaged.private_engine import PrivateEngine
+from seatrial.provision.providers.choice import provider_for
+from seatrial.provision.providers.records import ClusterRecord
+from seatrial.session.lease import lease
+from seatrial.session.namespaces import Namespaces, abandoned_namespaces
+from seatrial.session.recordings import Recordings
+from seatrial.session.runs import Run, registry_lock
+
+
+def finish_run(run: Run, steps: Steps) -> ClusterRecord | None:
+    """Returns the record of the cluster, if that is kept."""
+    try:
+        record = ClusterRecord.named(run.cluster) if run.cluster else None
+        if record and record.kept and record.proved:
+            tidy(record, steps, run.id)
+            return record
+        if record and not users_of(record, besides=run):
+            remove(record, steps, run.id)
+        elif record and record.created:
+            tidy(record, steps, run.id)
+        return None
+    finally:
+        run.forget()
+        stop_idle_engine()
+
+
+def users_of(record: ClusterRecord, besides: Run | None = None) -> list[Run]:
+    with locked(registry_lock()):
+        return [run for run in Run.all() if run != besides and run.owner.alive and run.cluster == record.name]
+
+
+def remove(record: ClusterRecord, steps: Steps, ended_run: str = "") -> None:
+    provider = provider_for(record, steps)
+    if not provider.owns_cluster:
+        tidy(record, steps, ended_run)
+    else:
+        record.kept = False  # so that no new run picks it, and `gc` finishes the job if this fails
+        record.save()
+        try:
+            with steps.step("Delete the cluster", "phase") if record.created else contextlib.nullcontext():
+                provider.delete()
+        except (Exception, KeyboardInterrupt) as error:  # whatever it was, the user must learn what is left
+            raise InfrastructureError(f"{provider.leftovers()} {error}".strip()) from None
+    record.forget()
+
+
+def untidy(record: ClusterRecord, ended_run: str = "") -> Iterator[str]:
+    """What dead processes left in a cluster that stays."""
+    yield from (f"the namespace {name}" for name in abandoned_namespaces(record.folder, ended_run))
+    if not users_of(record) or ended_run:
+        yield from ("a fault" for _ in Journal(record.folder / "journal").entries())
+
+
+def tidy(record: ClusterRecord, steps: Steps, ended_run: str = "") -> None:
+    provider = provider_for(record, steps)
+    if not any(untidy(record, ended_run)) or not provider.is_alive():
+        return
+    journal = Journal(record.folder / "journal")
+    with contextlib.closing(Kube(provider.kubeconfig, provider.context)) as kube:
+
+        def heal() -> None:
+            python = record.details["python_image"]
+            with tempfile.TemporaryDirectory() as scratch, steps.step("Heal the cluster", "phase"):
+                recordings = Recordings(provider, kube, python, Settings(), Path(scratch), steps)
+                with recordings.observe("heal", "kube-system", {}) as access:
+                    journal.heal(access)
+
+        with lease(record.folder, exclusive=False, needs_repair=lambda: bool(journal.entries()), repair=heal):
+            Namespaces(record, kube).sweep(ended_run)
+
+
+def forget_dead_runs() -> None:
+    for run in Run.all():
+        if not run.owner.alive:
+            run.forget()
+
+
+def stop_idle_engine() -> None:
+    engine = PrivateEngine()
+
+    def in_use() -> bool:
+        clusters = any(record.details.get("engine") == engine.address for record in ClusterRecord.all())
+        return clusters or any(run.owner.alive for run in Run.all()) or engine.has_containers()
+
+    engine.stop(unless=in_use)

@@ -1,0 +1,183 @@
+"""One test's stay on the cluster: its lease, its namespace, its recording and its teardown."""
+
+import contextlib
+import shlex
+from collections.abc import Iterator
+
+from seatrial.api.cluster import Cluster
+from seatrial.api.database import Database
+from seatrial.api.final_checks import FinalChecks
+from seatrial.api.operator_log import OperatorLog
+from seatrial.api.profile import Profile
+from seatrial.model import kinds
+from seatrial.model.errors import InfrastructureError, SeatrialError, Unsupported
+from seatrial.model.marks import new_namespace_name
+from seatrial.model.objects import Kind, Ref, dig
+from seatrial.observe.record.recorder import CLUSTER_KINDS, NAMESPACE_KINDS, WORKLOAD_KINDS, Recorder
+from seatrial.observe.wait.conditions import Verdict
+from seatrial.observe.wait.view import View
+from seatrial.observe.wait.waiter import Wait
+from seatrial.provision.access import Access
+from seatrial.session.runs import CLUSTER
+from seatrial.session.shared_cluster import SYSTEM_KINDS, SharedCluster
+
+
+class Sandbox:
+    def __init__(self, shared: SharedCluster, title: str, profile: Profile | None, *, disruptive: bool) -> None:
+        self.failed = False
+        self.failed_on_infrastructure = False
+        self.interrupted = False
+        self.kept = ""
+        """How to look inside the namespace, if it was kept."""
+        self.access: Access | None = None
+        self.profile, self.disruptive = profile, disruptive
+        self.settings = shared.settings
+        self._shared, self._title = shared, title
+        self._databases: list[Database] = []
+        self._checks: FinalChecks | None = None
+        self._outer: Sandbox | None = None
+        self._leaving: list[str] = []
+        """Namespaces that have been deleted, and not yet waited for."""
+
+    @property
+    def recorder(self) -> Recorder | None:
+        return self.access.waiter.collector.recorder if self.access else None
+
+    @property
+    def subject(self) -> Ref | None:
+        return self._databases[0]._subject if len(self._databases) == 1 else None
+
+    def environment(self) -> dict[str, str]:
+        """What the test ran on, for the report."""
+        nodes = self.recorder.snapshot().all("Node") if self.recorder else []
+        if not nodes:
+            return {}
+        found = {"Cluster": self._shared.provider.record.provider}
+        found["Kubernetes"] = dig(nodes[0], "status.nodeInfo.kubeletVersion")
+        if self.profile:
+            found[f"{type(self.profile).__name__}.versions"] = " to ".join(self.profile.versions)
+        return found
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[Cluster]:
+        shared = self._shared
+        with shared.tried_once(self._title, CLUSTER):
+            is_ours = shared.provider.owns_cluster
+        if self.disruptive and not is_ours and not shared.settings.allow_disruption:
+            raise Unsupported("disrupting an existing cluster needs --seatrial-allow-disruption")
+        with (
+            shared.leased(self._title, self.profile, exclusive=self.disruptive),
+            self.in_namespace(self._title) as cluster,
+        ):
+            yield cluster
+
+    @contextlib.contextmanager
+    def in_namespace(self, title: str) -> Iterator[Cluster]:
+        """A fresh namespace with a recording of its own. The caller holds the lease."""
+        shared, profile, namespace = self._shared, self.profile, new_namespace_name()
+        watched: dict[str, tuple[Kind, ...]] = {"": CLUSTER_KINDS, namespace: NAMESPACE_KINDS}
+        if profile:
+            watched[namespace] += (profile.kind, *profile.related_kinds)
+            watched[profile.operator_namespace] = WORKLOAD_KINDS
+        options = {"operator_namespace": profile.operator_namespace, "rules": profile.rules} if profile else {}
+        with shared.recordings.observe(title, namespace, watched, **options) as self.access:  # type: ignore[arg-type]
+            shared.namespaces.create(namespace, shared.run.id)
+            operator = shared.operators[profile] if profile else None
+            journal = shared.journal if self.disruptive else None
+            self.cluster = Cluster(self.access, namespace, operator, journal, shared.images)
+            operator_log = OperatorLog(self.cluster, profile) if profile else None
+            self.access.waiter.mirror.observers += [operator_log] if operator_log else []
+            self._checks = FinalChecks(self.access.steps, operator_log.check if operator_log else None)
+            try:
+                yield self.cluster
+            except KeyboardInterrupt:
+                self.interrupted = True
+                raise
+            finally:
+                if not self.interrupted:  # then the end of the run heals and sweeps, without waiting on each step
+                    with self.checked():  # a fixture's own block ends only now
+                        self._tear_down(self.access, namespace)
+                self._checks = None
+
+    @contextlib.contextmanager
+    def another_namespace(self, title: str) -> "Iterator[Sandbox]":
+        """For a scenario that repeats itself from scratch, under this test's lease and without faults of its own."""
+        inner = Sandbox(self._shared, self._title, self.profile, disruptive=False)
+        inner._outer = self
+        with inner.in_namespace(title), inner.checked():
+            yield inner
+
+    def checked(self) -> contextlib.AbstractContextManager[None]:
+        """Runs every check once the block has ended."""
+        return self._checks.afterwards() if self._checks else contextlib.nullcontext()
+
+    def database(
+        self, *, name: str = "db", replicas: int | None = None, version: str | None = None, wait: bool = True
+    ) -> Database:
+        """Create a database. Unless `wait` is False, return once it answers through its Service."""
+        assert self._checks
+        made = Database(self.cluster, name, replicas, version, self._checks)
+        self._databases = [other for other in self._databases if other.name != name] + [made]
+        made._create(wait=wait)
+        return made
+
+    def _tear_down(self, access: Access, namespace: str) -> None:
+        shared = self._shared
+        if self.disruptive and shared.journal.entries() and not self._heal(access):
+            return
+        if self.failed and shared.settings.keep_failed:
+            self._keep(namespace)
+            return
+        with access.steps.step("Tear down", teardown=True):
+            try:
+                for database in self._databases:  # while the operator still runs, and can clear its finalizers
+                    database.delete()
+                shared.namespaces.delete(namespace)
+                # A repeat does not stand idle while its namespace goes: the test waits for them all at its end.
+                (self._outer or self)._leaving.append(namespace)
+                for leaving in self._leaving:
+                    self._await_deletion(access, leaving)
+                    shared.namespaces.forget(leaving)
+            except SeatrialError:
+                with contextlib.suppress(InfrastructureError):
+                    shared.namespaces.delete(namespace)
+                    held = [feed.kind for feed in access.waiter.mirror.feeds() if feed.namespace == namespace]
+                    shared.namespaces.release_finalizers(namespace, held)
+                raise
+
+    def _heal(self, access: Access) -> bool:
+        """False if the cluster is beyond repair, which ends the run."""
+        shared, title = self._shared, "Heal the cluster"
+        try:
+            with (
+                shared.tried_once(self._title, CLUSTER),
+                access.steps.step(title, "phase"),
+                shared.recordings.observe(title.lower(), "kube-system", SYSTEM_KINDS) as system,
+            ):
+                shared.journal.heal(system)
+        except InfrastructureError:
+            if self.failed_on_infrastructure:  # the same trouble, already reported
+                return False
+            raise
+        if operator := self.cluster._operator:
+            operator.recover(access)
+        return True
+
+    def _await_deletion(self, access: Access, namespace: str) -> None:
+        def gone(view: View) -> Verdict:
+            found = view.get(kinds.NAMESPACE, namespace)
+            held = [c["message"] for c in dig(found, "status.conditions", []) if c["status"] == "True"]
+            return Verdict(found is None, "; ".join(reversed(held)) or ("it is terminating" if found else ""))
+
+        access.waiter.until(Wait(what="the namespace to be deleted", check=gone, timeout=240))
+
+    def _keep(self, namespace: str) -> None:
+        provider = self._shared.provider
+        provider.record.refresh()
+        provider.record.kept = provider.owns_cluster
+        provider.record.save()
+        self._shared.namespaces.keep(namespace)
+        context = [f"--context={provider.context}"] if provider.context else []
+        self.kept = shlex.join(
+            ["kubectl", f"--kubeconfig={provider.kubeconfig}", *context, "-n", namespace, "get", "all"]
+        )

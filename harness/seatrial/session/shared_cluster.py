@@ -1,0 +1,257 @@
+"""The cluster of one run, as one process sees it: made by whoever needs it first, and leased for each test."""
+
+import contextlib
+import functools
+import secrets
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from seatrial.api.configure import name_of_profile
+from seatrial.api.operator import Operator
+from seatrial.api.profile import Profile
+from seatrial.faults.base import Journal
+from seatrial.faults.health import is_usable, prove_healthy
+from seatrial.host.locks import locked
+from seatrial.host.stored import fingerprint
+from seatrial.kube.client import Kube
+from seatrial.model import kinds
+from seatrial.model.errors import ApiError, InfrastructureError, SeatrialError, Unsupported
+from seatrial.model.marks import SYSTEM_NAMESPACE
+from seatrial.model.settings import Settings
+from seatrial.model.steps import Steps
+from seatrial.observe.record.recorder import CLUSTER_KINDS, NAMESPACE_KINDS
+from seatrial.observe.record.redaction import Redactor
+from seatrial.provision.install.images import Images
+from seatrial.provision.providers.base import Provider
+from seatrial.provision.providers.choice import configure, provider_class, provider_for
+from seatrial.provision.providers.kind.provider import likely_version
+from seatrial.provision.providers.records import ClusterRecord
+from seatrial.session.cleanup import users_of
+from seatrial.session.lease import lease
+from seatrial.session.namespaces import Namespaces
+from seatrial.session.recordings import Recordings, new_folder, require_writable
+from seatrial.session.runs import CLUSTER, Run, registry_lock
+
+SYSTEM_KINDS = {"": CLUSTER_KINDS, SYSTEM_NAMESPACE: (kinds.POD, kinds.EVENT), "kube-system": (kinds.POD, kinds.EVENT)}
+
+
+class SharedCluster:
+    __test__ = False
+
+    def __init__(
+        self, settings: Settings, run: Run, profiles: Sequence[Profile], steps: Steps, redactor: Redactor | None = None
+    ) -> None:
+        self._redactor = redactor or Redactor()
+        self.settings, self.run, self.steps = settings, run, steps
+        self.reports = Path(settings.reports).resolve() / "runs" / run.id
+        require_writable(self.reports.parent)
+        self._profiles = profiles
+        self._recordings: Recordings | None = None
+
+    @functools.cached_property
+    def provider(self) -> Provider:
+        return provider_for(self._choose_cluster(), self.steps)
+
+    @functools.cached_property
+    def images(self) -> Images:
+        recipes = {name: recipe for profile in self._profiles for name, recipe in profile._recipes().items()}
+        return Images(self.provider, self.settings.image, recipes)
+
+    @functools.cached_property
+    def operators(self) -> dict[Profile, Operator]:
+        self.images.python()
+        kubernetes = self._kubernetes()
+        operators = {profile: Operator(profile, self.settings, self.images, kubernetes) for profile in self._profiles}
+        if operators:
+            self._refuse_unused_images(list(operators.values()))
+        return operators
+
+    @property
+    def recordings(self) -> Recordings:
+        assert self._recordings
+        return self._recordings
+
+    @property
+    def journal(self) -> Journal:
+        return Journal(self.provider.record.folder / "journal")
+
+    @property
+    def namespaces(self) -> Namespaces:
+        return Namespaces(self.provider.record, self.recordings.kube)
+
+    @contextlib.contextmanager
+    def leased(self, test: str, profile: Profile | None, *, exclusive: bool) -> Iterator[None]:
+        """The cluster exists and is healthy, and the profile's operator is installed."""
+        install_key = name_of_profile(profile) if profile else CLUSTER
+        self._refuse_after_failure(test, install_key)
+        if not self._recordings:
+            with locked(self.run.folder / "provision.lock"):
+                self._refuse_after_failure(test, install_key)
+                with self.tried_once(test, CLUSTER):
+                    self._provision()
+        operator = self.operators[profile] if profile else None
+
+        def needs_repair() -> bool:
+            self._refuse_after_failure(test, install_key)
+            with self.tried_once(test, CLUSTER):
+                if self._needs_proof():
+                    return True
+                self.namespaces.sweep()
+                self.images.deliver()
+                return bool(operator and not operator.installer.is_current(self.recordings.kube))
+
+        def repair() -> None:
+            with self.tried_once(test, CLUSTER):
+                if self._needs_proof():
+                    self._prove()
+                self.namespaces.sweep()
+                self.images.deliver()
+            with self.tried_once(test, install_key):
+                if operator and not operator.installer.is_current(self.recordings.kube):
+                    self._install(operator)
+
+        folder, say_who_has_it = self.provider.record.folder, functools.cache(self._say_who_has_it)
+        with lease(folder, exclusive=exclusive, needs_repair=needs_repair, repair=repair, on_wait=say_who_has_it):
+            yield
+
+    @contextlib.contextmanager
+    def tried_once(self, test: str, key: str) -> Iterator[None]:
+        """Tell the run's other tests, so that they do not each spend minutes on the same failure."""
+        try:
+            yield
+        except Exception as error:
+            self.run.note_failure(key, test, self._redactor.text(str(error)))
+            raise
+
+    def close(self) -> None:
+        if self._recordings:
+            self._recordings.kube.close()
+
+    def _say_who_has_it(self) -> None:
+        others = users_of(self.provider.record, besides=self.run)
+        for other in others:
+            self.steps.note(f"Waiting for the run of process {other.owner.pid}, which uses this cluster too")
+        if not others:  # routine under pytest-xdist, so only with -v
+            self.steps.note("Waiting for another test of this run to leave the cluster", progress=True)
+
+    def _refuse_after_failure(self, test: str, install_key: str) -> None:
+        failures = self.run.failures()
+        if failure := failures.get(CLUSTER) or failures.get(install_key):
+            if failure["test"] == test:  # a rerun
+                raise InfrastructureError(failure["message"])
+            what = "the cluster failed" if CLUSTER in failures else "the operator could not be installed"
+            raise Unsupported(f"not run: {what}, see {failure['test']}")
+
+    def _choose_cluster(self) -> ClusterRecord:
+        provider, config = configure(self.settings)
+        with locked(registry_lock()):
+            name = self.run.cluster
+            if not name and not provider_class(provider).owns_cluster:
+                name = f"existing-{fingerprint(config['server'])}"
+            same = (r.name for r in ClusterRecord.all() if r.kept and (r.provider, r.config) == (provider, config))
+            name = name or next(same, f"seatrial-{secrets.token_hex(3)}")
+            record = ClusterRecord.named(name) or ClusterRecord(name, provider, config)
+            record.config = config
+            record.kept |= self.settings.keep and provider_class(provider).owns_cluster
+            self.run.register()
+            self.run.use_cluster(name)
+            record.save()
+            return record
+
+    def _provision(self) -> None:
+        provider, record = self.provider, self.provider.record
+        with locked(record.folder / "create.lock", on_wait=self._say_who_has_it):
+            record.refresh()
+            if record.created and not provider.is_alive():
+                self.steps.note(f"The kept cluster {record.name} no longer runs, so it is made again")
+                record.created = record.proved = False
+                for entry in self.journal.entries():
+                    entry.unlink()
+            if not record.created:
+                provider.delete()  # whatever an interrupted attempt left
+                provider.prepare()
+            _ = self.operators
+            if not record.created:
+                self._create()
+        scale = self.settings.timeout_scale
+        kube = Kube(provider.kubeconfig, provider.context, patience=30 * scale)
+        self._recordings = Recordings(
+            provider, kube, self.images.python(), self.settings, self.reports, self.steps, self._redactor
+        )
+
+    def _create(self) -> None:
+        provider, record = self.provider, self.provider.record
+        if provider.owns_cluster:
+            try:
+                with self.steps.step(f"Create a {record.provider} cluster", "phase"):
+                    provider.create()
+            except InfrastructureError as error:
+                raise InfrastructureError(f"{error}{self._save_provider_logs()}") from None
+        planned_for = self._kubernetes()
+        # A server that does not answer is left to the proof, which says why.
+        with contextlib.closing(Kube(provider.kubeconfig, provider.context)) as kube, contextlib.suppress(ApiError):
+            record.details["server_version"] = kube.once().server_version()
+        record.created = True
+        record.save()
+        if self._kubernetes() != planned_for:  # a chart may take an image's tag from it
+            del self.operators
+            _ = self.operators
+
+    def _kubernetes(self) -> str:
+        return self.provider.record.details.get("server_version") or likely_version(self.settings.kubernetes)
+
+    def _save_provider_logs(self) -> str:
+        with contextlib.suppress(SeatrialError, OSError):
+            if logs := self.provider.evidence():
+                folder = new_folder(self.reports, "create-cluster")
+                for name, text in logs.items():
+                    (folder / f"{name}.log").write_text(self._redactor.text(text))
+                return f"\nThe nodes' logs: {folder}"
+        return ""
+
+    def _needs_proof(self) -> bool:
+        record = self.provider.record
+        record.refresh()
+        if not record.proved or self.journal.entries():
+            return True
+        try:
+            return self.provider.owns_cluster and not all(map(is_usable, self.recordings.kube.once().list(kinds.NODE)))
+        except ApiError:
+            return True
+
+    def _prove(self) -> None:
+        record, journal = self.provider.record, self.journal
+        title = "Heal the cluster" if journal.entries() else "Prove that the cluster works"
+        if not journal.entries():
+            self.images.deliver(self.recordings.python_image)
+        with (
+            self.steps.step(title, "phase"),
+            self.recordings.observe(title.lower(), "kube-system", SYSTEM_KINDS) as access,
+        ):
+            journal.heal(access) if journal.entries() else prove_healthy(access)
+        if not record.proved:
+            self.provider.tune()
+            record.refresh()
+            record.proved, record.details["python_image"] = True, self.recordings.python_image
+            record.save()
+
+    def _install(self, operator: Operator) -> None:
+        namespace = operator.profile.operator_namespace
+        watched = SYSTEM_KINDS | {namespace: NAMESPACE_KINDS}
+        title = f"Install the operator of {type(operator.profile).__name__}"
+        with (
+            self.steps.step(title, "phase"),
+            self.recordings.observe(
+                f"install-{operator.name}", namespace, watched, operator_namespace=namespace
+            ) as access,
+        ):
+            operator.installer.install(access)
+
+    def _refuse_unused_images(self, operators: list[Operator]) -> None:
+        try:
+            self.images.refuse_unused()
+        except SeatrialError:
+            for operator in operators:  # the option may be for the previous release, which is otherwise planned late
+                with contextlib.suppress(Unsupported, InfrastructureError):
+                    _ = operator.previous_installer
+            self.images.refuse_unused()

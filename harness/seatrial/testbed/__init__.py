@@ -1,1 +1,0 @@
-"""Puts the layers together into the Cluster and the Database that a test holds."""

@@ -1,0 +1,87 @@
+"""What a test fails with, when both it and a check have something to say; and whom a failed question blames."""
+
+import contextlib
+from types import SimpleNamespace
+
+import pytest
+
+from seatrial import InfrastructureError, WaitTimeout, has_new_primary
+from seatrial.api.final_checks import FinalChecks
+from seatrial.model.checks import Check
+from seatrial.model.errors import ApiError, BrokenPromise, Inconclusive, LostWrites, Unsupported
+from seatrial.model.steps import Steps
+from seatrial.observe.wait.waiter import Wait
+from seatrial.workload.client_pod import NoAnswer
+from tests.support.stage import Stage
+
+LOSS, OTHER = Check("failed", "lost", error=LostWrites), Check("failed", "stale")
+
+
+def final_checks(*results):
+    checks = FinalChecks(Steps())
+    checks.workloads.append(SimpleNamespace(conclude=lambda patient: list(results)))
+    return checks
+
+
+@pytest.mark.parametrize(
+    ("results", "ending", "raised"),
+    [
+        ([OTHER, LOSS], None, LostWrites),
+        ([OTHER], None, BrokenPromise),
+        ([LOSS], WaitTimeout("late"), LostWrites),
+        ([LOSS], pytest.fail.Exception("no"), LostWrites),
+        ([OTHER], WaitTimeout("late"), WaitTimeout),
+        ([OTHER], Unsupported("cannot"), BrokenPromise),
+        ([OTHER], pytest.xfail.Exception("known"), BrokenPromise),
+        ([Check("allowed", "lost")], Unsupported("cannot"), Unsupported),
+    ],
+)
+def test_the_graver_ending_wins(results, ending, raised):
+    with pytest.raises(raised), final_checks(*results).afterwards():
+        if ending:
+            raise ending
+
+
+def test_a_check_that_breaks_does_not_replace_the_failure():
+    checks = final_checks()
+    checks.workloads[0].conclude = lambda patient: 1 / 0
+    with pytest.raises(WaitTimeout), checks.afterwards():
+        raise WaitTimeout("late")
+    with pytest.raises(ZeroDivisionError), checks.afterwards():
+        pass
+
+
+@pytest.fixture
+def stage(kube, namespace, tmp_path):
+    with contextlib.closing(Stage(kube, namespace, tmp_path)) as made:
+        yield made
+
+
+@pytest.mark.parametrize(
+    ("error", "raised"), [(ApiError("no exec"), InfrastructureError), (NoAnswer("no"), WaitTimeout)]
+)
+def test_a_failed_exec_is_not_the_operators_fault(stage, error, raised):
+    def ask(_):
+        raise error
+
+    stage.member("db-0")
+    with pytest.raises(raised, match=str(error)):
+        stage.database()._workload.clients.until(Wait(what="an answer", check=ask, timeout=0.1, every=0.05))
+
+
+def test_the_primary_before_a_fault_is_the_last_one_known(stage):
+    primary = [None]
+    stage.profile.primary = lambda _: primary[0]
+    stage.member("db-0")
+    stage.member("db-1")
+    db = stage.database()
+    db.cluster._journal = SimpleNamespace(active=["an outer fault"])
+    db._remember_primary()
+    primary[0] = "db-0"
+    with pytest.raises(Inconclusive, match="no primary before the fault"):
+        db.wait(has_new_primary)
+    for name in ("db-0", "db-1", None):
+        primary[0] = name
+        db._remember_primary()
+    primary[0] = "db-1"
+    assert db._look(has_new_primary) == (False, "the primary is still db-1")

@@ -1,0 +1,230 @@
+"""`seatrial init`, in an empty folder. Collecting a suite also checks its profile."""
+
+import copy
+import json
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from seatrial import Helm, Kustomize, Manifests
+from seatrial.api.state import Spec
+from tests.support.objects import WIDGETS, secret
+
+EVERYTHING = ("--make", "--tox", "--nightly")
+OWN = ("--crd", "crd.yaml", "--example", "example.yaml")
+OPERATOR = {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "operator", "namespace": "widgets"}}
+
+
+def widget(**spec):
+    return {"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": "mine"}, "spec": spec}
+
+
+def write(path, *objects):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text(yaml.safe_dump_all(objects, sort_keys=False))
+
+
+def contents():
+    return {str(path): path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+
+
+def made_profile():
+    return runpy.run_path(str(Path("e2e/test_widget.py").resolve()))["TestWidget"].profile
+
+
+def changed_resource():
+    return made_profile().resource(Spec(name="db", namespace="n", replicas=9, version="NEW", images=("IMAGE",)))
+
+
+@pytest.fixture(autouse=True)
+def project(pytester):
+    write("crd.yaml", WIDGETS)
+    write("example.yaml", widget(replicas=2, image="example.com/postgres:16.1"))
+    write("operator.yaml", OPERATOR)
+
+
+@pytest.fixture
+def collected(pytester):
+    def collect():
+        items, run = pytester.inline_genitems("e2e", "--strict-markers", "-p", "no:cacheprovider")
+        assert run.ret == 0
+        return items
+
+    return collect
+
+
+@pytest.mark.parametrize(
+    ("options", "suite"),
+    [
+        ([], "TestSample"),
+        (["--operator=tidb"], "TestTiDB"),
+        (["--operator=kubeblocks"], "TestKubeBlocks"),
+        (["--operator=cnpg"], "TestCloudNativePG"),
+        ([*OWN, "--install=operator.yaml"], "TestWidget"),
+    ],
+)
+def test_the_suite_collects(seatrial, collected, options, suite):
+    code, output, _ = seatrial("init", *options, *EVERYTHING)
+    assert (code, output.splitlines()[-1].endswith(": pytest e2e")) == (0, True)
+    items = collected()
+    assert [(item.cls.__name__, item.get_closest_marker("skip")) for item in items] == [(suite, None)] * 4
+
+
+@pytest.mark.parametrize(
+    ("image", "options", "reason"),
+    [("mysql:8", [], "add the operator's chart"), ("redis:7", ["--install=operator.yaml"], "fill in client.py")],
+)
+def test_a_skeleton_that_cannot_run_yet_skips_and_says_what_it_lacks(seatrial, collected, image, options, reason):
+    write("example.yaml", widget(image=image))
+    seatrial("init", *OWN, *options)
+    assert [item.get_closest_marker("skip").kwargs["reason"].startswith(reason) for item in collected()] == [True] * 4
+
+
+@pytest.mark.parametrize(
+    ("given", "version", "changed"),
+    [
+        ({"instances": 3, "imageName": "example.com/pg:17.5"}, "17.5", {"instances": 9, "imageName": "IMAGE"}),
+        (
+            {"helper": {"image": "alpine:3"}, "pd": {"replicas": 1, "version": "v8"}, "kv": {"version": "v8"}},
+            "v8",
+            {"helper": {"image": "alpine:3"}, "pd": {"replicas": 9, "version": "NEW"}, "kv": {"version": "NEW"}},
+        ),
+        (
+            {"crVersion": "1.1", "db": {"size": 3, "image": "mysql:8"}, "proxy": {"size": 2, "image": "haproxy:2"}},
+            "8",
+            {"crVersion": "1.1", "db": {"size": 9, "image": "IMAGE"}, "proxy": {"size": 2, "image": "haproxy:2"}},
+        ),
+        (
+            {"sentinel": {"replicas": 3}, "redis": {"replicas": 3, "storage": "1Gi"}},
+            "unknown",
+            {"sentinel": {"replicas": 3}, "redis": {"replicas": 9, "storage": "1Gi"}},
+        ),
+        ({"parts": [{"serviceVersion": "7.2"}]}, "7.2", {"parts": [{"serviceVersion": "NEW"}]}),
+        ({"size": "1Gi", "text": 'a "b"\n\\ é 😀 {{ c }} << d >>', "on": [None, True, 1.5, {}]}, "unknown", None),
+    ],
+)
+def test_the_skeleton_finds_the_count_and_the_version(seatrial, given, version, changed):
+    write("example.yaml", widget(**given))
+    seatrial("init", *OWN)
+    assert (made_profile().versions, changed_resource()["spec"]) == ((version,), changed or given)
+
+
+def test_an_example_from_a_live_cluster_loses_its_ties_to_it(seatrial, collected):
+    live = widget() | {"status": {"ready": True}}
+    annotations = {"kubectl.kubernetes.io/last-applied-configuration": "{}"}
+    live["metadata"] |= {"namespace": "prod", "uid": "1", "labels": {"tier": "a"}, "annotations": annotations}
+    namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "prod"}}
+    write("example.yaml", namespace, secret("login", user="me"), live)
+    seatrial("init", *OWN)
+    portable = widget() | {"metadata": {"name": "db", "labels": {"tier": "a"}}}
+    assert changed_resource() == [secret("login", user="me"), portable]
+    assert len(collected()) == 4
+
+
+@pytest.mark.parametrize(
+    ("files", "parts", "namespace"),
+    [
+        ({"all.yaml": [OPERATOR]}, [Manifests, Manifests], "widgets"),
+        ({"all.yaml": [WIDGETS, OPERATOR]}, [Manifests], "widgets"),
+        ({"Chart.yaml": [{}]}, [Manifests, Helm], "widget-system"),
+        ({"Chart.yaml": [{}], "crds/widgets.yaml": [WIDGETS]}, [Helm], "widget-system"),
+        ({"kustomization.yaml": [{}]}, [Kustomize], "widget-system"),
+    ],
+)
+def test_the_skeleton_installs_the_crds_once(seatrial, files, parts, namespace):
+    for name, objects in files.items():
+        write(f"deploy/{name}", *objects)
+    seatrial("init", *OWN, "--install=deploy")
+    profile = made_profile()
+    assert ([type(part) for part in profile.install()], profile.operator_namespace) == (parts, namespace)
+    assert Path(next(iter(vars(profile.install()[-1]).values()))).samefile("deploy")
+
+
+def test_the_crds_may_be_a_folder(seatrial):
+    other = copy.deepcopy(WIDGETS)
+    other["spec"]["names"]["kind"] = "Backup"
+    write("crds/backup.yaml", other)
+    write("crds/widget.yaml", WIDGETS)
+    seatrial("init", "--crd=crds", "--example=example.yaml")
+    assert made_profile().kind.name == "Widget"
+
+
+def dry_run_of_make():
+    command = ["make", "--dry-run", "e2e", "ARGS=-x"]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+def test_make_and_tox_run_the_suite(seatrial):
+    seatrial("init", Path("tests/e2e").resolve(), *EVERYTHING)
+    command = "pytest tests/e2e --alluredir reports/allure-results --junitxml reports/junit.xml"
+    assert f"{command} -x" in dry_run_of_make()
+    tox = [sys.executable, "-m", "tox", "config", "-e", "e2e", "-k", "commands", "deps", "skip_install"]
+    shown = subprocess.run(tox, capture_output=True, text=True, check=True).stdout
+    assert [text for text in (command, "tests/e2e/requirements.txt", "= True") if text not in shown] == []
+    assert Path("tests/e2e/requirements.txt").read_text().startswith("pytest-seatrial")
+
+
+@pytest.mark.parametrize("makefile", ["Makefile", "GNUmakefile"])
+def test_beside_the_projects_own_files_it_says_what_to_add(seatrial, makefile):
+    Path(makefile).write_text("build:\n\ttrue\ninclude seatrial.mk\n")
+    Path("tox.ini").write_text("[tox]\n")
+    before = contents()
+    output = seatrial("init", *EVERYTHING)[1]
+    assert "add `include seatrial.mk`" in output
+    assert "kept   tox.ini (it exists); add this to it:\n\n[testenv:e2e]" in output
+    assert before.items() <= contents().items()
+    assert "pytest e2e" in dry_run_of_make()
+
+
+@pytest.mark.parametrize("options", [(), OWN])
+def test_it_overwrites_nothing(seatrial, options):
+    write("example.yaml", widget())
+    given = contents()
+    seatrial("init", *options, *EVERYTHING)
+    for path in contents().keys() - given.keys() - {"Makefile"}:
+        Path(path).write_text("mine")
+    before = contents()
+    code, output, _ = seatrial("init", *options, *EVERYTHING)
+    assert (code, "wrote" in output, contents()) == (0, False, before)
+
+
+@pytest.mark.parametrize(
+    ("options", "example", "said"),
+    [
+        (OWN[:2], "", "pass both --crd and --example"),
+        (["--install=operator.yaml"], "", "pass both --crd and --example"),
+        ([*OWN, "--operator=tidb"], "", "--operator alone"),
+        (["--crd=absent.yaml", *OWN[2:]], "", "Cannot read absent.yaml: No such file"),
+        (["--crd=operator.yaml", *OWN[2:]], "", "operator.yaml holds no CustomResourceDefinition"),
+        ([*OWN, "--install=absent"], "", "--install: there is no absent"),
+        (OWN, "# nothing", "holds no Widget.example.com, which crd.yaml defines"),
+        (OWN, "a: b\n c: d", "example.yaml:2: not valid YAML"),
+        (OWN, "a:\n\tb: c", "Line 2 is indented with a tab"),
+        (OWN, "a:\xa0b\nc: d", "Line 1 has a no-break space"),
+        (OWN, "```yaml\na: b\n```", "Line 1 is a Markdown fence"),
+        (OWN, '// mine\n{\n "a": 1\n}', "Line 1 is a // comment"),
+        (OWN, "kind: Widget", "document 1 needs apiVersion and metadata.name"),
+        (OWN, json.dumps(widget()) * 2, "more than one Widget"),
+        (["crd.yaml/e2e"], "", "crd.yaml is a file"),
+        (["end to end", "--make"], "", "--make needs a folder whose path has only"),
+    ],
+)
+def test_bad_input_is_one_line_and_writes_nothing(seatrial, options, example, said):
+    if example:
+        Path("example.yaml").write_text(example, encoding="utf-8")
+    before = contents()
+    code, output, errors = seatrial("init", *options)
+    assert (code, output, errors.count("\n"), contents()) == (2, "", 1, before)
+    assert said in errors
+
+
+def test_a_resource_without_conditions_gets_a_ready_method(seatrial):
+    plain = copy.deepcopy(WIDGETS)
+    plain["spec"]["versions"][0]["schema"]["openAPIV3Schema"] = {"properties": {"spec": {"type": "object"}}}
+    write("crd.yaml", plain)
+    seatrial("init", *OWN)
+    assert made_profile().ready(None) is True

@@ -1,0 +1,84 @@
+"""YAML and JSON files: read as kubectl reads them, and without dropping anything in silence."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from seatrial.host import tools
+from seatrial.host.documents import decode, parse_documents, parse_objects, read_mapping
+from seatrial.model.errors import UsageError
+from tests.support.objects import WIDGETS
+
+ODD = [
+    *("22:30", "1:2:3.5", "-1:30", "y", "n", "Y", "yes", "yEs", "on", "OFF", "True", "tRUE", "~", "Null", "nULL", ""),
+    *("017", "0o17", "08", "09.5", "0_7", "0x1F", "0X1f", "-0x1f", "0x", "0x_1", "0b11", "-0b11", "1_000", "_1", "1_"),
+    *("1e3", "1E+3", "1e-3", "1e21", "1e999", "123456e7", "1.", ".5", "-.5", "._5", "+1", "-0", "1.0", "1.10", "1.2.3"),
+    *("2001-01-01", "2001-01-01T10:00:00Z", "=", "<<", "1Gi", "500m", "'1'", '"y"', "٣", "9223372036854775807"),
+    *("!!binary aGk=", "!!str 1", "!!float 1", '!!int "1"', "!mine bar", "!!set {a, b}"),
+    *("{1: a, y: b, 1.50: c, 0x10: d}", "{a: 1, <<: {a: 2}}", "{<<: [{a: 1}, {a: 2, b: 2}], b: 3}", "{a: 1, a: 1}"),
+]
+HEAD = "apiVersion: example.com/v1\nkind: Odd\nmetadata: {name: odd}\n"
+
+
+def by_kubectl(text):
+    command = [tools.locate(tools.KUBECTL), "label", "--local", "--kubeconfig=/dev/null", "-f-", "-ojson", "a=b"]
+    return json.loads(subprocess.run(command, input=text, text=True, capture_output=True, check=True).stdout)["spec"]
+
+
+def in_json(values):
+    """Which tells 1 from 1.0 and from true."""
+    return {scalar: json.dumps(value, sort_keys=True) for scalar, value in zip(ODD, values, strict=True)}
+
+
+def test_odd_scalars_read_as_in_kubectl():
+    text = HEAD + "spec:\n" + "".join(f"- {scalar}\n" for scalar in ODD)
+    ours, theirs = parse_objects(text, "odd")[0]["spec"], by_kubectl(text)
+    assert in_json(ours) == in_json(theirs)
+
+
+def test_text_stays_text_through_the_post_renderer_of_a_chart():
+    text = f"{HEAD}spec: {json.dumps(ODD, ensure_ascii=False)}"
+    command = [sys.executable, "-m", "seatrial.provision.install.rewrite", "{}"]
+    assert by_kubectl(subprocess.run(command, input=text, text=True, capture_output=True, check=True).stdout) == ODD
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("flaky:\n- test: a\nskips: []\nflaky:\n- test: b\n", r":4: .*'flaky' repeats that of line 1"),
+        ("flaky:\n- test: a\n  reason: r\n  test: b\n", r":4: .*'test' repeats that of line 2.*`-`"),
+        ('{\n"flaky": [1],\n"flaky": []}', r":3: .*'flaky' repeats that of line 2"),
+        ("size: .inf", r":1: .*put it in quotes"),
+        ("name: {{ name }}", r":1: .*a template that was not rendered"),
+    ],
+)
+def test_what_would_be_dropped_or_cannot_be_sent_is_named_with_its_line(tmp_path, text, said):
+    (tmp_path / "file").write_text(text)
+    with pytest.raises(UsageError, match=said):
+        read_mapping(tmp_path / "file")
+
+
+@pytest.mark.parametrize("read", [parse_objects, parse_documents])
+def test_two_objects_joined_without_a_separator_are_refused(read):
+    first = yaml.safe_dump(WIDGETS)
+    with pytest.raises(
+        UsageError, match=rf"crds:{first.count(chr(10)) + 3}: .*'metadata' repeats that of line 3.*`---`"
+    ):
+        read(first + first.replace("widget", "gadget"), "crds")
+
+
+def test_a_chart_may_repeat_a_label_as_helm_allows():
+    [obj] = parse_objects(HEAD + "spec: {app: one, app: two}", "the chart", exact=False)
+    assert obj["spec"] == {"app": "two"}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_a_byte_order_mark_and_any_line_end_read_like_plain_text(encoding):
+    assert decode("\ufeffa: é\r\nb: 1\r".encode(encoding)) == "a: é\nb: 1\n"
+
+
+def test_stray_bytes_do_not_stop_the_rest_from_being_read():
+    assert decode(b"\0\0\0\0caf\xe9 ok") == "\0\0\0\0caf\ufffd ok"

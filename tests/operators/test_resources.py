@@ -1,0 +1,67 @@
+"""What each profile asks of its operator, against the operator's own CRDs on a real API server."""
+
+import contextlib
+import json
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+
+from seatrial import CloudNativePG, Kind, KubeBlocks, Promises, TiDB
+from seatrial.api.configure import example_spec
+from seatrial.host.documents import parse_objects, read_text
+from seatrial.kube.client import Kube
+from seatrial.model.errors import ApiError
+from tests.support.needs import ROOT, eventually
+
+CRDS = ROOT.parent / "shared/crds"
+PROFILES = {
+    "tidb": TiDB(),
+    "pd-behind-its-scheduler": TiDB(pd_only=True, scheduler=True),
+    "kubeblocks": KubeBlocks(),
+    "cnpg": CloudNativePG(),
+    "cnpg-alone": CloudNativePG(replicas=1),
+    "cnpg-asynchronous": CloudNativePG(promises=Promises(durable=False)),
+}
+
+pytestmark = pytest.mark.skipif(not CRDS.is_dir(), reason="the operators' CRDs are not in ../shared/crds")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def definitions(api):
+    with contextlib.closing(Kube(api.kubeconfig)) as kube:
+        made = [kube.apply(obj) for file in CRDS.glob("*.yaml") for obj in parse_objects(read_text(file), file)]
+        wanted = {(crd["spec"]["group"], crd["spec"]["names"]["kind"]) for crd in made}
+        eventually(lambda: wanted <= {(kind.group, kind.name) for kind in kube.served_kinds()})
+        yield
+        for crd in made:
+            kube.delete(Kind.of(crd), "", crd["metadata"]["name"])
+
+
+def accepted(kube, namespace, obj):
+    """Strict, so that a misspelt field is refused and not dropped."""
+    params = {"dryRun": "All", "fieldValidation": "Strict"}
+    return json.loads(kube.request("POST", kube.path(Kind.of(obj), namespace), obj, params=params))
+
+
+@pytest.mark.parametrize("name", PROFILES)
+def test_the_resource_is_valid(kube, namespace, name):
+    resource = PROFILES[name].resource(example_spec(PROFILES[name]))
+    assert accepted(kube, namespace, resource)["spec"].keys() >= resource["spec"].keys()
+    resource["spec"]["replicaz"] = 3
+    with pytest.raises(ApiError, match="unknown field"):
+        accepted(kube, namespace, resource)
+
+
+def test_kubeblocks_upgrade_requests_are_valid(kube, namespace):
+    profile, made = KubeBlocks(), []
+    old = example_spec(profile)
+    new = replace(old, version=profile.versions[1])
+    cluster = SimpleNamespace(apply=lambda obj: made.append(accepted(kube, namespace, obj)["spec"]))
+    database = SimpleNamespace(name=old.name, spec=new, cluster=cluster, wait=lambda *_, **__: None)
+    profile.change(database, old, new)
+    profile.force(database)
+    assert [(spec["force"], spec["upgrade"]["components"][0]["serviceVersion"]) for spec in made] == [
+        (False, new.version),
+        (True, new.version),
+    ]

@@ -1,0 +1,176 @@
+"""The verdict of a crash search, with a script in place of its runs on a cluster."""
+
+import contextlib
+import json
+import types
+
+import pytest
+
+from seatrial import Lifecycle, Sample
+from seatrial.model.errors import (
+    Inconclusive,
+    InfrastructureError,
+    LostWrites,
+    OperatorFailure,
+    UsageError,
+    WaitTimeout,
+)
+from seatrial.model.settings import Settings
+from seatrial.model.steps import Listener, Steps
+from seatrial.scenarios import crash_points
+from seatrial.scenarios.crash_search import CrashSearch
+
+POINTS = ["a", "b", "c", "d", "e"]
+FIELD = ("Budget/db", "spec.minAvailable")
+
+
+class Search(Listener):
+    """Each disturbed run takes a second. `script` has what the runs at a point do, in turn; then they are clean."""
+
+    def __init__(self, monkeypatch):
+        self.now = 0
+        monkeypatch.setattr(crash_points, "time", types.SimpleNamespace(monotonic=lambda: self.now))
+        monkeypatch.setattr(CrashSearch, "_replace_operator", lambda _: None)
+        monkeypatch.setattr(CrashSearch, "_run", lambda *arguments, **_: self._run(*arguments))
+
+    def __call__(self, script=None, operation="scale", undo=None, **settings):
+        self.script, self.tried, self.lines = script or {}, [], []
+
+        @contextlib.contextmanager
+        def inject(_):
+            yield
+            if undo:
+                raise undo
+
+        access = types.SimpleNamespace(steps=Steps(self))
+        cluster = types.SimpleNamespace(_access=access, _operator_pods=list, _inject=inject)
+        suite = Lifecycle()
+        suite.profile = Sample()
+        suite.test_crash_points(types.SimpleNamespace(cluster=cluster, settings=Settings(**settings)), operation)
+        return self.tried
+
+    def noted(self, text, details):
+        if details.get("summary"):
+            self.lines.append(text)
+
+    def _run(self, search, title, stop_at, outcome):
+        outcome.writes, outcome.reached, outcome.state = POINTS, bool(stop_at), {FIELD: ["3"]}
+        if stop_at:
+            self.now += 1
+            self.tried.append(stop_at)
+            for event in (self.script.get(stop_at) or [[]]).pop(0):
+                if event == "differs":
+                    outcome.state = {FIELD: ["2"]}
+                    outcome.differences = search._compare(outcome.state)
+                elif event == "unreached":
+                    outcome.reached = False
+                else:
+                    raise event
+
+
+@pytest.fixture
+def search(monkeypatch):
+    return Search(monkeypatch)
+
+
+def loss():
+    return LostWrites("lost 3 of 90 acknowledged writes")
+
+
+def hiding_a_loss(error):
+    error.__context__ = loss()
+    return error
+
+
+@pytest.mark.parametrize(
+    "runs",
+    [
+        [["differs", loss()]],
+        [["differs"], ["unreached", loss()]],
+        [[hiding_a_loss(WaitTimeout("the namespace stays"))]],
+        [[hiding_a_loss(InfrastructureError("the API server is away"))]],
+    ],
+    ids=["clean retry", "in a retry that misses", "behind a timeout", "behind an error"],
+)
+def test_a_loss_that_was_seen_once_counts(search, runs):
+    with pytest.raises(LostWrites, match=r"(?s)Killed just before b\n.*lost 3 of 90"):
+        search({"b": runs})
+
+
+def test_a_difference_must_come_twice(search):
+    assert search({"b": [["differs"]]}) == ["a", "b", "b", "c", "d", "e"]
+    assert search.lines == ["passed: survived 5 of 5 crash points"]
+    with pytest.raises(OperatorFailure, match=r"spec\.minAvailable: 2; undisturbed, 3"):
+        search({"b": [["differs"], ["differs"]]})
+
+
+@pytest.mark.parametrize(
+    "error",
+    [InfrastructureError("no node"), Inconclusive("no node"), KeyError("no node"), pytest.fail.Exception("no node")],
+)
+def test_a_later_error_hides_no_loss(search, error):
+    with pytest.raises(
+        LostWrites, match=r"(?s)3 left out after an error\nThe search was stopped by: .?no node.*lost 3"
+    ):
+        search({"a": [[loss()]], "c": [[error]]})
+
+
+def test_a_failed_undo_hides_no_loss(search):
+    with pytest.raises(LostWrites):
+        search({"a": [[loss()]]}, undo=InfrastructureError("the webhook stays"))
+
+
+def test_an_error_after_clean_points_stays_what_it_is(search):
+    with pytest.raises(InfrastructureError):
+        search({"c": [[InfrastructureError("no node")]]})
+    assert "not checked: left out after an error: scale:e" in search.lines
+    assert search()[0] == "c"
+
+
+def test_the_verdict_counts_what_was_not_tried(search):
+    search({"b": [["unreached"]]}, crash_budget=2.5)
+    assert search.lines == [
+        "passed: survived 2 of 5 crash points; 2 left out by --seatrial-crash-budget; 1 never reached",
+        "not checked: left out by --seatrial-crash-budget: scale:d",
+        "not checked: left out by --seatrial-crash-budget: scale:e",
+        "not checked: never reached: scale:b",
+    ]
+
+
+def test_short_searches_take_turns_through_every_point(search):
+    assert ["".join(search(crash_budget=1.5)) for _ in range(4)] == ["ab", "cd", "ea", "bc"]
+
+
+def test_a_point_that_failed_is_tried_until_it_passes(search):
+    with pytest.raises(LostWrites):
+        search({"a": [[loss()]]}, crash_budget=1.5)
+    assert search(crash_budget=1.5) == ["c", "d", "a"]
+    assert search(crash_budget=1.5) == ["e", "b"]
+
+
+def test_another_operation_or_a_chosen_point_leaves_the_turns_alone(search):
+    search(crash_budget=1.5)
+    assert search(operation="upgrade") == POINTS
+    assert search(crash_point=("scale:e",)) == ["e"]
+    assert search(crash_budget=1.5) == ["c", "d"]
+
+
+def test_a_whole_search_leaves_no_file(search, home):
+    search(crash_budget=1.5)
+    [file] = home.glob("cache/crash-points/*")
+    assert json.loads(file.read_text()) == {"version": 1, "left_out": ["c", "d", "e"], "failed": []}
+    search()
+    assert not file.exists()
+
+
+@pytest.mark.parametrize(
+    ("content", "complaint"),
+    [('{"version": 2}', "Upgrade seatrial"), ("{", "is damaged"), ('{"version": 1, "left_out": 3}', "is damaged")],
+)
+def test_a_backlog_that_cannot_be_read_is_named_before_any_run(search, home, content, complaint):
+    search(crash_budget=1.5)
+    [file] = home.glob("cache/crash-points/*")
+    file.write_text(content)
+    with pytest.raises(UsageError, match=f"{file.name}.*{complaint}"):
+        search()
+    assert (search.tried, file.read_text()) == ([], content)
