@@ -2,7 +2,6 @@
 
 import ast
 import copy
-import dataclasses
 import inspect
 import os
 import pkgutil
@@ -13,6 +12,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
+from seatrial.api.assignments import assign
 from seatrial.api.profile import Profile
 from seatrial.api.state import Spec
 from seatrial.host.documents import object_problem, read_text
@@ -26,7 +26,6 @@ from seatrial.provision.install.parts import MAIN_PART, Installed, Part, split_a
 
 PREVIOUS = "previous"
 """In `--seatrial-source`, names the main part of the operator's previous release."""
-_MAY_BE_NONE = ("api_outage_pause", "members_agree_within")
 _REQUIRED_METHODS = ("install", "resource", "member_labels", "connection")
 
 
@@ -51,7 +50,7 @@ def configured(given: object, settings: Settings) -> Profile:
     if settings.versions:
         profile.versions = tuple(version.strip() for version in settings.versions.split(","))
     for assignment in settings.set:
-        _assign(profile, assignment)
+        assign(profile, assignment)
     if problems := list(_problems(profile)):
         raise UsageError("\n".join(problems))
     for part in parts_of(profile, settings):
@@ -85,37 +84,6 @@ def parts_of(profile: Profile, settings: Settings, *, previous: bool = False) ->
     for name, file in values:
         parts[name] = with_values(parts[name], file)
     return list(parts.values())
-
-
-def _assign(profile: Profile, assignment: str) -> None:
-    name, sign, text = assignment.partition("=")
-    promise = name.removeprefix("promises.") if name.startswith("promises.") else ""
-    holder: Any = profile.promises if promise else profile
-    names = [f"promises.{field.name}" for field in dataclasses.fields(Promises)] + profile._attribute_names()
-    settable = [n for n in names if n.startswith("promises.") or isinstance(getattr(profile, n, ""), str | int | float)]
-    if not sign or name not in settable:
-        raise UsageError(
-            f"--seatrial-set={assignment}: write NAME=VALUE. {type(profile).__name__} has: {', '.join(settable)}."
-        )
-    current = getattr(holder, promise or name, "")
-    value: object = text
-    if isinstance(current, bool):
-        value = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}.get(text.lower())
-        if value is None:
-            raise UsageError(f"--seatrial-set={assignment}: {name} is true or false.")
-    elif not isinstance(current, str):
-        try:
-            value = (
-                None
-                if promise in _MAY_BE_NONE and text.lower() == "none"
-                else (float if promise else type(current))(text)
-            )
-        except ValueError:
-            raise UsageError(f"--seatrial-set={assignment}: {name} is a number.") from None
-    if promise:
-        profile.promises = dataclasses.replace(profile.promises, **{promise: value})  # type: ignore[arg-type]
-    else:
-        setattr(profile, name, value)
 
 
 def _problems(profile: Profile) -> Iterator[str]:
