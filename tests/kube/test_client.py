@@ -11,7 +11,7 @@ from seatrial.kube import client
 from seatrial.kube.client import Kube
 from seatrial.model import kinds
 from seatrial.model.errors import ApiError, UsageError
-from seatrial.model.objects import Kind, name_of, uid_of
+from seatrial.model.objects import Kind, is_terminating, name_of, uid_of
 from tests.support.api_server import TOKEN
 from tests.support.needs import eventually
 from tests.support.objects import WIDGETS, config_map
@@ -41,11 +41,21 @@ def test_a_list_is_read_to_its_last_page(kube, namespace, monkeypatch):
     assert [name_of(obj) for obj in kube.list(kinds.CONFIG_MAP, namespace)] == list("abcde")
 
 
-def test_a_name_cannot_change_the_path(kube, namespace):
+@pytest.mark.parametrize("name", ["b/../a", "a?b", "a#b", "%61", "", None, ".", "..", "%2E%2E"])
+def test_a_name_cannot_change_the_path(kube, namespace, name):
     kube.apply(config_map("a"), namespace)
     with contextlib.suppress(ApiError):
-        kube.delete(kinds.CONFIG_MAP, namespace, "b/../a")
+        kube.delete(kinds.CONFIG_MAP, namespace, name)
     assert kube.get(kinds.CONFIG_MAP, namespace, "a")
+    assert not is_terminating(kube.get(kinds.NAMESPACE, "", namespace))
+    with contextlib.suppress(ApiError):
+        assert kube.get(kinds.CONFIG_MAP, namespace, name) is None
+
+
+@pytest.mark.parametrize("api_version", ["v1?", "v1#", "../api/v1", "./v1", "", "apps"])
+def test_an_api_version_cannot_change_the_path(kube, api_version):
+    with pytest.raises(ApiError, match="does not serve ConfigMap"):
+        kube.resource(Kind(api_version, "ConfigMap"))
 
 
 def test_custom_kinds_are_found_by_name(kube):

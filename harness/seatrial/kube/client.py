@@ -1,4 +1,7 @@
-"""One-shot operations on any object, custom resources included."""
+"""One-shot operations on any object, custom resources included.
+
+pykube's object classes are not used: they lack server-side apply, strict and strategic patches, and deletion by UID.
+"""
 
 import json
 import re
@@ -18,8 +21,8 @@ from seatrial.model.objects import Kind, Obj, dig, format_labels, name_of, names
 
 _PAGE_SIZE = 500
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
-# Only the wording tells these from a failing server or a broken rule. Each leaves out the server's copy of the
-# whole object, which may be a Secret.
+# The server's messages for a malformed object. Its status code is the same as for a failing server or a broken rule.
+# Each pattern leaves out the server's copy of the object, which may be a Secret.
 _MALFORMED = re.compile(
     r"failed to create typed patch object \([^)]*\): (?:errors:\s*)?(.*)"
     r"|failed to convert new object .*? to proper version: (.*)"
@@ -55,7 +58,7 @@ def unreachable(error: BaseException) -> ApiError:
     return ApiError(f"The API server cannot be reached: {root_cause(error)}")
 
 
-def _riding_out_blips(patience: float) -> tenacity.Retrying:
+def _retrying(patience: float) -> tenacity.Retrying:
     """For idempotent requests: repeat while the server is away or overloaded, until the caller's deadline."""
     backoff = tenacity.wait_exponential(multiplier=0.2, max=2)
 
@@ -149,10 +152,11 @@ class Kube:
         eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}}
         self.once(self._timeout).request("POST", f"{self.path(kinds.POD, namespace, pod)}/eviction", eviction)
 
-    def path(self, kind: Kind, namespace: str = "", name: str = "") -> str:
+    def path(self, kind: Kind, namespace: str = "", *name: str) -> str:
+        """The path of the named object, or without a name, of all objects of the kind."""
         resource = self.resource(kind)
-        scope = f"/namespaces/{quote(namespace, safe='')}" if namespace and resource.namespaced else ""
-        return f"{_base(kind.api_version)}{scope}/{resource.plural}" + (f"/{quote(name, safe='')}" if name else "")
+        scope = ["namespaces", namespace] if namespace and resource.namespaced else []
+        return _base(kind.api_version) + _joined(*scope, resource.plural, *name)
 
     def resource(self, kind: Kind) -> Resource:
         if kind.name not in self._resources.get(kind.api_version, {}):
@@ -216,7 +220,7 @@ class Kube:
                 raise api_error(response.status_code, response.content, response.headers)
             return bytes(response.content)
 
-        return _riding_out_blips(self._patience)(send) if self._patience else send()
+        return _retrying(self._patience)(send) if self._patience else send()
 
     def _json(self, method: str, path: str, *body: Any, **options: Any) -> Obj:
         try:
@@ -238,4 +242,11 @@ class Kube:
 
 
 def _base(api_version: str) -> str:
-    return f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
+    return _joined("apis" if "/" in api_version else "api", *api_version.split("/", 1))
+
+
+def _joined(*names: str) -> str:
+    for name in names:
+        if not name or name in (".", ".."):  # even quoted, these would mean the whole list, or its namespace
+            raise ApiError(f"Nothing in Kubernetes can be named {name!r}.", 404)
+    return "".join(f"/{quote(name, safe='')}" for name in names)
