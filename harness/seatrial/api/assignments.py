@@ -1,41 +1,32 @@
 """`--seatrial-set`."""
 
 import dataclasses
-from typing import Any
+import typing
+
+import pydantic
 
 from seatrial.api.profile import Profile
 from seatrial.model.errors import UsageError
 from seatrial.model.promises import Promises
 
-_MAY_BE_NONE = ("api_outage_pause", "members_agree_within")
-
 
 def assign(profile: Profile, assignment: str) -> None:
+    types = {f"promises.{name}": hint for name, hint in typing.get_type_hints(Promises).items()}
+    for name in profile._attribute_names():
+        if fitting := [kind for kind in (bool, int, float, str) if isinstance(getattr(profile, name, ""), kind)]:
+            types[name] = fitting[0]
     name, sign, text = assignment.partition("=")
-    promise = name.removeprefix("promises.") if name.startswith("promises.") else ""
-    holder: Any = profile.promises if promise else profile
-    names = [f"promises.{field.name}" for field in dataclasses.fields(Promises)] + profile._attribute_names()
-    settable = [n for n in names if n.startswith("promises.") or isinstance(getattr(profile, n, ""), str | int | float)]
-    if not sign or name not in settable:
+    if not sign or name not in types:
         raise UsageError(
-            f"--seatrial-set={assignment}: write NAME=VALUE. {type(profile).__name__} has: {', '.join(settable)}."
+            f"--seatrial-set={assignment}: write NAME=VALUE. {type(profile).__name__} has: {', '.join(types)}."
         )
-    current = getattr(holder, promise or name, "")
-    value: object = text
-    if isinstance(current, bool):
-        value = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}.get(text.lower())
-        if value is None:
-            raise UsageError(f"--seatrial-set={assignment}: {name} is true or false.")
-    elif not isinstance(current, str):
-        try:
-            value = (
-                None
-                if promise in _MAY_BE_NONE and text.lower() == "none"
-                else (float if promise else type(current))(text)
-            )
-        except ValueError:
-            raise UsageError(f"--seatrial-set={assignment}: {name} is a number.") from None
-    if promise:
-        profile.promises = dataclasses.replace(profile.promises, **{promise: value})  # type: ignore[arg-type]
+    is_none = text.lower() == "none" and types[name] is not str
+    try:
+        value = pydantic.TypeAdapter(types[name]).validate_python(None if is_none else text)
+    except pydantic.ValidationError:
+        wanted = {bool: "true or false", int: "a number without a fraction"}.get(types[name], "a number")
+        raise UsageError(f"--seatrial-set={assignment}: {name} is {wanted}.") from None
+    if name.startswith("promises."):
+        profile.promises = dataclasses.replace(profile.promises, **{name.removeprefix("promises."): value})
     else:
         setattr(profile, name, value)

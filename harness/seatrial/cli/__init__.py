@@ -40,7 +40,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def settings_from(options: argparse.Namespace, **fixed: object) -> Settings:
-    return Settings.parse(vars(options) | fixed)
+    from seatrial.host.options import parse_settings
+
+    return parse_settings(vars(options) | fixed)
 
 
 def _parser() -> argparse.ArgumentParser:

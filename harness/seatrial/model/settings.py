@@ -1,14 +1,12 @@
 """Every option, declared once for pytest's command line, its ini file and the `seatrial` command."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any
-
-from seatrial.model.errors import UsageError
 
 
 def _option(default: Any, metavar: str, text: str, *, path: bool = False) -> Any:
-    return field(default=default, metadata={"metavar": metavar, "help": text, "path": path})
+    limits = {"gt": 0, "allow_inf_nan": False} if isinstance(default, float) else {}  # pydantic reads these
+    return field(default=default, metadata={"metavar": metavar, "help": text, "path": path, **limits})
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -38,19 +36,6 @@ class Settings:
     crash_point: tuple[str, ...] = _option((), "NAME", "try only this crash point")
     crash_budget: float = _option(600.0, "SECONDS", "time for the crash points of one operation")
 
-    @classmethod
-    def parse(cls, given: Mapping[str, Any]) -> "Settings":
-        """Build settings from option values; None means that the option was not given."""
-        values: dict[str, Any] = {}
-        for option in fields(cls):
-            value = given.get(option.name)
-            if value is None or value in ("", []):
-                continue
-            if isinstance(option.default, float):
-                value = _positive(option.name, value)
-            values[option.name] = tuple(value) if isinstance(value, list) else value
-        return cls(**values)
-
 
 def flag_of(name: str, prefix: str = "seatrial-") -> str:
     return f"--{prefix}{name.replace('_', '-')}"
@@ -64,12 +49,3 @@ def argparse_keywords(name: str) -> dict[str, Any]:
         return keywords | {"action": "store_true"}
     action = "append" if isinstance(option.default, tuple) else "store"
     return keywords | {"action": action, "metavar": option.metadata["metavar"]}
-
-
-def _positive(name: str, value: Any) -> float:
-    try:
-        if 0 < float(value) < float("inf"):
-            return float(value)
-    except ValueError:
-        pass
-    raise UsageError(f"{flag_of(name)} takes a number above 0, not {value!r}.")

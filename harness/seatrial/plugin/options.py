@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from seatrial.host.options import parse_settings
 from seatrial.model.settings import Settings
 
 _NOT_PATHS = ("kind", "gke", "existing", "installed")
@@ -19,7 +20,7 @@ def settings_of(config: pytest.Config) -> Settings:
         if option.metadata["path"] and (value := value or getattr(Settings, name)):
             value = _anchored(value, base) if isinstance(value, str) else [_anchored_part(item, base) for item in value]
         given[name] = value
-    return Settings.parse(given)
+    return parse_settings(given)
 
 
 def _anchored(value: str, base: Path) -> str:
