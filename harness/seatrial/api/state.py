@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from seatrial.model import kinds
+from seatrial.model.fields import field_reader
 from seatrial.model.objects import Kind, Obj, dig, name_of
 from seatrial.model.pods import is_finished, node_of
 from seatrial.observe.wait.view import View
@@ -70,8 +71,17 @@ class State:
         return [Member(name_of(p), node_of(p), dig(p, "status.podIP", ""), p) for p in pods if not is_finished(p)]
 
     def field(self, path: str, default: Any = None) -> Any:
-        """A value of the custom resource by its dotted path, such as `status.phase`."""
-        return dig(self.resource, path, default)
+        """A value of the custom resource, or `default` if it is not set. Paths are those of `has_field`.
+
+        Example::
+
+            state.field("status.members[0].role", "unknown")
+
+        Raises:
+            UsageError: the path is malformed.
+        """
+        found = field_reader(path)(self.resource)
+        return default if found is None else found
 
     def get(self, kind: Kind, name: str) -> Obj | None:
         return self._view.get(kind, name)

@@ -6,13 +6,20 @@ from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from seatrial.model.errors import UsageError
+from seatrial.model.fields import field_reader
 from seatrial.model.objects import Obj, condition_of, dig, is_terminating, unobserved_generation
 
 Subject = TypeVar("Subject")
 
 
 class Verdict(NamedTuple):
-    """Whether a condition holds, and what was seen: "2 of 3 members ready", not just False."""
+    """Whether a condition holds, and what was seen. A wait shows `seen` as its progress and in its error.
+
+    Example::
+
+        def has_three_members(state):
+            return Verdict(len(state.members) == 3, f"it has {len(state.members)} members")
+    """
 
     met: bool
     seen: str = ""
@@ -23,7 +30,20 @@ class Verdict(NamedTuple):
 
 @dataclass(frozen=True)
 class Condition(Generic[Subject]):
-    """`expectation` completes "waiting for Pod/db-0 to ..."."""
+    """A function to wait for, with words for it. `expectation` completes "waiting for Pod/db-0 to ...".
+
+    `check` gets the object, or a database's `State`, and returns a bool or a `Verdict`.
+    If it raises KeyError or IndexError, the condition is not met yet.
+
+    Example::
+
+        scheduled = Condition("have a node", lambda pod: "nodeName" in pod["spec"])
+        cluster.wait("Pod", "db-0", scheduled)
+
+    Raises:
+        UsageError: `check` is not a function of one argument, or returns something that is always true,
+            such as a tuple or a generator.
+    """
 
     expectation: str
     check: Callable[[Subject], "Verdict | bool"]
@@ -44,7 +64,7 @@ class Condition(Generic[Subject]):
 
 
 class ObjectCondition(Condition[Obj]):
-    """It reads one object. A wait on a database gives it the custom resource."""
+    """A condition that reads one object. A wait on a database gives it the custom resource."""
 
 
 def as_condition(check: Callable[[Subject], "Verdict | bool"]) -> Condition[Subject]:
@@ -64,13 +84,13 @@ def _problem_with(check: object) -> str:
         inspect.signature(check).bind(None)
     except TypeError as error:
         return f"{name} cannot be called so: {error}"
-    except ValueError:  # a built-in that does not tell
+    except ValueError:  # some built-in functions have no signature
         pass
     return ""
 
 
 def _always_true(met: object, seen: object) -> str:
-    """Names an answer that Python takes for true whatever it holds, and what to write instead."""
+    """If Python would treat this answer as true whatever it contains, say what to write instead."""
     if isinstance(met, tuple):
         return "a tuple, which is true whatever it holds. Return True, False or Verdict(met, seen)"
     if callable(met):
@@ -85,7 +105,15 @@ def _always_true(met: object, seen: object) -> str:
 
 
 def has_condition(condition_type: str, status: str = "True") -> ObjectCondition:
-    """A status condition, unless it says that it describes an older spec."""
+    """The condition that an entry of `status.conditions` has this status.
+
+    An entry whose `observedGeneration` is older than the object's spec does not count.
+
+    Example::
+
+        cluster.wait("Deployment", "proxy", has_condition("Available"))
+        db.wait(has_condition("Degraded", "False"))
+    """
 
     def check(obj: Obj) -> Verdict:
         found = condition_of(obj, condition_type)
@@ -103,10 +131,23 @@ def has_condition(condition_type: str, status: str = "True") -> ObjectCondition:
 
 
 def has_field(path: str, value: object) -> ObjectCondition:
-    """A value at a dotted path, such as `status.phase`."""
+    """The condition that a field of an object equals `value`. A field that is not set equals None.
+
+    A path is keys with dots between them. Write `[0]` for an item of a list, and `[-1]` for the last one.
+    Put a key that contains a dot in double quotes.
+
+    Example::
+
+        cluster.wait("Pod", "db-0", has_field("status.containerStatuses[0].ready", True))
+        cluster.wait("Pod", "db-0", has_field('metadata.labels."example.com/role"', "primary"))
+
+    Raises:
+        UsageError: the path is malformed.
+    """
+    read = field_reader(path)
 
     def check(obj: Obj) -> Verdict:
-        found = dig(obj, path)
+        found = read(obj)
         return Verdict(found == value, f"{path} is {'not set' if found is None else repr(found)}")
 
     return ObjectCondition(f"have {path} = {value!r}", check)
