@@ -2,10 +2,13 @@
 
 import base64
 import contextlib
+import json
 import os
 import signal
 import subprocess
 import time
+from dataclasses import replace
+from pathlib import Path
 
 import google.auth
 import pytest
@@ -89,17 +92,54 @@ def test_a_cluster_is_labelled_and_goes_with_its_disks_and_no_others(cloud):
     assert_nothing_leaked(cloud)
 
 
-def test_a_disk_without_labels_is_known_by_its_volume(cloud, kube):
+def add_volume(cloud, kube, volume, disk):
+    """Its disk has no labels, so only the cluster's API server can tell whose it is."""
     spec = {"capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"]}
-    for volume, disk in (("pvc-7", "pvc-7"), ("mounted-by-name", "precious")):
-        source = {"csi": {"driver": "pd.csi.storage.gke.io", "volumeHandle": f"projects/p/zones/{A}/disks/{disk}"}}
-        kube.apply(
-            {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": volume}, "spec": spec | source}
-        )
-        cloud.add_disk(f"zones/{A}", disk, {})
+    source = {"csi": {"driver": "pd.csi.storage.gke.io", "volumeHandle": f"projects/p/zones/{A}/disks/{disk}"}}
+    kube.apply({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": volume}, "spec": spec | source})
+    cloud.add_disk(f"zones/{A}", disk, {})
+
+
+def test_a_disk_without_labels_is_known_by_its_volume(cloud, kube):
+    add_volume(cloud, kube, "pvc-7", "pvc-7")
+    add_volume(cloud, kube, "mounted-by-name", "precious")
     with run_on_gke():
         pass
     assert list(cloud.disks) == [(f"zones/{A}", "precious")]
+
+
+@pytest.fixture
+def kept_by_the_first_release(cloud, kube):
+    """Its kubeconfig names an exec plugin that has moved since."""
+    with run_on_gke(keep=True) as provider:
+        provider.record.proved = True
+        provider.record.save()
+    content = json.loads(provider.kubeconfig.read_text())
+    content["users"][0]["user"]["exec"]["args"] = ["-m", "seatrial.providers.gke.token", cloud.url]
+    provider.kubeconfig.write_text(json.dumps(content))
+    add_volume(cloud, kube, "pvc-8", "pvc-8")
+    return provider.record
+
+
+def test_a_cluster_kept_by_the_first_release_is_reused(cloud, kept_by_the_first_release):
+    with run_on_gke() as provider, contextlib.closing(Kube(provider.kubeconfig)) as kube:
+        assert kube.get(kinds.VOLUME, "", "pvc-8")
+        assert provider.kubeconfig.stat().st_mode & 0o777 == 0o600
+    assert list(cloud.clusters) == [(A, kept_by_the_first_release.name)]
+
+
+@pytest.mark.parametrize("command", ["down", "gc"])
+def test_a_cluster_of_the_first_release_goes_with_its_disks(cloud, kept_by_the_first_release, seatrial, command):
+    replace(kept_by_the_first_release, kept=command == "down").save()
+    assert seatrial(command)[0] == 0
+    assert_nothing_leaked(cloud)
+
+
+@pytest.mark.parametrize("damage", [Path.unlink, lambda file: file.write_text("{"), lambda file: file.write_text("[]")])
+def test_a_cluster_is_deleted_without_a_usable_kubeconfig(cloud, damage):
+    with run_on_gke() as provider:
+        damage(provider.kubeconfig)
+    assert_nothing_leaked(cloud)
 
 
 def test_a_stockout_falls_back_to_the_next_zone(cloud):

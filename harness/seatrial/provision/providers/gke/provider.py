@@ -14,7 +14,7 @@ from typing import Any
 
 from google.cloud import container_v1
 
-from seatrial.host.documents import validate
+from seatrial.host.documents import read_mapping, validate
 from seatrial.host.stored import write_atomically
 from seatrial.kube.client import Kube
 from seatrial.model import kinds
@@ -51,6 +51,15 @@ class GkeProvider(Provider):
     @functools.cached_property
     def cloud(self) -> Cloud:
         return Cloud(self._definition.project, self.record.config["endpoint"], self.steps)
+
+    @functools.cached_property
+    def kubeconfig(self) -> Path:
+        """Updates the exec plugin in an existing file, which may name the Python or the module of an older install."""
+        path = super().kubeconfig
+        with contextlib.suppress(UsageError):  # a missing or damaged file must not prevent deletion
+            if (content := read_mapping(path)).get("users") != self._users():
+                write_atomically(path, json.dumps(content | {"users": self._users()}, indent=1), 0o600)
+        return path
 
     def prepare(self) -> None:
         with self.steps.step("Check credentials, APIs, permissions and quota", "phase"):
@@ -183,22 +192,25 @@ class GkeProvider(Provider):
             "server": f"https://{cluster.endpoint}",
             "certificate-authority-data": cluster.master_auth.cluster_ca_certificate,
         }
-        plugin = {
-            "apiVersion": "client.authentication.k8s.io/v1",
-            "interactiveMode": "Never",
-            "command": sys.executable,
-        }
-        arguments = ["-m", token.__name__, *filter(None, [self.record.config["endpoint"]])]
         name = self.record.name
         content = {
             "apiVersion": "v1",
             "kind": "Config",
             "clusters": [{"name": name, "cluster": server}],
-            "users": [{"name": name, "user": {"exec": plugin | {"args": arguments}}}],
+            "users": self._users(),
             "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
             "current-context": name,
         }
         write_atomically(self.kubeconfig, json.dumps(content, indent=1), 0o600)
+
+    def _users(self) -> list[Obj]:
+        plugin = {
+            "apiVersion": "client.authentication.k8s.io/v1",
+            "interactiveMode": "Never",
+            "command": sys.executable,
+            "args": ["-m", token.__name__, *filter(None, [self.record.config["endpoint"]])],
+        }
+        return [{"name": self.record.name, "user": {"exec": plugin}}]
 
     def _disks_of_volumes(self) -> list[str]:
         """Only those that the cluster provisioned: a disk that a test mounted by name is somebody else's."""
