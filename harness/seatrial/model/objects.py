@@ -1,4 +1,4 @@
-"""Kubernetes objects as plain dictionaries, and the few readings of them that every layer needs."""
+"""Kubernetes objects as plain dictionaries, and the functions that every layer uses to read them."""
 
 import re
 from collections.abc import Mapping
@@ -9,7 +9,12 @@ Obj = dict[str, Any]
 
 
 class Kind(NamedTuple):
-    """A type of object, such as `Kind("apps/v1", "StatefulSet")`."""
+    """A type of object: the `apiVersion` and the `kind` of its manifest.
+
+    Example::
+
+        cluster.list(Kind("apps/v1", "StatefulSet"))
+    """
 
     api_version: str
     name: str
@@ -24,7 +29,13 @@ class Kind(NamedTuple):
 
 
 class Ref(NamedTuple):
-    """Names one object. The namespace of a cluster-scoped object is empty."""
+    """The kind, namespace and name of one object. The namespace of a cluster-scoped object is empty.
+
+    Example::
+
+        pod = snapshot.get(Ref("Pod", "shop", "db-0"))
+        assert str(Ref.of(pod)) == "Pod/db-0"
+    """
 
     kind: str
     namespace: str
@@ -77,7 +88,7 @@ def is_true(obj: Obj, condition_type: str) -> bool:
 
 
 def unobserved_generation(obj: Obj) -> str:
-    """Says so if the status describes an older spec; empty if it is current or does not tell."""
+    """A message if the status describes an older spec. Empty if it is current, or has no `observedGeneration`."""
     observed, generation = dig(obj, "status.observedGeneration"), dig(obj, "metadata.generation")
     if isinstance(observed, int) and isinstance(generation, int) and observed < generation:
         return f"its status is about generation {observed}, and the spec is at {generation}"

@@ -1,4 +1,4 @@
-"""Brings a cluster to a planned installation, and proves that the operator works."""
+"""Installs what a plan lists, and checks that the operator works."""
 
 import json
 from collections.abc import Mapping, Sequence

@@ -14,7 +14,17 @@ MAIN_PART = "operator"
 
 @dataclass(frozen=True)
 class Helm:
-    """A chart: its name in `repository`, an `oci://` address, or a local path."""
+    """Install a Helm chart. `chart` is its name in `repository`, an `oci://` address, or a local path.
+
+    Example::
+
+        def install(self):
+            return [Helm("acme", repository="https://charts.example.com", version="1.2.0", values={"debug": True})]
+
+    Raises:
+        UsageError: before the first test, if the chart does not exist locally or does not render.
+        InfrastructureError: before the first test, if it cannot be downloaded.
+    """
 
     chart: str | Path
     repository: str = ""
@@ -26,7 +36,17 @@ class Helm:
 
 @dataclass(frozen=True)
 class Manifests:
-    """Files, folders, URLs or objects, applied server-side."""
+    """Install files, folders, URLs or dicts with server-side apply. Namespaces and CRDs go first.
+
+    Example::
+
+        def install(self):
+            return [Manifests(HERE / "crds", name="crds"), Manifests(HERE / "operator.yaml")]
+
+    Raises:
+        UsageError: before the first test, if a source is missing or does not hold Kubernetes objects.
+        InfrastructureError: before the first test, if a URL cannot be reached.
+    """
 
     sources: str | Path | Sequence[str | Path | Obj]
     name: str = MAIN_PART
@@ -34,13 +54,33 @@ class Manifests:
 
 @dataclass(frozen=True)
 class Kustomize:
+    """Install what `kubectl kustomize` builds from a folder.
+
+    Example::
+
+        def install(self):
+            return [Kustomize(HERE / "config/default")]
+
+    Raises:
+        UsageError: before the first test, if the folder does not build.
+    """
+
     folder: str | Path
     name: str = MAIN_PART
 
 
 @dataclass(frozen=True)
 class Installed:
-    """It is already there, and is left alone."""
+    """Use an operator that is already in the cluster. seatrial neither changes nor removes it.
+
+    Example::
+
+        def install(self):
+            return [Installed()]
+
+    Raises:
+        UsageError: before the first test, if the cluster does not serve the profile's kind.
+    """
 
     name: str = MAIN_PART
 

@@ -78,7 +78,7 @@ class KindProvider(Provider):
         arguments = {"name": name, "config": config, "image": self.record.details["node_image"]}
         try:
             process.run(
-                # Retained, so that a failure leaves its logs. Readiness is proved afterwards.
+                # Keep the nodes after a failure, for their logs. Readiness is checked later.
                 [str(tools.locate(tools.KIND)), "create", "cluster", "--retain", f"--kubeconfig={self.kubeconfig}"]
                 + [f"--{key}={value}" for key, value in arguments.items()],
                 env=self.engine.env
