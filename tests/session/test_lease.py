@@ -79,11 +79,12 @@ def _until_gate_is_held(folder):
     eventually(is_held)
 
 
-def test_only_one_who_has_to_wait_is_told_so(tmp_path):
+@pytest.mark.parametrize("exclusive", [True, False])
+def test_only_one_who_has_to_wait_is_told_so(tmp_path, exclusive):
     told = threading.Event()
 
     def take():
-        with lease(tmp_path, exclusive=True, needs_repair=bool, repair=bool, on_wait=told.set):
+        with lease(tmp_path, exclusive=exclusive, needs_repair=lambda: True, repair=bool, on_wait=told.set):
             pass
 
     take()

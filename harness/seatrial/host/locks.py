@@ -1,4 +1,7 @@
-"""Locks between processes. The kernel frees them when their holder dies, even by SIGKILL."""
+"""Locks between processes. The kernel frees them when their holder dies, even by SIGKILL.
+
+This is flock itself, because the lease needs a shared lock that can become exclusive, and filelock has none.
+"""
 
 import fcntl
 import shutil
@@ -12,13 +15,18 @@ from typing import IO
 def locked(path: Path, *, shared: bool = False, on_wait: Callable[[], None] = lambda: None) -> Iterator[IO[str]]:
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a") as file:
-        mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
-        try:
-            fcntl.flock(file, mode | fcntl.LOCK_NB)
-        except BlockingIOError:
-            on_wait()
-            fcntl.flock(file, mode)
+        lock(file, shared=shared, on_wait=on_wait)
         yield file
+
+
+def lock(file: IO[str], *, shared: bool, on_wait: Callable[[], None]) -> None:
+    """Lock an open file, or change the mode of its lock. `on_wait` is called only if another holder is in the way."""
+    mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
+    try:
+        fcntl.flock(file, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        on_wait()
+        fcntl.flock(file, mode)
 
 
 def filled_once(folder: Path, fill: Callable[[Path], None]) -> Path:

@@ -1,6 +1,7 @@
 """One-shot operations on any object, custom resources included.
 
-pykube's object classes are not used: they lack server-side apply, strict and strategic patches, and deletion by UID.
+pykube only sends the requests. Its object classes lack server-side apply, strict and strategic patches, paged lists
+and deletion by UID. Its discovery is cached for ever, so it misses a CRD that is installed later in the same group.
 """
 
 import json

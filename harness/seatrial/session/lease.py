@@ -1,11 +1,10 @@
-"""Who may disturb the cluster. Ordinary tests share it; a disruptive test, an install or a healing has it alone."""
+"""Who may disturb the cluster. Ordinary tests share it. Disruptive tests, installs and repairs have it alone."""
 
 import contextlib
-import fcntl
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from seatrial.host.locks import locked
+from seatrial.host.locks import lock, locked
 
 
 @contextlib.contextmanager
@@ -17,16 +16,13 @@ def lease(
     repair: Callable[[], None],
     on_wait: Callable[[], None] = lambda: None,
 ) -> Iterator[None]:
-    """Whoever takes the lease repairs first: a dead holder frees its lock, but leaves its fault."""
+    """Take the lease, and repair the cluster if needed: a holder that was killed may have left a fault behind."""
     with contextlib.ExitStack() as held:
-        # One at a time passes the gate, so that a stream of sharers cannot starve one who needs the room alone.
+        # Hold the gate while waiting for the room. Otherwise new shared holders could keep an exclusive one out.
         with locked(folder / "gate.lock", on_wait=on_wait):
             room = held.enter_context(locked(folder / "room.lock", shared=not exclusive, on_wait=on_wait))
             if needs_repair():
-                if not exclusive:
-                    on_wait()
-                fcntl.flock(room, fcntl.LOCK_EX)
+                lock(room, shared=False, on_wait=on_wait)
                 repair()
-                if not exclusive:
-                    fcntl.flock(room, fcntl.LOCK_SH)
+                lock(room, shared=not exclusive, on_wait=on_wait)
         yield
