@@ -7,6 +7,7 @@ import sys
 import pytest
 import yaml
 
+from seatrial.cli.explain.dumps import documents_of
 from seatrial.host import tools
 from seatrial.host.documents import decode, parse_documents, parse_objects, read_mapping
 from seatrial.model.errors import UsageError
@@ -51,7 +52,6 @@ def test_text_stays_text_through_the_post_renderer_of_a_chart():
         ("flaky:\n- test: a\nskips: []\nflaky:\n- test: b\n", r":4: .*'flaky' repeats that of line 1"),
         ("flaky:\n- test: a\n  reason: r\n  test: b\n", r":4: .*'test' repeats that of line 2.*`-`"),
         ('{\n"flaky": [1],\n"flaky": []}', r":3: .*'flaky' repeats that of line 2"),
-        ("size: .inf", r":1: .*put it in quotes"),
         ("name: {{ name }}", r":1: .*a template that was not rendered"),
     ],
 )
@@ -68,6 +68,18 @@ def test_two_objects_joined_without_a_separator_are_refused(read):
         UsageError, match=rf"crds:{first.count(chr(10)) + 3}: .*'metadata' repeats that of line 3.*`---`"
     ):
         read(first + first.replace("widget", "gadget"), "crds")
+
+
+def test_a_manifest_cannot_hold_a_number_that_json_lacks():
+    with pytest.raises(UsageError, match=r":4: .*put it in quotes"):
+        parse_objects(HEAD + "size: .inf", "odd")
+
+
+def test_settings_and_dumps_keep_as_text_what_only_kubectl_takes_for_a_number_or_a_switch(tmp_path):
+    texts = ["n", "Y", "08", "0o17", "1e3", "123456e7", "22:30", "2027-01-31"]
+    (file := tmp_path / "file").write_text(f"odd: [{', '.join(texts)}, 1.0, 017, no, ~]")
+    for content in (read_mapping(file), *documents_of(file.read_text(), "dump")):
+        assert repr(content["odd"]) == repr([*texts, 1.0, 15, False, None])
 
 
 def test_a_chart_may_repeat_a_label_as_helm_allows():

@@ -6,6 +6,7 @@ import sys
 import threading
 
 import pytest
+import yaml
 
 from seatrial.kube import client
 from seatrial.kube.client import Kube
@@ -102,3 +103,11 @@ def test_an_exec_plugin_runs_only_when_its_token_expires(api, tmp_path, expiry, 
 def test_an_unknown_context_lists_the_known_ones(api):
     with pytest.raises(UsageError, match=r"no context 'prod'.*local"):
         Kube(api.kubeconfig, "prod")
+
+
+def test_in_a_kubeconfig_the_last_value_of_a_key_counts_and_a_name_is_text(api):
+    content = json.loads(api.kubeconfig.read_text())
+    first = yaml.safe_dump(content | {"current-context": "gone"}).replace("name: local", "name: n")
+    (appended := api.folder / "appended").write_text(f"{first}current-context: n\n")
+    with contextlib.closing(Kube(appended)) as kube:
+        assert kube.list(kinds.NAMESPACE)

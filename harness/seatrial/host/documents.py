@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import webencodings  # type: ignore[import-untyped]
 import yaml
 
-from seatrial.host.kubernetes_yaml import Loader, load_all
+from seatrial.host.kubernetes_yaml import MANIFEST, RENDERED, SETTINGS, Dialect, Loader, load_all
 from seatrial.model.errors import UsageError
 from seatrial.model.objects import Obj
 
@@ -42,20 +42,17 @@ def read_text(path: Path) -> str:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def parse_documents(text: str, source: object, *, exact: bool = False) -> list[Any]:
-    """Every document that is not empty, from YAML or from one or more JSON values.
-
-    `exact` is for what the user wrote and can mend: there, no repeated key may replace a value.
-    """
+def parse_documents(text: str, source: object, dialect: Dialect = RENDERED) -> list[Any]:
+    """Every document that is not empty, from YAML or from one or more JSON values."""
     text = text.replace("\ufeff", "").rstrip("\x1a")  # joined files carry a byte order mark each
     try:
         if text.lstrip()[:1] in ("{", "["):
             try:
-                return [value for value in _json_values(text, exact) if value is not None]
+                return [value for value in _json_values(text, dialect.unique_levels > 1) if value is not None]
             except ValueError:
                 pass  # YAML's flow style begins the same way
         _check_shape(text, source)
-        return [document for document in load_all(text, exact=exact) if document is not None]
+        return [document for document in load_all(text, dialect) if document is not None]
     except yaml.MarkedYAMLError as error:
         place = f"{source}:{error.problem_mark.line + 1}" if error.problem_mark else source
         hint = _hint(text, error.problem_mark.line) if error.problem_mark else ""
@@ -67,9 +64,9 @@ def parse_documents(text: str, source: object, *, exact: bool = False) -> list[A
 
 
 def parse_objects(text: str, source: object, *, exact: bool = True) -> list[Obj]:
-    """The Kubernetes objects in a manifest, with lists flattened."""
+    """The Kubernetes objects in a manifest, with lists flattened. `exact` is for one that the user can mend."""
     objects: list[Obj] = []
-    for number, document in enumerate(parse_documents(text, source, exact=exact), 1):
+    for number, document in enumerate(parse_documents(text, source, MANIFEST if exact else RENDERED), 1):
         is_list = isinstance(document, dict) and str(document.get("kind")).endswith("List") and "items" in document
         for obj in (document["items"] or []) if is_list else [document]:
             if problem := object_problem(obj):
@@ -88,9 +85,9 @@ def object_problem(obj: object) -> str:
     return f"needs {' and '.join(missing)}, as text" if missing else ""
 
 
-def read_mapping(path: Path) -> Obj:
+def read_mapping(path: Path, dialect: Dialect = SETTINGS) -> Obj:
     """A file of one YAML mapping; an empty file gives an empty one."""
-    documents = parse_documents(read_text(path), path, exact=True) or [{}]
+    documents = parse_documents(read_text(path), path, dialect) or [{}]
     if len(documents) > 1 or not isinstance(documents[0], dict):
         raise UsageError(f"{path} must hold one YAML mapping (key: value).")
     return documents[0]
@@ -127,8 +124,8 @@ def _unique(pairs: list[tuple[str, Any]]) -> Obj:
     return content
 
 
-def _json_values(text: str, exact: bool) -> Iterator[Any]:
-    decoder, position = json.JSONDecoder(object_pairs_hook=_unique if exact else None), 0
+def _json_values(text: str, unique: bool) -> Iterator[Any]:
+    decoder, position = json.JSONDecoder(object_pairs_hook=_unique if unique else None), 0
     while True:
         while position < len(text) and text[position].isspace():
             position += 1

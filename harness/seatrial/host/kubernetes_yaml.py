@@ -1,11 +1,15 @@
-"""YAML as kubectl and Helm read it, which is neither version 1.1 nor 1.2: `22:30` is text, `y` true, `1e3` a number."""
+"""YAML in the dialects of the files that we read.
+
+That of kubectl and Helm is neither version 1.1 nor 1.2: `22:30` is text, `y` true, `1e3` a number.
+"""
 
 import base64
+import functools
 import json
 import math
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -22,6 +26,22 @@ _FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:e[-+]?[0-9]+)?", r
 _NOT_IN_JSON = re.compile(r"[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)")
 
 
+class Dialect(NamedTuple):
+    like_kubectl: bool
+    """If not, `n`, `08` and `1e3` are text too, as a name or a token may be."""
+    unique_levels: float
+    """In this many levels from a document's top, a key may not come again with another value."""
+
+
+MANIFEST = Dialect(like_kubectl=True, unique_levels=math.inf)
+RENDERED = Dialect(like_kubectl=True, unique_levels=1)
+"""What a chart or a download holds, and the user cannot mend."""
+SETTINGS = Dialect(like_kubectl=False, unique_levels=math.inf)
+DUMP = Dialect(like_kubectl=False, unique_levels=1)
+KUBECONFIG = Dialect(like_kubectl=False, unique_levels=0)
+"""Scripts append to it, and kubectl takes a key's last value."""
+
+
 class Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
     def resolve(self, kind: type, value: str, implicit: tuple[bool, bool]) -> str:
         return _UNQUOTED if kind is yaml.ScalarNode and implicit[0] else ""
@@ -35,37 +55,37 @@ class _Dumper(yaml.SafeDumper):
 _Dumper.add_representer(str, _Dumper.represent_text)
 
 
-def load_all(text: str, *, exact: bool) -> Iterator[Any]:
-    """A key that comes again with another value is an error: anywhere if `exact`, or else at a document's top."""
-    for node in yaml.compose_all(text, Loader):
-        yield _mapping(node, exact, unique=True) if isinstance(node, yaml.MappingNode) else _value(node, exact)
+def load_all(text: str, dialect: Dialect) -> Iterator[Any]:
+    return (_value(node, dialect, 0) for node in yaml.compose_all(text, Loader))
 
 
 def dump_all(documents: Iterable[Any]) -> str:
     return yaml.dump_all(documents, Dumper=_Dumper)
 
 
-def _value(node: yaml.Node, exact: bool) -> Any:
+def _value(node: yaml.Node, dialect: Dialect, level: int) -> Any:
     if isinstance(node, yaml.MappingNode):
-        return _mapping(node, exact, unique=exact)
+        return _mapping(node, dialect, level + 1)
     if isinstance(node, yaml.SequenceNode):
-        return [_value(item, exact) for item in node.value]
+        return [_value(item, dialect, level + 1) for item in node.value]
     if node.tag == "tag:yaml.org,2002:binary":
         return base64.b64decode(node.value).decode(errors="replace")
     if node.tag not in _TYPED:
         return node.value
-    if exact and _NOT_IN_JSON.fullmatch(node.value):
+    if dialect == MANIFEST and _NOT_IN_JSON.fullmatch(node.value):
         raise _mistake(node, f"Kubernetes has no number {node.value}; put it in quotes")
-    return _scalar(node.value)
+    value = _scalar(node.value)
+    return value if dialect.like_kubectl or isinstance(value, str) else _standard_scalar(node.value)
 
 
-def _mapping(node: yaml.MappingNode, exact: bool, *, unique: bool) -> dict[str, Any]:
+def _mapping(node: yaml.MappingNode, dialect: Dialect, level: int) -> dict[str, Any]:
     content: dict[str, Any] = {}
     first: dict[str, yaml.Node] = {}
+    unique = level <= dialect.unique_levels
     for key_node, value_node in node.value:
         if not isinstance(key_node, yaml.ScalarNode):
             raise _mistake(key_node, "a key must be text; is this a template that was not rendered")
-        key, value = _value(key_node, exact), _value(value_node, exact)
+        key, value = _value(key_node, dialect, level), _value(value_node, dialect, level)
         if key == "<<" and key_node.tag == _UNQUOTED:
             for merged in reversed(value) if isinstance(value, list) else [value]:
                 if not isinstance(merged, dict):
@@ -94,6 +114,11 @@ def _scalar(text: str) -> Any:
     if _FLOAT.fullmatch(digits) and math.isfinite(number := float(digits)):
         return int(number) if number.is_integer() and abs(number) < 2**63 else number
     return text
+
+
+@functools.lru_cache(1024)
+def _standard_scalar(text: str) -> Any:
+    return yaml.safe_load(text)
 
 
 def _mistake(node: yaml.Node, problem: str) -> yaml.MarkedYAMLError:

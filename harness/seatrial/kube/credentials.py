@@ -10,12 +10,13 @@ import requests
 from kubernetes import client, config
 
 from seatrial.host.documents import read_mapping
+from seatrial.host.kubernetes_yaml import KUBECONFIG
 from seatrial.model.errors import UsageError
 
 
 def load_configuration(kubeconfig: Path, context: str) -> Any:
     """Never the ambient context, and never a write to the file."""
-    content = read_mapping(kubeconfig)
+    content = read_mapping(kubeconfig, KUBECONFIG)
     contexts = [str(entry.get("name")) for entry in content.get("contexts") or [] if isinstance(entry, dict)]
     wanted = context or content.get("current-context")
     if wanted not in contexts:

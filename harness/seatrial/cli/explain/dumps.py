@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple
 
 from seatrial.host.documents import MAX_NESTING, decode, parse_documents
+from seatrial.host.kubernetes_yaml import DUMP
 from seatrial.model.errors import UsageError
 from seatrial.observe.record.playback import is_part_of_recording
 
@@ -36,7 +37,7 @@ class File(NamedTuple):
 
 
 def documents_of(text: str, source: str) -> list[Any]:
-    level = documents = parse_documents(text, source)
+    level = documents = parse_documents(text, source, DUMP)
     for _ in range(MAX_NESTING):
         nodes = (node for node in level if isinstance(node, dict | list))
         if not (level := [value for node in nodes for value in (node.values() if isinstance(node, dict) else node)]):
