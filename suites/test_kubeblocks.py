@@ -4,7 +4,7 @@ import contextlib
 
 import pytest
 
-from seatrial import KubeBlocks, Lifecycle, WaitTimeout
+from seatrial import KubeBlocks, Resilience, WaitTimeout
 
 
 @contextlib.contextmanager
@@ -19,7 +19,7 @@ def force_is_not_enough():
     pytest.fail("This KubeBlocks does update the stuck pod, so the test need no longer expect a failure.")
 
 
-class TestKubeBlocks(Lifecycle):
+class TestKubeBlocks(Resilience):
     profile = KubeBlocks()
 
     @pytest.mark.essential
@@ -37,5 +37,5 @@ class TestKubeBlocks(Lifecycle):
 class TestKubeBlocksWithTheStuckPodDeleted:
     profile = KubeBlocks(delete_stuck_pod=True)
 
-    test_force_upgrade = Lifecycle.test_force_upgrade
-    test_bad_spec_rolled_back = Lifecycle.test_bad_spec_rolled_back
+    test_force_upgrade = Resilience.test_force_upgrade
+    test_bad_spec_rolled_back = Resilience.test_bad_spec_rolled_back
