@@ -15,9 +15,12 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+import seatrial as exports
+from seatrial.cli.explain import dumps
 from seatrial.cli.explain.explanation import explain_paths
+from seatrial.cli.explain.known_rules import KNOWN_RULES
 from seatrial.model.errors import UsageError
-from seatrial.observe.record import dumps
+from seatrial.operators import SHIPPED
 from tests.support import cases
 
 
@@ -29,6 +32,18 @@ def findings(seatrial):
         return json.loads(output)["findings"]
 
     return run
+
+
+def test_files_are_explained_without_importing_a_client():
+    program = "import sys; from seatrial.cli import main; main(sys.argv[1:]); print(*sys.modules)"
+    command = [sys.executable, "-c", program, "explain", cases.dump_of("out-of-memory")]
+    said = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert "OOMKilled" in said
+    assert not {"kubernetes", "pykube", "docker", "pytest"} & set(said.splitlines()[-1].split())
+
+
+def test_the_rules_of_every_shipped_profile_apply():
+    assert set(KNOWN_RULES) == {rule for name in SHIPPED.values() for rule in getattr(exports, name).rules}
 
 
 def unpacked(name, folder):

@@ -77,14 +77,14 @@ def _parser() -> argparse.ArgumentParser:
     add("--dry-run", action="store_true", help="only list it")
 
     add = command("explain", "explain.command:explain", "say why something is stuck", "profile")
-    add("paths", nargs="*", metavar="PATH", help="a recording, a cluster-info dump, `kubectl get` output, a log, or -")
+    add("paths", nargs="*", metavar="PATH", help="a recording, a dump, pasted text, a log, an archive of them, or -")
     add("-n", "--namespace", action="append", help="read this live namespace; repeat it for the operator's")
     add("--kubeconfig", help="of the live cluster (default: the kept cluster's)")
     add("--context", help="of the live cluster")
     add("--json", action="store_true", help="print the findings as JSON")
 
     add = command("flakes", "triage:flakes", "tell new, flaky, broken and fixed tests apart")
-    add("runs", nargs="*", type=Path, metavar="RUN", help="a folder of Allure results")
+    add("runs", nargs="*", type=Path, metavar="RUN", help="a folder of Allure results, or JUnit XML")
     add("--history", type=Path, metavar="FILE", help="add the runs to this file, and judge all that it holds")
     add("--json", dest="format", action="store_const", const="json", help="print JSON")
     add("--markdown", dest="format", action="store_const", const="markdown", help="print Markdown, for a job summary")

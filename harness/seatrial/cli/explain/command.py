@@ -3,21 +3,14 @@
 import argparse
 import contextlib
 import json
-import os
 import sys
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from seatrial.api.configure import load_profile
 from seatrial.cli.explain.explanation import Explanation, explain_paths, explain_snapshot
-from seatrial.cli.explain.live import read_live
 from seatrial.diagnose.findings import Finding, Rule
 from seatrial.diagnose.screen import event_lines, finding_lines, printable
-from seatrial.kube.client import Kube
 from seatrial.model.errors import InfrastructureError, UsageError
-from seatrial.model.settings import Settings
-from seatrial.provision.providers.existing import ExistingProvider
-from seatrial.provision.providers.records import ClusterRecord
 
 _NAMED = 8
 
@@ -67,19 +60,10 @@ def _lines(result: Explanation) -> Iterator[str]:
 
 
 def _live(options: argparse.Namespace, rules: Sequence[Rule]) -> Explanation:
-    kept = [record for record in ClusterRecord.all() if record.kept and record.proved]
-    if options.kubeconfig or options.context:
-        settings = Settings(kubeconfig=options.kubeconfig or "", context=options.context or "")
-        config = ExistingProvider.configure(settings, {}, Path())
-        kube = Kube(Path(config["kubeconfig"]), config["context"])
-    elif len(kept) == 1:
-        kube = Kube(kept[0].folder / "kubeconfig")
-    elif os.environ.get("KUBECONFIG") and not kept:  # only read, and the user has pointed at it
-        kube = Kube(Path(os.environ["KUBECONFIG"].split(os.pathsep)[0]))
-    else:
-        raise UsageError("Say which cluster to read: pass --kubeconfig or --context.")
-    with contextlib.closing(kube):
-        snapshot, unread = read_live(kube, options.namespace)
+    from seatrial.cli.explain import live  # the clients are slow to import, and files need none
+
+    with contextlib.closing(live.connect(options.kubeconfig or "", options.context or "")) as kube:
+        snapshot, unread = live.read_live(kube, options.namespace)
     return explain_snapshot(snapshot, None, rules, passed_over=unread)
 
 

@@ -3,9 +3,7 @@
 from seatrial.diagnose.findings import Rule
 from seatrial.operators.cnpg import CloudNativePG
 from seatrial.operators.kubeblocks import KubeBlocks
-from seatrial.operators.sample.profile import Sample
+from seatrial.operators.sample.rules import refuses_to_roll  # its profile would import Docker's client
 from seatrial.operators.tidb.profile import TiDB
 
-KNOWN_RULES: tuple[Rule, ...] = tuple(
-    rule for known in (Sample, TiDB, KubeBlocks, CloudNativePG) for rule in known.rules
-)
+KNOWN_RULES: tuple[Rule, ...] = (refuses_to_roll, *TiDB.rules, *KubeBlocks.rules, *CloudNativePG.rules)

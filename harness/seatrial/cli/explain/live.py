@@ -1,10 +1,12 @@
 """A snapshot of a live namespace, read once."""
 
 import contextlib
+import os
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from seatrial.kube.client import Kube
 from seatrial.model import kinds
@@ -12,9 +14,24 @@ from seatrial.model.errors import ApiError, UsageError
 from seatrial.model.events import Event
 from seatrial.model.objects import Kind, Obj, dig, name_of, namespace_of
 from seatrial.model.pods import statuses_of
+from seatrial.model.settings import Settings
 from seatrial.model.snapshot import LogLine, LogSource, Snapshot
-from seatrial.observe.record.logs import TAIL_LINES, parse_line
+from seatrial.observe.record.lines import TAIL_LINES, parse_line
 from seatrial.observe.record.recorder import CLUSTER_KINDS
+from seatrial.provision.providers.existing import ExistingProvider
+from seatrial.provision.providers.records import ClusterRecord
+
+
+def connect(kubeconfig: str, context: str) -> Kube:
+    if kubeconfig or context:
+        config = ExistingProvider.configure(Settings(kubeconfig=kubeconfig, context=context), {}, Path())
+        return Kube(Path(config["kubeconfig"]), config["context"])
+    kept = [record for record in ClusterRecord.all() if record.kept and record.proved]
+    if len(kept) == 1:
+        return Kube(kept[0].folder / "kubeconfig")
+    if os.environ.get("KUBECONFIG") and not kept:  # only read, and the user has pointed at it
+        return Kube(Path(os.environ["KUBECONFIG"].split(os.pathsep)[0]))
+    raise UsageError("Say which cluster to read: pass --kubeconfig or --context.")
 
 
 def read_live(kube: Kube, namespaces: Sequence[str]) -> tuple[Snapshot, list[str]]:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from seatrial.host.stored import store
 from seatrial.model.objects import Obj, Ref, format_time
 from seatrial.model.snapshot import LogSource
-from seatrial.observe.record.logs import shortened
+from seatrial.observe.record.lines import shortened
 from seatrial.observe.record.redaction import Redactor
 from seatrial.observe.record.segments import CARRIED, SEGMENT_BYTES, SegmentWriter
 

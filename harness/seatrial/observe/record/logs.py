@@ -12,22 +12,12 @@ from seatrial.model.errors import ApiError
 from seatrial.model.objects import Obj, dig, name_of, namespace_of, parse_time, uid_of
 from seatrial.model.pods import statuses_of
 from seatrial.model.snapshot import LogLine, LogSource
+from seatrial.observe.record.lines import TAIL_LINES, parse_line, shortened
 
-TAIL_LINES = 400
 MOST_STREAMS = 200
 LONGEST_LINE = 4000
 _LINES_FROM_BEFORE = 50
 _SILENCE = 600
-
-
-def parse_line(stamped: str) -> LogLine:
-    stamp, _, text = stamped.partition(" ")
-    return LogLine(parse_time(stamp), text)
-
-
-def shortened(line: str, width: int) -> str:
-    """The dots let the redactor find a secret that is cut in two."""
-    return line if len(line) <= width else f"{line[: width - 3]}..."
 
 
 class LogFollower:

@@ -11,7 +11,7 @@ from seatrial.model.events import Event
 from seatrial.model.objects import Obj, Ref, dig, format_time, parse_time
 from seatrial.model.snapshot import LogSource, Snapshot
 from seatrial.observe.record import files
-from seatrial.observe.record.logs import TAIL_LINES, parse_line
+from seatrial.observe.record.lines import TAIL_LINES, parse_line
 from seatrial.observe.record.segments import read_segments
 
 _SEGMENTED = (files.STEPS, files.OBJECTS, files.EVENTS, files.LOGS)
