@@ -59,7 +59,7 @@ async def _install(specs: list[str], platform: str, folder: str, runs_at: str | 
 
 
 if __name__ == "__main__":
-    # A process of its own that skips interpreter shutdown, which rattler's threads can abort.
+    # rattler's threads can crash Python while it shuts down. So this is a separate process, which ends with os._exit.
     import asyncio
 
     try:

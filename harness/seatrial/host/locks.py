@@ -1,6 +1,6 @@
 """Locks between processes. The kernel frees them when their holder dies, even by SIGKILL.
 
-This is flock itself, because the lease needs a shared lock that can become exclusive, and filelock has none.
+They use flock directly, because the lease needs a shared lock that can become exclusive. filelock has no such lock.
 """
 
 import fcntl

@@ -1,4 +1,4 @@
-"""Turns the values of options into settings. It is apart from `Settings`, which every pytest run imports."""
+"""Turns option values into settings. Every pytest run imports `Settings`, so pydantic is kept out of that module."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -16,7 +16,7 @@ def parse_settings(given: Mapping[str, Any]) -> Settings:
             {k: v for k, v in given.items() if v not in (None, "", [])}
         )
     except pydantic.ValidationError as error:
-        problem = error.errors()[0]  # about a number: the other options arrive with their type
+        problem = error.errors()[0]  # only a number can be wrong: the other options already have their type
         raise UsageError(
             f"{flag_of(str(problem['loc'][0]))} takes a number above 0, not {problem['input']!r}."
         ) from None

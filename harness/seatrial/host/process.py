@@ -35,7 +35,7 @@ def run(
 ) -> str:
     """Return standard output. `on_progress` gets each line of standard error as it appears."""
     try:
-        # Its own session: Ctrl-C reaches us alone, and we end its children along with it.
+        # In a session of its own, the program does not get our Ctrl-C, and we can end it together with its children.
         process = subprocess.Popen(
             command,
             stdin=stdin or subprocess.DEVNULL,
@@ -90,7 +90,7 @@ def _end(process: "subprocess.Popen[str]") -> None:
 
 
 class ProcessId(NamedTuple):
-    """A process, told from a later one with the same number by when it started."""
+    """Identifies a process. The start time tells it from a later process with the same pid."""
 
     pid: int
     started: float
@@ -109,5 +109,5 @@ class ProcessId(NamedTuple):
 
 
 def _started(process: psutil.Process) -> float:
-    # Since boot, so that setting the clock does not make a live process look like another.
+    # Count from boot, so that a change of the clock does not make a live process look like a different one.
     return process.create_time() - psutil.boot_time()

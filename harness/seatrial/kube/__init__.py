@@ -1,1 +1,1 @@
-"""Talking to the API server: one-shot operations, streams, and a watched copy of its objects."""
+"""The client of the API server: credentials, single requests and streams."""

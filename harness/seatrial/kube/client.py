@@ -22,7 +22,7 @@ from seatrial.model.objects import Kind, Obj, dig, format_labels, name_of, names
 
 _PAGE_SIZE = 500
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
-# The server's messages for a malformed object. Its status code is the same as for a failing server or a broken rule.
+# Only the message tells a malformed object from a server error or a failed validation: the status codes are the same.
 # Each pattern leaves out the server's copy of the object, which may be a Secret.
 _MALFORMED = re.compile(
     r"failed to create typed patch object \([^)]*\): (?:errors:\s*)?(.*)"
@@ -76,7 +76,7 @@ def _retrying(patience: float) -> tenacity.Retrying:
 
 
 class Kube:
-    """Every call has a timeout, and raises ApiError whatever library failed beneath it."""
+    """A client for one cluster. Every request has a timeout, and raises ApiError if it fails."""
 
     def __init__(self, kubeconfig: Path, context: str = "", *, patience: float = 30) -> None:
         self.kubeconfig, self.context = kubeconfig, context
@@ -126,7 +126,7 @@ class Kube:
         return [item for items, _ in self.pages(kind, namespace, labels) for item in items]
 
     def apply(self, obj: Obj, namespace: str = "", *, dry_run: bool = False) -> Obj:
-        """Server-side, since large CRDs do not fit in a last-applied annotation."""
+        """Apply on the server, because a large CRD does not fit in the annotation that client-side apply needs."""
         path = self.path(Kind.of(obj), namespace_of(obj) or namespace, name_of(obj))
         params = {"fieldManager": "seatrial", "force": "true"} | ({"dryRun": "All"} if dry_run else {})
         return self._json("PATCH", path, obj, "application/apply-patch+yaml", params=params)
@@ -137,7 +137,7 @@ class Kube:
         return self._json("PATCH", self.path(kind, namespace, name), patch, content_type, params=strict)
 
     def delete(self, kind: Kind, namespace: str, name: str, *, grace: int | None = None, uid: str = "") -> str:
-        """Returns the UID of what it deleted, if anything. With `uid`, a repeated request cannot hit a successor."""
+        """Return the UID of the deleted object, if any. With `uid`, a newer object of the same name is left alone."""
         options: Obj = {"propagationPolicy": "Background", "gracePeriodSeconds": grace}
         if uid:
             options["preconditions"] = {"uid": uid}

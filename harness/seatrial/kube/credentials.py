@@ -1,4 +1,4 @@
-"""One set of credentials, from the official loader, for both client libraries."""
+"""Loads a kubeconfig with the official client, and shares the credentials with pykube."""
 
 import ipaddress
 from pathlib import Path
@@ -15,7 +15,7 @@ from seatrial.model.errors import UsageError
 
 
 def load_configuration(kubeconfig: Path, context: str) -> Any:
-    """Never the ambient context, and never a write to the file."""
+    """Load a context of this file, by default its current one. It reads no other kubeconfig, and writes none."""
     content = read_mapping(kubeconfig, KUBECONFIG)
     contexts = [str(entry.get("name")) for entry in content.get("contexts") or [] if isinstance(entry, dict)]
     wanted = context or content.get("current-context")

@@ -26,7 +26,7 @@ class Silence(ApiError):
 
 
 class Stream:
-    """Lines from one request at a time. Another thread can cut it off, or close it for good."""
+    """Reads lines from one request at a time. Another thread can interrupt the request, or close the stream."""
 
     def __init__(self, kube: Kube) -> None:
         self._configuration = kube.configuration

@@ -1,1 +1,1 @@
-"""Data, protocols and errors that every layer shares. Standard library only."""
+"""Data, protocols and errors that every layer shares. Nothing here does any I/O."""

@@ -1,4 +1,4 @@
-"""The result of a check. Every one is shown, so that silence never means passed."""
+"""The result of a check. Every result is shown, even that a check did not apply."""
 
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
@@ -12,13 +12,13 @@ Status = Literal["passed", "failed", "allowed", "not checked"]
 
 @dataclass(frozen=True)
 class Check:
-    """`allowed` is a finding that the profile's promises do not forbid."""
+    """The status `allowed` means that the check found something, but the profile's promises do not forbid it."""
 
     status: Status
     text: str
     details: tuple[str, ...] = ()
     when: Window | None = None
-    """Of a finding, for the timeline."""
+    """When the finding happened. The timeline shows it."""
     error: type[OperatorFailure] = BrokenPromise
 
     def unless(self, promise: str, *, is_made: bool) -> "Check":
@@ -33,12 +33,12 @@ class Check:
         return self.error("\n  ".join([self.text, *self.details]))
 
     def announce(self, steps: Steps, *, summary: bool = True) -> None:
-        """To the terminal's summary, JUnit, Allure and the timeline."""
+        """Report the result to the terminal's summary, JUnit, Allure and the timeline."""
         text = "; ".join([self.text, *self.details])
         steps.note(f"{self.status}: {text}", summary=summary, check=self.status, when=self.when)
 
 
 def split_status(line: str) -> tuple[str, str]:
-    """Undoes `announce`. A line that is no check has an empty status."""
+    """Split a line from `announce` into its status and its text. Any other line gets an empty status."""
     status, _, text = line.partition(": ")
     return (status, text) if status in get_args(Status) else ("", line)

@@ -1,8 +1,8 @@
-"""Whose fault a failure is: the operator's are assertions, everything else is an error."""
+"""The errors. A failure of the operator is an AssertionError, so that reports tell it from every other failure."""
 
 
 class SeatrialError(Exception):
-    """A failure whose message says everything, so it is shown without a traceback."""
+    """A failure with a complete message. It is shown without a traceback."""
 
     cause = "harness"
     """A stable id that reports group failures by."""
@@ -23,7 +23,7 @@ class InfrastructureError(SeatrialError):
 
 
 class Inconclusive(SeatrialError):
-    """The test proved nothing: a fault did not bite, or no write was acknowledged."""
+    """The test could not check anything: a fault had no effect, or no write was acknowledged."""
 
     cause = "inconclusive"
 
@@ -33,13 +33,25 @@ class Unsupported(SeatrialError):
 
 
 class OperatorFailure(SeatrialError, AssertionError):
-    """The operator or its database misbehaved."""
+    """The operator or its database misbehaved. `cause` is the id of the most likely reason.
+
+    Example::
+
+        with pytest.raises(OperatorFailure):
+            db.holds(ready, seconds=30)
+    """
 
     cause = "operator"
 
 
 class WaitTimeout(OperatorFailure):
-    """A wait gave up, at its timeout or once it was hopeless."""
+    """A wait reached its timeout, or stopped early because it found a problem that will not go away.
+
+    Example::
+
+        with pytest.raises(WaitTimeout, match="status.phase is 'Pending'"):
+            cluster.wait("Pod", "too-large", has_field("status.phase", "Running"), timeout=10)
+    """
 
     cause = "timeout"
 
@@ -72,7 +84,7 @@ class ApiError(InfrastructureError):
 
 
 class Refused(ApiError):
-    """The API server works, and will not take what the test sent."""
+    """The API server works, but it rejected what the test sent."""
 
     cause = "usage"
 

@@ -1,4 +1,4 @@
-"""One reading of events, whichever API or emitter they came from."""
+"""Events in one form, whichever API version or component they came from."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from seatrial.model.objects import Obj, Ref, dig, namespace_of, parse_time
 class Event(NamedTuple):
     about: Ref
     uid: str
-    """Of the object that the event is about; it tells a pod from its predecessor of the same name."""
+    """The UID of the object that the event is about. It tells a pod from an earlier one with the same name."""
     field: str
     warning: bool
     reason: str

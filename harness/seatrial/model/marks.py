@@ -1,4 +1,4 @@
-"""The labels and names that mark what is ours in a cluster."""
+"""The labels and names that mark seatrial's own objects in a cluster."""
 
 import re
 import secrets

@@ -1,4 +1,4 @@
-"""Readings of pods, workloads and endpoints."""
+"""Functions that read the state of pods, workloads and endpoints."""
 
 from collections.abc import Iterable
 

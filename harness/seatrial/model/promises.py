@@ -1,11 +1,19 @@
-"""What operators may rightly differ in."""
+"""The guarantees that differ from one correct operator to another."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True, kw_only=True)
 class Promises:
-    """What the scenarios and the checks hold the operator to. Times are seconds, multiplied by the timeout scale."""
+    """What an operator guarantees. A test fails if the operator breaks one of these promises.
+
+    Times are in seconds, and are multiplied by `--seatrial-timeout-scale`.
+
+    Example::
+
+        class Acme(Profile):
+            promises = Promises(durable=False, upgrade_pause=120)
+    """
 
     durable: bool = True
     """No acknowledged write is lost. If False, a loss near a fault is reported and does not fail."""
@@ -20,13 +28,13 @@ class Promises:
     fresh_reads: bool = True
     """A read from the primary holds every write that was acknowledged before it began."""
     reads_survive_failover: bool = False
-    """Those two hold through a failover too: it takes back nothing that was seen, and ends the old primary's reads."""
+    """`stable_reads` and `fresh_reads` also hold during a failover."""
     members_agree_within: float | None = 60
     """How long after the last write every member holds the same rows. None: they may differ."""
     single_writer: bool = True
     """Only one member takes writes at a time."""
     operator_stays_up: bool = True
-    """The operator does not crash, unless the test or an API outage makes it."""
+    """The operator does not crash, unless the test kills it or the API server is away."""
     failover: bool = True
     """While the primary's node is down, another member takes writes."""
     partition_failover: bool = False
@@ -40,5 +48,6 @@ class Promises:
     rollback_needs_force: bool = False
     """Going back from a bad spec needs forcing too."""
     operator_upgrade_restarts_members: bool = False
+    """A new release of the operator may restart the members."""
     keeps_volumes: bool = False
     """Deleting the resource leaves its volume claims."""

@@ -23,6 +23,18 @@ class LogLine(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Snapshot:
+    """The objects, events and logs of a cluster at one moment. A diagnosis rule gets one, and reads nothing else.
+
+    It may be incomplete, as when it comes from a dump. Use `lacks` to ask whether an object really does not exist.
+
+    Example::
+
+        def lacks_licence(snapshot):
+            for db in snapshot.all("AcmeDB"):
+                if snapshot.lacks(Ref("Secret", db["metadata"]["namespace"], "licence")):
+                    yield Finding(cause="acme.unlicensed", object=Ref.of(db), summary="it has no licence")
+    """
+
     now: float
     now_is_exact: bool = True
     """False for a dump that does not say when it was taken: `now` is then only the latest time in it."""
@@ -30,7 +42,7 @@ class Snapshot:
     events: list[Event] = field(default_factory=list)
     logs: dict[LogSource, list[LogLine]] = field(default_factory=dict)
     complete: frozenset[tuple[str, str]] = frozenset()
-    """The (kind, namespace) pairs that were listed in full. Of any other, an absent object is unknown."""
+    """The (kind, namespace) pairs that were listed in full. For any other pair, objects may be missing."""
     operator_namespace: str = ""
     api_error: str = ""
     api_down_since: float = 0.0
@@ -38,12 +50,15 @@ class Snapshot:
     """Titles of the faults that the test had injected and not yet healed."""
 
     def all(self, kind: str, namespace: str | None = None) -> list[Obj]:
+        """The objects of a kind, such as `Pod`, in one namespace or in all."""
         return self._by_kind.get((kind, namespace), [])
 
     def get(self, ref: Ref) -> Obj | None:
+        """The object, or None if the snapshot does not have it."""
         return self._by_ref.get(ref) or self._by_ref.get(ref._replace(namespace=""))
 
     def knows(self, kind: str, namespace: str = "") -> bool:
+        """Whether the snapshot has every object of this kind in the namespace."""
         return (kind, namespace) in self.complete
 
     def lacks(self, ref: Ref) -> bool:
@@ -51,7 +66,7 @@ class Snapshot:
         return self.knows(ref.kind, ref.namespace) and self.get(ref) is None
 
     def events_about(self, obj: Obj, *reasons: str) -> list[Event]:
-        """Newest first, and never those of an earlier object of the same name."""
+        """The object's events, newest first. Those of an earlier object with the same name are left out."""
         uid = uid_of(obj)
         return [
             event
@@ -60,6 +75,7 @@ class Snapshot:
         ]
 
     def age(self, obj: Obj) -> float:
+        """Seconds since the object was created."""
         return self.since(dig(obj, "metadata.creationTimestamp"))
 
     def since(self, timestamp: object) -> float:
@@ -67,10 +83,11 @@ class Snapshot:
         return 0.0 if moment is None else max(self.now - moment, 0.0)
 
     def has_lasted(self, timestamp: object, seconds: float) -> bool:
-        """A stuck cluster is silent, so where the time of a dump is unknown, what it shows counts as lasting."""
+        """Always true for a dump of unknown time: a stuck cluster stops changing, so the dump may be much later."""
         return not self.now_is_exact or self.since(timestamp) >= seconds
 
     def is_older(self, obj: Obj, seconds: float) -> bool:
+        """Whether the object has existed for this long. Always true for a dump that does not say when it was taken."""
         return self.has_lasted(dig(obj, "metadata.creationTimestamp"), seconds)
 
     @functools.cached_property

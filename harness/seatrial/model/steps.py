@@ -18,7 +18,7 @@ class Step:
 
 
 class Listener:
-    """Override what you care about."""
+    """Receives steps and notes. Each method does nothing unless a subclass overrides it."""
 
     def started(self, step: Step) -> None: ...
 

@@ -48,7 +48,7 @@ def docker_errors(doing: str) -> Iterator[None]:
 
 class Engine:
     def __init__(self, address: Mapping[str, str], *, isolated: bool = False, cli_folder: Path | None = None) -> None:
-        """`isolated` says that the engine has no way out, so there is no point in asking a registry."""
+        """An `isolated` engine has no network access, so it is never asked to reach a registry."""
         self.address = dict(address)
         self.isolated = isolated
         self.env = {"DOCKER_HOST": "", "DOCKER_CONTEXT": "" if address else "default", **address}
@@ -66,7 +66,7 @@ class Engine:
         return f"context {context}" if context else self.address.get("DOCKER_HOST", "its default socket")
 
     def cli(self, *arguments: str | Path, timeout: float = 600, stdin: IO[bytes] | None = None) -> str:
-        """For archives, which the command streams far faster than the library does."""
+        """Run the docker command. It streams archives much faster than the library does."""
         return process.run(["docker", *arguments], env=self.env, timeout=timeout, stdin=stdin)
 
     def find(self, reference: str) -> LocalImage | None:
@@ -112,7 +112,7 @@ class Engine:
 
     @contextlib.contextmanager
     def tagged(self, images: Mapping[str, LocalImage]) -> Iterator[None]:
-        """Give images other names for a moment, leaving the user's list as it was."""
+        """Tag images only during the block, so that the user's list of images does not change."""
         added = [name for name in images if not self.find(name)]
         try:
             for name in added:

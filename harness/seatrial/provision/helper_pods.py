@@ -12,7 +12,7 @@ from seatrial.observe.wait.view import View
 from seatrial.provision.access import Access
 
 ON_CONTROL_PLANE = {"matchExpressions": [{"key": CONTROL_PLANE, "operator": "Exists"}]}
-# A helper stays through the faults around it, but is not sent to a node that is already broken.
+# A helper pod is not evicted when its node fails, but it is not scheduled on a node that has already failed.
 TOLERATIONS = [
     {"key": CONTROL_PLANE, "operator": "Exists"},
     {"operator": "Exists", "effect": "NoExecute"},
@@ -57,7 +57,7 @@ def ensure_system_namespace(access: Access) -> None:
     access.kube.apply(
         {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": SYSTEM_NAMESPACE, "labels": labels}}
     )
-    # The controller manager makes this one too, but a moment after a pod might need it.
+    # The controller manager creates this too, but sometimes too late for the first pod.
     access.kube.apply(helper_object("ServiceAccount", "default", SYSTEM_NAMESPACE, "system"))
 
 

@@ -163,6 +163,13 @@ def _is_gone(obj: Obj | None) -> Verdict:
 
 
 deleted: Condition[Any] = Condition("be deleted", _is_gone)
+"""The condition that an object no longer exists. While it does, the wait names the finalizers that hold it.
+
+Example::
+
+    cluster.delete("Pod", "debug")
+    cluster.wait("Pod", "debug", deleted)
+"""
 
 
 def judge(condition: Condition[Obj], obj: Obj | None) -> Verdict:

@@ -33,7 +33,7 @@ class Chart:
             raise UsageError(f"There is no chart at {self.path}. For one in a repository, give Helm(repository=...).")
 
     def identity(self) -> str:
-        """Not of the rendered objects, which hold fresh certificates and passwords each time."""
+        """A hash of the inputs. The rendered objects differ each time: they hold new certificates and passwords."""
         return fingerprint(self.path, self.release, self._values)
 
     def render(self, kubernetes: str) -> list[Obj]:
@@ -49,7 +49,7 @@ class Chart:
 
     def install(self, kube: Kube, replaced: Mapping[str, str], timeout: float) -> None:
         for secret in kube.list(kinds.SECRET, self._namespace, {"owner": "helm", "name": self.release}):
-            if labels_of(secret).get("status", "").startswith("pending"):  # an interrupted run's; it blocks Helm
+            if labels_of(secret).get("status", "").startswith("pending"):  # left by an interrupted run; it blocks Helm
                 kube.delete(kinds.SECRET, self._namespace, name_of(secret))
         with tempfile.TemporaryDirectory(prefix="seatrial-") as scratch:
             arguments, env = _post_renderer(Path(scratch), replaced)

@@ -12,7 +12,7 @@ from seatrial.host.tools import this_platform
 from seatrial.model.errors import InfrastructureError
 from seatrial.model.steps import Steps
 
-# Debian 13: its Docker starts privileged containers on a host that lacks a capability, and its etcd is 3.5.
+# Debian 13 has etcd 3.5, and a Docker that starts privileged containers even if the host lacks a capability.
 SUITE = "trixie"
 PACKAGES = (
     "busybox,ca-certificates,conntrack,containerd,containernetworking-plugins,curl,dbus,docker-cli,docker.io,"
@@ -68,7 +68,7 @@ def _mirror() -> str:
 
 
 def _unpack_mmdebstrap(folder: Path, source: str) -> Path:
-    """Unpacked into the cache, with package lists of its own, so that nothing is installed on the machine."""
+    """Unpack mmdebstrap into the cache, using separate package lists, so that nothing is installed on the machine."""
     (folder / "lists" / "partial").mkdir(parents=True)
     (folder / "sources.list").write_text(source + "\n")
     places = {"Etc::SourceList": folder / "sources.list", "Etc::SourceParts": "-", "State::Lists": folder / "lists"}

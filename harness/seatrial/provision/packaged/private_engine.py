@@ -1,4 +1,4 @@
-"""A Docker engine of our own, in a network namespace with no way out, for root on Linux without one."""
+"""A private Docker engine for Linux machines that have none. It needs root, and has no access to the network."""
 
 import contextlib
 import os
@@ -29,7 +29,7 @@ def obstacle() -> str:
 
 
 class PrivateEngine:
-    """One per cache folder, shared by every run. Its images outlive it in that folder."""
+    """There is one for each cache folder, and all runs share it. Its images stay in that folder when it stops."""
 
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder or cache_folder() / "engine"
@@ -69,7 +69,7 @@ class PrivateEngine:
             shutil.rmtree(self.run_folder, ignore_errors=True)
 
     def has_containers(self) -> bool:
-        """Whatever somebody else runs in it keeps it up."""
+        """Any container keeps the engine running, even one that seatrial did not start."""
         try:
             return bool(self.daemon() and self._connect().client.api.containers())
         except InfrastructureError:

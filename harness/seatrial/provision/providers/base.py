@@ -26,7 +26,7 @@ class Capability(enum.Enum):
 
 
 class Provider(ABC):
-    """Built from a record alone, so that a process that never saw the options can heal and delete."""
+    """Creates and deletes a cluster. It needs only the record, so a later process can repair or delete the cluster."""
 
     capabilities: ClassVar[frozenset[Capability]] = frozenset()
     owns_cluster: ClassVar[bool] = True
@@ -41,7 +41,7 @@ class Provider(ABC):
 
     @abstractmethod
     def prepare(self) -> None:
-        """Whatever can fail before a cluster exists: tools, credentials, the node image."""
+        """Do what can fail before a cluster exists: find the tools, check the credentials, get the node image."""
 
     @abstractmethod
     def create(self) -> None: ...
@@ -52,11 +52,11 @@ class Provider(ABC):
 
     @abstractmethod
     def delete(self) -> None:
-        """Remove all that `create` made, however far it got."""
+        """Remove everything that `create` made, even if it did not finish."""
 
     @abstractmethod
     def architecture(self) -> str:
-        """Of the nodes, as Go spells it."""
+        """The nodes' architecture, such as amd64 or arm64."""
 
     @property
     def kubeconfig(self) -> Path:
@@ -101,7 +101,7 @@ class Provider(ABC):
         return f"The cluster {self.record.name} is not yet deleted; `seatrial gc` removes it."
 
     def expired(self, spare: Collection[str], *, dry_run: bool) -> Iterator[str]:
-        """Remove, and name, whatever any machine made with this config and has outlived its time."""
+        """Remove the expired resources of this config, whichever machine created them, and name each one."""
         return iter(())
 
     def tune(self) -> None:
@@ -109,7 +109,7 @@ class Provider(ABC):
         return
 
     def evidence(self) -> dict[str, str]:
-        """Logs that can be had without the API server, by name."""
+        """The logs that can be read without the API server, by name."""
         return {}
 
     def control_planes(self) -> list[str]:
@@ -125,11 +125,11 @@ class Provider(ABC):
         raise self._lacks(Capability.POWER)
 
     def power_on(self, node: str) -> None:
-        """Also thaws a frozen node. Does nothing to one that runs."""
+        """Start a node that is off, or resume a frozen one. A running node is left alone."""
         raise self._lacks(Capability.POWER)
 
     def running_since(self, node: str) -> str:
-        """Changes with every boot; empty while the node is off."""
+        """A value that changes with every boot. It is empty while the node is off."""
         raise self._lacks(Capability.POWER)
 
     def reset(self, node: Obj) -> None:

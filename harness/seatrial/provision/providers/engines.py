@@ -54,7 +54,7 @@ def python_image(engine: Engine, architecture: str, steps: Steps) -> str:
 
 
 def pulled(engine: Engine, reference: str, architecture: str, steps: Steps) -> bool:
-    """False if neither the registry nor a mirror of it can be reached."""
+    """Pull the image. Return False if neither the registry nor a mirror of it can be reached."""
     if not engine.reaches_registry_of(reference):
         return False
     with steps.step(f"Pull {reference.partition('@')[0]}", "phase"):

@@ -1,4 +1,4 @@
-"""What is written down about a cluster before it is made, so that any later process can heal or delete it."""
+"""The record of a cluster. It is saved before the cluster is created, so a later process can repair or delete it."""
 
 import shutil
 from dataclasses import asdict, dataclass, field
@@ -22,6 +22,7 @@ class ClusterRecord:
     kept: bool = False
     created: bool = False
     proved: bool = False
+    """The cluster has passed its health check. The name is part of the stored format."""
 
     @property
     def folder(self) -> Path:
@@ -32,7 +33,7 @@ class ClusterRecord:
         store(self.folder / "cluster.json", FORMAT_VERSION, asdict(self))
 
     def refresh(self) -> None:
-        """Take over what other processes have saved."""
+        """Load what other processes have saved."""
         if saved := self.named(self.name):
             self.details, self.kept, self.created, self.proved = saved.details, saved.kept, saved.created, saved.proved
 

@@ -102,7 +102,7 @@ class Cloud:
             return request()
 
     def call(self, doing: str, request: Callable[[], Result]) -> Result:
-        """For a request that is safe to repeat. The clients' own retries miss lost connections, 500 and 429."""
+        """Send a request that is safe to repeat. Google's clients do not retry after a lost connection, 500 or 429."""
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(Unanswered),
             wait=tenacity.wait_exponential(multiplier=POLL_SECONDS / 5, max=POLL_SECONDS * 3),
@@ -126,7 +126,7 @@ class Cloud:
                 time.sleep(POLL_SECONDS)
 
     def finish(self, doing: str, zone: str, operation: Any) -> None:
-        """Poll a GKE operation to its end. DONE includes failure."""
+        """Poll a GKE operation until it ends. A failed operation also has the status DONE."""
         name, deadline, shown = (
             f"{self.location(zone)}/operations/{operation.name}",
             time.monotonic() + LONGEST_OPERATION,
@@ -152,7 +152,7 @@ class Cloud:
     def complete(self, doing: str, operation: Any) -> None:
         """Poll a Compute operation, from a `..._unary` call, to its end.
 
-        Not through the library's own poller, which has no timeout for a request and ignores the chosen endpoint.
+        The library's own poller has no timeout for a request, and ignores the chosen endpoint.
         """
         scope = "zone" if operation.zone else "region"
         client = self.zone_operations if operation.zone else self.region_operations
@@ -169,7 +169,7 @@ class Cloud:
             raise self._explained(doing, reasons or operation.http_error_message)
 
     def _client(self, client_class: Any) -> Any:
-        # REST alone: gRPC's threads do not mix with the processes that the harness starts.
+        # Use REST, because gRPC's threads are not safe in a process that starts subprocesses.
         options = {"api_endpoint": self._endpoint} if self._endpoint else None
         return client_class(credentials=self._credentials, transport="rest", client_options=options)
 

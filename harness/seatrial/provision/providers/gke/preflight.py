@@ -1,4 +1,4 @@
-"""What can be known to fail before anything is billed."""
+"""Checks that run before anything is billed."""
 
 from seatrial.model.errors import UsageError
 from seatrial.provision.providers.gke.cloud import TIMEOUT, Cloud, CloudError, Missing

@@ -28,7 +28,7 @@ from seatrial.provision.providers.gke.definition import GkeDefinition
 
 _Status = container_v1.Cluster.Status
 _WORTH_REUSING = 3600
-"""A kept cluster with less time than this before its expiry is replaced: `gc` might take it in mid-run."""
+"""A kept cluster with less time than this before its expiry is replaced: `gc` might delete it during the run."""
 
 
 class GkeProvider(Provider):
@@ -213,7 +213,7 @@ class GkeProvider(Provider):
         return [{"name": self.record.name, "user": {"exec": plugin}}]
 
     def _disks_of_volumes(self) -> list[str]:
-        """Only those that the cluster provisioned: a disk that a test mounted by name is somebody else's."""
+        """The disks that the cluster provisioned. A disk that a test mounted by name belongs to somebody else."""
         with contextlib.suppress(SeatrialError), contextlib.closing(Kube(self.kubeconfig)) as kube:
             volumes = kube.once(20).list(kinds.VOLUME)
             handles = ((name_of(volume), dig(volume, "spec.csi.volumeHandle", "")) for volume in volumes)

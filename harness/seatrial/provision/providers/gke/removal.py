@@ -60,7 +60,7 @@ def delete_cluster(cloud: Cloud, zone: str, name: str, volumes: Collection[str] 
         ]
 
     if cluster is not None:
-        # Labelled first: if this process dies after the cluster has gone, `gc` can still tell whose they are.
+        # Label the disks first, so that `gc` finds them if this process dies after it has deleted the cluster.
         ours = {key: value for key, value in cluster.resource_labels.items() if key.startswith("seatrial-")}
         with contextlib.suppress(CloudError):
             for disk in own_disks():
@@ -83,7 +83,7 @@ def all_disks(cloud: Cloud) -> list[Disk]:
 
 
 def delete_disks(cloud: Cloud, disks: list[Disk]) -> None:
-    """One that cannot be deleted does not spare the others."""
+    """Try to delete every disk, even if one of them fails."""
     problems = []
     for disk in disks:
         client = cloud.disks if disk.scope == "zone" else cloud.region_disks

@@ -18,7 +18,7 @@ def default_credentials() -> Any:
 
 
 def exec_credential(endpoint: str) -> dict[str, object]:
-    """With an expiry, since the Python client renews a token only if it has one."""
+    """A token with its expiry time. The Python client does not renew a token that has none."""
     if endpoint:  # an emulator never sees real credentials
         anonymous: Any = google.oauth2.credentials.Credentials
         credentials = anonymous(

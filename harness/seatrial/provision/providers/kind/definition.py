@@ -1,4 +1,4 @@
-"""kind's own config format, checked as far as mistakes would otherwise surface minutes later."""
+"""Checks a kind config for mistakes that would otherwise show only minutes later."""
 
 from typing import Any, Literal
 

@@ -13,7 +13,7 @@ _CTR = ("ctr", "--namespace=k8s.io", "images")
 
 
 def load_images(engine: Engine, nodes: Sequence[str], images: Mapping[str, LocalImage], steps: Steps) -> None:
-    """A name holds its image's ID, so one that a node already has is never loaded again."""
+    """Each name contains its image's ID, so a node that already has the name needs no new copy."""
     with ThreadPoolExecutor() as pool:
         held = pool.map(lambda node: set(engine.run_in(node, [*_CTR, "list", "--quiet"]).split()), nodes)
         lacking = {node: absent for node, names in zip(nodes, held, strict=True) if (absent := images.keys() - names)}
@@ -27,7 +27,7 @@ def load_images(engine: Engine, nodes: Sequence[str], images: Mapping[str, Local
 
 
 def _import(engine: Engine, node: str, archive: Path) -> None:
-    # Not `kind load`: it asks for every platform, and an archive from Docker Desktop holds the layers of one.
+    # `kind load` would fail: it asks for every platform, and an archive from Docker Desktop holds only one.
     config = engine.run_in(node, ["containerd", "config", "dump"])
     found = re.search(r"""^\s*snapshotter = ["']([\w-]+)["']""", config, re.MULTILINE)
     with archive.open("rb") as file:

@@ -13,7 +13,7 @@ _MTU = "com.docker.network.driver.mtu"
 
 
 def create_network(engine: Engine, name: str) -> None:
-    """Docker pins addresses only in a subnet that was asked for, so ask for the one that it would have picked."""
+    """Docker allows fixed addresses only in an explicit subnet. So let it pick a subnet, then ask for that one."""
     networks = engine.client.networks
     with locked(state_folder() / "networks.lock"), docker_errors(f"create the network {name}"):
         options = {}
@@ -31,7 +31,7 @@ def remove_network(engine: Engine, name: str) -> None:
 
 
 def pin_address(engine: Engine, network: str, node: str, address: str) -> None:
-    """For a stopped node. Two that swap addresses stay Ready, but exec and logs then fail."""
+    """Fix the address of a stopped node. If two nodes swap addresses, they stay Ready, but exec and logs fail."""
     with docker_errors(f"give {node} its address back"):
         with contextlib.suppress(APIError):  # an earlier attempt may have died between these two calls
             engine.client.api.disconnect_container_from_network(node, network, force=True)

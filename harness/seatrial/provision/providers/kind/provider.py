@@ -212,6 +212,6 @@ class KindProvider(Provider):
 
 
 def _gist(error: process.CommandError) -> str:
-    """kubeadm's output runs to hundreds of lines, and ends in a Go stack trace."""
+    """The useful lines of kubeadm's output, which has hundreds of lines and ends in a Go stack trace."""
     lines = [line for line in error.output.splitlines() if re.search(r"ERROR|[Ee]rror|Command Output|unable", line)]
     return "\n".join(f"  {line.strip()[:300]}" for line in lines[:3] + lines[3:][-5:]) or str(error)
