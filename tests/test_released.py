@@ -1,6 +1,7 @@
 """Everything that the first release offered still works. tests/test_formats.py opens the rest of what it stored."""
 
 import json
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -19,6 +20,7 @@ from seatrial.provision.install.installer import Installer
 from seatrial.provision.install.plan import plan
 from seatrial.provision.providers.choice import configure
 from seatrial.session.sandbox import Sandbox
+from seatrial.workload.pod import writer
 from tests.support import surface
 from tests.support.needs import ROOT
 from tests.test_docs import SOURCES, cause_ids
@@ -99,6 +101,15 @@ def test_the_fixtures(pytester):
 
 def test_the_lines_of_a_snapshots_logs():
     assert {"time", "text"} <= surface.members(LogLine).keys()
+
+
+def test_what_a_client_file_is_given(tmp_path):
+    version = "\ndef version(target): return ' '.join(vars(target))"
+    (tmp_path / "client.py").write_text(released("project")["e2e/client.py"] + version)
+    target = {"host": "127.0.0.1", "port": 1, "database": "", "table": "t", "timeout": 3, "scale": 1}
+    command = [sys.executable, shutil.copy(writer.__file__, tmp_path), "version"]
+    given = json.loads(subprocess.check_output(command, env={"TARGET": json.dumps(target)}))
+    assert set(given.split()) >= {"host", "port", "user", "password", "database", "table", "timeout", "connection"}
 
 
 def test_environment_variables_are_still_read():
