@@ -11,10 +11,10 @@ import sys
 
 import pytest
 
+from seatrial.cli.explain import dumps
 from seatrial.cli.explain.explanation import explain_paths
 from seatrial.model.objects import format_time
 from seatrial.model.snapshot import LogSource
-from seatrial.observe.record import dumps
 from seatrial.observe.record.files import RecordingFiles
 from seatrial.observe.record.redaction import Redactor
 from tests.cli.test_explain import pods_of, unpacked

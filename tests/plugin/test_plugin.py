@@ -58,7 +58,7 @@ def test_it_is_inert_in_an_unrelated_run(pytester, run, home):
 
         def test_it(database):
             assert database == "my own"
-            assert not {"kubernetes", "pykube", "docker", "pydantic", "seatrial.session"} & set(sys.modules)
+            assert not {"kubernetes", "pykube", "docker", "pydantic", "seatrial.plugin.session"} & set(sys.modules)
             assert threading.active_count() == 1
             assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
         """

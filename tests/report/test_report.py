@@ -174,8 +174,8 @@ def test_flakes_reads_the_shards_as_one_night_and_the_variants_as_two_tests(nigh
         "test_regression[variant=kind 1.33]": "new",
         "test_regression[variant=kind 1.34]": "passing",
         "test_flake[variant=kind 1.33]": "flaky",
-        "test_registry[variant=kind 1.33]": "passing",
     }
+    assert [name.partition("#")[2] for name in summary["not_judged"]] == ["test_registry[variant=kind 1.33]"]
     assert [found["signature"] for found in summary["infrastructure"]] == ["image.rate-limited (Pod)"]
 
 
