@@ -38,7 +38,7 @@ def test_pod(cluster: Cluster, number: int) -> None:
             cluster.wait("Pod", "db-0", has_condition("Ready"), timeout=0.05)
     set_status(cluster._access.kube, cluster.namespace, "db-0", running(), ready=True)
     cluster.wait("Pod", "db-0", has_condition("Ready"))
-    eventually(lambda: cluster._access.waiter.collector.recorder.snapshot().logs)
+    eventually(lambda: cluster._access.recorder.snapshot().logs)
 
 
 def _held() -> dict[str, float]:

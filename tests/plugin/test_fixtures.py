@@ -109,7 +109,7 @@ def test_what_went_wrong_around_a_test_is_said(pytester, run, api, kube, request
     pytester.makepyfile(
         """
         def test_full_disk(cluster):
-            (cluster._access.waiter.collector.recorder.folder / "ledger.txt").symlink_to("/dev/full")
+            (cluster._access.recorder.folder / "ledger.txt").symlink_to("/dev/full")
             cluster._access.steps.attach("ledger.txt", "1")
 
         def test_refused(cluster):

@@ -35,7 +35,7 @@ def hold(cluster, way):
 def log(cluster, name, **container):
     cluster.apply(pod(name, nodeName=NODE, containers=[{"name": "db", "image": "db:1", **container}]))
     set_status(cluster._access.kube, cluster.namespace, name, running())
-    recording = cluster._access.waiter.collector.recorder.folder / "logs.0000.txt"
+    recording = cluster._access.recorder.folder / "logs.0000.txt"
     eventually(lambda: "the last line" in recording.read_text())
 
 def test_compared(cluster):
@@ -70,7 +70,7 @@ def test_logged(cluster):
     env = [{"name": "PGPASSWORD_SUPERUSER", "value": PLANTED["env"]}]
     log(cluster, "db", env=env, args=["--requirepass", PLANTED["argument"]])
     cluster.apply(config_map("early", note=PLANTED["early"]))
-    cluster._access.waiter.collector.recorder.files.flush()
+    cluster._access.recorder.files.flush()
     hold(cluster, "early")
     cluster.wait("Pod", "db", has_field("status.phase", "Succeeded"), timeout=0.1)
 """

@@ -17,7 +17,7 @@ WITHOUT_NODES = """
 from seatrial.session import sandbox, shared_cluster
 
 # With no kubelet and no controllers, no canary runs and no namespace ever goes.
-shared_cluster.prove_healthy = lambda access: None
+shared_cluster.check_healthy = lambda access: None
 sandbox.Sandbox._await_deletion = lambda *_: None
 """
 """A conftest.py that lets a whole pytest run use this server as its cluster."""

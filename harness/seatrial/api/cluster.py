@@ -1,49 +1,44 @@
 """What the `cluster` fixture gives a test."""
 
+import builtins
 import contextlib
-import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TypeVar
+from typing import get_args
 
-from seatrial.api.disruptions import Disruptions
+from seatrial.api.faults import shipped
+from seatrial.api.faults.base import Fault
+from seatrial.api.faults.injection import inject
+from seatrial.api.faults.log import Disruption
+from seatrial.api.objects import Objects
 from seatrial.api.operator import Operator
-from seatrial.api.readiness import has_new_primary, ready
-from seatrial.faults.base import Journal
-from seatrial.host.documents import parse_objects
+from seatrial.api.scope import Scope
 from seatrial.kube.streams import ExecResult, execute
 from seatrial.model import kinds
-from seatrial.model.errors import ApiError, Malformed, Refused, UsageError
-from seatrial.model.objects import Kind, Obj, Ref, is_terminating, name_of, uid_of
-from seatrial.observe.wait.conditions import Verdict, as_condition, deleted, judge
-from seatrial.observe.wait.view import View
+from seatrial.model.checks import Check, Status
+from seatrial.model.errors import UsageError
+from seatrial.model.objects import Kind, Obj, name_of
+from seatrial.model.pods import is_control_plane
+from seatrial.observe.wait.conditions import Condition, Verdict
 from seatrial.observe.wait.waiter import DEFAULT_TIMEOUT, Wait
-from seatrial.provision.access import Access
-from seatrial.provision.install.images import Images
-from seatrial.provision.install.parts import Manifests
-from seatrial.provision.install.plan import manifest_objects
-from seatrial.provision.install.rewrite import rewrite
-
-_ABOUT_A_DATABASE: tuple[object, ...] = (ready, has_new_primary)
-
-Found = TypeVar("Found", bound=Obj | None)
+from seatrial.workload.client_pod import NoAnswer
 
 
-class Cluster(Disruptions):
-    """The cluster, seen from this test's own namespace. A kind is `"Pod"`, `"Cluster.my.group"` or a Kind."""
+class Cluster:
+    """The cluster, seen from this test's own namespace.
 
-    def __init__(
-        self, access: Access, namespace: str, operator: Operator | None, journal: Journal | None, images: Images
-    ) -> None:
-        super().__init__(access, namespace, operator, journal)
-        self._images = images
-        self._kinds: Sequence[Kind] = ()
-        self._redactor = access.waiter.collector.recorder.redactor
-        self._deleted: dict[tuple[str, str, str], str] = {}
-        """The UID that each `delete` hit, until a wait has seen its outcome."""
+    Objects are dicts. A kind is `"Pod"`, `"Cluster.my.group"` or a Kind. Any call raises InfrastructureError if the
+    API server refuses it or stays away.
+    """
+
+    def __init__(self, scope: Scope) -> None:
+        self.namespace = scope.namespace
+        self._scope, self._access, self._objects = scope, scope.access, Objects(scope)
 
     @property
     def kubeconfig(self) -> Path:
+        """For tools of your own."""
         return self._access.kube.kubeconfig
 
     @property
@@ -51,47 +46,103 @@ class Cluster(Disruptions):
         """Empty if it is the kubeconfig's current one."""
         return self._access.kube.context
 
-    def apply(self, manifest: Obj | Sequence[Obj] | Path | str) -> list[Obj]:
-        """Apply objects, a file or folder of them, or YAML text. Images that the options replace are replaced."""
-        if isinstance(manifest, str):
-            objects = parse_objects(manifest, "the manifest")
-        else:
-            objects = list(manifest_objects(Manifests([manifest] if isinstance(manifest, dict) else manifest)))
-        objects = rewrite(objects, self._images.replacement)
-        self._images.deliver()
-        for obj in objects:
-            self._redactor.learn(obj)
-            self._record(Kind.of(obj))
-        applied = []
-        for obj in objects:
-            with _blaming_the_request("apply", obj["kind"], name_of(obj)):
-                applied.append(self._access.kube.apply(obj, self.namespace))
-        return applied
+    @property
+    def timeout_scale(self) -> float:
+        """The value of `--seatrial-timeout-scale`. Timeouts and promises are multiplied by it for you."""
+        return self._access.waiter.scale
+
+    @property
+    def operator(self) -> Operator:
+        """The operator of the test's profile."""
+        return Operator(self._scope)
+
+    def apply(self, manifest: Obj | Sequence[Obj] | Path | str) -> builtins.list[Obj]:
+        """Apply objects, a file or folder of them, or YAML text, and return them. Replaced images are replaced here too.
+
+        Example::
+
+            cluster.apply(Path(__file__).with_name("policy.yaml"))
+
+        Raises:
+            UsageError: the manifest cannot be read, or has an unknown field or a value of the wrong type.
+        """
+        return self._objects.apply(manifest)
 
     def get(self, kind: str | Kind, name: str) -> Obj | None:
-        return self._noting_secrets(self._access.kube.get(self._access.kube.find_kind(kind), self.namespace, name))
+        """The object, or None: `cluster.get("Secret", "db")`."""
+        return self._objects.get(kind, name)
 
-    def list(self, kind: str | Kind, labels: Mapping[str, str] | None = None) -> list[Obj]:
-        listed = self._access.kube.list(self._access.kube.find_kind(kind), self.namespace, labels)
-        return [self._noting_secrets(obj) for obj in listed]
+    def list(self, kind: str | Kind, labels: Mapping[str, str] | None = None) -> builtins.list[Obj]:
+        """The objects of a kind that have these labels: `cluster.list("Pod", {"app": "db"})`."""
+        return self._objects.list(kind, labels)
+
+    def objects(self, namespace: str | None = None) -> builtins.list[Obj]:
+        """Everything in a namespace, by default the test's, but for events and seatrial's own objects.
+
+        `""` gives the objects that have no namespace. A kind that may not be listed is reported as not checked.
+
+        Example::
+
+            kinds = {obj["kind"] for obj in cluster.objects()}
+        """
+        return [*self._objects.every(self.namespace if namespace is None else namespace)]
 
     def patch(self, kind: str | Kind, name: str, patch: Obj, *, strategic: bool = False) -> Obj:
-        """A JSON merge patch; `strategic` merges the lists of built-in kinds, such as containers by name."""
-        resolved = self._access.kube.find_kind(kind)
-        if not isinstance(patch, dict):
-            raise UsageError(f"A patch is a dict, such as {{'spec': {{'size': 3}}}}, not a {type(patch).__name__}.")
-        self._redactor.learn(patch | {"kind": resolved.name})
-        with _blaming_the_request("patch", resolved.name, name):
-            return self._access.kube.patch(resolved, self.namespace, name, patch, strategic=strategic)
+        """Send a JSON merge patch. `strategic` merges the lists of built-in kinds, such as containers by name.
+
+        Example::
+
+            cluster.patch("ConfigMap", "settings", {"data": {"mode": "fast"}})
+
+        Raises:
+            UsageError: the patch has an unknown field or a value of the wrong type.
+        """
+        return self._objects.patch(kind, name, patch, strategic=strategic)
 
     def delete(self, kind: str | Kind, name: str) -> None:
-        resolved = self._access.kube.find_kind(kind)
-        if uid := self._access.kube.delete(resolved, self.namespace, name):
-            self._deleted[resolved.group, resolved.name, name] = uid
+        """Ask for deletion, and return at once: `cluster.delete("Pod", "db-0")`."""
+        self._objects.delete(kind, name)
 
     def exec(self, pod: str, command: Sequence[str], *, container: str = "", timeout: float = 60) -> ExecResult:
-        scaled = timeout * self._access.waiter.scale
+        """Run a command in a pod. The result has `code`, `output` and `errors`.
+
+        Example::
+
+            assert cluster.exec("db-0", ["test", "-d", "/data"]).code == 0
+        """
+        scaled = timeout * self.timeout_scale
         return execute(self._access.kube, self.namespace, pod, command, container=container, timeout=scaled)
+
+    def load_image(self, image: str) -> str:
+        """Make an image of the local Docker engine available to `apply`, and return its name in the cluster.
+
+        Example::
+
+            cluster.load_image("backup-tool:dev")
+
+        Raises:
+            UsageError: the engine has no such image for the nodes' architecture.
+        """
+        name = self._scope.images.adopt(image)
+        self._scope.images.deliver()
+        return name
+
+    def workers(self) -> builtins.list[str]:
+        """The names of the worker nodes: `cluster.node_down(*cluster.workers())`."""
+        every = self._access.waiter.look("the nodes", lambda view: view.list(kinds.NODE))
+        return [name_of(node) for node in every if not is_control_plane(node)]
+
+    def another_namespace(self, title: str = "other") -> "AbstractContextManager[Cluster]":
+        """A second namespace for the length of a block, with its own recording, checks and teardown.
+
+        Example::
+
+            with cluster.another_namespace() as other:
+                twin = database(cluster=other)
+        """
+        if not self._scope.another:
+            raise UsageError("Only a running test can open another namespace.")
+        return self._scope.another(title)
 
     def wait(
         self,
@@ -103,85 +154,135 @@ class Cluster(Disruptions):
         stable_for: float = 0,
         early_stop: bool = True,
     ) -> Obj:
-        """Returns the object as it was when the condition held; an empty one after `deleted`."""
-        if condition in _ABOUT_A_DATABASE:
-            raise UsageError("That condition is about a whole database: use db.wait(...), or has_condition(...) here.")
-        resolved, wanted = self._access.kube.find_kind(kind), as_condition(condition)
-        namespace = self.namespace if self._is_namespaced(resolved) else ""
-        subject = Ref(resolved.name, namespace, name)
-        key = resolved.group, resolved.name, name
-        seen: Obj | None = None
-        doomed = self._deleted.get(key, "")
+        """Wait until an object meets a condition, and return it as it was then. After `deleted` it is empty.
 
-        def check(view: View) -> Verdict:
-            nonlocal seen
-            seen = self._noting_secrets(view.get(resolved, name, namespace))
-            if wanted is deleted and seen and doomed not in ("", uid_of(seen)) and not is_terminating(seen):
-                return Verdict(True, "it is gone, and a new one has its name")
-            return judge(wanted, seen)
+        Example::
 
-        def note_which() -> None:
-            nonlocal doomed
-            doomed = doomed or uid_of(seen or {})
+            cluster.wait("Job", "backup", has_condition("Complete"))
 
-        wait = Wait(
-            what=f"{subject} to {wanted.expectation}",
-            check=check,
-            subject=subject,
-            timeout=timeout,
-            stable_for=stable_for,
-            early_stop=early_stop,
-            on_current=note_which,
-        )
-        self._access.waiter.until(wait)
-        if wanted is deleted or uid_of(seen or {}) != doomed:
-            self._deleted.pop(key, None)
-        return {} if wanted is deleted else copy.deepcopy(seen or {})
+        Raises:
+            WaitTimeout: the time is up, or the diagnosis shows that waiting longer would not help.
+        """
+        return self._objects.wait(kind, name, condition, timeout=timeout, stable_for=stable_for, early_stop=early_stop)
 
-    def load_image(self, image: str) -> str:
-        """Make an image of the local Docker engine available. `apply` uses it from then on; returns its name."""
-        name = self._images.adopt(image)
-        self._images.deliver()
-        return name
+    def wait_for(
+        self, what: str, function: Callable[[], Verdict | bool], *, timeout: float = DEFAULT_TIMEOUT, every: float = 1
+    ) -> None:
+        """Call a function every so many seconds until it is true. `what` completes "waiting for ...".
 
-    def _every_object(self) -> Iterator[Obj]:
-        """All that is in the namespace, but for events and what Kubernetes puts into every one."""
-        kube = self._access.kube
-        if not self._kinds:
-            self._kinds = [
-                kind for kind in kube.served_kinds() if kind.name != "Event" and kube.resource(kind).namespaced
-            ]
-        for kind in self._kinds:
-            yield from (obj for obj in kube.list(kind, self.namespace) if name_of(obj) != "kube-root-ca.crt")
+        A failed request or query counts as "not yet".
 
-    def _noting_secrets(self, obj: Found) -> Found:
-        """A test may hold a Secret, and print it, before the watch has brought it."""
-        if isinstance(obj, dict) and obj["kind"] == "Secret":
-            self._redactor.learn(obj)
-        return obj
+        Example::
 
-    def _is_namespaced(self, kind: Kind) -> bool:
-        """Answers without the API server where it can, since a wait may begin during an outage."""
-        if kind in kinds.BUILT_IN.values():
-            return kind not in kinds.CLUSTER_SCOPED
-        try:
-            return self._access.kube.once().resource(kind).namespaced
-        except ApiError:
-            return True
+            cluster.wait_for("the table to appear", lambda: db.query("select * from orders", member=db.replica()))
 
-    def _record(self, kind: Kind) -> None:
-        if self._is_namespaced(kind):
-            self._access.waiter.mirror.feed(kind, self.namespace)
+        Raises:
+            WaitTimeout: the time is up.
+        """
+        if not isinstance(what, str) or not callable(function):
+            raise UsageError('Write wait_for("what to wait for", function), with a function of no argument.')
 
+        def ask(_: object) -> Verdict | bool:
+            try:
+                return function()
+            except NoAnswer as error:
+                return Verdict(False, str(error))
 
-@contextlib.contextmanager
-def _blaming_the_request(verb: str, kind: str, name: str) -> Iterator[None]:
-    """A refusal stays an ApiError: a test may expect it, and for a database it is the operator's."""
-    try:
+        check = Condition(f"wait for {what}", ask)
+        self._access.waiter.until(Wait(what=what, check=check, timeout=timeout, every=every, early_stop=False))
+
+    def step(self, title: str) -> AbstractContextManager[None]:
+        """Name a block in Allure, on the timeline and under `-v`: `with cluster.step("Take a backup"): ...`."""
+        return self._access.steps.step(title)
+
+    def note(self, text: str) -> None:
+        """Add a line to the current step: `cluster.note(f"the backup has {size} bytes")`."""
+        self._access.steps.note(text)
+
+    def report(self, status: Status, text: str, *details: str) -> None:
+        """Add a check of your own to the test's summary, as "passed", "failed", "allowed" or "not checked".
+
+        Example::
+
+            cluster.report("not checked", "TLS: this profile has no certificates")
+
+        Raises:
+            BrokenPromise: the status is "failed".
+        """
+        if status not in get_args(Status):
+            raise UsageError(f"A check's status is one of {', '.join(get_args(Status))}, not {status!r}.")
+        check = Check(status, text, details)
+        check.announce(self._access.steps)
+        if status == "failed":
+            raise check.as_error()
+
+    def inject(self, *faults: Fault, seconds: float = 0) -> AbstractContextManager[Disruption]:
+        """Hold faults for the block, and for at least `seconds`. Then undo them, and check that the cluster works.
+
+        Example::
+
+            with db.writing(), cluster.inject(Kill(db.replica), OperatorCutOff()):
+                db.wait(ready)
+
+        Raises:
+            UsageError: the test is not marked `disruptive`.
+            Unsupported: this kind of cluster cannot have the fault, which skips the test.
+            Inconclusive: a fault had no effect, or ended before the block did.
+        """
+        return inject(self, faults, seconds)
+
+    def node_down(
+        self, *names: str, how: shipped.NodeFailure = "power-cut", brief: bool = False
+    ) -> AbstractContextManager[Disruption]:
+        """Short for `inject(NodeDown(names, how=how, brief=brief))`."""
+        return self.inject(shipped.NodeDown(names, how=how, brief=brief))
+
+    def node_drained(self, name: str) -> AbstractContextManager[Disruption]:
+        """Short for `inject(NodeDrained(name))`."""
+        return self.inject(shipped.NodeDrained(name))
+
+    def api_outage(
+        self,
+        *,
+        how: shipped.ApiFailure | None = None,
+        seconds: float = 30,
+        just_before: Callable[[], object] | None = None,
+    ) -> AbstractContextManager[Disruption]:
+        """Short for `inject(ApiOutage(how=how))`. `just_before` runs in the last moment that the API is up."""
+        return inject(self, [shipped.ApiOutage(how=how)], seconds, just_before)
+
+    def scheduler_down(self) -> AbstractContextManager[Disruption]:
+        """Short for `inject(SchedulerDown())`."""
+        return self.inject(shipped.SchedulerDown())
+
+    def operator_killed(self, *, just_before: Callable[[], object] | None = None) -> AbstractContextManager[Disruption]:
+        """Short for `inject(Kill(cluster.operator))`. `just_before` runs a moment before the signal."""
+        return inject(self, [shipped.Kill(self.operator)], 0, just_before)
+
+    def operator_cut_off(self, *, seconds: float = 0) -> AbstractContextManager[Disruption]:
+        """Short for `inject(OperatorCutOff())`."""
+        return self.inject(shipped.OperatorCutOff(), seconds=seconds)
+
+    @contextlib.contextmanager
+    def previous_operator(self) -> Iterator[None]:
+        """Run the operator's previous release during the block. Leaving the block is the upgrade.
+
+        Example::
+
+            with cluster.previous_operator():
+                db = database()
+            db.wait(ready)
+
+        Raises:
+            Unsupported: the profile has no `previous_install`, which skips the test.
+        """
+        operator, access = self._scope.operator, self._access
+        self._scope.faults.admit()
+        previous = operator.previous_installer
+        operator.images.deliver()
+        # No journal entry: the install's own note says what runs, and the next test restores what it needs.
+        with self.step("Install the operator's previous release"):
+            previous.install(access)
         yield
-    except Malformed as error:
-        raise UsageError(f"Cannot {verb} {kind}/{name}: {error}") from None
-    except ApiError as error:
-        if error.status in (400, 404, 415, 422) or "denied the request" in str(error):
-            raise Refused(str(error), error.status) from None
-        raise
+        with self.step("Upgrade the operator"):
+            operator.installer.install(access)

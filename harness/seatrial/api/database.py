@@ -1,135 +1,224 @@
-"""What the `database` fixture makes."""
+"""What the `database` fixture gives a test."""
 
-import contextlib
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, replace
-from typing import Any, TypeVar
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+from typing import Any
 
+from seatrial.api.changes import Changes
 from seatrial.api.cluster import Cluster
-from seatrial.api.disruptions import Disruption
-from seatrial.api.final_checks import FinalChecks
+from seatrial.api.database_waits import DatabaseWaits, Expectation
+from seatrial.api.faults.log import Disruption
+from seatrial.api.faults.shipped import Kill, Partition
 from seatrial.api.member_log import MemberLog
-from seatrial.api.profile import Profile
 from seatrial.api.readiness import ready
 from seatrial.api.state import History, Member, Spec, State
-from seatrial.faults import pods
-from seatrial.model.errors import ApiError, OperatorFailure, Unsupported, UsageError
+from seatrial.model import kinds
+from seatrial.model.errors import Unsupported, UsageError
 from seatrial.model.objects import Obj, Ref, dig
-from seatrial.model.pods import is_ready, state_of, statuses_of
-from seatrial.observe.wait.conditions import Condition, ObjectCondition, Verdict, as_condition, deleted, judge
+from seatrial.observe.wait.conditions import deleted
 from seatrial.observe.wait.view import View
-from seatrial.observe.wait.waiter import DEFAULT_TIMEOUT, Wait
-from seatrial.workload.client_pod import NoAnswer
+from seatrial.observe.wait.waiter import DEFAULT_TIMEOUT
 from seatrial.workload.clients import Clients
 from seatrial.workload.workload import Workload
 from seatrial.workload.writes import Writes
 
-Check = Callable[[State], Verdict | bool] | ObjectCondition
-Result = TypeVar("Result")
-
 _CREATE_TIMEOUT = 600.0
-_CANNOT_PULL = ("ErrImagePull", "ImagePullBackOff")
 
 
 class Database:
-    """One database of the test's profile, in the test's namespace."""
+    """One database of the test's profile. `spec` is what the test has asked of it."""
 
-    def __init__(
-        self, cluster: Cluster, name: str, replicas: int | None, version: str | None, checks: FinalChecks
-    ) -> None:
-        self.cluster, self.name = cluster, name
-        self.profile = cluster._the_operator().profile
-        self._access = cluster._access
+    def __init__(self, cluster: Cluster, name: str, replicas: int | None, version: str | None) -> None:
+        scope = self._scope = cluster._scope
+        self.cluster, self.name, self.profile = cluster, name, scope.operator.profile
         self._subject = Ref(self.profile.kind.name, cluster.namespace, name)
-        self._former_primary: str | None = None
-        self._earlier_images: set[str] = set()
-        self._checks = checks
-        self._log = MemberLog(cluster, lambda: self._state(View(self._access.waiter.mirror, cluster.namespace)))
+        self._log = MemberLog(scope, lambda: self._state(View(scope.access.mirror, cluster.namespace)))
+        self._changes, self._waits = Changes(self), DatabaseWaits(self)
         blank = Spec(name=name, namespace=cluster.namespace, replicas=replicas or self.profile.replicas, version="")
-        self.spec = self._at_version(blank, version or self.profile.versions[0])
-        self._workload = self._new_workload()
-        checks.workloads.append(self._workload)
-        cluster._before_fault.append(self._remember_primary)
+        self.spec = self._changes.at_version(blank, version or self.profile.versions[0])
+        connection = self.profile.connection(name)
+        connection = replace(connection, image=scope.images.replacement(connection.image) or connection.image)
+        self._clients = Clients(scope.access, self._subject, connection, self._log)
+        self._workload = Workload(self._clients, self.profile._promises_to_check())
+        scope.checks.workloads.append(self._workload)
+        scope.databases[name] = self
+
+    def __str__(self) -> str:
+        return str(self._subject)
 
     def wait(
-        self, condition: Check, *, timeout: float = DEFAULT_TIMEOUT, stable_for: float = 0, early_stop: bool = True
+        self,
+        condition: Expectation,
+        *,
+        timeout: float = DEFAULT_TIMEOUT,
+        stable_for: float = 0,
+        early_stop: bool = True,
     ) -> None:
-        """`ready` also means that the database has answered through its Service, and has no second primary."""
-        wait = self._wait(condition, timeout=timeout, stable_for=stable_for, early_stop=early_stop)
-        self._access.waiter.until(wait)
-        if condition is ready:
-            self._confirm_ready(wait)
+        """Wait until a condition holds: `ready`, `has_new_primary`, one on the resource, or a function of a State.
 
-    @contextlib.contextmanager
-    def waiting(self, condition: Check, *, timeout: float = DEFAULT_TIMEOUT) -> Iterator[None]:
-        """Begin a wait now, run the block beside it, and finish the wait afterwards."""
-        wait = self._wait(condition, timeout=timeout)
-        with ThreadPoolExecutor(1, "seatrial wait") as pool:
-            result = pool.submit(self._access.waiter.until, wait)
-            try:
-                yield
-                result.result()
-                if condition is ready:
-                    self._confirm_ready(wait)
-            finally:
-                wait.cancelled.set()
-                with self._access.waiter.mirror.changed:
-                    self._access.waiter.mirror.changed.notify_all()
+        Example::
 
-    def holds(self, condition: Check, *, seconds: float) -> None:
-        """Fail as soon as the condition stops holding within this time."""
-        wait = self._wait(condition, stable_for=seconds, timeout=seconds + DEFAULT_TIMEOUT, early_stop=False)
-        self._access.waiter.throughout(replace(wait, what=f"{self._subject} would {_of_state(condition).expectation}"))
+            db.wait(has_field("status.phase", "Running"))
+
+        Raises:
+            WaitTimeout: the time is up, or the diagnosis shows that waiting longer would not help.
+        """
+        self._waits.until(condition, timeout=timeout, stable_for=stable_for, early_stop=early_stop)
+
+    @contextmanager
+    def waiting(self, condition: Expectation, *, timeout: float = DEFAULT_TIMEOUT) -> Iterator[None]:
+        """Begin a wait now, run the block beside it, and finish the wait afterwards.
+
+        Example::
+
+            with db.waiting(ready), cluster.api_outage():
+                pass
+
+        Raises:
+            WaitTimeout: as `wait` does.
+        """
+        with self._waits.beside(condition, timeout):
+            yield
+
+    def holds(self, condition: Expectation, *, seconds: float) -> None:
+        """Check that a condition holds for this long: `db.holds(ready, seconds=20)`.
+
+        Raises:
+            BrokenPromise: as soon as it does not hold.
+        """
+        self._waits.throughout(condition, seconds)
 
     def members(self) -> list[Member]:
-        return self._look(lambda state: state.members)
+        """Its pods as they are now, sorted by name: `nodes = {member.node for member in db.members()}`."""
+        return self._waits.look(lambda state: state.members)
 
     def primary(self) -> Member:
-        """Waits until there is one. A database of one member needs no `primary` in its profile."""
-        found: list[Member] = []
+        """The member that takes writes. Uncalled, it is a fault's target: `Kill(db.primary)`.
 
-        def has_primary(state: State) -> Verdict:
-            alone = self.profile.member_count(state.spec) == 1
-            found[:] = [member for member in state.members if alone or member.name == self.profile.primary(state)]
-            return Verdict(bool(found), f"it is {found[0].name}" if found else "it has none")
+        Raises:
+            WaitTimeout: no member became the primary.
+            Unsupported: there are several members, and the profile has no `primary`.
+        """
+        return self._waits.primary()
 
-        self.wait(Condition("have a primary", has_primary))
-        return found[0]
+    def replica(self) -> Member:
+        """The first member that stores data and is not the primary. Uncalled, it is a target: `Kill(db.replica)`.
+
+        Raises:
+            Unsupported: there is no such member.
+        """
+        primary = self.primary()
+        for member in self.members():
+            if member.name != primary.name and self.profile.stores_data(member):
+                return member
+        raise Unsupported(f"{self} has no replica")
+
+    def query(self, statement: str, *, member: Member | None = None) -> list[tuple[Any, ...]]:
+        """Run a statement through the Service, or on one member, and return its rows. It commits at once.
+
+        Values that JSON cannot hold, such as times, come back as text.
+
+        Example::
+
+            assert db.query("show max_connections", member=db.replica()) == [("200",)]
+
+        Raises:
+            OperatorFailure: the database refused the statement, or did not answer.
+            UsageError: the client has no `query`, as with etcd.
+        """
+        if not isinstance(statement, str):
+            raise UsageError(f"query takes a statement as text, not {statement!r}.")
+        return self._clients.query(statement, self._name_of(member) if member else "")
+
+    def logs(self, member: Member, *, container: str = "") -> str:
+        """The log of a member's container, by default its first, since that last started.
+
+        Example::
+
+            assert "promoted" in db.logs(db.primary())
+
+        Raises:
+            InfrastructureError: there is no such pod or container.
+        """
+        kube = self._scope.access.kube
+        path = f"{kube.path(kinds.POD, self.cluster.namespace, self._name_of(member))}/log"
+        params = {"container": container or dig(member.pod, "spec.containers")[0]["name"]}
+        return kube.request("GET", path, params=params).decode(errors="replace")
 
     def patch(self, patch: Obj) -> None:
-        """A JSON merge patch of the custom resource."""
-        with self._refusal_is_the_operators("change"):
-            self.cluster.patch(self.profile.kind, self.name, patch)
+        """Change the custom resource with a JSON merge patch. The next `wait(ready)` waits until it has taken effect.
+
+        A later `scale` or `upgrade` keeps the change.
+
+        Example::
+
+            db.patch({"spec": {"maxConnections": 200}})
+            db.wait(ready)
+
+        Raises:
+            UsageError: the resource has no such field.
+            OperatorFailure: the schema or a webhook refused the change.
+        """
+        self._changes.patch(patch)
 
     def annotate(self, key: str, value: str | None) -> None:
+        """Set an annotation of the custom resource, or remove it with None: `db.annotate("acme.io/pause", "yes")`."""
         self.patch({"metadata": {"annotations": {key: value}}})
 
     def upgrade(self, version: str | None = None) -> None:
-        """Ask for a version, by default the profile's newer one. Follow it with `wait(ready)`."""
-        if version is None and len(self.profile.versions) < 2:
-            raise Unsupported(f"the profile {type(self.profile).__name__} names only one version")
-        self._change(self._at_version(self.spec, version or self.profile.versions[1]), "version")
+        """Ask for a version, by default the profile's newer one.
+
+        Example::
+
+            db.upgrade()
+            db.wait(ready)
+
+        Raises:
+            Unsupported: the profile has no other version, which skips the test.
+            OperatorFailure: the schema or a webhook refused the change.
+        """
+        self._changes.upgrade(version)
 
     def scale(self, replicas: int) -> None:
-        """Ask for this many members. Follow it with `wait(ready)`."""
-        self._change(replace(self.spec, replicas=replicas), "replicas")
+        """Ask for this many members.
+
+        Example::
+
+            db.scale(5)
+            db.wait(ready)
+
+        Raises:
+            Unsupported: the profile cannot scale, which skips the test.
+            OperatorFailure: the schema or a webhook refused the change.
+        """
+        self._changes.ask_for(replace(self.spec, replicas=replicas), "replicas")
 
     def break_image(self) -> None:
-        """Roll out an image that does not exist, and return once a member is stuck on it."""
-        version = f"{self.spec.version}-broken"
-        images = tuple(f"seatrial.invalid/missing-{number}:{version}" for number in range(len(self.spec.images)))
-        self._change(replace(self.spec, version=version, images=images, broken=True), "version")
-        self.wait(Condition("have a member stuck on the missing image", _is_stuck_pulling), early_stop=False)
+        """Roll out an image that does not exist, and return once a member is stuck on it.
+
+        Example::
+
+            db.break_image()
+            db.upgrade("17.5")
+
+        Raises:
+            OperatorFailure: the operator refused the image, or no member tried it.
+        """
+        self._changes.break_image()
 
     def delete(self) -> None:
-        """Check what was written to it, delete the custom resource, and wait until its finalizers have let it go."""
-        self._checks.conclude(self._workload)
-        self._workload.clients.close()  # its pod holds this database's password
+        """Check what was written to it, delete the custom resource, and wait until it is gone: `db.delete()`.
+
+        Raises:
+            WaitTimeout: a finalizer holds it.
+        """
+        self._scope.checks.conclude(self._workload)
+        self._clients.close()  # its pod holds this database's password
         self.cluster.delete(self.profile.kind, self.name)
         self.cluster.wait(self.profile.kind, self.name, deleted, timeout=180)
 
-    def writing(self, *, writers: int | None = None) -> contextlib.AbstractContextManager[Writes]:
+    def writing(self, *, writers: int | None = None) -> AbstractContextManager[Writes]:
         """Write and read during the block. Everything is checked when the test ends.
 
         There are 4 writers by default, or 1 for a client file without `identify`. Each makes 50 writes a second.
@@ -139,117 +228,45 @@ class Database:
             with db.writing():
                 db.scale(5)
                 db.wait(ready)
+
+        Raises:
+            WaitTimeout: writes do not flow at the start of the block, or at its end.
         """
         if writers is not None and (not isinstance(writers, int) or writers < 1):
             raise UsageError(f"writing: writers is a number of at least 1, not {writers!r}.")
         return self._workload.writing(writers)
 
-    def member_killed(self, member: Member) -> contextlib.AbstractContextManager[Disruption]:
-        """SIGKILL. The kubelet restarts it at once, so the block runs while it is coming back."""
-        current = self.cluster.get("Pod", member.name) or member.pod
-        return self.cluster._inject(pods.Kill("Kill a member", [pods.target(current)]))
+    def member_killed(self, member: Member) -> AbstractContextManager[Disruption]:
+        """Short for `cluster.inject(Kill(member))`."""
+        return self.cluster.inject(Kill(member))
 
-    def member_partitioned(
-        self, member: Member, *, seconds: float = 0
-    ) -> contextlib.AbstractContextManager[Disruption]:
-        """Clients still reach the member. Its peers do not, nor does the API server, through which some elect."""
-        cut = self.cluster._partition(member, self.members, self.profile.connection(self.name).port)
-        return self.cluster._inject(cut, seconds)
+    def member_partitioned(self, member: Member, *, seconds: float = 0) -> AbstractContextManager[Disruption]:
+        """Short for `cluster.inject(Partition(member), seconds=seconds)`."""
+        return self.cluster.inject(Partition(member), seconds=seconds)
 
-    def _create(self, *, wait: bool) -> None:
-        self._access.waiter.mirror.observers.append(self._log)
-        with self._access.steps.step(f"Create {self._subject}"), self._refusal_is_the_operators("create"):
-            self.cluster.apply(self.profile._objects(self.spec))
+    @classmethod
+    def _create(
+        cls,
+        cluster: Cluster,
+        name: str = "db",
+        replicas: int | None = None,
+        version: str | None = None,
+        *,
+        wait: bool = True,
+    ) -> "Database":
+        made = cls(cluster, name, replicas, version)
+        made._scope.access.mirror.observers.append(made._log)
+        made._scope.faults.before_each.append(made._waits.remember_primary)
+        made._changes.create()
         if wait:
-            self.wait(ready, timeout=_CREATE_TIMEOUT)
-
-    def _change(self, new: Spec, aspect: str) -> None:
-        old = self.spec
-        if new != old and not self._can_change(**asdict(new)):
-            raise Unsupported(f"the profile {type(self.profile).__name__} cannot change the {aspect} of a database")
-        self._earlier_images |= {status["image"] for member in self.members() for status in statuses_of(member.pod)}
-        self.spec = new
-        with self._access.steps.step(f"Set the {aspect} of {self._subject} to {getattr(new, aspect)}"):
-            self.profile.change(self, old, new)
-
-    def _can_change(self, **fields: Any) -> bool:
-        new = replace(self.spec, **fields)
-        differs = self.profile._custom_resource(new) != self.profile._custom_resource(self.spec)
-        return differs and (new.replicas == self.spec.replicas or self.profile.scalable)
-
-    def _at_version(self, spec: Spec, version: str) -> Spec:
-        images, wanted = self.cluster._images, self.profile.images(version)
-        images.require(wanted)
-        images.deliver()
-        return replace(spec, version=version, images=tuple(images.replacement(i) or i for i in wanted), broken=False)
+            made.wait(ready, timeout=_CREATE_TIMEOUT)
+        return made
 
     def _state(self, view: View) -> State:
-        history = History(self._former_primary, self.cluster._faulted_nodes(), self._earlier_images)
+        history = History(self._waits.former_primary, self._scope.faults.silent_nodes(), self._changes.earlier_images)
         return State(view, self.profile, self.spec, history)
 
-    def _look(self, read: Callable[[State], Result]) -> Result:
-        return self._access.waiter.look(f"a view of {self._subject}", lambda view: read(self._state(view)))
-
-    def _wait(self, condition: Check, **options: Any) -> Wait:
-        if condition is deleted:
-            raise UsageError("To delete a database and wait for it, call its delete().")
-        wanted = _of_state(condition)
-        what = f"{self._subject} to {wanted.expectation}"
-        return Wait(what=what, check=lambda view: wanted(self._state(view)), subject=self._subject, **options)
-
-    def _remember_primary(self) -> None:
-        if not self.cluster._admit(None).active:  # inside another fault, the API server may be away
-            self.members()  # which brings the watches up to date
-        self._former_primary = self._log.last_primary()
-
-    def _new_workload(self) -> Workload:
-        connection, promises = self.profile.connection(self.name), self.profile.promises
-        connection = replace(connection, image=self.cluster._images.replacement(connection.image) or connection.image)
-        # Every member of etcd takes writes. So may those of a database that names no primary.
-        has_one = connection.protocol != "etcd" and type(self.profile).primary is not Profile.primary
-        promises = replace(promises, single_writer=promises.single_writer and has_one)
-        return Workload(Clients(self._access, self._subject, connection, self._log), promises)
-
-    def _confirm_ready(self, wait: Wait) -> None:
-        """Kubernetes takes most of a minute to notice a dead node, and until then every status looks fine."""
-        clients = self._workload.clients
-
-        def answers(_: object) -> Verdict:
-            primaries = clients.primaries()
-            too_many = len(primaries) > 1 and self._workload.promises.single_writer
-            both = f"{' and '.join(primaries)} each take writes, and the profile promises single_writer"
-            return Verdict(not too_many, both if too_many else "")
-
-        with contextlib.suppress(NoAnswer, ApiError):
-            if answers(None):
-                return
-        what = f"{self._subject} to answer through its Service, from one primary"
-        clients.until(replace(wait, what=what, check=answers, every=1, stable_for=0))
-        self._access.waiter.until(wait)
-
-    def _ask_version(self, member: Member) -> str | None:
-        return self._workload.clients.version_of(member.address)
-
-    @contextlib.contextmanager
-    def _refusal_is_the_operators(self, verb: str) -> Iterator[None]:
-        """A webhook or a schema that refuses the resource is no trouble of the infrastructure."""
-        try:
-            yield
-        except ApiError as error:
-            if error.status not in (400, 403, 422, 500):
-                raise
-            headline = f"Could not {verb} {self._subject}. {error}"
-            raise self._access.waiter.collector.explained(OperatorFailure, headline, self._subject) from None
-
-
-def _of_state(condition: Check) -> Condition[State]:
-    if isinstance(condition, ObjectCondition):
-        return Condition(condition.expectation, lambda state: judge(condition, state.resource or None))
-    return as_condition(condition)
-
-
-def _is_stuck_pulling(state: State) -> Verdict:
-    for member in state.members:
-        if any(dig(status, "state.waiting.reason") in _CANNOT_PULL for status in statuses_of(member.pod)):
-            return Verdict(not is_ready(member.pod), f"{member.name} cannot pull its image")
-    return Verdict(False, ", ".join(f"{member.name} {state_of(member.pod)}" for member in state.members))
+    def _name_of(self, member: object) -> str:
+        if not isinstance(member, Member):
+            raise UsageError(f"A member is one of db.members(), db.primary() or db.replica(), not {member!r}.")
+        return member.name

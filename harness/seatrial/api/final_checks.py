@@ -15,9 +15,10 @@ _NO_FAILURE = (Unsupported, pytest.skip.Exception, pytest.xfail.Exception)
 
 
 class FinalChecks:
-    def __init__(self, steps: Steps, of_operator: Callable[[], Check] | None = None) -> None:
+    def __init__(self, steps: Steps) -> None:
         self.workloads: list[Workload] = []
-        self._steps, self._of_operator = steps, of_operator
+        self.of_operator: Callable[[], Check] | None = None
+        self._steps = steps
         self._failed: list[Check] = []
 
     def conclude(self, workload: Workload, *, patient: bool = True) -> None:
@@ -45,8 +46,8 @@ class FinalChecks:
     def _finish(self, *, patient: bool) -> Check | None:
         for workload in self.workloads:
             self.conclude(workload, patient=patient)
-        if self.workloads and (of_operator := self._of_operator):
-            self._of_operator = None
+        if self.workloads and (of_operator := self.of_operator):
+            self.of_operator = None
             self._run(lambda: [of_operator()], patient=patient)
         failed, self._failed = sorted(self._failed, key=lambda check: check.error is not LostWrites), []
         others = (f"also: {check.text}" for check in failed[1:])

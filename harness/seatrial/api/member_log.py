@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from seatrial.api.cluster import Cluster
+from seatrial.api.scope import Scope
 from seatrial.api.state import State
 from seatrial.model.checks import Window
 from seatrial.model.objects import Obj, has_labels, is_terminating, namespace_of, uid_of
@@ -14,8 +14,8 @@ from seatrial.observe.feed import Feed
 
 
 class MemberLog:
-    def __init__(self, cluster: Cluster, state: Callable[[], State]) -> None:
-        self._cluster, self._state = cluster, state
+    def __init__(self, scope: Scope, state: Callable[[], State]) -> None:
+        self._scope, self._state = scope, state
         self._current = self._last = self._uid = ""
         self._restarts: dict[str, int] = {}
         self._moments: list[float] = []
@@ -42,8 +42,7 @@ class MemberLog:
                 if self._last:
                     self._moments.append(time.time())
                 self._current, self._last = current, current or self._last
-                files = self._cluster._access.waiter.collector.recorder.files
-                files.step("primary", database=state.spec.name, pod=current)
+                self._scope.access.recorder.files.step("primary", database=state.spec.name, pod=current)
         return self._last
 
     def synced(self, feed: Feed) -> None:
@@ -60,7 +59,7 @@ class MemberLog:
         return [member.node for member in members if member.name == self._last] or [m.node for m in members[:1]]
 
     def unready(self) -> list[str]:
-        faulted = self._cluster._faulted_nodes()
+        faulted = self._scope.faults.silent_nodes()
         return [member.name for member in self._state().members if not is_ready(member.pod) or member.node in faulted]
 
     def is_gone(self) -> bool:
@@ -68,8 +67,7 @@ class MemberLog:
         return not resource or is_terminating(resource) or self._uid not in ("", uid_of(resource))
 
     def upsets(self) -> list[Window]:
-        faults = [(past.began, past._healed) for past in self._cluster._disruptions]
-        return faults + [(moment, moment) for moment in self._moments]
+        return self._scope.faults.windows() + [(moment, moment) for moment in self._moments]
 
     def faults_on(self, node: str) -> list[Window]:
-        return self._cluster._faults_on(node)
+        return self._scope.faults.windows(node)

@@ -2,9 +2,9 @@
 
 import time
 
-from seatrial.api.cluster import Cluster
-from seatrial.api.disruptions import Disruption
-from seatrial.api.profile import Profile
+from seatrial.api.faults.base import OwnFault
+from seatrial.api.faults.log import Episode
+from seatrial.api.scope import Scope
 from seatrial.faults.control_plane import ApiFault
 from seatrial.model.checks import Check, Window
 from seatrial.model.objects import Obj, dig, has_labels, is_terminating, name_of, namespace_of, parse_time, uid_of
@@ -18,8 +18,8 @@ _LAST_LINES = 10
 
 
 class OperatorLog:
-    def __init__(self, cluster: Cluster, profile: Profile) -> None:
-        self._cluster, self._profile = cluster, profile
+    def __init__(self, scope: Scope) -> None:
+        self._scope, self._profile = scope, scope.operator.profile
         self._began = time.time()
         self._exits: dict[tuple[str, str, float], tuple[Obj, Obj]] = {}
         self._outages: list[Window] = []
@@ -43,21 +43,21 @@ class OperatorLog:
             self._outages.append((feed.lost_at, time.time()))
 
     def check(self) -> Check:
-        cluster, waiter = self._cluster, self._cluster._access.waiter
-        if not self._exits and not cluster._the_operator().pods_in(View(waiter.mirror, cluster.namespace)):
+        scope, access = self._scope, self._scope.access
+        if not self._exits and not scope.operator.pods_in(View(access.mirror, scope.namespace)):
             where = self._profile.operator_namespace
             return Check("not checked", f"whether the operator crashed: none of its pods is in the namespace {where}")
-        logs = waiter.collector.recorder.snapshot().logs if self._exits else {}
+        logs = access.recorder.snapshot().logs if self._exits else {}
         crashes = []
         for (_, container, at), (pod, ended) in list(self._exits.items()):
             lines = logs.get(LogSource(namespace_of(pod), name_of(pod), container), ())
             last_lines = [line.text for line in lines if line.time and at - 30 < line.time < at + 1][-_LAST_LINES:]
-            faults = [(past.began, past._healed) for past in cluster._disruptions if _reaches(past, pod)]
+            faults = [(past.began, past.healed) for past in scope.faults.episodes if _reaches(past, pod)]
             how = f"{ended.get('reason', 'Error')}, exit code {ended['exitCode']}"
             crashes.append(Crash(name_of(pod), at, how, last_lines, faults + self._outages))
-        return stayed_up(crashes, self._profile.promises, waiter.scale)
+        return stayed_up(crashes, self._profile.promises, access.waiter.scale)
 
 
-def _reaches(past: Disruption, pod: Obj) -> bool:
-    targets = {target["uid"] for target in getattr(past._fault, "targets", ())}
-    return isinstance(past._fault, ApiFault) or node_of(pod) in past.nodes or uid_of(pod) in targets
+def _reaches(past: Episode, pod: Obj) -> bool:
+    targets = {target["uid"] for target in getattr(past.action, "targets", ())}
+    return isinstance(past.action, ApiFault | OwnFault) or node_of(pod) in past.nodes or uid_of(pod) in targets

@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from seatrial.api.capabilities import Forcing, OperatorUpgrades, Roles
 from seatrial.api.state import Member, Spec, State
 from seatrial.diagnose.findings import Rule
 from seatrial.model.connection import Connection
-from seatrial.model.errors import Unsupported, UsageError
-from seatrial.model.images import Recipe, same_image
+from seatrial.model.errors import UsageError
+from seatrial.model.images import MISSING_IMAGES, same_image
+from seatrial.model.merging import carried_over, merge_patch
 from seatrial.model.objects import Kind, Obj, dig
-from seatrial.model.pods import is_ready
 from seatrial.model.promises import Promises
 from seatrial.observe.wait.conditions import Verdict, has_condition
 from seatrial.provision.install.parts import Part
@@ -18,12 +20,11 @@ from seatrial.provision.install.parts import Part
 if TYPE_CHECKING:
     from seatrial.api.database import Database
 
-_MISSING = "seatrial.invalid/"
-"""Where `break_image` takes its images from."""
 
+class Profile(Roles, Forcing, OperatorUpgrades):
+    """Subclass this to describe an operator: `install`, `resource`, `member_labels` and `connection` are required.
 
-class Profile:
-    """Subclass this. A scenario that needs something you leave out is skipped, and says so.
+    The base classes are optional capabilities. A scenario that needs one you leave out is skipped, and says so.
 
     Keyword arguments, and `--seatrial-set`, override attributes: `CloudNativePG(replicas=2)`.
     """
@@ -56,6 +57,7 @@ class Profile:
             setattr(self, name, value)
 
     def install(self) -> Sequence[Part]:
+        """The parts of the operator's installation, in order: `[Helm("charts/acme")]`."""
         raise NotImplementedError
 
     def resource(self, spec: Spec) -> Obj | Sequence[Obj]:
@@ -67,27 +69,27 @@ class Profile:
         raise NotImplementedError
 
     def connection(self, name: str) -> Connection:
+        """How clients reach the database with this name."""
         raise NotImplementedError
 
     def ready(self, state: State) -> Verdict | bool:
         """The operator's own word. The harness also checks the generation, pods, nodes, images and Services."""
         return has_condition("Ready")(state.resource)
 
-    def primary(self, state: State) -> str | None:
-        """The name of the pod that takes writes; None while there is none."""
-        raise self._leaves_out("primary")
-
     def services(self, spec: Spec) -> Sequence[str]:
         """The Services that must have endpoints."""
         return [self.connection(spec.name).service]
 
     def member_count(self, spec: Spec) -> int:
+        """How many pods `member_labels` selects."""
         return spec.replicas
 
     def stores_data(self, member: Member) -> bool:
+        """Whether this member must keep files on a volume. A proxy need not."""
         return True
 
     def images(self, version: str) -> Sequence[str]:
+        """The database's images, if it has several."""
         return [self.image.format(version=version)] if self.image else []
 
     def runs(self, member: Member, spec: Spec) -> bool:
@@ -105,38 +107,27 @@ class Profile:
             if not is_present
         }
         others = [image for image in images if not any(same_image(image, wanted) for wanted in spec.images)]
-        return any(present) and not any(_release_of(i) in in_its_place or i.startswith(_MISSING) for i in others)
+        return any(present) and not any(_release_of(i) in in_its_place or i.startswith(MISSING_IMAGES) for i in others)
 
     def reported_version(self, database: "Database", member: Member) -> str | None:
         """The member's own word. None if the client cannot ask."""
-        return database._ask_version(member)
+        return database._clients.version_of(member.address)
 
     def change(self, database: "Database", old: Spec, new: Spec) -> None:
-        """Upgrade or scale. By default, patch whatever differs between the two resources."""
-        database.patch(_difference(self._custom_resource(old), self._custom_resource(new)))
+        """Upgrade or scale. By default, patch whatever differs between the two resources, and keep earlier patches."""
+        before, after = self._custom_resource(old), self._custom_resource(new)
+        live = database.cluster.get(self.kind, database.name) or before
+        database.patch(merge_patch(live, carried_over(before, after, live)))
 
-    def sabotage(self, database: "Database") -> None:
-        """Break the database so that an upgrade needs forcing, and return once it is broken."""
-        database.break_image()
+    def _example(self, version: str = "") -> Spec:
+        version = version or self.versions[0]
+        images = tuple(self.images(version))
+        return Spec(name="example", namespace="example", replicas=self.replicas, version=version, images=images)
 
-    def force(self, database: "Database") -> None:
-        """Make the operator upgrade a broken database to `database.spec`."""
-        raise self._leaves_out("force")
-
-    def after_force(self, database: "Database") -> None:
-        return
-
-    def previous_install(self) -> Sequence[Part]:
-        """The operator's release before this one, for the operator upgrade."""
-        raise self._leaves_out("previous_install")
-
-    def _delete_stuck_pods(self, database: "Database") -> None:
-        for member in database.members():
-            if not is_ready(member.pod) and not self.runs(member, database.spec):
-                database.cluster.delete("Pod", member.name)
-
-    def _recipes(self) -> Mapping[str, Recipe]:
-        return {}
+    def _promises_to_check(self) -> Promises:
+        # Every member of etcd takes writes. So may those of a database that names no primary.
+        has_one = self.connection("example").protocol != "etcd" and type(self).primary is not Roles.primary
+        return replace(self.promises, single_writer=self.promises.single_writer and has_one)
 
     def _objects(self, spec: Spec) -> list[Obj]:
         made = self.resource(spec)
@@ -144,13 +135,6 @@ class Profile:
 
     def _custom_resource(self, spec: Spec) -> Obj:
         return next(obj for obj in self._objects(spec) if Kind.of(obj) == self.kind)
-
-    def _require(self, method: str) -> None:
-        if getattr(type(self), method) is getattr(Profile, method):
-            raise self._leaves_out(method)
-
-    def _leaves_out(self, method: str) -> Unsupported:
-        return Unsupported(f"the profile {type(self).__name__} has no {method}()")
 
     @classmethod
     def _attribute_names(cls) -> list[str]:
@@ -165,13 +149,3 @@ def _names(image: str, version: str) -> bool:
 def _release_of(image: str) -> str:
     """Its name and tag, without the registry and the ID that a local image gets in the cluster."""
     return re.sub(r"-[0-9a-f]{12}(?=:)", "", image.rpartition("/")[2])
-
-
-def _difference(old: Obj, new: Obj) -> Obj:
-    """A merge patch. It leaves alone what the operator or its webhooks have filled in."""
-    patch: Obj = dict.fromkeys(old.keys() - new.keys())
-    for key, value in new.items():
-        if value != old.get(key):
-            both = isinstance(value, dict) and isinstance(old.get(key), dict)
-            patch[key] = _difference(old[key], value) if both else value
-    return patch

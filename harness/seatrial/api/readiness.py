@@ -38,7 +38,7 @@ def _is_called_ready_too_soon(state: State) -> bool:
     """No rule can find this in the objects: only the test knows which version it asked for."""
     members = state.members
     at_rest = len(members) == state._profile.member_count(state.spec) and all(is_ready(m.pod) for m in members)
-    outdated = at_rest and not all(runs_spec(member, state) for member in members)
+    outdated = at_rest and not all(state.runs(member) for member in members)
     return (
         outdated and not unobserved_generation(state.resource or {}) and bool(as_condition(state._profile.ready)(state))
     )
@@ -51,18 +51,7 @@ def _trouble_of(member: Member, state: State) -> str:
         return state_of(member.pod)
     if not is_true(state.get(kinds.NODE, member.node) or {}, "Ready"):
         return "is on a node that is not Ready"
-    return "" if runs_spec(member, state) else f"does not run {state.spec.version}"
-
-
-def runs_spec(member: Member, state: State) -> bool:
-    """By its spec, and by its status: a pod that is updated in place goes on running the old image for a while."""
-    asked = {container["name"]: container["image"] for container in dig(member.pod, "spec.containers")}
-    lagging = (
-        not same_image(status["image"], asked[status["name"]])
-        and any(same_image(status["image"], earlier) for earlier in state._history.earlier_images)
-        for status in dig(member.pod, "status.containerStatuses", [])
-    )
-    return state._profile.runs(member, state.spec) and not any(lagging)
+    return "" if state.runs(member) else f"does not run {state.spec.version}"
 
 
 def _services_without_endpoints(state: State) -> Iterator[str]:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from seatrial.model import kinds
-from seatrial.model.fields import field_reader
+from seatrial.model.fields import field_of
+from seatrial.model.images import same_image
 from seatrial.model.objects import Kind, Obj, dig, name_of
-from seatrial.model.pods import is_finished, node_of
+from seatrial.model.pods import is_finished, is_ready, node_of
 from seatrial.observe.wait.view import View
 
 if TYPE_CHECKING:
@@ -34,10 +35,17 @@ class Spec:
 
 
 class Member(NamedTuple):
+    """One pod of a database, as it was when it was read."""
+
     name: str
     node: str
     address: str
     pod: Obj
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether its pod is Ready, and not being deleted."""
+        return is_ready(self.pod)
 
     def __repr__(self) -> str:
         return f"Member({self.name} on {self.node or 'no node'})"
@@ -80,11 +88,22 @@ class State:
         Raises:
             UsageError: the path is malformed.
         """
-        found = field_reader(path)(self.resource)
-        return default if found is None else found
+        return field_of(self.resource, path, default)
+
+    def runs(self, member: Member) -> bool:
+        """Whether a member runs `spec.version`. A pod that is updated in place keeps its old image for a while."""
+        asked = {container["name"]: container["image"] for container in dig(member.pod, "spec.containers")}
+        lagging = (
+            not same_image(status["image"], asked[status["name"]])
+            and any(same_image(status["image"], earlier) for earlier in self._history.earlier_images)
+            for status in dig(member.pod, "status.containerStatuses", [])
+        )
+        return self._profile.runs(member, self.spec) and not any(lagging)
 
     def get(self, kind: Kind, name: str) -> Obj | None:
+        """An object of the test's namespace, or None: `state.get(Kind("v1", "Secret"), "db")`."""
         return self._view.get(kind, name)
 
     def list(self, kind: Kind, labels: Mapping[str, str] | None = None) -> list[Obj]:
+        """The objects of a kind that have these labels, sorted by name."""
         return self._view.list(kind, labels)

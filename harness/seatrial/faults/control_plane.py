@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import InitVar, dataclass
 from typing import ClassVar
 
-from seatrial.faults.base import Fault
+from seatrial.faults.action import Action
 from seatrial.faults.nodes import add_firewall_table, remove_firewall_table
 from seatrial.model import kinds
 from seatrial.model.errors import ApiError, Inconclusive
@@ -61,7 +61,7 @@ def api_answers(access: Access) -> bool:
 
 
 @dataclass
-class ApiFault(Fault):
+class ApiFault(Action):
     """The controller manager and the scheduler stop too, as they do when they lose their leases.
 
     Left running, the controller manager would take the silence for dead nodes, and mark their pods not ready.
@@ -83,9 +83,9 @@ class ApiFault(Fault):
         if self._just_before:
             self._just_before()
         _on_control_planes(access, self._breaking())
-        self.prove_held(access)
+        self.check_held(access)
 
-    def prove_held(self, access: Access) -> None:
+    def check_held(self, access: Access) -> None:
         if api_answers(access):
             raise Inconclusive(f"{self.title}: it answers, so there is no outage.")
 
@@ -150,7 +150,7 @@ class ApiHang(ApiFault):
 
 
 @dataclass
-class SchedulerDown(Fault):
+class SchedulerDown(Action):
     name = "scheduler-down"
     needs = Capability.CONTROL_PLANE
     _PROBE: ClassVar[str] = "unscheduled"
@@ -166,7 +166,7 @@ class SchedulerDown(Fault):
         access.kube.apply(helper_object("Pod", self._PROBE, SYSTEM_NAMESPACE, "probe", spec=spec))
         access.waiter.throughout(Wait(what="a new pod stays unscheduled", check=self._is_unscheduled, stable_for=3))
 
-    def prove_held(self, access: Access) -> None:
+    def check_held(self, access: Access) -> None:
         access.waiter.look("the unscheduled pod", self._is_unscheduled)
 
     def _is_unscheduled(self, view: View) -> Verdict:

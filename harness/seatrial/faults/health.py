@@ -25,7 +25,7 @@ def is_usable(node: Obj) -> bool:
     return is_true(node, "Ready") and not tainted
 
 
-def prove_healthy(access: Access, touched: Collection[str] = ()) -> None:
+def check_healthy(access: Access, touched: Collection[str] = ()) -> None:
     """The controllers, the scheduler, exec, DNS, Services and traffic between nodes all work."""
     access.waiter.expect("the API server to be ready", lambda _: _api_is_ready(access), 180, every=0.5)
     chosen: list[str] = []

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from seatrial.faults.base import Fault
+from seatrial.faults.action import Action
 from seatrial.kube.client import Kube
 from seatrial.model import kinds
 from seatrial.model.errors import ApiError, Inconclusive, InfrastructureError
@@ -26,7 +26,7 @@ _TABLE = "seatrial_node"
 
 
 @dataclass
-class NodeFault(Fault):
+class NodeFault(Action):
     verb: ClassVar[str]
     nodes: list[str]
     until_not_ready: bool = False
@@ -62,7 +62,7 @@ class _Silenced(NodeFault):
             raise Inconclusive(f"{self.title}: the fault did not take effect, for the kubelet still answers.")
         self._await_not_ready(access)
 
-    def prove_held(self, access: Access) -> None:
+    def check_held(self, access: Access) -> None:
         if answering := self._answering(access):
             raise Inconclusive(f"{self.title}: the fault did not hold to its end, for {', '.join(answering)} answers.")
 
@@ -98,7 +98,7 @@ class PowerCut(_Silenced):
     def _break(self, access: Access, node: str) -> None:
         access.provider.power_off(node, clean=False)
 
-    def prove_undone(self, access: Access) -> None:
+    def check_undone(self, access: Access) -> None:
         for node, before in self.boots.items():
             if access.provider.running_since(node) in ("", before):
                 raise Inconclusive(f"{node} did not boot again: it has been running since {before}.")
@@ -230,7 +230,7 @@ class Cordon(NodeFault):
         for node in self.nodes:
             access.kube.patch(kinds.NODE, "", node, {"spec": {"unschedulable": True}})
 
-    def prove_held(self, access: Access) -> None:
+    def check_held(self, access: Access) -> None:
         for node in self.nodes:
             if not dig(access.kube.get(kinds.NODE, "", node), "spec.unschedulable"):
                 raise Inconclusive(f"{self.title}: the fault did not hold to its end, for {node} was uncordoned.")

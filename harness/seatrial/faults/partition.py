@@ -36,9 +36,9 @@ class Partition(Cut):
         self._follower = threading.Thread(target=self._follow, args=(access,), name="seatrial partition", daemon=True)
         self._follower.start()
 
-    def prove_held(self, access: Access) -> None:
+    def check_held(self, access: Access) -> None:
         self._stop_following()
-        super().prove_held(access)
+        super().check_held(access)
         if self._open:
             addresses = ", ".join(address for address, _ in self._open)
             raise Inconclusive(f"{self.title}: the fault did not hold to its end, for {addresses} was not blocked.")

@@ -10,7 +10,7 @@ from dataclasses import InitVar, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from seatrial.faults.base import Fault
+from seatrial.faults.action import Action
 from seatrial.kube.streams import execute
 from seatrial.model import kinds
 from seatrial.model.checks import Check
@@ -29,7 +29,7 @@ LONGEST_CUT = 900
 
 
 @dataclass
-class _ByAgent(Fault):
+class _ByAgent(Action):
     """One privileged pod on each node that has a target."""
 
     disturbs_cluster = False
@@ -147,7 +147,7 @@ class Cut(_Timed):
             raise Inconclusive(f"{self.title}: {problem}.")
         self._just_before()  # after the cut, or the operator would be done with it before the agents acted
 
-    def prove_held(self, access: Access) -> None:
+    def check_held(self, access: Access) -> None:
         if time.time() > self._expires:
             raise Inconclusive(f"{self.title}: the fault did not hold to its end, for a cut lasts {LONGEST_CUT} s.")
 

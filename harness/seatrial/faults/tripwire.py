@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from seatrial.faults.agents.tripwire import PORT, PROBE
-from seatrial.faults.base import Fault
+from seatrial.faults.action import Action
 from seatrial.kube.streams import execute
 from seatrial.model import kinds
 from seatrial.model.errors import ApiError, InfrastructureError
@@ -42,7 +42,7 @@ class Write(NamedTuple):
 
 
 @dataclass
-class Tripwire(Fault):
+class Tripwire(Action):
     name = "tripwire"
     disturbs_cluster = False
     users: list[str]
@@ -79,7 +79,7 @@ class Tripwire(Fault):
             "the API server to call the webhook", lambda _: _probe(access, expected=True), 120, every=0.3
         )
 
-    def prove_held(self, access: Access) -> None:
+    def check_held(self, access: Access) -> None:
         what = "the API server to call the webhook still"
         access.waiter.expect(what, lambda _: _probe(access, expected=True), 30, every=0.3)
 

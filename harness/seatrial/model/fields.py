@@ -1,4 +1,4 @@
-"""The paths that users give to `has_field` and `State.field`."""
+"""The paths that users give to `field_of`, `has_field` and `State.field`."""
 
 import json
 import re
@@ -13,6 +13,20 @@ from seatrial.model.objects import Obj, dig
 # Quoted keys and [...] are JMESPath's. Any other key is plain text, with its dashes, slashes or a [word].
 _PIECE = re.compile(r'"(?:[^"\\]|\\.)*"|(?P<key>(?:\[[A-Za-z_][\w-]*\]|\\(?!\.)|[^."\[\]\\])+)|\[[^\]]*\]')
 _EXAMPLES = """status.phase, spec.containers[0].image or metadata.labels."app.kubernetes.io/name\""""
+
+
+def field_of(obj: Obj | None, path: str, default: Any = None) -> Any:
+    """A value of any object, or `default` if it is not set. Paths are those of `has_field`.
+
+    Example::
+
+        field_of(member.pod, "spec.containers[0].image")
+
+    Raises:
+        UsageError: the path is malformed.
+    """
+    found = field_reader(path)(obj or {})
+    return default if found is None else found
 
 
 def field_reader(path: str) -> Callable[[Obj], Any]:

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 PYTHON_IMAGE = "python:3.13-slim-trixie"
 """Runs the writer, the canary and the fault agents, and is the base of the sample's images."""
+MISSING_IMAGES = "seatrial.invalid/"
+"""Where `break_image` takes its images from."""
 
 REFERENCE = re.compile(
     r"(?P<repository>[A-Za-z0-9][\w.-]*(?::\d+(?=/))?(?:/[a-z0-9][\w.-]*)*)"
@@ -39,6 +41,7 @@ class ImageName(NamedTuple):
 
 
 def same_image(one: str, other: str) -> bool:
+    """Whether two names mean one image: `same_image("redis", "docker.io/library/redis:latest")` is true."""
     try:
         return str(ImageName.parse(one)) == str(ImageName.parse(other))
     except ValueError:

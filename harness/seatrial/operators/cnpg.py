@@ -1,22 +1,9 @@
 """CloudNativePG."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import Any
 
-from seatrial.api.profile import Profile
-from seatrial.api.state import Spec, State
-from seatrial.diagnose.findings import Depth, Finding
-from seatrial.model.connection import Connection, SecretKey
-from seatrial.model.images import same_image
-from seatrial.model.objects import Kind, Obj, Ref, dig, has_labels, name_of, namespace_of
-from seatrial.model.pods import is_ready
-from seatrial.model.promises import Promises
-from seatrial.model.snapshot import Snapshot
-from seatrial.observe.wait.conditions import Verdict
-from seatrial.provision.install.parts import Manifests, Part
-
-if TYPE_CHECKING:
-    from seatrial.api.database import Database
+from seatrial import Connection, Database, Depth, Finding, Kind, Manifests, Profile, Promises, Ref, SecretKey, Snapshot, Spec, State, Verdict, field_of, has_condition, same_image
 
 KIND = Kind("postgresql.cnpg.io/v1", "Cluster")
 _HEALTHY = "Cluster in healthy state"
@@ -29,15 +16,16 @@ def _instance_labels(name: str) -> dict[str, str]:
 
 def stuck_cluster(snapshot: Snapshot) -> Iterator[Finding]:
     for cluster in (obj for obj in snapshot.all(KIND.name) if Kind.of(obj).group == KIND.group):
-        ref, phase, wanted = Ref.of(cluster), dig(cluster, "status.phase", ""), dig(cluster, "spec.imageName")
+        ref, phase, wanted = Ref.of(cluster), field_of(cluster, "status.phase", ""), field_of(cluster, "spec.imageName")
         if any(words in phase for words in _NEEDS_A_PERSON):
-            reason = dig(cluster, "status.phaseReason", "")
+            reason = field_of(cluster, "status.phaseReason", "")
             yield Finding(cause="cnpg.needs-action", object=ref, summary=f"{ref} reports: {phase}", evidence=(reason,))
-        for pod in snapshot.all("Pod", namespace_of(cluster)):
-            image = dig(pod, "spec.containers", [{}])[0].get("image", "")
-            waits = any(dig(status, "state.waiting") for status in dig(pod, "status.containerStatuses", []))
-            outdated = wanted and has_labels(pod, _instance_labels(ref.name)) and not same_image(image, wanted)
-            if outdated and waits and not is_ready(pod) and snapshot.is_older(pod, 15):
+        for pod in snapshot.all("Pod", Ref.of(cluster).namespace):
+            image = field_of(pod, "spec.containers", [{}])[0].get("image", "")
+            waits = any(field_of(status, "state.waiting") for status in field_of(pod, "status.containerStatuses", []))
+            is_member = _instance_labels(ref.name).items() <= field_of(pod, "metadata.labels", {}).items()
+            outdated = wanted and is_member and not same_image(image, wanted)
+            if outdated and waits and not has_condition("Ready")(pod) and snapshot.is_older(pod, 15):
                 yield Finding(
                     cause="cnpg.stuck-on-old-image",
                     object=Ref.of(pod),
@@ -46,7 +34,7 @@ def stuck_cluster(snapshot: Snapshot) -> Iterator[Finding]:
                         "and CloudNativePG rolls no instance while one is not ready"
                     ),
                     evidence=(f"spec.imageName is {wanted}",),
-                    advice=f"delete the pod {name_of(pod)}; it comes back on the new image",
+                    advice=f"delete the pod {Ref.of(pod).name}; it comes back on the new image",
                     depth=Depth.ROOT,
                 )
 
@@ -67,14 +55,14 @@ class CloudNativePG(Profile):
     smart_shutdown_timeout = 5
     """The writers' open connections would hold up every shutdown for the operator's default of 180 s."""
 
-    def install(self) -> Sequence[Part]:
+    def install(self) -> Sequence[Manifests]:
         return [_release_manifest(self.release)]
 
-    def previous_install(self) -> Sequence[Part]:
+    def previous_install(self) -> Sequence[Manifests]:
         return [_release_manifest(self.previous_release)]
 
-    def resource(self, spec: Spec) -> Obj:
-        content: Obj = {"instances": spec.replicas, "imageName": spec.image, "storage": {"size": "1Gi"}}
+    def resource(self, spec: Spec) -> dict[str, Any]:
+        content: dict[str, Any] = {"instances": spec.replicas, "imageName": spec.image, "storage": {"size": "1Gi"}}
         content["smartShutdownTimeout"] = self.smart_shutdown_timeout
         content["postgresql"] = {"parameters": {"shared_buffers": "32MB"}}
         if self.promises.durable and spec.replicas > 1:
@@ -107,8 +95,10 @@ class CloudNativePG(Profile):
     def services(self, spec: Spec) -> Sequence[str]:
         return [f"{spec.name}-{suffix}" for suffix in ("rw", "r", "ro")[: 3 if spec.replicas > 1 else 2]]
 
-    def force(self, database: "Database") -> None:
-        self._delete_stuck_pods(database)
+    def force(self, database: Database) -> None:
+        for member in database.members():
+            if not member.is_ready and not self.runs(member, database.spec):
+                database.cluster.delete("Pod", member.name)
 
 
 def _release_manifest(version: str) -> Manifests:

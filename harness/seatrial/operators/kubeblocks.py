@@ -4,22 +4,9 @@ import re
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import Any
 
-from seatrial.api.profile import Profile
-from seatrial.api.state import Member, Spec, State
-from seatrial.diagnose.findings import Depth, Finding
-from seatrial.diagnose.rules.pods import troubles_of
-from seatrial.model.connection import Connection, SecretKey
-from seatrial.model.objects import Kind, Obj, Ref, dig, labels_of, name_of, namespace_of, selects, uid_of
-from seatrial.model.pods import describe_pods, is_ready
-from seatrial.model.promises import Promises
-from seatrial.model.snapshot import Snapshot
-from seatrial.observe.wait.conditions import Condition, Verdict, has_field
-from seatrial.provision.install.parts import Helm, Manifests, Part
-
-if TYPE_CHECKING:
-    from seatrial.api.database import Database
+from seatrial import Condition, Connection, Database, Depth, Finding, Helm, Kind, Manifests, Member, Profile, Promises, Ref, SecretKey, Snapshot, Spec, State, Verdict, field_of, has_condition, has_field
 
 _APPS = "apps.kubeblocks.io/v1"
 KIND, COMPONENT, VERSIONS = Kind(_APPS, "Cluster"), Kind(_APPS, "Component"), Kind(_APPS, "ComponentVersion")
@@ -30,8 +17,8 @@ _API_VERSION = "kubeblocks.io/crd-api-version"
 _CHARTS = "https://apecloud.github.io/helm-charts"
 
 
-def _version_of(instances: Obj) -> str | None:
-    labels: Mapping[str, str] = dig(instances, "spec.template.metadata.labels", {})
+def _version_of(instances: dict[str, Any]) -> str | None:
+    labels: Mapping[str, str] = field_of(instances, "spec.template.metadata.labels", {})
     return labels.get(_VERSION)
 
 
@@ -51,31 +38,37 @@ def ignored_or_failed(snapshot: Snapshot) -> Iterator[Finding]:
                 grace=60,
             )
     newest = {
-        dig(ops, "spec.clusterName"): ops for ops in sorted(snapshot.all(OPS.name), key=snapshot.age, reverse=True)
+        field_of(ops, "spec.clusterName"): ops for ops in sorted(snapshot.all(OPS.name), key=snapshot.age, reverse=True)
     }
     for ops in newest.values():
-        if dig(ops, "status.phase") == "Failed":
-            messages = tuple(condition.get("message", "") for condition in dig(ops, "status.conditions", [])[-2:])
-            summary = f"the {dig(ops, 'spec.type')} {Ref.of(ops)} failed"
+        if field_of(ops, "status.phase") == "Failed":
+            messages = tuple(condition.get("message", "") for condition in field_of(ops, "status.conditions", [])[-2:])
+            summary = f"the {field_of(ops, 'spec.type')} {Ref.of(ops)} failed"
             yield Finding(
                 cause="kubeblocks.ops-failed", object=Ref.of(ops), summary=summary, evidence=messages, grace=60
             )
 
 
+def _is_broken(snapshot: Snapshot, pod: dict[str, Any]) -> bool:
+    states = [status.get("state", {}) for status in field_of(pod, "status.containerStatuses", [])]
+    fails = any("running" not in state for state in states) or snapshot.events_about(pod, "Unhealthy", "BackOff")
+    return bool(fails) and not has_condition("Ready")(pod) and "deletionTimestamp" not in pod["metadata"]
+
+
 def unready_pod_is_not_updated(snapshot: Snapshot) -> Iterator[Finding]:
     for instances in snapshot.all(INSTANCES.name):
         wanted = _version_of(instances)
-        for pod in snapshot.all("Pod", namespace_of(instances)):
-            runs = labels_of(pod).get(_VERSION)
-            is_behind = wanted and runs != wanted and selects(dig(instances, "spec.selector", {}), pod)
+        for pod in snapshot.all("Pod", Ref.of(instances).namespace):
+            labels = field_of(pod, "metadata.labels", {})
+            runs, is_its = labels.get(_VERSION), field_of(instances, "spec.selector.matchLabels", {}).items() <= labels.items()
             # KubeBlocks does replace a Pending one.
-            if is_behind and dig(pod, "status.phase") == "Running" and not is_ready(pod) and troubles_of(snapshot, pod):
+            if wanted and runs != wanted and is_its and field_of(pod, "status.phase") == "Running" and _is_broken(snapshot, pod):
                 yield Finding(
                     cause="kubeblocks.stuck-on-old-version",
                     object=Ref.of(pod),
                     summary=f"{Ref.of(pod)} is broken on {runs}, and KubeBlocks updates no pod that is not ready",
                     evidence=(f"{Ref.of(instances)} wants {wanted}", "`force` only skips an OpsRequest's own checks"),
-                    advice=f"delete the pod {name_of(pod)}; it comes back on the new version",
+                    advice=f"delete the pod {Ref.of(pod).name}; it comes back on the new version",
                     depth=Depth.ROOT,
                 )
 
@@ -102,15 +95,15 @@ class KubeBlocks(Profile):
     delete_stuck_pod = False
     """Forcing also deletes the broken pod, which KubeBlocks 1.0.2 never updates."""
 
-    def install(self) -> Sequence[Part]:
+    def install(self) -> Sequence[Helm | Manifests]:
         return [*self._release(self.release), Helm("mysql", _CHARTS, self.release, name="addon")]
 
-    def previous_install(self) -> Sequence[Part]:
+    def previous_install(self) -> Sequence[Helm | Manifests]:
         return self._release(self.previous_release)
 
-    def resource(self, spec: Spec) -> Obj:
+    def resource(self, spec: Spec) -> dict[str, Any]:
         claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
-        component: Obj = {"name": self.component, "componentDef": self.definition, "serviceVersion": spec.version}
+        component: dict[str, Any] = {"name": self.component, "componentDef": self.definition, "serviceVersion": spec.version}
         component |= {"replicas": spec.replicas, "volumeClaimTemplates": [{"name": "data", "spec": claim}]}
         component["resources"] = {
             "requests": {"cpu": "100m", "memory": "512Mi"},
@@ -124,19 +117,19 @@ class KubeBlocks(Profile):
 
     def ready(self, state: State) -> Verdict:
         for ops in state.list(OPS, {"app.kubernetes.io/instance": state.spec.name}):
-            if dig(ops, "status.phase", "Pending") in ("Pending", "Creating", "Running"):
-                return Verdict(False, f"{Ref.of(ops)} is {dig(ops, 'status.phase', 'Pending')}")
+            if field_of(ops, "status.phase", "Pending") in ("Pending", "Creating", "Running"):
+                return Verdict(False, f"{Ref.of(ops)} is {field_of(ops, 'status.phase', 'Pending')}")
         return has_field("status.phase", "Running")(state.resource)
 
     def primary(self, state: State) -> str | None:
-        roles = {member.name: labels_of(member.pod).get("kubeblocks.io/role") for member in state.members}
+        roles = {member.name: field_of(member.pod, "metadata.labels", {}).get("kubeblocks.io/role") for member in state.members}
         primaries = [name for name, role in roles.items() if role == self.primary_role]
         return primaries[0] if len(primaries) == 1 else None
 
     def runs(self, member: Member, spec: Spec) -> bool:
         # Only the definition knows the images, and their tags need not name the version. Where they do, they count.
         tags_tell = any(super(KubeBlocks, self).runs(member, replace(spec, version=known)) for known in self.versions)
-        labelled = labels_of(member.pod).get(_VERSION) == spec.version
+        labelled = field_of(member.pod, "metadata.labels", {}).get(_VERSION) == spec.version
         return labelled and (not tags_tell or super().runs(member, spec))
 
     def connection(self, name: str) -> Connection:
@@ -144,7 +137,7 @@ class KubeBlocks(Profile):
         login = {"user": SecretKey(secret, "username"), "password": SecretKey(secret, "password")}
         return Connection(protocol=self.protocol, service=f"{name}-{self.component}", port=self.port, **login)  # type: ignore[arg-type]
 
-    def change(self, database: "Database", old: Spec, new: Spec) -> None:
+    def change(self, database: Database, old: Spec, new: Spec) -> None:
         if new.version == old.version:
             super().change(database, old, new)
             return
@@ -152,22 +145,24 @@ class KubeBlocks(Profile):
             self._offer_missing_image(database)
         self._request_upgrade(database, force=False)
 
-    def force(self, database: "Database") -> None:
+    def force(self, database: Database) -> None:
         self._request_upgrade(database, force=True)
         if self.delete_stuck_pod:
             # Any sooner, and the pod would come back from the old template.
             database.wait(Condition("pass the version on to its InstanceSet", _has_new_template), early_stop=False)
-            self._delete_stuck_pods(database)
+            for member in database.members():
+                if not member.is_ready and not self.runs(member, database.spec):
+                    database.cluster.delete("Pod", member.name)
         moves = Condition[State](
             "update a member once forced",
             lambda state: Verdict(
                 any(self.runs(member, state.spec) for member in state.members),
-                describe_pods([m.pod for m in state.members]),
+                ", ".join(f"{member.name} is {'ready' if member.is_ready else 'not ready'}" for member in state.members),
             ),
         )
         database.wait(moves, timeout=60, early_stop=False)
 
-    def _request_upgrade(self, database: "Database", *, force: bool) -> None:
+    def _request_upgrade(self, database: Database, *, force: bool) -> None:
         components = [{"componentName": self.component, "serviceVersion": database.spec.version}]
         content = {
             "clusterName": database.name,
@@ -178,33 +173,33 @@ class KubeBlocks(Profile):
         metadata = {"name": f"upgrade-{secrets.token_hex(3)}", "labels": {"app.kubernetes.io/instance": database.name}}
         database.cluster.apply({"apiVersion": OPS.api_version, "kind": OPS.name, "metadata": metadata, "spec": content})
 
-    def _offer_missing_image(self, database: "Database") -> None:
+    def _offer_missing_image(self, database: Database) -> None:
         """A cluster can only name a version, so a broken one must be offered first. It goes with the namespace."""
         cluster, version = database.cluster, database.spec.version
-        definition = dig(cluster.get(COMPONENT, f"{database.name}-{self.component}"), "spec.compDef")
+        definition = field_of(cluster.get(COMPONENT, f"{database.name}-{self.component}"), "spec.compDef")
         releases = (
             release
             for offer in cluster.list(VERSIONS)
-            for release in dig(offer, "spec.releases")
-            for rule in dig(offer, "spec.compatibilityRules")
+            for release in field_of(offer, "spec.releases")
+            for rule in field_of(offer, "spec.compatibilityRules")
             if release["name"] in rule["releases"]
             and any(re.match(pattern, definition) for pattern in rule["compDefs"])
         )
         images = next(release["images"] for release in releases if version == f"{release['serviceVersion']}-broken")
-        main = dig(database.members()[0].pod, "spec.containers")[0]["name"]
+        main = field_of(database.members()[0].pod, "spec.containers")[0]["name"]
         release = {
             "name": "broken",
             "serviceVersion": version,
             "images": images | {main: f"seatrial.invalid/missing:{version}"},
         }
         owner = {"apiVersion": "v1", "kind": "Namespace", "name": cluster.namespace}
-        owner["uid"] = uid_of(cluster.get("Namespace", cluster.namespace) or {})
+        owner["uid"] = field_of(cluster.get("Namespace", cluster.namespace), "metadata.uid")
         metadata = {"name": cluster.namespace, "annotations": {_API_VERSION: _APPS}, "ownerReferences": [owner]}
         content = {"compatibilityRules": [{"compDefs": [definition], "releases": ["broken"]}], "releases": [release]}
         cluster.apply({"apiVersion": _APPS, "kind": VERSIONS.name, "metadata": metadata, "spec": content})
         cluster.wait(VERSIONS, cluster.namespace, has_field("status.phase", "Available"))
 
-    def _release(self, version: str) -> list[Part]:
+    def _release(self, version: str) -> list[Helm | Manifests]:
         crds = f"https://github.com/apecloud/kubeblocks/releases/download/v{version}/kubeblocks_crds.yaml"
         # The addon is a part of its own, so that an option can replace it. Backups are not under test.
         values = {

@@ -29,6 +29,7 @@ _MARKERS = {
     "operator_fault": "kills the operator or cuts it off",
     "member_fault": "kills a member or cuts it off",
     "crash_points": "crashes the operator before each of its writes",
+    "seatrial_needs(*capabilities)": "is skipped at collection unless its profile has these",
 }
 _SESSION = "seatrial-session"
 

@@ -97,7 +97,7 @@ class Outcomes(Listener):
             sandbox.failed = True
             sandbox.failed_on_infrastructure |= _is_infrastructure(error)
             if not evidence and sandbox.access and report.when == "call":
-                evidence = sandbox.access.waiter.collector.collect(sandbox.subject)
+                evidence = sandbox.access.evidence.collect(sandbox.subject)
         own = isinstance(error, SeatrialError)
         lines = printable(redactor.text(str(error) if own else report.longreprtext)).splitlines()
         if evidence and not explained and own:

@@ -15,6 +15,7 @@ from seatrial.api.profile import Profile
 from seatrial.model.errors import SeatrialError, Unsupported, UsageError
 from seatrial.model.settings import Settings
 from seatrial.model.steps import Steps
+from seatrial.plugin.collection import skip_the_unsupported, warn_of_slips
 from seatrial.plugin.identity import run_of
 from seatrial.plugin.options import settings_of
 from seatrial.plugin.outcomes import Outcomes
@@ -22,7 +23,6 @@ from seatrial.plugin.verdicts import LossOutranksXfail
 from seatrial.provision.install.images import parse_replacements
 from seatrial.provision.providers.choice import configure
 from seatrial.report.terminal import Progress, how_to_reach
-from seatrial.scenarios.base import Scenarios
 from seatrial.session.cleanup import finish_run
 from seatrial.session.recordings import require_writable
 from seatrial.session.runs import CLUSTER
@@ -62,9 +62,9 @@ class Session:
         """Check the options and the profiles now, before anything slow."""
         with self._stopping_on_mistake():
             if not self._mistake:
-                for item in items:
-                    self._profile_of(item)
-                _warn_of_unused_operations(items)
+                profiles = {item: self._profile_of(item) for item in items}
+                skip_the_unsupported(profiles)
+                warn_of_slips(profiles)
                 parse_replacements(self._settings.image)
                 if not self._is_listing:
                     configure(self._settings)
@@ -186,15 +186,6 @@ class Session:
         for gateway in getattr(getattr(distribution, "nodemanager", None), "group", ()):
             with contextlib.suppress(AttributeError):  # a remote one
                 gateway._io.popen.terminate()
-
-
-def _warn_of_unused_operations(items: Sequence[pytest.Item]) -> None:
-    """Only a warning, since a base class may hold them for another subclass."""
-    for cls, item in {getattr(item, "cls", None): item for item in items}.items():
-        has_operations = cls and issubclass(cls, Scenarios) and getattr(cls, "operations", None)
-        if cls and has_operations and not hasattr(cls, "test_crash_points"):
-            text = f"{cls.__name__}.operations is not used: only the crash points run them. Subclass Lifecycle."
-            item.warn(pytest.PytestCollectionWarning(text))
 
 
 def _is_meant_as_profile(value: object) -> bool:

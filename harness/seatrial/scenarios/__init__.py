@@ -1,1 +1,1 @@
-"""The shipped scenarios: base classes that a suite subclasses. None of them names an operator."""
+"""The shipped scenarios: base classes that a suite subclasses. They use only what `seatrial` exports."""

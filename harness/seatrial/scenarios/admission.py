@@ -3,8 +3,7 @@
 import re
 from collections.abc import Callable
 
-from seatrial.api.database import Database
-from seatrial.model.errors import ApiError, OperatorFailure
+from seatrial import Database, InfrastructureError, OperatorFailure
 
 _INVALID = 422
 _DENIED = re.compile(r"denied (the )?request")  # by a webhook or an admission policy, and not by RBAC
@@ -15,9 +14,10 @@ def refusal_of(db: Database, bad_change: Callable[[], object]) -> str:
     before = db.spec
     try:
         bad_change()
-    except (OperatorFailure, ApiError) as error:
-        answer = error if isinstance(error, ApiError) else error.__context__
-        if not isinstance(answer, ApiError) or not (answer.status == _INVALID or _DENIED.search(str(answer))):
+    except (OperatorFailure, InfrastructureError) as error:
+        answer = error if isinstance(error, InfrastructureError) else error.__context__
+        status = getattr(answer, "status", None)  # of the API server's answer, if that is what it is
+        if not status or not (status == _INVALID or _DENIED.search(str(answer))):
             raise
         db.spec = before
         return str(answer)

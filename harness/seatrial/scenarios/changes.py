@@ -4,35 +4,24 @@ import contextlib
 
 import pytest
 
-from seatrial.api.cluster import Cluster
-from seatrial.api.database import Database
-from seatrial.api.readiness import ready
-from seatrial.model import kinds
-from seatrial.model.checks import Check
-from seatrial.model.errors import BrokenPromise, Inconclusive
-from seatrial.model.objects import name_of, uid_of
-from seatrial.model.pods import claims_of, restarts_of
-from seatrial.scenarios.admission import refusal_of
-from seatrial.scenarios.base import (
-    MakeDatabase,
-    Scenarios,
-    can_scale,
-    require_scaling,
-    require_two_versions,
-)
-from seatrial.scenarios.leftovers import Inventory, await_none_left
-from seatrial.scenarios.mid_upgrade import MidUpgrade
-from seatrial.scenarios.sizes import other_size
-from seatrial.scenarios.versions import assert_members_report_version
+from seatrial import Cluster, Database, Inconclusive, Ref, field_of, ready, supports
+
+from .admission import refusal_of
+from .base import MakeDatabase, Scenarios
+from .leftovers import Inventory, await_none_left
+from .mid_upgrade import MidUpgrade
+from .sizes import other_size
+from .versions import assert_members_report_version
+from .volumes import CLAIM, claims_of
 
 SETTLE_SECONDS = 20
 
 
 class Changes(Scenarios):
     @pytest.mark.upgrade
+    @pytest.mark.seatrial_needs("upgrade")
     def test_rolling_upgrade(self, database: MakeDatabase) -> None:
         """Every member moves to the new version, and writes pause no longer than promised."""
-        require_two_versions(self.profile)
         db = database()
         with db.writing() as writes:
             db.upgrade()
@@ -42,10 +31,10 @@ class Changes(Scenarios):
         writes.assert_paused_at_most(db.profile.promises.upgrade_pause, "the rolling upgrade")
 
     @pytest.mark.scaling
+    @pytest.mark.seatrial_needs("scaling")
     def test_scale_out_and_in(self, database: MakeDatabase) -> None:
         """The size changes by the profile's `scale_by`, and back."""
         db = database()
-        require_scaling(db)
         with db.writing() as writes:
             for replicas in (other_size(db), db.spec.replicas):
                 db.scale(replicas)
@@ -53,15 +42,14 @@ class Changes(Scenarios):
         writes.assert_none_lost()
 
     @pytest.mark.upgrade
+    @pytest.mark.seatrial_needs("rollback")
     def test_bad_spec_rolled_back(self, database: MakeDatabase) -> None:
         """After a change to an image that does not exist, the old spec makes the database whole again."""
-        if self.profile.promises.rollback_needs_force:
-            self.profile._require("force")
         db = database()
         good = db.spec.version
         with db.writing() as writes:
             if refusal := refusal_of(db, db.break_image):
-                Check("not checked", f"a rollback: the bad image was refused. {refusal}").announce(db._access.steps)
+                db.cluster.report("not checked", f"a rollback: the bad image was refused. {refusal}")
                 db.wait(ready)
             else:
                 _roll_back(db, good)
@@ -71,46 +59,47 @@ class Changes(Scenarios):
     @pytest.mark.upgrade
     @pytest.mark.operator_fault
     @pytest.mark.disruptive
+    @pytest.mark.seatrial_needs("upgrade")
     def test_operator_killed_in_upgrade(self, database: MakeDatabase) -> None:
         """The operator gets SIGKILL when some members run the new version and others do not."""
-        require_two_versions(self.profile)
         db = database()
         upgrade = MidUpgrade(db)
         with db.writing() as writes:
             with db.cluster.operator_killed(just_before=upgrade.begin):
-                upgrade.prove_unfinished()
+                upgrade.check_unfinished()
             db.wait(ready, timeout=600)
             assert_members_report_version(db)
         writes.assert_none_lost()
 
     @pytest.mark.upgrade
     @pytest.mark.disruptive
+    @pytest.mark.seatrial_needs("operator_upgrade")
     def test_operator_upgrade(self, database: MakeDatabase, cluster: Cluster) -> None:
         """A database made by the previous release is taken over by this one, and restarts only if promised."""
         with contextlib.ExitStack() as stack:
             with cluster.previous_operator():
                 db = database()
                 writes = stack.enter_context(db.writing())
-                before, old_operator = _lives(db), set(map(uid_of, cluster._operator_pods()))
-            if old_operator & set(map(uid_of, cluster._operator_pods())):
+                before, old_operator = _lives(db), _operator_pods(cluster)
+            if old_operator & _operator_pods(cluster):
                 raise Inconclusive(
                     "The operator's previous release and this one run the same pods, so nothing was upgraded."
                 )
             db.wait(ready, timeout=600, stable_for=SETTLE_SECONDS)
             may_restart = db.profile.promises.operator_upgrade_restarts_members
             _assert_undisturbed(db, before, "the operator's upgrade", may_restart=may_restart)
-            if can_scale(db):  # the new operator must also act on it
+            if supports(db.profile, "scaling"):  # the new operator must also act on it
                 db.scale(other_size(db))
                 db.wait(ready)
             else:
                 text = "whether the new operator acts on the database: the profile cannot scale it"
-                Check("not checked", text).announce(db._access.steps)
+                db.cluster.report("not checked", text)
         writes.assert_none_lost()
 
     @pytest.mark.deletion
     def test_delete_leaves_nothing(self, database: MakeDatabase, cluster: Cluster) -> None:
         """Everything that came with the database goes with it, except the volumes that the profile keeps."""
-        inventory = Inventory(cluster)
+        inventory = Inventory(cluster, self.profile)
         db = database()
         with db.writing() as writes:
             pass
@@ -129,8 +118,8 @@ class Changes(Scenarios):
         with second.writing() as writes:
             first.delete()
             for claim in claims:
-                cluster.delete(kinds.CLAIM, claim)
-            await_none_left(first, lambda: [obj for obj in cluster.list(kinds.CLAIM) if name_of(obj) in claims])
+                cluster.delete(CLAIM, claim)
+            await_none_left(first, "lose its claims", lambda: [c for c in cluster.list(CLAIM) if Ref.of(c).name in claims])
             with database(name=first.name).writing() as writes_after:
                 pass
             second.wait(ready)
@@ -149,23 +138,31 @@ def _roll_back(db: Database, version: str) -> None:
 
 
 def _claims(db: Database) -> set[str]:
-    return {claim for member in db.members() for claim in claims_of(member.pod)}
+    return {claim for member in db.members() for claim in claims_of(member)}
+
+
+def _operator_pods(cluster: Cluster) -> set[str]:
+    return {pod["metadata"]["uid"] for pod in cluster.operator.pods()}
 
 
 def _lives(db: Database) -> dict[str, tuple[str, int]]:
-    return {member.name: (uid_of(member.pod), restarts_of(member.pod)) for member in db.members()}
+    """Each member's UID, and how often its containers have restarted."""
+    lives = {}
+    for member in db.members():
+        statuses = [*field_of(member.pod, "status.initContainerStatuses", [])]
+        statuses += field_of(member.pod, "status.containerStatuses", [])
+        lives[member.name] = member.pod["metadata"]["uid"], sum(status["restartCount"] for status in statuses)
+    return lives
 
 
 def _assert_undisturbed(
     db: Database, before: dict[str, tuple[str, int]], by: str, *, may_restart: bool = False
 ) -> None:
-    after, steps = _lives(db), db._access.steps
+    after = _lives(db)
     restarted = ", ".join(name for name, life in before.items() if after.get(name) != life)
     if not restarted:
-        Check("passed", f"none of {len(before)} members restarted during {by}").announce(steps)
+        db.cluster.report("passed", f"none of {len(before)} members restarted during {by}")
     elif may_restart:
-        Check("allowed", f"{restarted} restarted during {by}, which the profile allows").announce(steps)
+        db.cluster.report("allowed", f"{restarted} restarted during {by}, which the profile allows")
     else:
-        text = f"{restarted} restarted during {by}, which the profile does not allow"
-        Check("failed", text).announce(steps)
-        raise BrokenPromise(text)
+        db.cluster.report("failed", f"{restarted} restarted during {by}, which the profile does not allow")

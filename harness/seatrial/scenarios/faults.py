@@ -2,22 +2,12 @@
 
 import pytest
 
-from seatrial.api.disruptions import ApiFailure, NodeFailure
-from seatrial.api.readiness import ready
-from seatrial.api.state import State
-from seatrial.observe.wait.conditions import Condition
-from seatrial.scenarios.base import (
-    BRIEF_SECONDS,
-    OUTAGE_SECONDS,
-    MakeDatabase,
-    Scenarios,
-    hold_until_failover,
-    note,
-    require_scaling,
-    survive_api_fault,
-    survive_node_fault,
-)
-from seatrial.scenarios.sizes import make_room_to_grow, other_size
+from seatrial import Condition, Kill, NodeDrained, Partition, State, ready
+
+from .base import BRIEF_SECONDS, OUTAGE_SECONDS, MakeDatabase, Scenarios
+from .failover import hold_until_failover, survive_node_fault
+from .outages import survive_api_fault
+from .sizes import make_room_to_grow, other_size
 
 _IS_NOT_READY = Condition[State]("wait for its new member", lambda state: not ready(state))
 
@@ -26,7 +16,8 @@ class Faults(Scenarios):
     @pytest.mark.node_fault
     @pytest.mark.disruptive
     @pytest.mark.parametrize("how", ["reboot", "freeze", "link-down", "drop-inbound", "drop-outbound"])
-    def test_node_fault(self, database: MakeDatabase, how: NodeFailure) -> None:
+    @pytest.mark.seatrial_needs("primary")
+    def test_node_fault(self, database: MakeDatabase, how: str) -> None:
         """The primary's node fails: its link until the database has failed over, the others briefly."""
         survive_node_fault(database(), how, brief=how != "link-down")
 
@@ -42,30 +33,32 @@ class Faults(Scenarios):
 
     @pytest.mark.node_fault
     @pytest.mark.disruptive
+    @pytest.mark.seatrial_needs("primary")
     def test_node_drain(self, database: MakeDatabase) -> None:
         """The primary's node can be drained, and the database recovers once it is back."""
         db = database()
         with db.writing() as writes:
-            with db.cluster.node_drained(db.primary().node):
+            with db.cluster.inject(NodeDrained(db.primary)):
                 if db.profile.promises.failover and len(db.members()) > 1:
                     writes.wait_flowing()
                 else:
-                    note(db, "not checked", "writes during the drain: no other member is promised to take them")
+                    db.cluster.report("not checked", "writes during the drain: no other member is promised to take them")
             db.wait(ready)
 
     @pytest.mark.api_fault
     @pytest.mark.disruptive
     @pytest.mark.parametrize("how", ["refuse", "hang"])
-    def test_api_server_fault(self, database: MakeDatabase, how: ApiFailure) -> None:
+    @pytest.mark.seatrial_needs("change")
+    def test_api_server_fault(self, database: MakeDatabase, how: str) -> None:
         """As the outage, but the API server refuses connections, or accepts them and never answers."""
         survive_api_fault(database(), how)
 
     @pytest.mark.api_fault
     @pytest.mark.disruptive
+    @pytest.mark.seatrial_needs("scaling")
     def test_scheduler_down(self, database: MakeDatabase) -> None:
         """A new member cannot be scheduled for a while. Writes go on, and the member arrives afterwards."""
         db = database()
-        require_scaling(db)
         with db.writing() as writes:
             larger = make_room_to_grow(db)
             with db.cluster.scheduler_down():
@@ -76,10 +69,10 @@ class Faults(Scenarios):
 
     @pytest.mark.operator_fault
     @pytest.mark.disruptive
+    @pytest.mark.seatrial_needs("scaling")
     def test_operator_cut_off(self, database: MakeDatabase) -> None:
         """The operator cannot reach the API server while the spec changes, and catches up afterwards."""
         db = database()
-        require_scaling(db)
         with db.writing():
             with db.cluster.operator_cut_off(seconds=OUTAGE_SECONDS):
                 db.scale(other_size(db))
@@ -87,20 +80,22 @@ class Faults(Scenarios):
 
     @pytest.mark.member_fault
     @pytest.mark.disruptive
+    @pytest.mark.seatrial_needs("primary")
     def test_primary_killed(self, database: MakeDatabase) -> None:
         """The primary's processes get SIGKILL."""
         db = database()
         with db.writing() as writes:
-            with db.member_killed(db.primary()):
+            with db.cluster.inject(Kill(db.primary)):
                 writes.wait_flowing()
             db.wait(ready)
 
     @pytest.mark.member_fault
     @pytest.mark.disruptive
+    @pytest.mark.seatrial_needs("replica")
     def test_primary_partitioned(self, database: MakeDatabase) -> None:
         """Clients still reach a primary that has lost its peers. Whatever it acknowledges must survive."""
         db = database()
         with db.writing():
-            with db.member_partitioned(db.primary()) as fault:
-                hold_until_failover(db, fault, is_promised=db.profile.promises.partition_failover)
+            with db.cluster.inject(Partition(db.primary)):
+                hold_until_failover(db, is_promised=db.profile.promises.partition_failover)
             db.wait(ready, timeout=600)

@@ -1,9 +1,9 @@
 """The essentials, with changes, faults and crash points."""
 
-from seatrial.scenarios.changes import Changes
-from seatrial.scenarios.crash_points import CrashPoints
-from seatrial.scenarios.essentials import Essentials
-from seatrial.scenarios.faults import Faults
+from .changes import Changes
+from .crash_points import CrashPoints
+from .essentials import Essentials
+from .faults import Faults
 
 
 class Lifecycle(CrashPoints, Faults, Changes, Essentials):

@@ -1,7 +1,6 @@
 """The sizes that the scenarios scale a database to. The profile's `scale_by` decides them."""
 
-from seatrial.api.database import Database
-from seatrial.api.readiness import ready
+from seatrial import Database, ready
 
 
 def other_size(db: Database) -> int:

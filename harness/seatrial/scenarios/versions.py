@@ -3,10 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from seatrial.api.database import Database
-from seatrial.model.checks import Check
-from seatrial.model.errors import BrokenPromise
-from seatrial.model.objects import Ref
+from seatrial import Database
 
 _NUMBER = re.compile(r"\d+(?:\.\d+)*")
 _OF_ITS_OWN = re.compile(rf"(?:^|[-_+])v?({_NUMBER.pattern})")
@@ -14,22 +11,20 @@ _OF_ITS_OWN = re.compile(rf"(?:^|[-_+])v?({_NUMBER.pattern})")
 
 def assert_members_report_version(db: Database) -> None:
     """By the database's own word. That the images are right is part of `ready`."""
-    steps, version = db._access.steps, db.spec.version
+    report, version = db.cluster.report, db.spec.version
     numbers = numbers_in(version, db.profile.versions)
     if not numbers:
-        Check("not checked", f"the version, but for the images: {version} has no number to ask for").announce(steps)
+        report("not checked", f"the version, but for the images: {version} has no number to ask for")
         return
     reported = {member.name: db.profile.reported_version(db, member) for member in db.members()}
     answers = {member: word for member, word in reported.items() if word is not None}
     for member, word in answers.items():
         if not any(re.search(rf"(?<![\d.]){re.escape(number)}(?!\d)", word) for number in numbers):
-            text = f"{Ref('Pod', '', member)} has the image of {version}, but says that it runs {word!r}"
-            Check("failed", text).announce(steps)
-            raise BrokenPromise(text)
+            report("failed", f"Pod/{member} has the image of {version}, but says that it runs {word!r}")
     if answers:
-        Check("passed", f"{len(answers)} of {len(reported)} members say that they run {version}").announce(steps)
+        report("passed", f"{len(answers)} of {len(reported)} members say that they run {version}")
     if silent := ", ".join(member for member in reported if member not in answers):
-        Check("not checked", f"the version of {silent}, but for the images: the client cannot ask").announce(steps)
+        report("not checked", f"the version of {silent}, but for the images: the client cannot ask")
 
 
 def numbers_in(tag: str, known: Sequence[str]) -> list[str]:

@@ -1,15 +1,11 @@
 """Whether the members keep their data on persistent volumes."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from seatrial.api.database import Database
-from seatrial.api.state import Member
-from seatrial.model import kinds
-from seatrial.model.checks import Check
-from seatrial.model.errors import ApiError, BrokenPromise
-from seatrial.model.objects import Obj, dig
-from seatrial.model.pods import claims_of
+from seatrial import Database, InfrastructureError, Kind, Member, field_of
+
+CLAIM = Kind("v1", "PersistentVolumeClaim")
 
 
 class Mount(NamedTuple):
@@ -18,24 +14,28 @@ class Mount(NamedTuple):
     """Empty for a raw block device."""
 
 
+def claims_of(member: Member) -> list[str]:
+    volumes = field_of(member.pod, "spec.volumes", [])
+    return [volume["persistentVolumeClaim"]["claimName"] for volume in volumes if "persistentVolumeClaim" in volume]
+
+
 def assert_on_volumes(db: Database) -> None:
     """Each member that stores data can write to a bound claim."""
     members = list(filter(db.profile.stores_data, db.members()))
     for member in members:
         if not _mounts(db, member):
-            lines = [f"Pod/{member.name} has no persistent volume, so its data goes with the pod"]
-            lines += _scratch(member.pod)
-            lines += [f"not bound, or mounted for writing by no container: {name}" for name in claims_of(member.pod)]
-            _fail(db, *lines)
+            text = f"Pod/{member.name} has no persistent volume, so its data goes with the pod"
+            unused = [f"not bound, or mounted for writing by no container: {name}" for name in claims_of(member)]
+            db.cluster.report("failed", text, *_scratch(member), *unused)
     if members:
-        Check("passed", f"{len(members)} members mount a bound volume").announce(db._access.steps)
+        db.cluster.report("passed", f"{len(members)} members mount a bound volume")
     else:
-        Check("not checked", "volumes: the profile says that no member stores data").announce(db._access.steps)
+        db.cluster.report("not checked", "volumes: the profile says that no member stores data")
 
 
 def assert_volumes_hold_data(db: Database) -> None:
     """After some writes. A mounted volume is no use if the data goes elsewhere."""
-    steps = db._access.steps
+    report = db.cluster.report
     found = {
         member.name: (member, {_has_files(db, member, mount) for mount in _mounts(db, member)})
         for member in filter(db.profile.stores_data, db.members())
@@ -44,26 +44,27 @@ def assert_volumes_hold_data(db: Database) -> None:
         if answers == {False}:
             text = f"Pod/{member.name} has written nothing to its persistent volume, so its data goes with the pod"
             if db.profile.promises.durable:
-                _fail(db, text, *_scratch(member.pod))
-            Check("failed", text).unless("durable", is_made=False).announce(steps)
+                report("failed", text, *_scratch(member))
+            report("allowed", f"{text} (the profile does not promise durable)")
     if using := [name for name, (_, answers) in found.items() if True in answers]:
-        Check("passed", f"{len(using)} members have files on their volumes").announce(steps)
+        report("passed", f"{len(using)} members have files on their volumes")
     if unknown := [name for name, (_, answers) in found.items() if name not in using and answers != {False}]:
-        Check("not checked", f"what is on the volumes of {', '.join(unknown)}: `find` cannot list it").announce(steps)
+        report("not checked", f"what is on the volumes of {', '.join(unknown)}: `find` cannot list it")
 
 
 def _mounts(db: Database, member: Member) -> list[Mount]:
-    def is_bound(volume: Obj) -> bool:
+    def is_bound(volume: dict[str, Any]) -> bool:
         source = volume.get("persistentVolumeClaim")
-        claim = db.cluster.get(kinds.CLAIM, source["claimName"]) if source and not source.get("readOnly") else None
-        return bool(dig(claim, "status.phase") == "Bound")
+        claim = db.cluster.get(CLAIM, source["claimName"]) if source and not source.get("readOnly") else None
+        return bool(field_of(claim, "status.phase") == "Bound")
 
-    bound = {volume["name"] for volume in dig(member.pod, "spec.volumes", []) if is_bound(volume)}
-    sidecars = [c for c in dig(member.pod, "spec.initContainers", []) if c.get("restartPolicy") == "Always"]
+    spec = member.pod["spec"]
+    bound = {volume["name"] for volume in spec.get("volumes", []) if is_bound(volume)}
+    sidecars = [container for container in spec.get("initContainers", []) if container.get("restartPolicy") == "Always"]
     return [
         Mount(container["name"], use.get("mountPath", ""))
-        for container in [*dig(member.pod, "spec.containers"), *sidecars]
-        for use in [*dig(container, "volumeMounts", []), *dig(container, "volumeDevices", [])]
+        for container in [*spec["containers"], *sidecars]
+        for use in [*container.get("volumeMounts", []), *container.get("volumeDevices", [])]
         if use["name"] in bound and not use.get("readOnly")
     ]
 
@@ -74,18 +75,13 @@ def _has_files(db: Database, member: Member, mount: Mount) -> bool | None:
         return None
     try:
         result = db.cluster.exec(member.name, ["find", "-H", mount.path, "-type", "f"], container=mount.container)
-    except ApiError:
+    except InfrastructureError:
         return None
     if any(line.startswith(mount.path) for line in result.output.splitlines()):
         return True
     return None if result.code else False
 
 
-def _scratch(pod: Obj) -> Iterator[str]:
-    if names := [volume["name"] for volume in dig(pod, "spec.volumes", []) if "emptyDir" in volume]:
+def _scratch(member: Member) -> Iterator[str]:
+    if names := [volume["name"] for volume in field_of(member.pod, "spec.volumes", []) if "emptyDir" in volume]:
         yield f"on emptyDir: {', '.join(names)}"
-
-
-def _fail(db: Database, headline: str, *details: str) -> None:
-    Check("failed", headline, details).announce(db._access.steps)
-    raise BrokenPromise("\n  ".join([headline, *details]))

@@ -5,7 +5,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from seatrial.faults.base import Journal
+import seatrial.api.faults.base  # noqa: F401  (the journal may hold a fault that a user wrote)
+from seatrial.faults.action import Journal
 from seatrial.host.locks import locked
 from seatrial.kube.client import Kube
 from seatrial.model.errors import InfrastructureError

@@ -61,7 +61,16 @@ class Recordings:
             scale, early_stop = self.settings.timeout_scale, not self.settings.no_early_stop
             steps = self.steps.including(recorder, recorder.redactor.text)
             waiter = Waiter(mirror, collector, steps, scale=scale, early_stop=early_stop)
-            yield Access(self.provider, self.kube, waiter, self.python_image)
+            yield Access(
+                provider=self.provider,
+                kube=self.kube,
+                python_image=self.python_image,
+                mirror=mirror,
+                recorder=recorder,
+                evidence=collector,
+                steps=steps,
+                waiter=waiter,
+            )
         finally:
             mirror.close()
             recorder.close()

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 
 from seatrial.api.cluster import Cluster
 from seatrial.api.database import Database
-from seatrial.api.final_checks import FinalChecks
+from seatrial.api.faults.log import FaultLog
 from seatrial.api.operator_log import OperatorLog
 from seatrial.api.profile import Profile
+from seatrial.api.scope import Scope
 from seatrial.model import kinds
 from seatrial.model.errors import InfrastructureError, SeatrialError, Unsupported
 from seatrial.model.marks import new_namespace_name
@@ -31,21 +32,21 @@ class Sandbox:
         """How to look inside the namespace, if it was kept."""
         self.access: Access | None = None
         self.profile, self.disruptive = profile, disruptive
-        self.settings = shared.settings
         self._shared, self._title = shared, title
-        self._databases: list[Database] = []
-        self._checks: FinalChecks | None = None
+        self._scope: Scope | None = None
+        self._is_open = False
         self._outer: Sandbox | None = None
         self._leaving: list[str] = []
         """Namespaces that have been deleted, and not yet waited for."""
 
     @property
     def recorder(self) -> Recorder | None:
-        return self.access.waiter.collector.recorder if self.access else None
+        return self.access.recorder if self.access else None
 
     @property
     def subject(self) -> Ref | None:
-        return self._databases[0]._subject if len(self._databases) == 1 else None
+        databases = list(self._scope.databases.values()) if self._scope else []
+        return databases[0]._subject if len(databases) == 1 else None
 
     def environment(self) -> dict[str, str]:
         """What the test ran on, for the report."""
@@ -67,12 +68,12 @@ class Sandbox:
             raise Unsupported("disrupting an existing cluster needs --seatrial-allow-disruption")
         with (
             shared.leased(self._title, self.profile, exclusive=self.disruptive),
-            self.in_namespace(self._title) as cluster,
+            self._in_namespace(self._title, FaultLog(shared.journal if self.disruptive else None)) as cluster,
         ):
             yield cluster
 
     @contextlib.contextmanager
-    def in_namespace(self, title: str) -> Iterator[Cluster]:
+    def _in_namespace(self, title: str, faults: FaultLog) -> Iterator[Cluster]:
         """A fresh namespace with a recording of its own. The caller holds the lease."""
         shared, profile, namespace = self._shared, self.profile, new_namespace_name()
         watched: dict[str, tuple[Kind, ...]] = {"": CLUSTER_KINDS, namespace: NAMESPACE_KINDS}
@@ -82,12 +83,20 @@ class Sandbox:
         options = {"operator_namespace": profile.operator_namespace, "rules": profile.rules} if profile else {}
         with shared.recordings.observe(title, namespace, watched, **options) as self.access:  # type: ignore[arg-type]
             shared.namespaces.create(namespace, shared.run.id)
-            operator = shared.operators[profile] if profile else None
-            journal = shared.journal if self.disruptive else None
-            self.cluster = Cluster(self.access, namespace, operator, journal, shared.images)
-            operator_log = OperatorLog(self.cluster, profile) if profile else None
-            self.access.waiter.mirror.observers += [operator_log] if operator_log else []
-            self._checks = FinalChecks(self.access.steps, operator_log.check if operator_log else None)
+            scope = self._scope = Scope(
+                access=self.access,
+                namespace=namespace,
+                images=shared.images,
+                test=self._title,
+                settings=shared.settings,
+                installation=shared.operators[profile] if profile else None,
+                faults=faults,
+                another=self._another_namespace,
+            )
+            if profile:
+                self.access.mirror.observers.append(operator_log := OperatorLog(scope))
+                scope.checks.of_operator = operator_log.check
+            self.cluster, self._is_open = Cluster(scope), True
             try:
                 yield self.cluster
             except KeyboardInterrupt:
@@ -96,41 +105,44 @@ class Sandbox:
             finally:
                 if not self.interrupted:  # then the end of the run heals and sweeps, without waiting on each step
                     with self.checked():  # a fixture's own block ends only now
-                        self._tear_down(self.access, namespace)
-                self._checks = None
+                        self._tear_down(scope)
+                self._is_open = False
 
     @contextlib.contextmanager
-    def another_namespace(self, title: str) -> "Iterator[Sandbox]":
-        """For a scenario that repeats itself from scratch, under this test's lease and without faults of its own."""
+    def _another_namespace(self, title: str) -> Iterator[Cluster]:
+        """Under this test's lease. The test heals its faults at its own end."""
+        assert self._scope
         inner = Sandbox(self._shared, self._title, self.profile, disruptive=False)
-        inner._outer = self
-        with inner.in_namespace(title), inner.checked():
-            yield inner
+        inner._outer = self._outer or self
+        with inner._in_namespace(title, self._scope.faults) as cluster, inner.checked():
+            yield cluster
 
     def checked(self) -> contextlib.AbstractContextManager[None]:
         """Runs every check once the block has ended."""
-        return self._checks.afterwards() if self._checks else contextlib.nullcontext()
+        return self._scope.checks.afterwards() if self._scope and self._is_open else contextlib.nullcontext()
 
     def database(
-        self, *, name: str = "db", replicas: int | None = None, version: str | None = None, wait: bool = True
+        self,
+        *,
+        name: str = "db",
+        replicas: int | None = None,
+        version: str | None = None,
+        wait: bool = True,
+        cluster: Cluster | None = None,
     ) -> Database:
         """Create a database. Unless `wait` is False, return once it answers through its Service."""
-        assert self._checks
-        made = Database(self.cluster, name, replicas, version, self._checks)
-        self._databases = [other for other in self._databases if other.name != name] + [made]
-        made._create(wait=wait)
-        return made
+        return Database._create(cluster or self.cluster, name, replicas, version, wait=wait)
 
-    def _tear_down(self, access: Access, namespace: str) -> None:
-        shared = self._shared
-        if self.disruptive and shared.journal.entries() and not self._heal(access):
+    def _tear_down(self, scope: Scope) -> None:
+        shared, access, namespace = self._shared, scope.access, scope.namespace
+        if self.disruptive and shared.journal.entries() and not self._heal(scope):
             return
         if self.failed and shared.settings.keep_failed:
             self._keep(namespace)
             return
         with access.steps.step("Tear down", teardown=True):
             try:
-                for database in self._databases:  # while the operator still runs, and can clear its finalizers
+                for database in scope.databases.values():  # while the operator still runs, and can clear its finalizers
                     database.delete()
                 shared.namespaces.delete(namespace)
                 # A repeat does not stand idle while its namespace goes: the test waits for them all at its end.
@@ -141,11 +153,11 @@ class Sandbox:
             except SeatrialError:
                 with contextlib.suppress(InfrastructureError):
                     shared.namespaces.delete(namespace)
-                    held = [feed.kind for feed in access.waiter.mirror.feeds() if feed.namespace == namespace]
+                    held = [feed.kind for feed in access.mirror.feeds() if feed.namespace == namespace]
                     shared.namespaces.release_finalizers(namespace, held)
                 raise
 
-    def _heal(self, access: Access) -> bool:
+    def _heal(self, scope: Scope) -> bool:
         """False if the cluster is beyond repair, which ends the run."""
         shared, title = self._shared, "Heal the cluster"
         try:
@@ -159,8 +171,8 @@ class Sandbox:
             if self.failed_on_infrastructure:  # the same trouble, already reported
                 return False
             raise
-        if operator := self.cluster._operator:
-            operator.recover(access)
+        if scope.installation:
+            scope.installation.recover(scope.access)
         return True
 
     def _await_deletion(self, access: Access, namespace: str) -> None:

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from seatrial.api.configure import name_of_profile
-from seatrial.api.operator import Operator
+from seatrial.api.installation import Installation
 from seatrial.api.profile import Profile
-from seatrial.faults.base import Journal
-from seatrial.faults.health import is_usable, prove_healthy
+from seatrial.faults.action import Journal
+from seatrial.faults.health import is_usable, check_healthy
 from seatrial.host.locks import locked
 from seatrial.host.stored import fingerprint
 from seatrial.kube.client import Kube
@@ -54,14 +54,13 @@ class SharedCluster:
 
     @functools.cached_property
     def images(self) -> Images:
-        recipes = {name: recipe for profile in self._profiles for name, recipe in profile._recipes().items()}
-        return Images(self.provider, self.settings.image, recipes)
+        return Images(self.provider, self.settings.image)
 
     @functools.cached_property
-    def operators(self) -> dict[Profile, Operator]:
+    def operators(self) -> dict[Profile, Installation]:
         self.images.python()
         kubernetes = self._kubernetes()
-        operators = {profile: Operator(profile, self.settings, self.images, kubernetes) for profile in self._profiles}
+        operators = {profile: Installation(profile, self.settings, self.images, kubernetes) for profile in self._profiles}
         if operators:
             self._refuse_unused_images(list(operators.values()))
         return operators
@@ -94,7 +93,7 @@ class SharedCluster:
         def needs_repair() -> bool:
             self._refuse_after_failure(test, install_key)
             with self.tried_once(test, CLUSTER):
-                if self._needs_proof():
+                if self._needs_check():
                     return True
                 self.namespaces.sweep()
                 self.images.deliver()
@@ -102,8 +101,8 @@ class SharedCluster:
 
         def repair() -> None:
             with self.tried_once(test, CLUSTER):
-                if self._needs_proof():
-                    self._prove()
+                if self._needs_check():
+                    self._check()
                 self.namespaces.sweep()
                 self.images.deliver()
             with self.tried_once(test, install_key):
@@ -188,7 +187,7 @@ class SharedCluster:
             except InfrastructureError as error:
                 raise InfrastructureError(f"{error}{self._save_provider_logs()}") from None
         planned_for = self._kubernetes()
-        # A server that does not answer is left to the proof, which says why.
+        # A server that does not answer is left to the health check, which says why.
         with contextlib.closing(Kube(provider.kubeconfig, provider.context)) as kube, contextlib.suppress(ApiError):
             record.details["server_version"] = kube.once().server_version()
         record.created = True
@@ -209,7 +208,7 @@ class SharedCluster:
                 return f"\nThe nodes' logs: {folder}"
         return ""
 
-    def _needs_proof(self) -> bool:
+    def _needs_check(self) -> bool:
         record = self.provider.record
         record.refresh()
         if not record.proved or self.journal.entries():
@@ -219,23 +218,23 @@ class SharedCluster:
         except ApiError:
             return True
 
-    def _prove(self) -> None:
+    def _check(self) -> None:
         record, journal = self.provider.record, self.journal
-        title = "Heal the cluster" if journal.entries() else "Prove that the cluster works"
+        title = "Heal the cluster" if journal.entries() else "Check that the cluster works"
         if not journal.entries():
             self.images.deliver(self.recordings.python_image)
         with (
             self.steps.step(title, "phase"),
             self.recordings.observe(title.lower(), "kube-system", SYSTEM_KINDS) as access,
         ):
-            journal.heal(access) if journal.entries() else prove_healthy(access)
+            journal.heal(access) if journal.entries() else check_healthy(access)
         if not record.proved:
             self.provider.tune()
             record.refresh()
             record.proved, record.details["python_image"] = True, self.recordings.python_image
             record.save()
 
-    def _install(self, operator: Operator) -> None:
+    def _install(self, operator: Installation) -> None:
         namespace = operator.profile.operator_namespace
         watched = SYSTEM_KINDS | {namespace: NAMESPACE_KINDS}
         title = f"Install the operator of {type(operator.profile).__name__}"
@@ -247,7 +246,7 @@ class SharedCluster:
         ):
             operator.installer.install(access)
 
-    def _refuse_unused_images(self, operators: list[Operator]) -> None:
+    def _refuse_unused_images(self, operators: list[Installation]) -> None:
         try:
             self.images.refuse_unused()
         except SeatrialError:

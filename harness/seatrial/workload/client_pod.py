@@ -36,10 +36,9 @@ def client_source(connection: Connection) -> str:
     return read_text(protocol if isinstance(protocol, Path) else _SCRIPTS / f"{protocol}.py")
 
 
-def can_identify(connection: Connection) -> bool:
-    """Such a client file can also be pointed at one member, and be used by several writers at once."""
+def client_has(connection: Connection, function: str) -> bool:
     body = ast.parse(client_source(connection)).body
-    return any(isinstance(node, ast.FunctionDef) and node.name == "identify" for node in body)
+    return any(isinstance(node, ast.FunctionDef) and node.name == function for node in body)
 
 
 class ClientPod:
@@ -111,7 +110,7 @@ class ClientPod:
 
     @property
     def is_gone(self) -> bool:
-        feed = self._access.waiter.mirror.feed(kinds.POD, self._namespace)
+        feed = self._access.mirror.feed(kinds.POD, self._namespace)
         return feed.live and (self._namespace, self.name) not in feed.objects
 
     def remove(self) -> None:
@@ -119,7 +118,7 @@ class ClientPod:
             self._access.kube.once().delete(kind, self._namespace, self.name)
 
     def _current_secret_versions(self) -> str:
-        known = self._access.waiter.mirror.feed(kinds.SECRET, self._namespace).objects
+        known = self._access.mirror.feed(kinds.SECRET, self._namespace).objects
         names = (login.secret for login in self._logins.values() if isinstance(login, SecretKey))
         return " ".join(dig(known.get((self._namespace, name)), "metadata.resourceVersion", "") for name in names)
 

@@ -7,17 +7,17 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Protocol
+from typing import Any, Protocol
 
 from seatrial.model.checks import Window
 from seatrial.model.connection import Connection
-from seatrial.model.errors import ApiError, InfrastructureError, SeatrialError, WaitTimeout
+from seatrial.model.errors import ApiError, InfrastructureError, SeatrialError, UsageError, WaitTimeout
 from seatrial.model.objects import Obj, Ref, dig, is_terminating, name_of
 from seatrial.observe.wait.conditions import Verdict
 from seatrial.observe.wait.view import View
 from seatrial.observe.wait.waiter import Wait
 from seatrial.provision.access import Access
-from seatrial.workload.client_pod import WRITE_TIMEOUT, ClientPod, NoAnswer, can_identify
+from seatrial.workload.client_pod import WRITE_TIMEOUT, ClientPod, NoAnswer, client_has
 from seatrial.workload.history import History
 from seatrial.workload.ledger import HEADER, add_line
 from seatrial.workload.pod.writer import SERVICE
@@ -43,7 +43,8 @@ class Clients:
     def __init__(self, access: Access, subject: Ref, connection: Connection, surroundings: Surroundings) -> None:
         self.access, self.subject, self.surroundings = access, subject, surroundings
         self.history = History(stall=2 * WRITE_TIMEOUT * max(access.waiter.scale, 1) + 3)
-        self.know_members = can_identify(connection)
+        self.know_members = client_has(connection, "identify")
+        """Such a client can also be pointed at one member, and be used by several writers at once."""
         self.blocks = 0
         """How many `running` blocks are open."""
         self._connection, self._table = connection, f"seatrial_{secrets.token_hex(3)}"
@@ -71,6 +72,24 @@ class Clients:
     def version_of(self, address: str) -> str | None:
         answer = self.pod.ask("version", address)
         return None if answer is None else str(answer)
+
+    def query(self, statement: str, member: str) -> list[tuple[Any, ...]]:
+        """Through the Service, unless a member is named."""
+        if not client_has(self._connection, "query"):
+            raise UsageError(
+                f"The client {self._connection.protocol} has no function query(target, statement). "
+                "Use cluster.exec, or a client file that has one."
+            )
+        addresses = {name_of(pod): dig(pod, "status.podIP", "") for pod in self.surroundings.pods()}
+        where = f"Pod/{member}" if member else self.subject
+        if member and not addresses.get(member):
+            raise NoAnswer(f"{where} has no address, so it cannot be queried")
+        self.pod.follow_secrets()
+        try:
+            rows = self.pod.ask("query", statement, addresses.get(member, ""), timeout=90 * self.access.waiter.scale)
+        except NoAnswer as error:
+            raise NoAnswer(f"A query on {where} failed. {error}") from None
+        return [tuple(row) for row in rows]
 
     @contextlib.contextmanager
     def running(self, writers: int | None) -> Iterator[None]:
@@ -136,7 +155,7 @@ class Clients:
             if not trouble:
                 raise
             headline = f"seatrial cannot use its own client pod, so it could not wait for {wait.what}\n{trouble[0]}"
-            raise self.access.waiter.collector.explained(InfrastructureError, headline, None) from None
+            raise self.access.evidence.explained(InfrastructureError, headline, None) from None
 
     def own_faults(self) -> list[Window]:
         """The faults of the node that the client pod was on at the time."""

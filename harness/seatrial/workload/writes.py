@@ -29,6 +29,8 @@ class Writes:
 
     @property
     def acknowledged(self) -> int:
+        """How many writes of this block are known to be acknowledged."""
+        self._catch_up()
         return self._history.count((self._began, self._ended))
 
     @property
@@ -66,7 +68,7 @@ class Writes:
             LostWrites: with the ids, and when and by which member they were acknowledged.
         """
         if not self.acknowledged:
-            raise Inconclusive("No write was acknowledged, so nothing proves that none was lost.")
+            raise Inconclusive("No write was acknowledged, so nothing shows that none was lost.")
         for check in losses(self._case(), self._take_lost(), self.acknowledged):
             if check.status == "failed":
                 raise check.as_error()
@@ -92,9 +94,13 @@ class Writes:
             )
         Check("passed", f"writes {text}").announce(clients.access.steps)
 
-    def _acknowledged_now(self) -> int:
-        self._clients.fetch()
-        return self.acknowledged
+    def _catch_up(self) -> bool:
+        """Returns whether the block is still open, and its history up to date."""
+        with contextlib.suppress(ApiError):  # in an outage, what is known must do
+            if self._ended == _FOR_EVER and self._clients.blocks:
+                self._clients.fetch(timeout=5)
+                return True
+        return False
 
     def _end(self) -> None:
         """The block is over, and the database has been read back."""
@@ -111,10 +117,7 @@ class Writes:
         history, now = self._history, time.time()
         first = next((moment for moment in history.acknowledged_at if moment >= self._began), self._began)
         last = max((min(end, self._ended) for start, end in history.awake if start < self._ended), default=first)
-        if self._ended == _FOR_EVER:
-            with contextlib.suppress(ApiError):  # in an outage, what is known must do
-                self._clients.fetch(timeout=5)
-                last = now
+        last = now if self._catch_up() else last
         return max(since, first), min(until, last)
 
     def _longest_gap(self, within: Window) -> Window | None:

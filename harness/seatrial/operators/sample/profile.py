@@ -2,42 +2,34 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
-from seatrial.api.profile import Profile
-from seatrial.api.state import Spec, State
-from seatrial.model.connection import Connection, SecretKey
-from seatrial.model.images import Recipe
-from seatrial.model.objects import Kind, Obj
-from seatrial.model.promises import Promises
-from seatrial.operators.sample import images
-from seatrial.operators.sample.rules import FORCE, KIND, refuses_to_roll
-from seatrial.provision.install.parts import Manifests, Part
-from seatrial.provision.install.plan import manifest_objects
-from seatrial.provision.install.rewrite import rewrite
+import yaml
+from typing import Any
 
-if TYPE_CHECKING:
-    from seatrial.api.database import Database
+from seatrial import Connection, Database, Kind, Manifests, Profile, Promises, SecretKey, Spec, State
 
-_MANIFEST = Manifests(Path(__file__).with_name("operator.yaml"))
+from .rules import FORCE, KIND, refuses_to_roll
+
+_MANIFEST = Path(__file__).with_name("operator.yaml")
 
 
 class Sample(Profile):
     kind: Kind = KIND
     operator_namespace = "sample-operator"
     versions: Sequence[str] = ("17.5", "17.6")
-    image = images.POSTGRES
+    image = "seatrial/sample-postgres:{version}"
     promises = Promises(upgrade_pause=30, partition_failover=True)
     rules = (refuses_to_roll,)
 
-    def install(self) -> Sequence[Part]:
-        return [_MANIFEST]
+    def install(self) -> Sequence[Manifests]:
+        return [Manifests(_MANIFEST)]
 
-    def previous_install(self) -> Sequence[Part]:
-        previous, current = images.OPERATORS
-        return [Manifests(rewrite(list(manifest_objects(_MANIFEST)), {current: previous}.get))]
+    def previous_install(self) -> Sequence[Manifests]:
+        previous = _MANIFEST.read_text().replace("sample-operator:0.2", "sample-operator:0.1")
+        return [Manifests(list(yaml.safe_load_all(previous)))]
 
-    def resource(self, spec: Spec) -> Obj:
+    def resource(self, spec: Spec) -> dict[str, Any]:
         content = {"replicas": spec.replicas, "image": spec.image}
         return {"apiVersion": KIND.api_version, "kind": KIND.name, "metadata": {"name": spec.name}, "spec": content}
 
@@ -54,11 +46,8 @@ class Sample(Profile):
     def services(self, spec: Spec) -> Sequence[str]:
         return [spec.name, f"{spec.name}-members"]
 
-    def force(self, database: "Database") -> None:
+    def force(self, database: Database) -> None:
         database.annotate(FORCE, "true")
 
-    def after_force(self, database: "Database") -> None:
+    def after_force(self, database: Database) -> None:
         database.annotate(FORCE, None)
-
-    def _recipes(self) -> Mapping[str, Recipe]:
-        return images.recipes(self.versions)

@@ -2,9 +2,7 @@
 
 from collections.abc import Iterator
 
-from seatrial.diagnose.findings import Depth, Finding
-from seatrial.model.objects import Kind, Ref, condition_of
-from seatrial.model.snapshot import Snapshot
+from seatrial import Depth, Finding, Kind, Ref, Snapshot, field_of
 
 KIND = Kind("sample.seatrial.dev/v1", "Postgres")
 FORCE = "sample.seatrial.dev/force-upgrade"
@@ -12,7 +10,7 @@ FORCE = "sample.seatrial.dev/force-upgrade"
 
 def refuses_to_roll(snapshot: Snapshot) -> Iterator[Finding]:
     for database in snapshot.all(KIND.name):
-        ready = condition_of(database, "Ready")
+        ready = {each.get("type"): each for each in field_of(database, "status.conditions", [])}.get("Ready", {})
         if Kind.of(database) == KIND and ready.get("reason") == "RollRefused":
             forced = database["metadata"].get("annotations", {}).get(FORCE) == "true"
             yield Finding(

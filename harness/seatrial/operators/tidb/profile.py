@@ -2,20 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
-from seatrial.api.profile import Profile
-from seatrial.api.state import Member, Spec, State
-from seatrial.model.connection import Connection
-from seatrial.model.objects import Obj, dig, labels_of
-from seatrial.model.pods import is_ready
-from seatrial.model.promises import Promises
-from seatrial.observe.wait.conditions import Condition, Verdict, has_condition
-from seatrial.operators.tidb.rules import FORCE, KIND, pd_needs_force, refused_by_tidb_scheduler
-from seatrial.provision.install.parts import Helm, Manifests, Part
+from seatrial import Condition, Connection, Database, Helm, Manifests, Member, Profile, Promises, Spec, State, Verdict, field_of, has_condition
 
-if TYPE_CHECKING:
-    from seatrial.api.database import Database
+from .rules import FORCE, KIND, pd_needs_force, refused_by_tidb_scheduler
 
 _COMPONENT = "app.kubernetes.io/component"
 _MEMBER = {"seatrial.dev/member": "true"}  # the operator's own labels are on the discovery pod too
@@ -41,19 +32,19 @@ class TiDB(Profile):
     scheduler = False
     """Schedule through tidb-scheduler."""
 
-    def install(self) -> Sequence[Part]:
+    def install(self) -> Sequence[Helm | Manifests]:
         return self._release(self.release)
 
-    def previous_install(self) -> Sequence[Part]:
+    def previous_install(self) -> Sequence[Helm | Manifests]:
         return self._release(self.previous_release)
 
     def images(self, version: str) -> Sequence[str]:
         return [f"pingcap/{component}:{version}" for component in self._components()]
 
-    def resource(self, spec: Spec) -> Obj:
-        content: Obj = {"version": spec.version, "pvReclaimPolicy": "Delete", "enablePVReclaim": True}
+    def resource(self, spec: Spec) -> dict[str, Any]:
+        content: dict[str, Any] = {"version": spec.version, "pvReclaimPolicy": "Delete", "enablePVReclaim": True}
         content |= {"schedulerName": "tidb-scheduler"} if self.scheduler else {}
-        extras: dict[str, Obj] = {
+        extras: dict[str, dict[str, Any]] = {
             "pd": {"requests": {"storage": "1Gi"}},
             "tikv": {"requests": {"storage": "1Gi"}, "config": _SMALL_TIKV, "evictLeaderTimeout": "1m"},
             "tidb": {"service": {"type": "ClusterIP"}},
@@ -77,7 +68,7 @@ class TiDB(Profile):
         return sum(self._counts(spec).values())
 
     def stores_data(self, member: Member) -> bool:
-        return labels_of(member.pod)[_COMPONENT] != "tidb"
+        return _component_of(member) != "tidb"
 
     def ready(self, state: State) -> Verdict:
         # There is no observedGeneration, and Ready stays True for a while after a change.
@@ -85,7 +76,7 @@ class TiDB(Profile):
             status = state.field(f"status.{component}", {})
             members = (status.get("stores") or status.get("members") or {}).values()
             healthy = sum(bool(member.get("health") or member.get("state") == "Up") for member in members)
-            rolled = dig(status, "statefulSet.currentRevision") == dig(status, "statefulSet.updateRevision")
+            rolled = field_of(status, "statefulSet.currentRevision") == field_of(status, "statefulSet.updateRevision")
             if status.get("phase") != "Normal" or not rolled or not healthy == len(members) == count:
                 return Verdict(False, f"{component} is in phase {status.get('phase')}, {healthy} of {count} healthy")
         if not state.field("status.pd.synced"):
@@ -104,26 +95,26 @@ class TiDB(Profile):
         suffixes = ("pd", "pd-peer", "discovery", *(() if self.pd_only else ("tikv-peer", "tidb")))
         return [f"{spec.name}-{suffix}" for suffix in suffixes]
 
-    def reported_version(self, database: "Database", member: Member) -> str | None:
-        component = labels_of(member.pod)[_COMPONENT]
+    def reported_version(self, database: Database, member: Member) -> str | None:
+        component = _component_of(member)
         if self.pd_only or component == "tidb":
             return super().reported_version(database, member)
         return database.cluster.exec(member.name, [f"/{component}-server", "-V"], container=component).output
 
-    def sabotage(self, database: "Database") -> None:
+    def sabotage(self, database: Database) -> None:
         """The operator stops after one broken member, and needs no force until PD has lost its quorum."""
         database.break_image()
-        pd = [member for member in database.members() if labels_of(member.pod)[_COMPONENT] == "pd"]
-        for member in [member for member in pd if is_ready(member.pod)][len(pd) // 2 :]:
+        pd = [member for member in database.members() if _component_of(member) == "pd"]
+        for member in [member for member in pd if member.is_ready][len(pd) // 2 :]:
             containers = [{"name": "pd", "image": database.spec.image}]
             database.cluster.patch("Pod", member.name, {"spec": {"containers": containers}}, strategic=True)
         lost = Condition[State]("lose PD's quorum", lambda state: not state.field("status.pd.synced"))
         database.wait(lost, early_stop=False)
 
-    def force(self, database: "Database") -> None:
+    def force(self, database: Database) -> None:
         database.annotate(FORCE, "true")
 
-    def after_force(self, database: "Database") -> None:
+    def after_force(self, database: Database) -> None:
         database.annotate(FORCE, None)  # the operator never does, and it would force the next upgrade too
 
     def _components(self) -> tuple[str, ...]:
@@ -132,10 +123,14 @@ class TiDB(Profile):
     def _counts(self, spec: Spec) -> dict[str, int]:
         return dict(zip(self._components(), (spec.replicas, 3, 2), strict=False))
 
-    def _release(self, version: str) -> list[Part]:
+    def _release(self, version: str) -> list[Helm | Manifests]:
         crds = f"https://raw.githubusercontent.com/pingcap/tidb-operator/{version}/manifests/crd.yaml"
         values = {"scheduler": {"create": self.scheduler}}
         return [Manifests(crds, name="crds"), Helm("tidb-operator", "https://charts.pingcap.com/", version, values)]
+
+
+def _component_of(member: Member) -> str:
+    return str(member.pod["metadata"]["labels"][_COMPONENT])
 
 
 def _labels(name: str, component: str) -> dict[str, str]:

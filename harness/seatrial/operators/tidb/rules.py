@@ -1,12 +1,9 @@
 """TiDB Operator's own diagnosis."""
 
 from collections.abc import Iterator
+from typing import Any
 
-from seatrial.diagnose.findings import Depth, Finding
-from seatrial.model.images import same_image
-from seatrial.model.objects import Kind, Obj, Ref, dig
-from seatrial.model.pods import node_of
-from seatrial.model.snapshot import Snapshot
+from seatrial import Depth, Finding, Kind, Ref, Snapshot, field_of, same_image
 
 KIND = Kind("pingcap.com/v1alpha1", "TidbCluster")
 FORCE = "tidb.pingcap.com/force-upgrade"
@@ -16,10 +13,10 @@ def pd_needs_force(snapshot: Snapshot) -> Iterator[Finding]:
     for cluster in snapshot.all(KIND.name):
         ref = Ref.of(cluster)
         stateful_set = snapshot.get(Ref("StatefulSet", ref.namespace, f"{ref.name}-pd"))
-        containers = dig(stateful_set, "spec.template.spec.containers", [])
+        containers = field_of(stateful_set, "spec.template.spec.containers", [])
         running = next((container["image"] for container in containers if container["name"] == "pd"), None)
-        forced = dig(cluster, "metadata.annotations", {}).get(FORCE) == "true"
-        blocked = not dig(cluster, "status.pd.synced") and not forced and dig(cluster, "spec.pd.replicas", 0) > 1
+        forced = field_of(cluster, "metadata.annotations", {}).get(FORCE) == "true"
+        blocked = not field_of(cluster, "status.pd.synced") and not forced and field_of(cluster, "spec.pd.replicas", 0) > 1
         if running and blocked and not same_image(running, _pd_image(cluster)):
             yield Finding(
                 cause="tidb.needs-force-upgrade",
@@ -38,7 +35,7 @@ def pd_needs_force(snapshot: Snapshot) -> Iterator[Finding]:
 def refused_by_tidb_scheduler(snapshot: Snapshot) -> Iterator[Finding]:
     """kube-scheduler's own event blames whatever else it saw, such as the control plane's taint."""
     for pod in snapshot.all("Pod"):
-        if not node_of(pod) and (events := snapshot.events_about(pod, "HAScheduling")) and events[0].warning:
+        if not field_of(pod, "spec.nodeName") and (events := snapshot.events_about(pod, "HAScheduling")) and events[0].warning:
             yield Finding(
                 cause="tidb.ha-scheduling",
                 object=Ref.of(pod),
@@ -52,6 +49,6 @@ def refused_by_tidb_scheduler(snapshot: Snapshot) -> Iterator[Finding]:
             )
 
 
-def _pd_image(cluster: Obj) -> str:
-    base, version = dig(cluster, "spec.pd.baseImage"), dig(cluster, "spec.pd.version") or dig(cluster, "spec.version")
-    return f"{base}:{version}" if base and version else str(base or dig(cluster, "spec.pd.image", ""))
+def _pd_image(cluster: dict[str, Any]) -> str:
+    base, version = field_of(cluster, "spec.pd.baseImage"), field_of(cluster, "spec.pd.version") or field_of(cluster, "spec.version")
+    return f"{base}:{version}" if base and version else str(base or field_of(cluster, "spec.pd.image", ""))

@@ -13,6 +13,7 @@ from seatrial.model.images import PYTHON_IMAGE, ImageName, Recipe
 from seatrial.provision.engine import LocalImage
 from seatrial.provision.providers.base import Provider
 from seatrial.provision.providers.engines import python_image
+from seatrial.provision.sample_images.recipes import recipe_of
 
 
 def parse_replacements(options: Sequence[str]) -> dict[ImageName, str]:
@@ -30,10 +31,10 @@ def parse_replacements(options: Sequence[str]) -> dict[ImageName, str]:
 class Images:
     """A local image goes into the cluster under a name that holds its ID, so a rebuilt one is a changed spec."""
 
-    def __init__(self, provider: Provider, options: Sequence[str], recipes: Mapping[str, Recipe]) -> None:
+    def __init__(self, provider: Provider, options: Sequence[str]) -> None:
         self.replaced: dict[str, str] = {}
         """From each name as it was written to its name in the cluster."""
-        self._provider, self._recipes = provider, recipes
+        self._provider = provider
         self._replacements = parse_replacements(options)
         self._unused = set(self._replacements)
         self._local: dict[str, LocalImage] = {}
@@ -99,7 +100,7 @@ class Images:
             if key in self._replacements:
                 self._unused.discard(key)
                 return self._replacements[key]
-        return self._build(reference, self._recipes[reference]) if reference in self._recipes else None
+        return self._build(reference, recipe) if (recipe := recipe_of(reference)) else None
 
     def _adopt(self, reference: str, source: str) -> str:
         engine, wanted = self._provider.engine, self._provider.architecture()

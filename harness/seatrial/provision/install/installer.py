@@ -55,10 +55,10 @@ class Installer:
                 self._apply(access, part)
             if workloads := self.plan.workloads([part]):
                 self._await_workloads(access, workloads, _STAYS_READY)
-        self.prove_working(access)
+        self.check_working(access)
         self._note(access.kube, self.plan.identity, owned)
 
-    def prove_working(self, access: Access) -> None:
+    def check_working(self, access: Access) -> None:
         try:
             access.kube.resource(Kind.of(self._example))
         except ApiError as error:
@@ -93,7 +93,7 @@ class Installer:
                 self._await_definitions(access, part.objects)
         except (ApiError, CommandError) as error:
             headline = f"Could not install the part {part.name!r} of {self.name}: {error}"
-            raise access.waiter.collector.explained(OperatorFailure, headline, None) from None
+            raise access.evidence.explained(OperatorFailure, headline, None) from None
 
     def _apply_all(self, access: Access, objects: Sequence[Obj]) -> None:
         for obj in objects:

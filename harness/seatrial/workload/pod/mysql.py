@@ -134,3 +134,9 @@ def read_payloads(target: Any) -> dict[int, str]:
 
 def version(target: Any) -> str:
     return str(_run(target, "select version()").fetchone()[0])
+
+
+def query(target: Any, statement: str) -> Any:
+    if target.database:
+        _run(target, f"use {_schema(target)}")
+    return _run(target, statement).fetchall()

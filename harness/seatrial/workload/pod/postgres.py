@@ -119,3 +119,7 @@ def read_payloads(target: Any) -> dict[int, str]:
 
 def version(target: Any) -> str:
     return str(_run(target, "show server_version")[0][0])
+
+
+def query(target: Any, statement: str) -> Any:
+    return _run(target, statement) or []

@@ -1,6 +1,7 @@
 """The client for Redis 6.2 or later and for Valkey. The table is one hash, from number to payload."""
 
 import itertools
+import shlex
 import socket
 from typing import Any
 
@@ -45,7 +46,9 @@ class _Connection:
         kind, text = self._header()
         if kind == b"*":
             return [self.reply() for _ in range(int(text))]
-        if kind == b"$" and text != "-1":
+        if kind == b"$":
+            if text == "-1":
+                return None
             data = self._replies.read(int(text) + 2)
             if len(data) != int(text) + 2:
                 raise ConnectionError("the server closed the connection")
@@ -122,3 +125,10 @@ def version(target: Any) -> str:
     [text] = _ask(target, ("INFO", "server"))
     fields = dict(line.split(":", 1) for line in text.splitlines() if ":" in line)
     return str(fields.get("valkey_version") or fields["redis_version"])  # Valkey's redis_version never changes
+
+
+def query(target: Any, statement: str) -> Any:
+    """One row for a plain reply, and one for each item of an array."""
+    [reply] = _ask(target, tuple(shlex.split(statement)))
+    items = reply if isinstance(reply, list) else [reply]
+    return [item if isinstance(item, list) else [item] for item in items]

@@ -32,6 +32,7 @@ SERVICE = ""
 """In place of a member's name, for a read through the Service."""
 _RECONNECT_EVERY = 1.0
 _BEFORE_LOGIN = 5.0
+_QUERY_SECONDS = 60
 
 
 class Overdue(BaseException):
@@ -283,6 +284,13 @@ def version(address: str = "") -> object:
         return str(session.client.version(session.target)) if hasattr(session.client, "version") else None
 
 
+def query(statement: str, address: str = "") -> object:
+    session = Session(address)
+    session.target.timeout = _QUERY_SECONDS * session.target.scale
+    with deadline(session.target.timeout):
+        return [list(row) for row in session.client.query(session.target, statement)]
+
+
 def answer(question: str, *arguments: str) -> object:
     if question == "order":
         return take_order(*arguments)
@@ -292,7 +300,7 @@ def answer(question: str, *arguments: str) -> object:
         client_file()
     except Exception as error:
         return {"mistake": describe(error)}
-    questions: dict[str, Callable[..., object]] = {"survey": survey, "probe": probe, "version": version}
+    questions: dict[str, Callable[..., object]] = {each.__name__: each for each in (survey, probe, version, query)}
     try:
         return questions[question](*arguments)
     except (Exception, Overdue) as error:
@@ -301,6 +309,6 @@ def answer(question: str, *arguments: str) -> object:
 
 if __name__ == "__main__":
     if sys.argv[1:]:
-        print("\n" + json.dumps(answer(*sys.argv[1:])))
+        print("\n" + json.dumps(answer(*sys.argv[1:]), default=str))
     else:
         follow_orders()

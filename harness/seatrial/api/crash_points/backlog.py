@@ -7,7 +7,7 @@ from pathlib import Path
 from seatrial.host.places import cache_folder
 from seatrial.host.stored import fingerprint, restore, store
 from seatrial.model.errors import UsageError
-from seatrial.scenarios.crash_search import Outcome
+from seatrial.api.crash_points.search import Outcome
 
 FORMAT_VERSION = 1
 

@@ -18,8 +18,7 @@ from seatrial.model.objects import Kind, labels_of, name_of, uid_of
 from seatrial.observe.wait.conditions import Verdict
 from seatrial.observe.wait.view import View
 from seatrial.observe.wait.waiter import Wait
-from seatrial.scenarios.end_state import Difference, EndState, differences, end_state
-from seatrial.session.sandbox import Sandbox
+from seatrial.api.crash_points.end_state import Difference, EndState, differences, end_state
 
 Operation = Callable[[Database], object]
 
@@ -47,14 +46,15 @@ class Outcome:
 class CrashSearch:
     """`operation` is None for create. Delete is followed by no wait for the database."""
 
-    def __init__(self, sandbox: Sandbox, tripwire: Tripwire, name: str, operation: Operation | None) -> None:
+    def __init__(self, cluster: Cluster, tripwire: Tripwire, name: str, operation: Operation | None) -> None:
         self.undisturbed: list[Outcome] = []
-        self._sandbox, self._tripwire, self._name, self._operation = sandbox, tripwire, name, operation
+        self._cluster, self._tripwire, self._name, self._operation = cluster, tripwire, name, operation
 
     def learn(self, *, linger: bool = False) -> list[str]:
         """Run it undisturbed once more, and return the distinct writes of all such runs, in order."""
         if len(self.undisturbed) == 1:
-            self._replace_operator()
+            # Whatever names the operator's process, such as its certificate, then differs between these runs too.
+            self._cluster.operator.restart()
         outcome = Outcome()
         self._run(f"undisturbed-{len(self.undisturbed) + 1}", "", outcome, linger=linger)
         self.undisturbed.append(outcome)
@@ -81,12 +81,6 @@ class CrashSearch:
         second.differences = [entry for entry in second.differences if entry[:2] in fields]
         return second
 
-    def _replace_operator(self) -> None:
-        """Whatever names the operator's process, such as its certificate, then differs between undisturbed runs too."""
-        access, operator = self._sandbox.cluster._access, self._sandbox.cluster._the_operator()
-        operator.replace_pods(access, operator.running_pods(access))
-        operator.installer.prove_working(access)
-
     def _disturbed(self, write: str) -> Outcome:
         outcome = Outcome()
         try:
@@ -102,14 +96,13 @@ class CrashSearch:
         return differences([past.state for past in self.undisturbed], state)
 
     def _run(self, title: str, stop_at: str, outcome: Outcome, *, linger: bool = False) -> None:
-        with self._sandbox.another_namespace(f"{self._name}-{title}") as sandbox:
-            cluster = sandbox.cluster
-            outcome.recording = str(cluster._access.waiter.collector.recorder.folder)
+        with self._cluster.another_namespace(f"{self._name}-{title}") as cluster:
+            outcome.recording = str(cluster._access.recorder.folder)
             if self._operation is None:
                 with self._armed(cluster, stop_at, outcome):
-                    db = sandbox.database()
+                    db = Database._create(cluster)
             else:
-                db = sandbox.database()
+                db = Database._create(cluster)
             deletes, before = self._operation is Database.delete, _creations(cluster) if self._operation else {}
             with contextlib.nullcontext() if deletes else db.writing() as writes:
                 if self._operation:
@@ -136,7 +129,7 @@ class CrashSearch:
     @contextlib.contextmanager
     def _armed(self, cluster: Cluster, stop_at: str, outcome: Outcome) -> Iterator[None]:
         """While the block runs the operation, a thread waits to kill the operator at the point."""
-        access, operator, over = cluster._access, cluster._the_operator(), threading.Event()
+        access, operator, over = cluster._access, cluster._scope.operator, threading.Event()
         changed_at = [time.monotonic()]
 
         def watch() -> None:
@@ -170,7 +163,7 @@ class CrashSearch:
                 over.set()
                 watcher.result()
                 self._tripwire.disarm(access)
-        operator.installer.prove_working(access)
+        operator.installer.check_working(access)
 
     def _await_end_state(self, cluster: Cluster, outcome: Outcome, *, compare: bool, linger: bool) -> None:
         access = cluster._access
@@ -178,8 +171,7 @@ class CrashSearch:
         deadline = time.monotonic() + CATCH_UP_SECONDS * access.waiter.scale
 
         def settled(_: View) -> Verdict:
-            objects = [obj for obj in cluster._every_object() if HELPER_LABEL not in labels_of(obj)]
-            outcome.state = end_state(objects, cluster.namespace, nodes)
+            outcome.state = end_state(cluster.objects(), cluster.namespace, nodes)
             outcome.differences = self._compare(outcome.state) if compare else []
             leaving: Sequence[str] = [key[0] for key, values in outcome.state.items() if "terminating" in values]
             unsettled = [*map(str, outcome.differences), *(f"{name} is terminating" for name in leaving)]
@@ -200,5 +192,5 @@ def _creations(cluster: Cluster) -> dict[str, str]:
     """For the UID of each object, the name of the write that would create it."""
     kube = cluster._access.kube
     return {
-        uid_of(obj): f"create:{kube.resource(Kind.of(obj)).plural}/{name_of(obj)}" for obj in cluster._every_object()
+        uid_of(obj): f"create:{kube.resource(Kind.of(obj)).plural}/{name_of(obj)}" for obj in cluster.objects()
     }

@@ -1,4 +1,4 @@
-"""The life of a fault, and the journal that lets another process undo it."""
+"""A fault whose targets are known, and the journal that lets another process undo it."""
 
 import contextlib
 import importlib
@@ -10,26 +10,26 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from seatrial.faults.health import prove_healthy
+from seatrial.faults.health import check_healthy
 from seatrial.host.stored import restore, store
 from seatrial.model.errors import UsageError
 from seatrial.provision.access import Access
 from seatrial.provision.providers.base import Capability
 
 FORMAT_VERSION = 1
-_BY_NAME: dict[str, type["Fault"]] = {}
+_BY_NAME: dict[str, type["Action"]] = {}
 
 
 @dataclass
-class Fault(ABC):
+class Action(ABC):
     """Its fields are its journal entry: they must be JSON, and enough for `undo`."""
 
     name: ClassVar[str]
     needs: ClassVar[Capability | None] = None
-    lasts: ClassVar[bool] = True
+    lasts = True
     """False for one that ends by itself at once, such as a killed process."""
     disturbs_cluster: ClassVar[bool] = True
-    """False if it touches no node and no controller, so that the canary would prove nothing."""
+    """False if it touches no node and no controller, so that the canary would show nothing."""
 
     def __init_subclass__(cls) -> None:
         if "name" in cls.__dict__:
@@ -42,17 +42,17 @@ class Fault(ABC):
 
     @abstractmethod
     def inject(self, access: Access) -> None:
-        """Break it, and prove that it is broken."""
+        """Break it, and check that it is broken."""
 
     @abstractmethod
     def undo(self, access: Access) -> None:
         """Must be safe to repeat, and to call when `inject` got only partway."""
 
-    def prove_held(self, access: Access) -> None:
+    def check_held(self, access: Access) -> None:
         """Just before the undo of a fault that lasts: raise Inconclusive if something has ended it already."""
         return
 
-    def prove_undone(self, access: Access) -> None:
+    def check_undone(self, access: Access) -> None:
         return
 
     def touched_nodes(self) -> list[str]:
@@ -60,14 +60,14 @@ class Fault(ABC):
 
 
 class Journal:
-    """One file per fault, written before the deed: SIGKILL runs no `finally`."""
+    """One file per fault, written before the fault is injected: SIGKILL runs no `finally`."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self.active: list[Fault] = []
+        self.active: list[Action] = []
         """The faults that this process holds now."""
 
-    def add(self, fault: Fault) -> None:
+    def add(self, fault: Action) -> None:
         store(self._folder / f"{time.time_ns()}.json", FORMAT_VERSION, {"fault": fault.name, "fields": asdict(fault)})
 
     def entries(self) -> list[Path]:
@@ -75,24 +75,24 @@ class Journal:
         return sorted(self._folder.glob("[0-9]*.json"), reverse=True)
 
     def heal(self, access: Access) -> None:
-        """Undo what a dead or interrupted process left, and prove the cluster healthy."""
+        """Undo what a dead or interrupted process left, and check that the cluster works."""
         faults = {entry: _read(entry) for entry in self.entries()}
         # Whatever needs no API server goes first: the others may not work until it is back.
         for fault in sorted(faults.values(), key=lambda fault: fault.needs is None):
             with access.steps.step(f"Undo a fault that was left behind: {fault.title}", "phase"):
                 fault.undo(access)
-        self.close(access, always_prove=True)
+        self.close(access, always_check=True)
 
-    def close(self, access: Access, *, always_prove: bool = False) -> None:
+    def close(self, access: Access, *, always_check: bool = False) -> None:
         """Strike out faults that have been undone, once the cluster has been shown to work."""
         faults = {entry: _read(entry) for entry in self.entries()}
-        if always_prove or any(fault.disturbs_cluster for fault in faults.values()):
-            prove_healthy(access, [node for fault in faults.values() for node in fault.touched_nodes()])
+        if always_check or any(fault.disturbs_cluster for fault in faults.values()):
+            check_healthy(access, [node for fault in faults.values() for node in fault.touched_nodes()])
         for entry in faults:
             entry.unlink()
 
 
-def _read(entry: Path) -> Fault:
+def _read(entry: Path) -> Action:
     content = restore(entry, FORMAT_VERSION)
     # A fault is known once its module is imported, and `seatrial gc` has no other reason to import one.
     for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
@@ -103,7 +103,7 @@ def _read(entry: Path) -> Fault:
 
 
 @contextlib.contextmanager
-def injected(fault: Fault, access: Access, journal: Journal) -> Iterator[None]:
+def injected(fault: Action, access: Access, journal: Journal) -> Iterator[None]:
     """Hold a fault for the block."""
     if fault.needs:
         access.provider.require(fault.needs)
@@ -118,14 +118,14 @@ def injected(fault: Fault, access: Access, journal: Journal) -> Iterator[None]:
                 access.steps.note(" on ".join(filter(None, ["It has taken effect", ", ".join(fault.touched_nodes())])))
                 yield
             except BaseException:
-                # The entry stays, so teardown proves the healing, and its trouble cannot hide this failure.
+                # The entry stays, so teardown checks the healing, and its trouble cannot hide this failure.
                 with contextlib.suppress(Exception):
                     fault.undo(access)
                 raise
             fault.undo(access)
     finally:
         journal.active.remove(fault)
-    with access.steps.step("Prove that the cluster has healed", healing=True):
-        fault.prove_undone(access)
-        if not journal.active:  # inside another fault, nothing can be proved healthy yet
+    with access.steps.step("Check that the cluster has healed", healing=True):
+        fault.check_undone(access)
+        if not journal.active:  # inside another fault, the cluster cannot be healthy yet
             journal.close(access)

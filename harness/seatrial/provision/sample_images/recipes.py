@@ -4,15 +4,11 @@ import functools
 import json
 import shutil
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 
 from seatrial.host import conda, process
 from seatrial.model.errors import InfrastructureError
 from seatrial.model.images import Recipe
-
-POSTGRES = "seatrial/sample-postgres:{version}"
-OPERATORS = ("seatrial/sample-operator:0.1", "seatrial/sample-operator:0.2")
 
 _HERE = Path(__file__).parent
 _MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
@@ -22,15 +18,13 @@ _NEEDED_FOLDERS = ("bin/", "lib/", "share/", "ssl/")
 _BALLAST = ("*.a", "*.pc", "share/doc/*", "share/man/*", "lib/lib*san.so*", "lib/libitm*", "lib/libquadmath*")
 
 
-def recipes(versions: Sequence[str]) -> dict[str, Recipe]:
-    found = {
-        name: Recipe(_HERE / "operator_image", {"VERSION": name.rpartition(":")[2]}, _stage_wheels)
-        for name in OPERATORS
-    }
-    for version in versions:
-        stage = functools.partial(_stage_postgres, version)
-        found[POSTGRES.format(version=version)] = Recipe(_HERE / "postgres_image", {"VERSION": version}, stage)
-    return found
+def recipe_of(image: str) -> Recipe | None:
+    match image.partition(":"):
+        case "seatrial/sample-operator", _, version if version:
+            return Recipe(_HERE / "operator_image", {"VERSION": version}, _stage_wheels)
+        case "seatrial/sample-postgres", _, version if version.replace(".", "").isdigit():
+            return Recipe(_HERE / "postgres_image", {"VERSION": version}, functools.partial(_stage_postgres, version))
+    return None
 
 
 def _stage_wheels(folder: Path, architecture: str) -> None:

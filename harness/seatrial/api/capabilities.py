@@ -1,0 +1,119 @@
+"""What a profile may leave out, and which scenarios it can then do."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from seatrial.api.state import Spec, State
+from seatrial.model.errors import Unsupported, UsageError
+from seatrial.observe.wait.conditions import Verdict
+from seatrial.provision.install.parts import Part
+
+if TYPE_CHECKING:
+    from seatrial.api.database import Database
+    from seatrial.api.profile import Profile
+
+
+class Roles:
+    """One member takes the writes."""
+
+    def primary(self, state: State) -> str | None:
+        """The name of the pod that takes writes, or None while there is none: `state.field("status.primary")`."""
+        raise Unsupported(_lacks(self, "primary"))
+
+
+class Forcing:
+    """A broken database can be made to upgrade."""
+
+    def force(self, database: "Database") -> None:
+        """Make the operator upgrade a broken database to `database.spec`: `database.annotate(FORCE, "true")`."""
+        raise Unsupported(_lacks(self, "force"))
+
+    def after_force(self, database: "Database") -> None:
+        """Undo the forcing, once the upgrade is over: `database.annotate(FORCE, None)`."""
+
+    def sabotage(self, database: "Database") -> None:
+        """Break the database so that an upgrade needs forcing, and return once it is broken."""
+        database.break_image()
+
+
+class OperatorUpgrades:
+    """The operator has an earlier release."""
+
+    def previous_install(self) -> Sequence[Part]:
+        """The parts of the release before this one, as `install` returns them."""
+        raise Unsupported(_lacks(self, "previous_install"))
+
+
+def supports(profile: "Profile", capability: str) -> Verdict:
+    """Whether a profile can do something, and if not, why. The names are those of the marker `seatrial_needs`.
+
+    Example::
+
+        if supports(db.profile, "scaling"):
+            db.scale(5)
+
+    Raises:
+        UsageError: there is no such capability.
+    """
+    if capability not in _OBSTACLES:
+        raise UsageError(f"There is no capability {capability!r}. There are: {', '.join(_OBSTACLES)}.")
+    obstacle = _OBSTACLES[capability](profile)
+    return Verdict(not obstacle, obstacle)
+
+
+def require(profile: "Profile", capability: str) -> None:
+    if not (verdict := supports(profile, capability)):
+        raise Unsupported(verdict.seen)
+
+
+def can_change(profile: "Profile", old: Spec, new: Spec) -> bool:
+    differs = profile._custom_resource(new) != profile._custom_resource(old)
+    return differs and (new.replicas == old.replicas or profile.scalable)
+
+
+def _lacks(profile: object, method: str) -> str:
+    return f"the profile {type(profile).__name__} has no {method}()"
+
+
+def _unless_written(profile: "Profile", capability: type, method: str) -> str:
+    return _lacks(profile, method) if getattr(type(profile), method) is getattr(capability, method) else ""
+
+
+def _no_primary(profile: "Profile") -> str:
+    return "" if profile.member_count(profile._example()) == 1 else _unless_written(profile, Roles, "primary")
+
+
+def _no_replica(profile: "Profile") -> str:
+    alone = profile.member_count(profile._example()) == 1
+    return "a database of one member has no peers to be cut off from" if alone else _no_primary(profile)
+
+
+def _no_upgrade(profile: "Profile") -> str:
+    name = type(profile).__name__
+    if len(profile.versions) < 2:
+        return f"the profile {name} names only one version"
+    able = can_change(profile, profile._example(), profile._example(profile.versions[1]))
+    return "" if able else f"the profile {name} cannot change the version of a database"
+
+
+def _no_scaling(profile: "Profile") -> str:
+    old = profile._example()
+    able = profile.scalable and can_change(profile, old, replace(old, replicas=old.replicas + profile.scale_by))
+    return "" if able else f"the profile {type(profile).__name__} cannot change the replicas of a database"
+
+
+def _no_force(profile: "Profile") -> str:
+    return _unless_written(profile, Forcing, "force")
+
+
+_OBSTACLES: dict[str, Callable[["Profile"], str]] = {
+    "primary": _no_primary,
+    "replica": _no_replica,
+    "upgrade": _no_upgrade,
+    "scaling": _no_scaling,
+    "change": lambda profile: _no_scaling(profile) and _no_upgrade(profile),
+    "force": _no_force,
+    "rollback": lambda profile: _no_force(profile) if profile.promises.rollback_needs_force else "",
+    "operator_upgrade": lambda profile: _unless_written(profile, OperatorUpgrades, "previous_install"),
+}

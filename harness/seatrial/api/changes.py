@@ -1,0 +1,116 @@
+"""Makes and changes the custom resource of one database, and remembers what was asked for."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from seatrial.api.capabilities import can_change, require
+from seatrial.api.pending_patch import PendingPatch
+from seatrial.api.state import Spec, State
+from seatrial.model.errors import ApiError, OperatorFailure, Unsupported
+from seatrial.model.images import MISSING_IMAGES
+from seatrial.model.merging import carried_over
+from seatrial.model.objects import Obj, dig
+from seatrial.model.pods import describe_pods, statuses_of
+from seatrial.observe.wait.conditions import Condition, Verdict
+
+if TYPE_CHECKING:
+    from seatrial.api.database import Database
+
+
+_CANNOT_PULL = ("ErrImagePull", "ImagePullBackOff")
+
+
+class Changes:
+    def __init__(self, db: "Database") -> None:
+        self.earlier_images: set[str] = set()
+        self.pending: PendingPatch | None = None
+        """The patches of the spec that no wait has seen through."""
+        self._db, self._scope = db, db._scope
+        self._is_asking = False
+
+    def create(self) -> None:
+        db = self._db
+        with db.cluster.step(f"Create {db}"), self._refusal_is_the_operators("create"):
+            db.cluster.apply(db.profile._objects(db.spec))
+
+    def patch(self, patch: Obj) -> None:
+        db = self._db
+        # `ready` sees a size or a version in the members themselves, and metadata asks nothing of the operator.
+        is_followed = not self._is_asking and isinstance(patch, dict) and bool(patch.keys() - {"metadata"})
+        before = db._waits.look(lambda state: PendingPatch(state, db.cluster.timeout_scale)) if is_followed else None
+        with self._refusal_is_the_operators("change"):
+            patched = db.cluster.patch(db.profile.kind, db.name, patch)
+        if before and dig(patched, "metadata.generation") != before.generation:
+            self.pending = (self.pending or before).sent()
+            self._adopt_size(patch, patched)
+
+    def upgrade(self, version: str | None) -> None:
+        db = self._db
+        if version is None and len(db.profile.versions) < 2:
+            require(db.profile, "upgrade")
+        self.ask_for(self.at_version(db.spec, version or db.profile.versions[1]), "version")
+
+    def break_image(self) -> None:
+        spec = self._db.spec
+        version = f"{spec.version}-broken"
+        images = tuple(f"{MISSING_IMAGES}missing-{number}:{version}" for number in range(len(spec.images)))
+        self.ask_for(replace(spec, version=version, images=images, broken=True), "version")
+        self._db.wait(Condition("have a member stuck on the missing image", _is_stuck_pulling), early_stop=False)
+
+    def ask_for(self, new: Spec, aspect: str) -> None:
+        db, old = self._db, self._db.spec
+        if new != old and not can_change(db.profile, old, new):
+            raise Unsupported(f"the profile {type(db.profile).__name__} cannot change the {aspect} of a database")
+        self.earlier_images |= {status["image"] for member in db.members() for status in statuses_of(member.pod)}
+        db.spec, self._is_asking = new, True
+        try:
+            with db.cluster.step(f"Set the {aspect} of {db} to {getattr(new, aspect)}"):
+                db.profile.change(db, old, new)
+        finally:
+            self._is_asking = False
+
+    def at_version(self, spec: Spec, version: str) -> Spec:
+        images, wanted = self._scope.images, self._db.profile.images(version)
+        images.require(wanted)
+        images.deliver()
+        return replace(spec, version=version, images=tuple(images.replacement(i) or i for i in wanted), broken=False)
+
+    def _adopt_size(self, patch: Obj, patched: Obj) -> None:
+        """A patch may set the very field that `scale` sets."""
+        db = self._db
+        old = db.profile._custom_resource(db.spec)
+        for number in _counts_in(patch):
+            resized = replace(db.spec, replicas=number)
+            with contextlib.suppress(Exception):  # a profile need not know every size
+                new = db.profile._custom_resource(resized)
+                if new != old and carried_over(old, new, patched) == patched:
+                    db.spec = resized
+                    return
+
+    @contextlib.contextmanager
+    def _refusal_is_the_operators(self, verb: str) -> Iterator[None]:
+        """A webhook or a schema that refuses the resource is no trouble of the infrastructure."""
+        try:
+            yield
+        except ApiError as error:
+            if error.status not in (400, 403, 422, 500):
+                raise
+            headline = f"Could not {verb} {self._db}. {error}"
+            raise self._scope.access.evidence.explained(OperatorFailure, headline, self._db._subject) from None
+
+
+def _counts_in(value: Any) -> Iterator[int]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _counts_in(item)
+    elif type(value) is int and 0 < value < 100:
+        yield value
+
+
+def _is_stuck_pulling(state: State) -> Verdict:
+    for member in state.members:
+        if any(dig(status, "state.waiting.reason") in _CANNOT_PULL for status in statuses_of(member.pod)):
+            return Verdict(not member.is_ready, f"{member.name} cannot pull its image")
+    return Verdict(False, describe_pods(member.pod for member in state.members))

@@ -1,0 +1,1 @@
+"""The search that crashes the operator just before each of its writes."""

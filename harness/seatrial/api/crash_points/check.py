@@ -1,0 +1,138 @@
+"""Tries the crash points of one operation within the time budget, and gives the verdict."""
+
+import contextlib
+import time
+from collections.abc import Mapping, Sequence
+
+import pytest
+
+from seatrial.api.cluster import Cluster
+from seatrial.api.crash_points.backlog import Backlog
+from seatrial.api.crash_points.search import CrashSearch, Operation, Outcome, loss_behind
+from seatrial.faults.action import injected
+from seatrial.faults.tripwire import Tripwire
+from seatrial.model.checks import Check
+from seatrial.model.errors import Inconclusive, LostWrites, OperatorFailure, Unsupported, UsageError
+from seatrial.model.objects import dig, namespace_of
+from seatrial.model.steps import Steps
+
+
+class CrashPointFailure(OperatorFailure):
+    cause = "crash-point"
+
+
+class _NotTried(Unsupported):
+    """Skips one point. An operation that the profile cannot do skips the whole test."""
+
+
+def check_crash_points(cluster: Cluster, name: str, operations: Mapping[str, Operation | None]) -> None:
+    """Kill the operator just before each write of the named operation, and compare the end with an undisturbed run's.
+
+    An operation gets a ready database and changes it. None stands for the creation itself.
+
+    Example::
+
+        check_crash_points(cluster, "tune", {"tune": lambda db: db.patch({"spec": {"maxConnections": 200}})})
+
+    Raises:
+        OperatorFailure: the operator does not survive some point.
+        LostWrites: writes were lost at one.
+        Inconclusive: no point was reached.
+    """
+    scope, steps = cluster._scope, cluster._scope.access.steps
+    if name not in operations:
+        raise UsageError(f"There is no operation {name!r}. There are: {', '.join(operations)}.")
+    chosen = _chosen(scope.settings.crash_point, name, operations)
+    pods = scope.operator.running_pods(scope.access)
+    accounts = {f"system:serviceaccount:{namespace_of(p)}:{dig(p, 'spec.serviceAccountName')}" for p in pods}
+    tripwire = Tripwire(sorted(accounts))
+    search = CrashSearch(cluster, tripwire, name, operations[name])
+    backlog = Backlog.of(scope.test, scope.operator.name, *scope.operator.profile.kind, name)
+    points: list[str] = []
+    outcomes: dict[str, Outcome] = {}
+    try:
+        # Not in the test's log of faults, where it would excuse a loss or a crash at any time of the search.
+        with injected(tripwire, scope.access, scope.faults.admit()):
+            for number in (1, 2):
+                with steps.step(f"Run {name} undisturbed ({number} of 2)"):
+                    writes = search.learn()
+            points = chosen or backlog.in_order(writes)
+            deadline = time.monotonic() + scope.settings.crash_budget * scope.settings.timeout_scale
+            for write in points:
+                # Each is a step of its own, so that Allure shows it as passed, failed or skipped.
+                with contextlib.suppress(_NotTried, CrashPointFailure), steps.step(f"Crash point {name}:{write}"):
+                    if write not in backlog.failed and time.monotonic() > deadline:
+                        raise _NotTried("left out: the time budget is spent")
+                    outcome = outcomes[write] = search.try_point(write)
+                    if outcome.failed:
+                        raise CrashPointFailure("\n".join(_describe(outcome)))
+                    if not outcome.reached:
+                        raise _NotTried("never reached: the operator did not make this write this time")
+            tripwire.check_held(scope.access)
+        scope.operator.recover(scope.access)
+    except (Exception, pytest.skip.Exception, pytest.fail.Exception) as error:
+        if points:
+            _conclude(steps, name, points, outcomes, stopped_by=error)
+        raise
+    finally:
+        if points and not chosen:
+            backlog.save(points, outcomes)
+    _conclude(steps, name, points, outcomes)
+
+
+def _chosen(options: Sequence[str], name: str, known: Mapping[str, object]) -> list[str]:
+    if unknown := [option for option in options if option.partition(":")[0] not in known]:
+        raise UsageError(
+            f"--seatrial-crash-point={unknown[0]}: a name begins with one of {', '.join(known)}, and a colon."
+        )
+    chosen = [option.partition(":")[2] for option in options if option.partition(":")[0] == name]
+    if options and not chosen:
+        raise Unsupported("--seatrial-crash-point names no point of this operation")
+    return chosen
+
+
+def _describe(outcome: Outcome) -> list[str]:
+    headline_and_cause = outcome.failure.split("\n\n")[:2]  # the recording has the rest
+    failure = "\n".join(headline_and_cause).splitlines()[:8]
+    if failure and not outcome.reached:
+        failure.insert(0, "it failed before the point was reached")
+    return failure or [str(entry) for entry in outcome.differences[:6]]
+
+
+def _conclude(
+    steps: Steps,
+    operation: str,
+    points: Sequence[str],
+    outcomes: Mapping[str, Outcome],
+    stopped_by: BaseException | None = None,
+) -> None:
+    """What was found outranks the error that stopped the search, which is otherwise the caller's to raise."""
+    # Losses first, since a report shows only so many lines. Then by name: the order of trying changes between runs.
+    ranked = sorted(outcomes, key=lambda write: (not outcomes[write].lost_writes, write))
+    failed = {write: outcomes[write] for write in ranked if outcomes[write].failed}
+    survived = [write for write, outcome in outcomes.items() if outcome.reached and write not in failed]
+    unreached = [write for write in outcomes if write not in survived and write not in failed]
+    left_out = [write for write in points if write not in outcomes]
+    why = "left out after an error" if stopped_by else "left out by --seatrial-crash-budget"
+    untried = {reason: writes for reason, writes in ((why, left_out), ("never reached", unreached)) if writes}
+    but = "".join(f"; {len(writes)} {reason}" for reason, writes in untried.items())
+    tally = f"survived {len(survived)} of {len(points)} crash points{but}"
+    Check("failed" if failed else "passed" if survived else "not checked", tally).announce(steps)
+    for reason, writes in untried.items():
+        for write in writes:
+            Check("not checked", f"{reason}: {operation}:{write}").announce(steps)
+    if failed:
+        lines = [f"The operator does not survive {len(failed)} of {len(points)} crash points of {operation}{but}"]
+        loss = loss_behind(stopped_by)
+        if stopped_by:
+            lines.append(f"The search was stopped by: {loss or stopped_by}".partition("\n")[0])
+        for write, outcome in failed.items():
+            lines += ["", f"Killed just before {write}", *(f"  {line}" for line in _describe(outcome))]
+            lines += [f"  recording: {outcome.recording}", f"  alone: --seatrial-crash-point '{operation}:{write}'"]
+        # A loss has its own category in the report, and no quarantine excuses it.
+        lost = loss or any(outcome.lost_writes for outcome in failed.values())
+        error = (LostWrites if lost else CrashPointFailure)("\n".join(lines))
+        error.role = f"{operation}:{next(iter(failed))}"
+        raise error
+    if not survived and not stopped_by:
+        raise Inconclusive(f"No crash point of {operation} was reached, so nothing was checked.")

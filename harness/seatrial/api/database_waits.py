@@ -1,0 +1,121 @@
+"""The waits on one database."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from seatrial.api.readiness import has_new_primary, ready
+from seatrial.api.state import Member, State
+from seatrial.model.errors import ApiError, UsageError
+from seatrial.observe.wait.conditions import Condition, ObjectCondition, Verdict, as_condition, deleted, judge
+from seatrial.observe.wait.waiter import DEFAULT_TIMEOUT, Wait
+from seatrial.workload.client_pod import NoAnswer
+
+if TYPE_CHECKING:
+    from seatrial.api.database import Database
+
+Expectation = Callable[[State], Verdict | bool] | ObjectCondition
+Result = TypeVar("Result")
+
+
+class DatabaseWaits:
+    def __init__(self, db: "Database") -> None:
+        self.former_primary: str | None = None
+        """The last one before the latest fault began."""
+        self._db, self._access, self._faults = db, db._scope.access, db._scope.faults
+
+    def until(self, condition: Expectation, **options: Any) -> None:
+        wait = self._wait(condition, **options)
+        self._access.waiter.until(wait)
+        self._follow_up(condition, wait)
+
+    @contextlib.contextmanager
+    def beside(self, condition: Expectation, timeout: float) -> Iterator[None]:
+        wait = self._wait(condition, timeout=timeout)
+        with ThreadPoolExecutor(1, "seatrial wait") as pool:
+            result = pool.submit(self._access.waiter.until, wait)
+            try:
+                yield
+                result.result()
+                self._follow_up(condition, wait)
+            finally:
+                wait.cancelled.set()
+                with self._access.mirror.changed:
+                    self._access.mirror.changed.notify_all()
+
+    def throughout(self, condition: Expectation, seconds: float) -> None:
+        wait = self._wait(condition, stable_for=seconds, timeout=seconds + DEFAULT_TIMEOUT, early_stop=False)
+        self._access.waiter.throughout(replace(wait, what=f"{self._db} would {_of_state(condition).expectation}"))
+
+    def look(self, read: Callable[[State], Result]) -> Result:
+        return self._access.waiter.look(f"a view of {self._db}", lambda view: read(self._db._state(view)))
+
+    def primary(self) -> Member:
+        profile = self._db.profile
+        found: list[Member] = []
+
+        def has_primary(state: State) -> Verdict:
+            alone = profile.member_count(state.spec) == 1
+            found[:] = [member for member in state.members if alone or member.name == profile.primary(state)]
+            return Verdict(bool(found), f"it is {found[0].name}" if found else "it has none")
+
+        self.until(Condition("have a primary", has_primary))
+        return found[0]
+
+    def remember_primary(self) -> None:
+        if self._access.mirror.closed:  # its namespace was a second one, and is gone
+            return
+        if not self._faults.admit().active:  # inside another fault, the API server may be away
+            self._db.members()  # which brings the watches up to date
+        self.former_primary = self._db._log.last_primary()
+
+    def _wait(self, condition: Expectation, **options: Any) -> Wait:
+        if condition is deleted:
+            raise UsageError("To delete a database and wait for it, call its delete().")
+        db, wanted = self._db, _of_state(condition)
+        what = f"{db} to {wanted.expectation}"
+        return Wait(what=what, check=lambda view: wanted(db._state(view)), subject=db._subject, **options)
+
+    def _follow_up(self, condition: Expectation, wait: Wait) -> None:
+        if condition is ready:
+            self._await_patch(wait)
+            self._await_answer(wait)
+        elif condition is has_new_primary:
+            seconds, new = time.time() - self._faults.episodes[-1].began, self._db._log.last_primary()
+            self._db.cluster.report("passed", f"failover from {self.former_primary} to {new} in {seconds:.0f} s")
+
+    def _await_patch(self, wait: Wait) -> None:
+        db, changes = self._db, self._db._changes
+        if patch := changes.pending:
+            what = f"the operator to act on the patch of {db}"
+            self._access.waiter.until(
+                replace(wait, what=what, check=lambda view: patch.is_done(db._state(view)), every=1, stable_for=0)
+            )
+            changes.pending = None
+            patch.outcome().announce(self._access.steps)
+
+    def _await_answer(self, wait: Wait) -> None:
+        """Kubernetes takes most of a minute to notice a dead node, and until then every status looks fine."""
+        workload = self._db._workload
+
+        def answers(_: object) -> Verdict:
+            primaries = workload.clients.primaries()
+            too_many = len(primaries) > 1 and workload.promises.single_writer
+            both = f"{' and '.join(primaries)} each take writes, and the profile promises single_writer"
+            return Verdict(not too_many, both if too_many else "")
+
+        with contextlib.suppress(NoAnswer, ApiError):
+            if answers(None):
+                return
+        what = f"{self._db} to answer through its Service, from one primary"
+        workload.clients.until(replace(wait, what=what, check=answers, every=1, stable_for=0))
+        self._access.waiter.until(wait)
+
+
+def _of_state(condition: Expectation) -> Condition[State]:
+    if isinstance(condition, ObjectCondition):
+        return Condition(condition.expectation, lambda state: judge(condition, state.resource or None))
+    return as_condition(condition)

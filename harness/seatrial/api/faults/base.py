@@ -1,0 +1,176 @@
+"""The class of every fault, and how one that a user wrote is checked and journalled."""
+
+import dataclasses
+import inspect
+import json
+import pkgutil
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from seatrial.api.scope import Scope
+from seatrial.api.state import Member
+from seatrial.faults.action import Action
+from seatrial.model.errors import Inconclusive, InfrastructureError, SeatrialError, UsageError
+from seatrial.model.objects import uid_of
+from seatrial.observe.wait.conditions import Condition, Verdict
+from seatrial.observe.wait.waiter import Wait
+from seatrial.provision.access import Access
+from seatrial.provision.install.images import Images
+
+if TYPE_CHECKING:
+    from seatrial.api.cluster import Cluster
+
+JustBefore = Callable[[], object] | None
+
+_EFFECT_SECONDS = 60
+
+
+class Fault:
+    """Something to break, for `cluster.inject`. To write your own, subclass this as a dataclass.
+
+    A field may be a target such as `db.primary`, which is called at the moment of injection. The fields are saved
+    before `inject` runs, so that another process can call `undo` if this one is killed.
+
+    Example::
+
+        @dataclass
+        class Tainted(Fault):
+            member: Member
+
+            def inject(self, cluster):
+                cluster.patch("Node", self.member.node, {"spec": {"taints": [{"key": "x", "effect": "NoExecute"}]}})
+
+            def in_effect(self, cluster):
+                return "taints" in cluster.get("Node", self.member.node)["spec"]
+
+            def undo(self, cluster):
+                cluster.patch("Node", self.member.node, {"spec": {"taints": None}})
+    """
+
+    lasts: ClassVar[bool] = True
+    """False for a fault that ends by itself. `in_effect` is then asked only right after `inject`."""
+
+    def inject(self, cluster: "Cluster") -> None:
+        """Break it."""
+        raise NotImplementedError
+
+    def in_effect(self, cluster: "Cluster") -> Verdict | bool:
+        """Whether it is broken. This must hold after `inject` and at the end of the block, and not after `undo`."""
+        raise NotImplementedError
+
+    def undo(self, cluster: "Cluster") -> None:
+        """Mend it. This must be safe to repeat, and to call when `inject` got only partway."""
+        raise NotImplementedError
+
+    def _prepare(self, cluster: "Cluster") -> None:
+        """Whatever takes time. It comes before the targets of all faults in the block are resolved."""
+
+    def _action(self, cluster: "Cluster", just_before: JustBefore) -> Action:
+        return OwnFault.of(self, cluster)
+
+
+@dataclass
+class OwnFault(Action):
+    name = "own"
+    reference: str
+    """The class, as `module:Name`."""
+    root: str
+    """The folder from which its module can be imported."""
+    namespace: str
+    fields: dict[str, Any]
+    members: list[str]
+    """The fields that hold a Member."""
+
+    def __post_init__(self) -> None:
+        self._live: tuple[Fault, Cluster] | None = None
+
+    @classmethod
+    def of(cls, fault: Fault, cluster: "Cluster") -> "OwnFault":
+        kind = type(fault)
+        if problem := _problem_with(fault):
+            raise UsageError(f"The fault {kind.__name__} {problem}.")
+        given = {field.name: getattr(fault, field.name) for field in dataclasses.fields(fault)}  # type: ignore[arg-type]
+        resolved = {name: value() if callable(value) else value for name, value in given.items()}
+        # A pod's spec may hold passwords, which must not go into the journal.
+        members = {
+            name: value._replace(pod={"metadata": {"name": value.name, "uid": uid_of(value.pod)}})
+            for name, value in resolved.items()
+            if isinstance(value, Member)
+        }
+        try:
+            fields = json.loads(json.dumps(resolved | members))
+        except (TypeError, ValueError) as error:
+            raise UsageError(f"The fields of the fault {kind.__name__} must be JSON or targets. {error}.") from None
+        root = Path(inspect.getfile(kind)).resolve().parents[kind.__module__.count(".")]
+        action = cls(f"{kind.__module__}:{kind.__qualname__}", str(root), cluster.namespace, fields, list(members))
+        action._live, action.lasts = (kind(**resolved), cluster), fault.lasts
+        return action
+
+    @property
+    def title(self) -> str:
+        return f"Inject {self.reference.rpartition(':')[2]}"
+
+    def inject(self, access: Access) -> None:
+        fault, cluster = self._fault(access)
+        if self._in_effect(access):
+            raise Inconclusive(f"{self.title}: in_effect() is true before the fault, so it shows nothing.")
+        fault.inject(cluster)
+        self._await(access, "the fault to take effect", True, Inconclusive)
+
+    def check_held(self, access: Access) -> None:
+        if not (verdict := self._in_effect(access)):
+            raise Inconclusive(f"{self.title}: the fault did not hold to its end ({verdict.seen}).")
+
+    def undo(self, access: Access) -> None:
+        fault, cluster = self._fault(access)
+        fault.undo(cluster)
+
+    def check_undone(self, access: Access) -> None:
+        if self.lasts:
+            self._await(access, "the fault to be undone", False, InfrastructureError)
+
+    def _in_effect(self, access: Access) -> Verdict:
+        fault, cluster = self._fault(access)
+        return Condition("be in effect", fault.in_effect)(cluster)
+
+    def _await(self, access: Access, what: str, wanted: bool, failure: type[SeatrialError]) -> None:
+        def check(_: object) -> Verdict:
+            met, seen = self._in_effect(access)
+            return Verdict(met == wanted, seen)
+
+        access.waiter.until(
+            Wait(what=what, check=check, timeout=_EFFECT_SECONDS, every=1, early_stop=False, failure=failure)
+        )
+
+    def _fault(self, access: Access) -> "tuple[Fault, Cluster]":
+        """One that is read from the journal is made anew from its fields."""
+        from seatrial.api.cluster import Cluster  # which imports this module
+
+        if not self._live:
+            sys.path.append(self.root)
+            fields = self.fields | {name: Member(*self.fields[name]) for name in self.members}
+            try:
+                fault = pkgutil.resolve_name(self.reference)(**fields)
+            except Exception as error:
+                raise UsageError(
+                    f"The fault {self.reference} was left in the cluster, and cannot be loaded from {self.root}: "
+                    f"{error}. Restore it, or undo it by hand and empty {access.provider.record.folder / 'journal'}."
+                ) from None
+            scope = Scope(access=access, namespace=self.namespace, images=Images(access.provider, ()))
+            self._live = fault, Cluster(scope)
+        return self._live
+
+
+def _problem_with(fault: Fault) -> str:
+    kind = type(fault)
+    for method in ("inject", "in_effect", "undo"):
+        if getattr(kind, method) is getattr(Fault, method):
+            return f"needs a method {method}(self, cluster)"
+    if not dataclasses.is_dataclass(fault):
+        return "must be a @dataclass, so that its fields can be saved"
+    if "<locals>" in kind.__qualname__:
+        return "must be defined outside any function, so that another process can undo it"
+    return ""

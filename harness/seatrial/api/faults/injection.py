@@ -1,0 +1,69 @@
+"""Holds faults for the length of a `with` block."""
+
+import contextlib
+import time
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from seatrial.api.faults.base import Fault, JustBefore
+from seatrial.api.faults.log import Disruption, Episode
+from seatrial.api.scope import Scope
+from seatrial.faults.action import Action, injected
+from seatrial.faults.control_plane import ApiFault, ApiHang
+from seatrial.faults.nodes import Cordon
+from seatrial.model.errors import UsageError
+
+if TYPE_CHECKING:
+    from seatrial.api.cluster import Cluster
+
+
+@contextlib.contextmanager
+def inject(
+    cluster: "Cluster", faults: Sequence[Fault], seconds: float = 0, just_before: JustBefore = None
+) -> Iterator[Disruption]:
+    if not faults or not all(isinstance(fault, Fault) for fault in faults):
+        raise UsageError(f"inject() takes one or more faults, such as Kill(db.primary), not {tuple(faults)!r}.")
+    cluster._scope.faults.admit()
+    for fault in faults:
+        fault._prepare(cluster)
+    with holding(cluster._scope, [fault._action(cluster, just_before) for fault in faults], seconds) as disruption:
+        yield disruption
+
+
+@contextlib.contextmanager
+def holding(scope: Scope, actions: Sequence[Action], seconds: float = 0) -> Iterator[Disruption]:
+    journal = scope.faults.admit()
+    for action in actions:
+        if isinstance(action, ApiHang) and seconds > action.LONGEST:
+            raise UsageError(f"api_outage: the kubelet ends a longer hang, so ask for at most {action.LONGEST} seconds.")
+        if action.needs:
+            scope.access.provider.require(action.needs)
+    for prepare in scope.faults.before_each:
+        prepare()
+    with contextlib.ExitStack() as held:
+        api_last = sorted(actions, key=lambda action: isinstance(action, ApiFault))  # the others need the API server
+        episodes = [held.enter_context(_episode(scope, action)) for action in api_last]
+        until = time.monotonic() + seconds
+        yield Disruption(episodes)
+        time.sleep(max(until - time.monotonic(), 0))
+    if not journal.active:
+        for episode in episodes:  # only the check after the outermost one shows that the cluster works
+            episode.healed = time.time()
+        if scope.installation:
+            scope.installation.recover(scope.access)
+
+
+@contextlib.contextmanager
+def _episode(scope: Scope, action: Action) -> Iterator[Episode]:
+    episode = Episode(action, [] if isinstance(action, Cordon) else action.touched_nodes())
+    scope.faults.episodes.append(episode)
+    with injected(action, scope.access, scope.faults.admit()):
+        try:
+            if not action.lasts:
+                episode.ended = time.time()
+            yield episode
+            if action.lasts:
+                action.check_held(scope.access)
+        finally:
+            episode.ended = min(episode.ended, time.time())
+    episode.healed = time.time()

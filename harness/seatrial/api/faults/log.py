@@ -1,0 +1,64 @@
+"""The faults of one test so far."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from seatrial.faults.action import Action, Journal
+from seatrial.model.checks import Window
+from seatrial.model.errors import UsageError
+
+
+@dataclass
+class Episode:
+    action: Action
+    nodes: Sequence[str]
+    """Those that it silenced."""
+    began: float = field(default_factory=time.time)
+    ended: float = math.inf
+    healed: float = math.inf
+
+
+@dataclass(frozen=True)
+class Disruption:
+    """What the `with` block of a fault yields. Times are readings of `time.time()`."""
+
+    _episodes: Sequence[Episode]
+
+    @property
+    def began(self) -> float:
+        return self._episodes[0].began
+
+    @property
+    def ended(self) -> float:
+        return max(episode.ended for episode in self._episodes)
+
+    @property
+    def nodes(self) -> Sequence[str]:
+        return [node for episode in self._episodes for node in episode.nodes]
+
+    @property
+    def lasts(self) -> bool:
+        """False if it was over as soon as it had happened, as a cloud's reset of a machine is."""
+        return any(episode.action.lasts for episode in self._episodes)
+
+
+@dataclass
+class FaultLog:
+    journal: Journal | None = None
+    """None unless the test has the cluster to itself."""
+    episodes: list[Episode] = field(default_factory=list)
+    before_each: list[Callable[[], None]] = field(default_factory=list)
+
+    def admit(self) -> Journal:
+        if not self.journal:
+            raise UsageError("A fault disturbs the tests that run beside it: mark this one @pytest.mark.disruptive.")
+        return self.journal
+
+    def silent_nodes(self) -> set[str]:
+        return {node for past in self.episodes if past.ended > time.time() for node in past.nodes}
+
+    def windows(self, node: str = "") -> list[Window]:
+        """Each lasts until the cluster has healed: a node's pods start before its Services and DNS work again."""
+        return [(past.began, past.healed) for past in self.episodes if not node or node in past.nodes]

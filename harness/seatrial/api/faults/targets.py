@@ -1,0 +1,34 @@
+"""What a fault is aimed at. A target is resolved at the moment of injection."""
+
+from collections.abc import Callable, Sequence
+
+from seatrial.api.operator import Operator
+from seatrial.api.scope import Scope
+from seatrial.api.state import Member
+from seatrial.model import kinds
+from seatrial.model.errors import Inconclusive, UsageError
+from seatrial.model.objects import Obj
+from seatrial.model.pods import node_of
+
+MemberTarget = Member | Callable[[], Member]
+PodTarget = MemberTarget | Operator
+NodeTarget = PodTarget | str | Sequence[str] | Callable[[], Sequence[str]]
+
+
+def pods_of(target: object, scope: Scope) -> list[Obj]:
+    """As they are now: a Member may be from before a restart."""
+    if isinstance(target, Operator):
+        return scope.operator.running_pods(scope.access)
+    member = target() if callable(target) else target
+    if not isinstance(member, Member):
+        raise UsageError(f"A fault's target is a Member, db.primary, db.replica or cluster.operator, not {member!r}.")
+    if pod := scope.access.waiter.look(f"Pod/{member.name}", lambda view: view.get(kinds.POD, member.name)):
+        return [pod]
+    raise Inconclusive(f"Pod/{member.name} no longer exists, so no fault can be aimed at it.")
+
+
+def nodes_of(target: NodeTarget, scope: Scope) -> list[str]:
+    found = target() if callable(target) else target
+    if isinstance(found, Member | Operator):
+        return list(dict.fromkeys(map(node_of, pods_of(found, scope))))
+    return [found] if isinstance(found, str) else list(found)

@@ -1,0 +1,43 @@
+"""What a test's Cluster and its Databases share."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from seatrial.api.faults.log import FaultLog
+from seatrial.api.final_checks import FinalChecks
+from seatrial.api.installation import Installation
+from seatrial.model.errors import UsageError
+from seatrial.model.settings import Settings
+from seatrial.provision.access import Access
+from seatrial.provision.install.images import Images
+
+if TYPE_CHECKING:
+    from seatrial.api.cluster import Cluster
+    from seatrial.api.database import Database
+
+
+@dataclass(kw_only=True)
+class Scope:
+    """One namespace of one test."""
+
+    access: Access
+    namespace: str
+    images: Images
+    test: str = ""
+    settings: Settings = field(default_factory=Settings)
+    installation: Installation | None = None
+    faults: FaultLog = field(default_factory=FaultLog)
+    another: "Callable[[str], AbstractContextManager[Cluster]] | None" = None
+    """Opens another namespace of the same test."""
+    databases: "dict[str, Database]" = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.checks = FinalChecks(self.access.steps)
+
+    @property
+    def operator(self) -> Installation:
+        if not self.installation:
+            raise UsageError("This needs an operator: give the test's class or module a `profile`.")
+        return self.installation

@@ -1,0 +1,37 @@
+"""Finds misspelt names and wrong signatures in a profile. Python takes either without a word."""
+
+import difflib
+import inspect
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from seatrial.api.profile import Profile
+
+_KNOWN = sorted({name for name in (*dir(Profile), *Profile.__annotations__) if not name.startswith("_")})
+
+
+def misspellings(profile: Profile) -> Iterator[tuple[str, str]]:
+    """Pairs of a name that nothing uses, and the nearest right one, which the profile leaves at its default."""
+    classes = [cls for cls in type(profile).__mro__ if cls not in Profile.__mro__]
+    source = ""
+    for cls in classes:
+        with suppress(OSError, TypeError):
+            source += inspect.getsource(cls)
+    own = {name for cls in classes for name in vars(cls) if not name.startswith("_")}
+    for name in sorted(own - set(_KNOWN)):
+        alike = difflib.get_close_matches(name, _KNOWN, cutoff=0.8)
+        alike += [known for known in _KNOWN if name.startswith(f"{known}_") or name.endswith(f"_{known}")]
+        if alike and alike[0] not in own and not re.search(rf"\.{name}\b", source):
+            yield name, alike[0]
+
+
+def wrong_signatures(profile: Profile) -> Iterator[tuple[str, str]]:
+    """Pairs of a method that seatrial could not call, and how to declare it."""
+    for name in _KNOWN:
+        if inspect.isfunction(original := getattr(Profile, name, None)):
+            parameters = list(inspect.signature(original).parameters)
+            try:
+                inspect.signature(getattr(profile, name)).bind(*parameters[1:])
+            except TypeError:
+                yield name, f"def {name}({', '.join(parameters)})"

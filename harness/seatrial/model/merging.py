@@ -1,0 +1,32 @@
+"""Changes an object without undoing what others have changed in it."""
+
+from typing import Any
+
+from seatrial.model.objects import Obj
+
+
+def carried_over(old: Any, new: Any, live: Any) -> Any:
+    """`live`, with whatever differs between `old` and `new`. The items of a list pair up by name, else by place."""
+    if old == new:
+        return live
+    if isinstance(new, dict) and isinstance(live, dict) and isinstance(old, dict | None):
+        old = old or {}
+        kept = {key: value for key, value in live.items() if key in new or key not in old}
+        return kept | {k: carried_over(old.get(k), v, live.get(k)) for k, v in new.items() if v != old.get(k)}
+    lists = (old, new, live)
+    if all(isinstance(items, list) and all(isinstance(item, dict) for item in items) for items in lists):
+        if all(len({str(item["name"]) for item in items if "name" in item}) == len(items) for items in lists):
+            return list(carried_over(*({str(item["name"]): item for item in items} for items in lists)).values())
+        if len(old) == len(new) == len(live):
+            return list(map(carried_over, old, new, live))
+    return new
+
+
+def merge_patch(old: Obj, new: Obj) -> Obj:
+    """The JSON merge patch that turns one into the other."""
+    patch: Obj = dict.fromkeys(old.keys() - new.keys())
+    for key, value in new.items():
+        if value != old.get(key):
+            both = isinstance(value, dict) and isinstance(old.get(key), dict)
+            patch[key] = merge_patch(old[key], value) if both else value
+    return patch
