@@ -41,7 +41,7 @@ lint: $(READY) ## ruff, strict mypy and the layers
 	$(BIN)/lint-imports
 
 test-cluster: $(READY) ## The harness's own tests that need a cluster
-	$(PROOF) proofs/test_cluster.py $(ARGS)
+	$(PROOF) proofs/test_cluster.py proofs/test_recipes.py $(ARGS)
 
 prove-diagnosis: $(READY) ## Stage each diagnosis case live, and check its finding and its early stop
 	$(PROOF) proofs/test_diagnosis.py -n 4 $(ARGS)

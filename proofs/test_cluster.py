@@ -43,7 +43,7 @@ def test_the_contract(kept, tmp_path):
     ("scenario", "headline"),
     [
         ("test_api_server_outage", "Stop the API server: it answers, so there is no outage."),
-        ("test_crash_points[create]", "No crash point of create was reached, so nothing was proved."),
+        ("test_crash_points[create]", "No crash point of create was reached, so nothing was checked."),
     ],
     ids=["outage", "crash-point"],
 )

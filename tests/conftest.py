@@ -9,6 +9,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from seatrial.api.cluster import Cluster
+from seatrial.api.scope import Scope
 from seatrial.cli import main
 from seatrial.host.places import cache_folder
 from seatrial.kube.client import Kube
@@ -19,11 +20,10 @@ from seatrial.observe.record.recorder import Recorder
 from seatrial.observe.record.redaction import Redactor
 from seatrial.observe.wait.evidence import EvidenceCollector
 from seatrial.observe.wait.waiter import Waiter
-from seatrial.provision.access import Access
 from seatrial.provision.install.images import Images
 from seatrial.provision.providers.existing import ExistingProvider
 from seatrial.provision.providers.records import ClusterRecord
-from tests.support.api_server import ApiServer, Proxy
+from tests.support.api_server import ApiServer, Proxy, access_of
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)
@@ -110,7 +110,7 @@ def observed(api, namespace, tmp_path):
             recorder.watch({namespace: (kinds.POD, kinds.EVENT, kinds.CONFIG_MAP)})
             waiter = Waiter(mirror, EvidenceCollector(recorder, rules, from_provider), Steps(recorder), scale=scale)
             provider = ExistingProvider(ClusterRecord("t", "existing", {}), Steps())
-            cluster = Cluster(Access(None, client, waiter, ""), namespace, None, None, Images(provider, (), {}))
+            cluster = Cluster(Scope(access=access_of(client, waiter), namespace=namespace, images=Images(provider, ())))
             cluster.recorder, cluster.waiter, cluster.mirror = recorder, waiter, mirror
             return cluster
 

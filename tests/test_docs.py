@@ -15,6 +15,7 @@ import yaml
 
 import seatrial as exports
 from seatrial import Cluster, Database, Profile, Promises, Resilience
+from seatrial.api.scope import Scope
 from seatrial.cli import _parser
 from seatrial.model.settings import Settings, flag_of
 from seatrial.model.steps import Steps
@@ -25,13 +26,13 @@ from seatrial.observe.wait.evidence import EvidenceCollector
 from seatrial.observe.wait.waiter import Waiter
 from seatrial.plugin import _MARKERS
 from seatrial.plugin.options import settings_of
-from seatrial.provision.access import Access
 from seatrial.provision.install.images import Images, parse_replacements
 from seatrial.provision.providers.choice import configure
 from seatrial.provision.providers.gke.definition import GkeDefinition
 from seatrial.provision.providers.gke.preflight import PERMISSIONS
 from seatrial.workload.ledger import HEADER, open_ledger
 from seatrial.workload.writes import Writes
+from tests.support.api_server import access_of
 from tests.support.needs import ROOT
 
 PAGES = {
@@ -135,8 +136,8 @@ def test_the_waits_run_on_a_real_api_server(name, kube, namespace, tmp_path):
     mirror = Mirror(kube)
     recorder = Recorder(mirror, tmp_path, title=name, namespace=namespace, operator_namespace="", redactor=Redactor())
     with contextlib.closing(recorder), contextlib.closing(mirror):
-        access = Access(None, kube, Waiter(mirror, EvidenceCollector(recorder), Steps(recorder)), "")
-        runpy.run_path(str(example))[name](Cluster(access, namespace, None, None, Images(None, (), {})))
+        access = access_of(kube, Waiter(mirror, EvidenceCollector(recorder), Steps(recorder)))
+        runpy.run_path(str(example))[name](Cluster(Scope(access=access, namespace=namespace, images=Images(None, ()))))
 
 
 def test_the_example_rule_finds_its_cause(project, seatrial):
@@ -245,7 +246,7 @@ TABLES = {
     ("reference", "Cluster"): lambda: public(Cluster) | {"namespace"},
     ("reference", "Database"): lambda: public(Database) | {"name", "spec", "profile", "cluster"},
     ("reference", "Writes"): lambda: public(Writes),
-    ("reference", "Markers"): lambda: set(_MARKERS),
+    ("reference", "Markers"): lambda: names(_MARKERS),
     ("reference", "Options"): lambda: set(map(flag_of, fields_of(Settings))),
     ("profiles", "Attributes"): lambda: set(Profile._attribute_names()),
     ("profiles", "Methods"): lambda: public(Profile) - set(Profile._attribute_names()) | {"Spec", "State", "Member"},

@@ -139,7 +139,7 @@ def test_an_install_note(kube):
         kube.apply(obj, "default")
 
     def installer(*objects):
-        planned = plan([Manifests(objects), Installed("other")], "default", Images(None, (), {}), "1.34")
+        planned = plan([Manifests(objects), Installed("other")], "default", Images(None, ()), "1.34")
         return Installer("Widget", planned, {}, {"apiVersion": "released.example.com/v1", "kind": "Widget"})
 
     assert installer(stays, goes).is_current(kube)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from seatrial.api.cluster import Cluster
+from seatrial.api.scope import Scope
 from seatrial.kube.client import Kube
 from seatrial.model.marks import new_namespace_name
 from seatrial.model.settings import Settings
@@ -31,4 +32,4 @@ def observed(kubeconfig: Path, namespace: str, reports: Path) -> Iterator[Cluste
     with contextlib.closing(Kube(kubeconfig)) as kube:
         recordings = Recordings(provider, kube, "", Settings(), reports, Steps())
         with recordings.observe(TITLE, namespace, {"": CLUSTER_KINDS, namespace: NAMESPACE_KINDS}) as access:
-            yield Cluster(access, namespace, None, None, Images(provider, (), {}))
+            yield Cluster(Scope(access=access, namespace=namespace, images=Images(provider, ())))

@@ -34,6 +34,14 @@ def delete_five(db):
     sql(db, "delete from ROWS where id between 11 and 15")
 
 
+def pause_patroni(cluster):
+    """Or it would mend the damage within a second."""
+    config = json.loads(cluster.get("ConfigMap", "db-config")["metadata"]["annotations"]["config"])
+    paused = {"config": json.dumps(config | {"pause": True})}
+    cluster.patch("ConfigMap", "db-config", {"metadata": {"annotations": paused}})
+    time.sleep(6)
+
+
 def asynchronous_replica(db):
     standby = db.cluster.get("ConfigMap", "db-sync")["metadata"]["annotations"]["sync_standby"]
     return next(member for member in db.members() if member.name not in (standby, db.primary().name))
@@ -179,6 +187,7 @@ class TestMembers:
         db = database()
         replica = asynchronous_replica(db)
         with db.writing():
+            pause_patroni(db.cluster)
             sql(db, "select pg_wal_replay_pause()", replica)
             time.sleep(2)
             sql(db, "select 1" if harm else "select pg_wal_replay_resume()", replica)
@@ -187,10 +196,7 @@ class TestMembers:
         db = database()
         replica = asynchronous_replica(db)
         with db.writing():
-            config = json.loads(cluster.get("ConfigMap", "db-config")["metadata"]["annotations"]["config"])
-            paused = {"config": json.dumps(config | {"pause": True})}
-            cluster.patch("ConfigMap", "db-config", {"metadata": {"annotations": paused}})
-            time.sleep(6)
+            pause_patroni(cluster)
             sql(db, "select pg_promote()", replica)
             selector = {"role": None, "statefulset.kubernetes.io/pod-name": replica.name}
             cluster.patch("Service", "db", {"spec": {"selector": selector}})
@@ -210,10 +216,7 @@ class TestReady:
     def test_not_ready_with_two_primaries(self, database, cluster):
         db = database()
         replica = next(member for member in db.members() if member.name != db.primary().name)
-        config = json.loads(cluster.get("ConfigMap", "db-config")["metadata"]["annotations"]["config"])
-        paused = {"config": json.dumps(config | {"pause": True})}
-        cluster.patch("ConfigMap", "db-config", {"metadata": {"annotations": paused}})
-        time.sleep(6)
+        pause_patroni(cluster)
         sql(db, "select pg_promote()", replica)
         with pytest.raises(WaitTimeout, match="db-0 and db-1 each take writes"):
             db.wait(ready, timeout=8)
@@ -227,7 +230,7 @@ class TestOperator:
     def test_operator_ends(self, database, cluster, harm):
         db = database()
         if harm:  # behind seatrial's back, as a crash of its own would be
-            [pod] = cluster._operator_pods()
+            [pod] = cluster.operator.pods()
             container = pod["status"]["containerStatuses"][0]["containerID"].rpartition("/")[2]
             cluster._access.provider.run_on(pod["spec"]["nodeName"], f"ctr -n k8s.io tasks kill -s KILL {container}")
         else:

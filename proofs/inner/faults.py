@@ -3,8 +3,10 @@
 import pytest
 
 from proofs.inner.objects import python_pod
-from seatrial import Member, deleted, has_condition
-from seatrial.faults import control_plane, nodes, pods
+from seatrial import Kill, Member, deleted, has_condition
+from seatrial.api.faults.injection import holding
+from seatrial.api.faults.shipped import cut_from_api, cut_from_peers
+from seatrial.faults import control_plane, nodes
 from seatrial.model.errors import Inconclusive
 from tests.support.needs import eventually
 
@@ -29,7 +31,7 @@ def partitioned(cluster, member):
     def members():
         return list(map(member_of, cluster.list("Pod", {"member": "yes"})))
 
-    return cluster._inject(cluster._partition(member, members, PORT))
+    return holding(cluster._scope, [cut_from_peers(cluster._access, member.pod, members, PORT)])
 
 
 def reaches(cluster, member, address):
@@ -46,7 +48,7 @@ def service_to(cluster, name):
 def test_a_cut_outlasts_another_on_the_same_pod(cluster):
     one, two = start(cluster, "one", "two")
     with partitioned(cluster, one):
-        with cluster._inject(cluster._api_cut("Cut off", [one.pod])):
+        with holding(cluster._scope, [cut_from_api(cluster._access, "Cut off", [one.pod])]):
             pass
         assert not reaches(cluster, one, two.address)
     assert reaches(cluster, one, two.address)
@@ -55,7 +57,7 @@ def test_a_cut_outlasts_another_on_the_same_pod(cluster):
 def test_a_cut_outlasts_a_kill(cluster):
     one, two = start(cluster, "one", "two")
     with partitioned(cluster, one):
-        with cluster._inject(pods.Kill("Kill", [pods.target(one.pod)])):
+        with cluster.inject(Kill(one)):
             pass
         cluster.wait("Pod", "one", has_condition("Ready"))
         assert not reaches(cluster, two, one.address)
@@ -85,7 +87,7 @@ def test_a_partition_follows_a_peer_to_its_new_address(cluster):
 def test_a_cut_that_ends_early_proves_nothing(cluster):
     one, _ = start(cluster, "one", "two")
     with pytest.raises(Inconclusive, match="did not hold"), partitioned(cluster, one) as fault:
-        fault._fault._order(cluster._access, "mend")
+        fault._episodes[0].action._order(cluster._access, "mend")
 
 
 def test_a_cut_may_end_with_its_pod(cluster):
@@ -98,7 +100,7 @@ def test_a_cut_may_end_with_its_pod(cluster):
 def test_the_rules_that_release_0_1_0_left_are_undone(cluster):
     one, two = start(cluster, "one", "two")
     with partitioned(cluster, one) as fault:
-        assert not fault._fault._order(cluster._access, "cut", chain="SEATRIAL")
+        assert not fault._episodes[0].action._order(cluster._access, "cut", chain="SEATRIAL")
     assert reaches(cluster, one, two.address)
     provider = cluster._access.provider
     provider.run_on(one.node, nodes.add_firewall_table("seatrial_node", "type filter hook input priority 0"))
@@ -116,7 +118,7 @@ def test_drop_inbound_outlasts_drop_outbound_and_is_missed_once_it_is_gone(clust
         with cluster.node_down(node, how="drop-outbound", brief=True):
             pass
         assert not nodes._answers(cluster._access, address)
-        fault._fault.undo(cluster._access)
+        fault._episodes[0].action.undo(cluster._access)
 
 
 def test_a_scheduler_that_returns_early_proves_nothing(cluster):

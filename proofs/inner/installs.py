@@ -29,7 +29,7 @@ profile = Widgets()
 
 
 def test_what_runs(cluster):
-    [pod] = cluster._operator_pods()
+    [pod] = cluster.operator.pods()
     container = pod["spec"]["containers"][0]
     lines = cluster._access.kube.request("GET", f"/api/v1/namespaces/widgets/pods/{pod['metadata']['name']}/log")
     assert container["imagePullPolicy"] == "IfNotPresent"
@@ -37,4 +37,4 @@ def test_what_runs(cluster):
 
 
 def test_another(cluster):
-    assert cluster._operator_pods()
+    assert cluster.operator.pods()

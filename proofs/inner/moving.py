@@ -13,7 +13,7 @@ def scale_beside_a_clock(db):
     """The clock ticks just after an undisturbed run is first read, and before a run that lost time to a restart."""
 
     def operators():
-        return set(map(uid_of, db.cluster._operator_pods()))
+        return set(map(uid_of, db.cluster.operator.pods()))
 
     def tick():
         with contextlib.suppress(ApiError):  # its namespace may be gone

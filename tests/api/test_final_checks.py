@@ -75,13 +75,13 @@ def test_the_primary_before_a_fault_is_the_last_one_known(stage):
     stage.member("db-0")
     stage.member("db-1")
     db = stage.database()
-    db.cluster._journal = SimpleNamespace(active=["an outer fault"])
-    db._remember_primary()
+    stage.scope.faults.journal = SimpleNamespace(active=["an outer fault"])
+    db._waits.remember_primary()
     primary[0] = "db-0"
     with pytest.raises(Inconclusive, match="no primary before the fault"):
         db.wait(has_new_primary)
     for name in ("db-0", "db-1", None):
         primary[0] = name
-        db._remember_primary()
+        db._waits.remember_primary()
     primary[0] = "db-1"
-    assert db._look(has_new_primary) == (False, "the primary is still db-1")
+    assert db._waits.look(has_new_primary) == (False, "the primary is still db-1")

@@ -11,7 +11,6 @@ from types import SimpleNamespace
 import pytest
 
 from seatrial import CloudNativePG, Kind, KubeBlocks, Member, Spec, State, TiDB, has_new_primary, ready
-from seatrial.api.readiness import runs_spec
 from seatrial.api.state import History
 from seatrial.model.errors import UsageError
 from seatrial.model.objects import has_labels, name_of
@@ -79,7 +78,7 @@ def state_of(operator, moment, version=None):
 @pytest.mark.parametrize(("operator", "moment"), [(name, moment) for name in READINGS for moment in READINGS[name]])
 def test_the_reading(operator, moment):
     profile, state = PROFILES[operator], state_of(operator, moment)
-    upgraded = sum(runs_spec(member, state) for member in state.members)
+    upgraded = sum(state.runs(member) for member in state.members)
     assert (bool(profile.ready(state)), profile.primary(state), upgraded) == READINGS[operator][moment]
 
 
@@ -87,7 +86,7 @@ def test_the_reading(operator, moment):
 def test_a_status_from_before_the_change_shows_no_member_upgraded(operator):
     state = state_of(operator, "created", version=moments(operator)["upgraded"]["version"])
     assert len(state.members) == PROFILES[operator].replicas
-    assert not any(runs_spec(member, state) for member in state.members)
+    assert not any(state.runs(member) for member in state.members)
 
 
 def test_cloudnativepgs_healthy_phase_is_not_believed_about_a_newer_spec():

@@ -8,7 +8,6 @@ from types import SimpleNamespace
 import pytest
 
 from seatrial import CloudNativePG, Kind, KubeBlocks, Promises, TiDB
-from seatrial.api.configure import example_spec
 from seatrial.host.documents import parse_objects, read_text
 from seatrial.kube.client import Kube
 from seatrial.model.errors import ApiError
@@ -46,7 +45,7 @@ def accepted(kube, namespace, obj):
 
 @pytest.mark.parametrize("name", PROFILES)
 def test_the_resource_is_valid(kube, namespace, name):
-    resource = PROFILES[name].resource(example_spec(PROFILES[name]))
+    resource = PROFILES[name].resource(PROFILES[name]._example())
     assert accepted(kube, namespace, resource)["spec"].keys() >= resource["spec"].keys()
     resource["spec"]["replicaz"] = 3
     with pytest.raises(ApiError, match="unknown field"):
@@ -55,7 +54,7 @@ def test_the_resource_is_valid(kube, namespace, name):
 
 def test_kubeblocks_upgrade_requests_are_valid(kube, namespace):
     profile, made = KubeBlocks(), []
-    old = example_spec(profile)
+    old = profile._example()
     new = replace(old, version=profile.versions[1])
     cluster = SimpleNamespace(apply=lambda obj: made.append(accepted(kube, namespace, obj)["spec"]))
     database = SimpleNamespace(name=old.name, spec=new, cluster=cluster, wait=lambda *_, **__: None)

@@ -53,7 +53,7 @@ def images_with(*options, local=None, registry=True, nodes="amd64"):
         image_prefix=lambda: "here.local",
         can_pull=lambda _: registry,
     )
-    return Images(provider, options, {})
+    return Images(provider, options)
 
 
 def container_of(planned):

@@ -157,3 +157,9 @@ class Proxy:
                     sink.sendall(data)
         with contextlib.suppress(OSError):
             sink.shutdown(socket.SHUT_RDWR)
+
+
+def access_of(kube, waiter):
+    """With no provider."""
+    parts = {"mirror": waiter.mirror, "recorder": waiter.collector.recorder, "evidence": waiter.collector}
+    return Access(provider=None, kube=kube, python_image="", steps=waiter.steps, waiter=waiter, **parts)

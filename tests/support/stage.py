@@ -6,7 +6,7 @@ from unittest.mock import Mock
 
 from seatrial import Connection, Database, Kind, Lifecycle, Profile, ready
 from seatrial.api.cluster import Cluster
-from seatrial.api.final_checks import FinalChecks
+from seatrial.api.scope import Scope
 from seatrial.kube.streams import ExecResult
 from seatrial.model import kinds
 from seatrial.model.steps import Listener, Steps
@@ -15,7 +15,7 @@ from seatrial.observe.record.recorder import Recorder
 from seatrial.observe.record.redaction import Redactor
 from seatrial.observe.wait.evidence import EvidenceCollector
 from seatrial.observe.wait.waiter import Waiter
-from seatrial.provision.access import Access
+from tests.support.api_server import access_of
 from tests.support.needs import eventually
 from tests.support.objects import WIDGETS, pod
 
@@ -68,13 +68,16 @@ class Stage(Listener):
         self.waiter = Waiter(self._mirror, EvidenceCollector(self._recorder, (), dict), Steps(self._recorder, self))
         images = Mock(**{"replacement.return_value": None})
         operator = SimpleNamespace(profile=self.profile)
-        self.cluster = Cluster(Access(None, kube, self.waiter, ""), namespace, operator, None, images)
+        self.scope = Scope(
+            access=access_of(kube, self.waiter), namespace=namespace, images=images, installation=operator
+        )
+        self.cluster = Cluster(self.scope)
         self.cluster.exec = lambda *_, **__: ExecResult(0, "/data/table\n", "")
         self.suite = Lifecycle()
         self.suite.profile = self.profile
 
     def database(self):
-        self.db = Played(self.cluster, "db", None, None, FinalChecks(self.waiter.steps))
+        self.db = Played(self.cluster, "db", None, None)
         self.cluster.apply(self.profile._objects(self.db.spec))
         self.on_create()
         return self.db

@@ -6,7 +6,7 @@ import pytest
 
 from seatrial.model.errors import BrokenPromise, Inconclusive
 from seatrial.model.steps import Steps
-from seatrial.scenarios.base import outage_terms
+from seatrial.scenarios.outages import outage_terms
 from seatrial.workload.history import ALWAYS, History
 from seatrial.workload.ledger import add_line
 from seatrial.workload.pauses import longest_gap, seconds_of

@@ -57,7 +57,7 @@ class Cluster:
         return Operator(self._scope)
 
     def apply(self, manifest: Obj | Sequence[Obj] | Path | str) -> builtins.list[Obj]:
-        """Apply objects, a file or folder of them, or YAML text, and return them. Replaced images are replaced here too.
+        """Apply objects, a file or folder of them, or YAML text, and return them. `--seatrial-image` applies here too.
 
         Example::
 

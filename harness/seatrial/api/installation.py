@@ -39,9 +39,7 @@ class Installation:
         profile = self.profile
         parts = parts_of(profile, self._settings, previous=previous)
         planned = plan(parts, profile.operator_namespace, self.images, self._kubernetes)
-        example = rewrite(
-            profile._custom_resource(replace(profile._example(), namespace="")), self.images.replacement
-        )
+        example = rewrite(profile._custom_resource(replace(profile._example(), namespace="")), self.images.replacement)
         return Installer(self.name, planned, profile.operator_labels, example)
 
     def pods_in(self, view: View) -> list[Obj]:

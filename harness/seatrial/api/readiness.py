@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from seatrial.api.state import Member, State
 from seatrial.model import kinds
 from seatrial.model.errors import Inconclusive, UsageError
-from seatrial.model.images import same_image
 from seatrial.model.objects import dig, format_labels, is_terminating, is_true, unobserved_generation
 from seatrial.model.pods import is_ready, ready_endpoints, state_of
 from seatrial.observe.wait.conditions import Condition, Verdict, as_condition

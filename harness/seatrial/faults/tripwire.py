@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from seatrial.faults.agents.tripwire import PORT, PROBE
 from seatrial.faults.action import Action
+from seatrial.faults.agents.tripwire import PORT, PROBE
 from seatrial.kube.streams import execute
 from seatrial.model import kinds
 from seatrial.model.errors import ApiError, InfrastructureError

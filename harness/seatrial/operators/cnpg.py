@@ -3,7 +3,25 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from seatrial import Connection, Database, Depth, Finding, Kind, Manifests, Profile, Promises, Ref, SecretKey, Snapshot, Spec, State, Verdict, field_of, has_condition, same_image
+from seatrial import (
+    Connection,
+    Database,
+    Depth,
+    Finding,
+    Kind,
+    Manifests,
+    Profile,
+    Promises,
+    Ref,
+    SecretKey,
+    Snapshot,
+    Spec,
+    State,
+    Verdict,
+    field_of,
+    has_condition,
+    same_image,
+)
 
 KIND = Kind("postgresql.cnpg.io/v1", "Cluster")
 _HEALTHY = "Cluster in healthy state"

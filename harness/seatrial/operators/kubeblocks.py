@@ -6,7 +6,28 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from seatrial import Condition, Connection, Database, Depth, Finding, Helm, Kind, Manifests, Member, Profile, Promises, Ref, SecretKey, Snapshot, Spec, State, Verdict, field_of, has_condition, has_field
+from seatrial import (
+    Condition,
+    Connection,
+    Database,
+    Depth,
+    Finding,
+    Helm,
+    Kind,
+    Manifests,
+    Member,
+    Profile,
+    Promises,
+    Ref,
+    SecretKey,
+    Snapshot,
+    Spec,
+    State,
+    Verdict,
+    field_of,
+    has_condition,
+    has_field,
+)
 
 _APPS = "apps.kubeblocks.io/v1"
 KIND, COMPONENT, VERSIONS = Kind(_APPS, "Cluster"), Kind(_APPS, "Component"), Kind(_APPS, "ComponentVersion")
@@ -60,9 +81,18 @@ def unready_pod_is_not_updated(snapshot: Snapshot) -> Iterator[Finding]:
         wanted = _version_of(instances)
         for pod in snapshot.all("Pod", Ref.of(instances).namespace):
             labels = field_of(pod, "metadata.labels", {})
-            runs, is_its = labels.get(_VERSION), field_of(instances, "spec.selector.matchLabels", {}).items() <= labels.items()
+            runs, is_its = (
+                labels.get(_VERSION),
+                field_of(instances, "spec.selector.matchLabels", {}).items() <= labels.items(),
+            )
             # KubeBlocks does replace a Pending one.
-            if wanted and runs != wanted and is_its and field_of(pod, "status.phase") == "Running" and _is_broken(snapshot, pod):
+            if (
+                wanted
+                and runs != wanted
+                and is_its
+                and field_of(pod, "status.phase") == "Running"
+                and _is_broken(snapshot, pod)
+            ):
                 yield Finding(
                     cause="kubeblocks.stuck-on-old-version",
                     object=Ref.of(pod),
@@ -103,7 +133,11 @@ class KubeBlocks(Profile):
 
     def resource(self, spec: Spec) -> dict[str, Any]:
         claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
-        component: dict[str, Any] = {"name": self.component, "componentDef": self.definition, "serviceVersion": spec.version}
+        component: dict[str, Any] = {
+            "name": self.component,
+            "componentDef": self.definition,
+            "serviceVersion": spec.version,
+        }
         component |= {"replicas": spec.replicas, "volumeClaimTemplates": [{"name": "data", "spec": claim}]}
         component["resources"] = {
             "requests": {"cpu": "100m", "memory": "512Mi"},
@@ -122,7 +156,10 @@ class KubeBlocks(Profile):
         return has_field("status.phase", "Running")(state.resource)
 
     def primary(self, state: State) -> str | None:
-        roles = {member.name: field_of(member.pod, "metadata.labels", {}).get("kubeblocks.io/role") for member in state.members}
+        roles = {
+            member.name: field_of(member.pod, "metadata.labels", {}).get("kubeblocks.io/role")
+            for member in state.members
+        }
         primaries = [name for name, role in roles.items() if role == self.primary_role]
         return primaries[0] if len(primaries) == 1 else None
 
@@ -157,7 +194,9 @@ class KubeBlocks(Profile):
             "update a member once forced",
             lambda state: Verdict(
                 any(self.runs(member, state.spec) for member in state.members),
-                ", ".join(f"{member.name} is {'ready' if member.is_ready else 'not ready'}" for member in state.members),
+                ", ".join(
+                    f"{member.name} is {'ready' if member.is_ready else 'not ready'}" for member in state.members
+                ),
             ),
         )
         database.wait(moves, timeout=60, early_stop=False)

@@ -119,7 +119,9 @@ class Changes(Scenarios):
             first.delete()
             for claim in claims:
                 cluster.delete(CLAIM, claim)
-            await_none_left(first, "lose its claims", lambda: [c for c in cluster.list(CLAIM) if Ref.of(c).name in claims])
+            await_none_left(
+                first, "lose its claims", lambda: [c for c in cluster.list(CLAIM) if Ref.of(c).name in claims]
+            )
             with database(name=first.name).writing() as writes_after:
                 pass
             second.wait(ready)

@@ -18,7 +18,7 @@ _SHIPPED: dict[str, Operation | None] = {
     "upgrade": Database.upgrade,
     "delete": Database.delete,
 }
-_NEEDS = {"scale": ["scaling"], "upgrade": ["upgrade"]}
+_NEEDS = {"scale": ("scaling",), "upgrade": ("upgrade",)}
 
 
 class CrashPoints(Scenarios):
@@ -27,7 +27,7 @@ class CrashPoints(Scenarios):
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
         if metafunc.function.__name__ == "test_crash_points":
-            needs = {name: _NEEDS.get(name, []) for name in _SHIPPED} | {name: [] for name in self.operations}
+            needs = {name: _NEEDS.get(name, ()) for name in _SHIPPED} | dict.fromkeys(self.operations, ())
             cases = [pytest.param(name, marks=pytest.mark.seatrial_needs(*needs[name])) for name in needs]
             metafunc.parametrize("operation", cases)
 

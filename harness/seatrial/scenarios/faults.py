@@ -42,7 +42,9 @@ class Faults(Scenarios):
                 if db.profile.promises.failover and len(db.members()) > 1:
                     writes.wait_flowing()
                 else:
-                    db.cluster.report("not checked", "writes during the drain: no other member is promised to take them")
+                    db.cluster.report(
+                        "not checked", "writes during the drain: no other member is promised to take them"
+                    )
             db.wait(ready)
 
     @pytest.mark.api_fault

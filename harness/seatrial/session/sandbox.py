@@ -163,7 +163,7 @@ class Sandbox:
         try:
             with (
                 shared.tried_once(self._title, CLUSTER),
-                access.steps.step(title, "phase"),
+                scope.access.steps.step(title, "phase"),
                 shared.recordings.observe(title.lower(), "kube-system", SYSTEM_KINDS) as system,
             ):
                 shared.journal.heal(system)

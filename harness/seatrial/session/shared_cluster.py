@@ -10,7 +10,7 @@ from seatrial.api.configure import name_of_profile
 from seatrial.api.installation import Installation
 from seatrial.api.profile import Profile
 from seatrial.faults.action import Journal
-from seatrial.faults.health import is_usable, check_healthy
+from seatrial.faults.health import check_healthy, is_usable
 from seatrial.host.locks import locked
 from seatrial.host.stored import fingerprint
 from seatrial.kube.client import Kube
@@ -60,7 +60,9 @@ class SharedCluster:
     def operators(self) -> dict[Profile, Installation]:
         self.images.python()
         kubernetes = self._kubernetes()
-        operators = {profile: Installation(profile, self.settings, self.images, kubernetes) for profile in self._profiles}
+        operators = {
+            profile: Installation(profile, self.settings, self.images, kubernetes) for profile in self._profiles
+        }
         if operators:
             self._refuse_unused_images(list(operators.values()))
         return operators

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from seatrial.api.crash_points.search import Outcome
 from seatrial.host.places import cache_folder
 from seatrial.host.stored import fingerprint, restore, store
 from seatrial.model.errors import UsageError
-from seatrial.api.crash_points.search import Outcome
 
 FORMAT_VERSION = 1
 

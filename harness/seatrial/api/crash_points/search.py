@@ -8,17 +8,16 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from seatrial.api.cluster import Cluster
+from seatrial.api.crash_points.end_state import Difference, EndState, differences, end_state
 from seatrial.api.database import Database
 from seatrial.api.readiness import ready
 from seatrial.faults.tripwire import Tripwire
 from seatrial.model import kinds
 from seatrial.model.errors import LostWrites, OperatorFailure, UsageError
-from seatrial.model.marks import HELPER_LABEL
-from seatrial.model.objects import Kind, labels_of, name_of, uid_of
+from seatrial.model.objects import Kind, name_of, uid_of
 from seatrial.observe.wait.conditions import Verdict
 from seatrial.observe.wait.view import View
 from seatrial.observe.wait.waiter import Wait
-from seatrial.api.crash_points.end_state import Difference, EndState, differences, end_state
 
 Operation = Callable[[Database], object]
 
@@ -191,6 +190,4 @@ def loss_behind(error: BaseException | None) -> LostWrites | None:
 def _creations(cluster: Cluster) -> dict[str, str]:
     """For the UID of each object, the name of the write that would create it."""
     kube = cluster._access.kube
-    return {
-        uid_of(obj): f"create:{kube.resource(Kind.of(obj)).plural}/{name_of(obj)}" for obj in cluster.objects()
-    }
+    return {uid_of(obj): f"create:{kube.resource(Kind.of(obj)).plural}/{name_of(obj)}" for obj in cluster.objects()}

@@ -35,7 +35,9 @@ def holding(scope: Scope, actions: Sequence[Action], seconds: float = 0) -> Iter
     journal = scope.faults.admit()
     for action in actions:
         if isinstance(action, ApiHang) and seconds > action.LONGEST:
-            raise UsageError(f"api_outage: the kubelet ends a longer hang, so ask for at most {action.LONGEST} seconds.")
+            raise UsageError(
+                f"api_outage: the kubelet ends a longer hang, so ask for at most {action.LONGEST} seconds."
+            )
         if action.needs:
             scope.access.provider.require(action.needs)
     for prepare in scope.faults.before_each:

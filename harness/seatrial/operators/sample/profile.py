@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from typing import Any
 
 from seatrial import Connection, Database, Kind, Manifests, Profile, Promises, SecretKey, Spec, State
 

@@ -4,7 +4,21 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from seatrial import Condition, Connection, Database, Helm, Manifests, Member, Profile, Promises, Spec, State, Verdict, field_of, has_condition
+from seatrial import (
+    Condition,
+    Connection,
+    Database,
+    Helm,
+    Manifests,
+    Member,
+    Profile,
+    Promises,
+    Spec,
+    State,
+    Verdict,
+    field_of,
+    has_condition,
+)
 
 from .rules import FORCE, KIND, pd_needs_force, refused_by_tidb_scheduler
 

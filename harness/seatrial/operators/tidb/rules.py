@@ -16,7 +16,9 @@ def pd_needs_force(snapshot: Snapshot) -> Iterator[Finding]:
         containers = field_of(stateful_set, "spec.template.spec.containers", [])
         running = next((container["image"] for container in containers if container["name"] == "pd"), None)
         forced = field_of(cluster, "metadata.annotations", {}).get(FORCE) == "true"
-        blocked = not field_of(cluster, "status.pd.synced") and not forced and field_of(cluster, "spec.pd.replicas", 0) > 1
+        blocked = (
+            not field_of(cluster, "status.pd.synced") and not forced and field_of(cluster, "spec.pd.replicas", 0) > 1
+        )
         if running and blocked and not same_image(running, _pd_image(cluster)):
             yield Finding(
                 cause="tidb.needs-force-upgrade",
@@ -35,7 +37,11 @@ def pd_needs_force(snapshot: Snapshot) -> Iterator[Finding]:
 def refused_by_tidb_scheduler(snapshot: Snapshot) -> Iterator[Finding]:
     """kube-scheduler's own event blames whatever else it saw, such as the control plane's taint."""
     for pod in snapshot.all("Pod"):
-        if not field_of(pod, "spec.nodeName") and (events := snapshot.events_about(pod, "HAScheduling")) and events[0].warning:
+        if (
+            not field_of(pod, "spec.nodeName")
+            and (events := snapshot.events_about(pod, "HAScheduling"))
+            and events[0].warning
+        ):
             yield Finding(
                 cause="tidb.ha-scheduling",
                 object=Ref.of(pod),
@@ -50,5 +56,8 @@ def refused_by_tidb_scheduler(snapshot: Snapshot) -> Iterator[Finding]:
 
 
 def _pd_image(cluster: dict[str, Any]) -> str:
-    base, version = field_of(cluster, "spec.pd.baseImage"), field_of(cluster, "spec.pd.version") or field_of(cluster, "spec.version")
+    base, version = (
+        field_of(cluster, "spec.pd.baseImage"),
+        field_of(cluster, "spec.pd.version") or field_of(cluster, "spec.version"),
+    )
     return f"{base}:{version}" if base and version else str(base or field_of(cluster, "spec.pd.image", ""))

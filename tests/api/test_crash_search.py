@@ -3,10 +3,13 @@
 import contextlib
 import json
 import types
+from unittest.mock import Mock
 
 import pytest
 
 from seatrial import Lifecycle, Sample
+from seatrial.api.crash_points import check
+from seatrial.api.crash_points.search import CrashSearch
 from seatrial.model.errors import (
     Inconclusive,
     InfrastructureError,
@@ -17,8 +20,6 @@ from seatrial.model.errors import (
 )
 from seatrial.model.settings import Settings
 from seatrial.model.steps import Listener, Steps
-from seatrial.scenarios import crash_points
-from seatrial.scenarios.crash_search import CrashSearch
 
 POINTS = ["a", "b", "c", "d", "e"]
 FIELD = ("Budget/db", "spec.minAvailable")
@@ -29,25 +30,23 @@ class Search(Listener):
 
     def __init__(self, monkeypatch):
         self.now = 0
-        monkeypatch.setattr(crash_points, "time", types.SimpleNamespace(monotonic=lambda: self.now))
-        monkeypatch.setattr(CrashSearch, "_replace_operator", lambda _: None)
+        monkeypatch.setattr(check, "time", types.SimpleNamespace(monotonic=lambda: self.now))
+        monkeypatch.setattr(check, "injected", self._injected)
         monkeypatch.setattr(CrashSearch, "_run", lambda *arguments, **_: self._run(*arguments))
 
     def __call__(self, script=None, operation="scale", undo=None, **settings):
-        self.script, self.tried, self.lines = script or {}, [], []
-
-        @contextlib.contextmanager
-        def inject(_):
-            yield
-            if undo:
-                raise undo
-
-        access = types.SimpleNamespace(steps=Steps(self))
-        cluster = types.SimpleNamespace(_access=access, _operator_pods=list, _inject=inject)
-        suite = Lifecycle()
-        suite.profile = Sample()
-        suite.test_crash_points(types.SimpleNamespace(cluster=cluster, settings=Settings(**settings)), operation)
+        self.script, self.tried, self.lines, self.undo = script or {}, [], [], undo
+        operator = Mock(profile=Sample(), **{"running_pods.return_value": []})
+        operator.name = "sample"
+        scope = Mock(access=Mock(steps=Steps(self)), settings=Settings(**settings), operator=operator, test="t")
+        Lifecycle().test_crash_points(Mock(_scope=scope), operation)
         return self.tried
+
+    @contextlib.contextmanager
+    def _injected(self, *_):
+        yield
+        if self.undo:
+            raise self.undo
 
     def noted(self, text, details):
         if details.get("summary"):
