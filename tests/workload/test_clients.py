@@ -350,3 +350,23 @@ def test_etcd_reads_every_page_and_notices_a_loss_among_keys_that_it_read_before
     db.primary.run("del", "--prefix", f"/{db.table}/1")
     etcd.write(target, 1)
     assert sorted(etcd.read_all(target)) == sorted(etcd.read_payloads(target)) == [1, 3, 4, 5, 6, 7]
+
+
+@against(Postgres, MySql)
+def test_a_query_gives_rows_and_a_plain_error(db):
+    target = db.target()
+    db.client.write(target, 7)
+    table = db.table if target.database else f"seatrial.{db.table}"
+    assert list(db.client.query(target, f"update {table} set payload = '100%:x'")) == []
+    assert list(map(tuple, db.client.query(target, f"select id, payload from {table}"))) == [(7, "100%:x")]
+    with pytest.raises(db.client.DatabaseError, match="nothing_here") as caught:
+        db.client.query(target, "select nothing_here")
+    assert_plain(caught.value)
+
+
+@against(Redis, Valkey)
+def test_a_command_gives_rows(db):
+    target = db.target()
+    assert db.client.query(target, f"get {db.table}") == [[None]]
+    assert db.client.query(target, f"rpush {db.table} 'a b' c") == [["2"]]
+    assert db.client.query(target, f"lrange {db.table} 0 -1") == [["a b"], ["c"]]

@@ -14,7 +14,7 @@ from typing import Any, get_args
 
 from seatrial.api.assignments import assign
 from seatrial.api.profile import Profile
-from seatrial.api.slips import misspellings, wrong_signatures
+from seatrial.api.slips import ALWAYS_CALLED, REQUIRED_METHODS, place_of, slips_of, wrong_signatures
 from seatrial.host.documents import object_problem, read_text
 from seatrial.model.connection import Connection, Protocol
 from seatrial.model.errors import SeatrialError, Unsupported, UsageError
@@ -26,8 +26,6 @@ from seatrial.provision.install.parts import MAIN_PART, Installed, Part, split_a
 
 PREVIOUS = "previous"
 """In `--seatrial-source`, names the main part of the operator's previous release."""
-_REQUIRED_METHODS = ("install", "resource", "member_labels", "connection")
-_ALWAYS_CALLED = (*_REQUIRED_METHODS, "ready", "services", "member_count", "images", "runs")
 
 
 def name_of_profile(profile: Profile) -> str:
@@ -57,7 +55,7 @@ def configured(given: object, settings: Settings) -> Profile:
     for part in parts_of(profile, settings):
         paths = (p for value in vars(part).values() for p in (value if isinstance(value, list | tuple) else [value]))
         if absent := next((path for path in paths if isinstance(path, Path) and not path.exists()), None):
-            place = f"{_place(type(profile).install, type(profile))}: {type(profile).__name__}"
+            place = f"{place_of(type(profile).install, type(profile))}: {type(profile).__name__}"
             raise UsageError(f"{place}.install() names {absent}, which does not exist.")
     return profile
 
@@ -87,19 +85,9 @@ def parts_of(profile: Profile, settings: Settings, *, previous: bool = False) ->
     return list(parts.values())
 
 
-def slips_of(profile: Profile) -> Iterator[str]:
-    """What may be meant, or leaves most scenarios working, and so is only a warning."""
-    cls = type(profile)
-    for name, right in misspellings(profile):
-        yield f"{_place(getattr(cls, name), cls)}: nothing uses {cls.__name__}.{name}. Did you mean {right}?"
-    for name, right in wrong_signatures(profile):
-        if name not in _ALWAYS_CALLED:
-            yield f"{_place(getattr(cls, name), cls)}: {cls.__name__}.{name} cannot be called. Write {right}."
-
-
 def _problems(profile: Profile) -> Iterator[str]:
     def at(text: str, method: str = "") -> str:
-        return f"{_place(getattr(type(profile), method, None), type(profile))}: {type(profile).__name__}{text}"
+        return f"{place_of(getattr(type(profile), method, None), type(profile))}: {type(profile).__name__}{text}"
 
     versions = getattr(profile, "versions", None)
     listed = isinstance(versions, Sequence) and not isinstance(versions, str) and 0 < len(versions) <= 2
@@ -117,13 +105,13 @@ def _problems(profile: Profile) -> Iterator[str]:
     }
     missing = [text for text, met in expectations.items() if not met]
     missing += [
-        f"a method {name}()" for name in _REQUIRED_METHODS if getattr(type(profile), name) is getattr(Profile, name)
+        f"a method {name}()" for name in REQUIRED_METHODS if getattr(type(profile), name) is getattr(Profile, name)
     ]
-    wrong = {name: right for name, right in wrong_signatures(profile) if name in _ALWAYS_CALLED}
+    wrong = {name: right for name, right in wrong_signatures(profile) if name in ALWAYS_CALLED}
     yield from (at(f" needs {text}.") for text in missing)
     yield from (at(f".{name} cannot be called. Write {right}.", name) for name, right in wrong.items())
     if missing or wrong:
-        yield from slips_of(profile)
+        yield from (f"{place}: {text}" for place, text in slips_of(profile))
         return
     checks: dict[str, Callable[[Profile], str]] = {
         "images": _check_images,
@@ -135,7 +123,7 @@ def _problems(profile: Profile) -> Iterator[str]:
     for method, check in checks.items():
         try:
             if problem := check(profile):
-                yield at(f".{method}() {problem}.", method if method in _REQUIRED_METHODS else "")
+                yield at(f".{method}() {problem}.", method if method in REQUIRED_METHODS else "")
         except SeatrialError as error:
             yield at(f".{method}(): {error}", method)
         except Exception as error:
@@ -203,11 +191,3 @@ def _check_connection(profile: Profile) -> str:
         return f"names a client file with a syntax error, at {client}:{error.lineno}"
     lacking = {"write", "read_all"} - {node.name for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)}
     return f"names the client file {client}, which needs a function {min(lacking)}()" if lacking else ""
-
-
-def _place(member: object, cls: type) -> str:
-    definition = member if inspect.isfunction(member) else cls
-    try:
-        return f"{inspect.getsourcefile(definition)}:{inspect.getsourcelines(definition)[1]}"
-    except (OSError, TypeError):
-        return str(definition.__module__)

@@ -5,13 +5,43 @@ import inspect
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import NamedTuple
 
 from seatrial.api.profile import Profile
 
+REQUIRED_METHODS = ("install", "resource", "member_labels", "connection")
+ALWAYS_CALLED = (*REQUIRED_METHODS, "ready", "services", "member_count", "images", "runs")
 _KNOWN = sorted({name for name in (*dir(Profile), *Profile.__annotations__) if not name.startswith("_")})
 
 
-def misspellings(profile: Profile) -> Iterator[tuple[str, str]]:
+class Place(NamedTuple):
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+def place_of(member: object, cls: type) -> Place:
+    """Of a method, or else of its class."""
+    definition = member if inspect.isfunction(member) else cls
+    try:
+        return Place(str(inspect.getsourcefile(definition)), inspect.getsourcelines(definition)[1])
+    except (OSError, TypeError):
+        return Place(definition.__module__, 0)
+
+
+def slips_of(profile: Profile) -> Iterator[tuple[Place, str]]:
+    """Those that may be meant, or that leave most scenarios working."""
+    cls = type(profile)
+    for name, right in _misspellings(profile):
+        yield place_of(getattr(cls, name), cls), f"Nothing uses {cls.__name__}.{name}. Did you mean {right}?"
+    for name, right in wrong_signatures(profile):
+        if name not in ALWAYS_CALLED:
+            yield place_of(getattr(cls, name), cls), f"{cls.__name__}.{name} cannot be called. Write {right}."
+
+
+def _misspellings(profile: Profile) -> Iterator[tuple[str, str]]:
     """Pairs of a name that nothing uses, and the nearest right one, which the profile leaves at its default."""
     classes = [cls for cls in type(profile).__mro__ if cls not in Profile.__mro__]
     source = ""

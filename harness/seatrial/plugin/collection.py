@@ -1,12 +1,13 @@
 """What is decided about the tests before any cluster is made."""
 
+import warnings
 from collections.abc import Iterator, Mapping
 
 import pytest
 
 from seatrial.api.capabilities import supports
-from seatrial.api.configure import slips_of
 from seatrial.api.profile import Profile
+from seatrial.api.slips import place_of, slips_of
 from seatrial.scenarios.base import Scenarios
 
 _NEEDS = "seatrial_needs"
@@ -21,20 +22,20 @@ def skip_the_unsupported(profiles: Profiles) -> None:
             item.add_marker(pytest.mark.skip(reason=reasons[0]))
 
 
-def warn_of_slips(profiles: Profiles) -> None:
+def warn_of_slips(config: pytest.Config, profiles: Profiles) -> None:
     """Only warnings: a suite may hold such a name on purpose, or for another subclass."""
-    warnings = {text: item for profile, item in _one_item_each(profiles).items() for text in slips_of(profile)}
-    for cls, item in {getattr(item, "cls", None): item for item in profiles}.items():
-        has_operations = cls and issubclass(cls, Scenarios) and getattr(cls, "operations", None)
-        if cls and has_operations and not hasattr(cls, "test_crash_points"):
+    slips = {slip for profile in set(profiles.values()) if profile for slip in slips_of(profile)}
+    for cls in {item.cls for item in profiles if isinstance(item, pytest.Function) and item.cls}:
+        if issubclass(cls, Scenarios) and getattr(cls, "operations", None) and not hasattr(cls, "test_crash_points"):
             text = f"{cls.__name__}.operations is not used: only the crash points run them. Subclass Lifecycle."
-            warnings[text] = item
-    for text, item in warnings.items():
-        item.warn(pytest.PytestCollectionWarning(text))
-
-
-def _one_item_each(profiles: Profiles) -> dict[Profile, pytest.Item]:
-    return {profile: item for item, profile in profiles.items() if profile}
+            slips.add((place_of(None, cls), text))
+    for (file, line), text in sorted(slips):
+        try:
+            warnings.warn_explicit(text, pytest.PytestCollectionWarning, file, line)
+        except pytest.PytestCollectionWarning as warning:  # under `-W error`, it would end a run that works
+            message = warnings.WarningMessage(warning, type(warning), file, line)
+            recorded = {"warning_message": message, "when": "collect", "nodeid": "", "location": None}
+            config.hook.pytest_warning_recorded.call_historic(kwargs=recorded)
 
 
 def _needs_of(item: pytest.Item) -> Iterator[pytest.Mark]:

@@ -64,7 +64,7 @@ class Session:
             if not self._mistake:
                 profiles = {item: self._profile_of(item) for item in items}
                 skip_the_unsupported(profiles)
-                warn_of_slips(profiles)
+                warn_of_slips(self._config, profiles)
                 parse_replacements(self._settings.image)
                 if not self._is_listing:
                     configure(self._settings)

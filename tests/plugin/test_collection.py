@@ -1,0 +1,127 @@
+"""What a profile cannot do, and its slips, are known before any cluster is made."""
+
+import re
+
+import pytest
+
+from seatrial import CloudNativePG, KubeBlocks, Sample, TiDB
+from seatrial.api.slips import slips_of
+
+SUITE = """
+import pytest
+from seatrial import *
+
+class Bare(Profile):
+    kind, operator_namespace, versions = Kind("example.com/v1", "Db"), "ops", ("1", "2")
+    image = "db:{{version}}"
+
+    def install(self): return [Installed()]
+    def member_labels(self, name): return {{"app": name}}
+    def connection(self, name): return Connection(protocol="mysql", service=name, port=1)
+    def resource(self, spec):
+        content = {{"image": spec.image, "replicas": spec.replicas}}
+        return {{"apiVersion": "example.com/v1", "kind": "Db", "metadata": {{"name": spec.name}}, "spec": content}}
+
+class Acme(Bare):
+    {body}
+
+@pytest.fixture
+def _seatrial_sandbox():
+    pytest.skip("needs a cluster")
+
+class TestIt({base}):
+    profile = Acme()
+    {tests}
+"""
+ALL = "def primary(self, state): pass\n    def force(self, database): pass\n    def previous_install(self): pass\n    "
+
+
+@pytest.fixture
+def run(pytester):
+    def run(body, base="Essentials", tests=""):
+        pytester.makepyfile(test_it=SUITE.format(body=body, base=base, tests=tests))
+        return pytester.runpytest_inprocess("-p", "no:hypothesispytest", "-rs", "--no-fold-skipped", "-Werror")
+
+    return run
+
+
+def skipped_at_collection(result):
+    found = re.findall(r"^SKIPPED \S+::TestIt::test_(\S+) - (?:Skipped: )?(.*)", result.stdout.str(), re.M)
+    assert found
+    return {test: reason for test, reason in found if reason != "needs a cluster"}
+
+
+@pytest.mark.parametrize(
+    ("body", "skipped"),
+    [
+        (ALL, ""),
+        (ALL + "replicas = 1", "primary_partitioned primary_dies_while_a_replica_lags"),
+        (ALL + "scalable = False", "scale_out_and_in scheduler_down operator_cut_off crash_points[scale]"),
+        (ALL + "versions = ('1',)", "force_upgrade rolling_upgrade operator_killed_in_upgrade crash_points[upgrade]"),
+        (
+            "replicas, promises = 1, Promises(rollback_needs_force=True)",
+            "force_upgrade bad_spec_rolled_back operator_upgrade primary_partitioned primary_dies_while_a_replica_lags",
+        ),
+    ],
+)
+def test_just_what_the_profile_cannot_do_is_skipped(run, body, skipped):
+    assert set(skipped_at_collection(run(body, "Resilience"))) == set(skipped.split())
+
+
+def test_a_skip_says_what_is_lacking(run, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "200")
+    assert skipped_at_collection(run("versions, scalable = ('1',), False")) == {
+        "force_upgrade": "the profile Acme has no force()",
+        "node_reboot": "the profile Acme has no primary()",
+        "api_server_outage": "the profile Acme names only one version",
+    }
+
+
+def test_an_override_needs_what_it_calls(run):
+    calls = "def test_force_upgrade(self, database): super().test_force_upgrade(database)"
+    replaces = "def test_node_reboot(self, database): database()"
+    assert list(skipped_at_collection(run("pass", tests=f"{calls}\n    {replaces}"))) == ["force_upgrade"]
+
+
+def test_an_unknown_capability_is_a_usage_error(run):
+    result = run("pass", tests="@pytest.mark.seatrial_needs('scale')\n    def test_own(self, database): pass")
+    assert result.ret == pytest.ExitCode.USAGE_ERROR
+    result.stderr.fnmatch_lines(["*no capability 'scale'. There are: *scaling*"])
+
+
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [
+        (
+            "def primay(self, state): pass",
+            "test_it.py:16: PytestCollectionWarning: Nothing uses Acme.primay. Did you mean primary?",
+        ),
+        ("def is_ready(self, state): pass", "Acme.is_ready. Did you mean ready?"),
+        ("def force_upgrade(self, database): pass", "Acme.force_upgrade. Did you mean force?"),
+        ("promise = Promises()", "Acme.promise. Did you mean promises?"),
+        ("def force(self): pass", "Acme.force cannot be called. Write def force(self, database)."),
+    ],
+)
+def test_a_slip_is_a_warning_with_the_right_name(run, body, said):
+    result = run(body)
+    assert (result.ret, result.parseoutcomes()["warnings"]) == (pytest.ExitCode.OK, 1)
+    assert said in result.stdout.str()
+
+
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [
+        ("def ready(self): pass", "Write def ready(self, state)."),
+        ("services = ['db']", "Write def services(self, spec)."),
+        ("scale_by = -3", "needs scale_by other than 0, which leaves at least 1 member."),
+    ],
+)
+def test_what_every_test_would_trip_over_ends_the_run(run, body, said):
+    result = run(body)
+    assert result.ret == pytest.ExitCode.USAGE_ERROR
+    assert said in result.stderr.str()
+
+
+def test_a_name_that_the_profile_uses_is_meant(run):
+    assert "warnings" not in run("ready_phase = 'Up'\n    def runs(self, a, b, c=0): self.ready_phase").parseoutcomes()
+    assert [slip for cls in (Sample, TiDB, KubeBlocks, CloudNativePG) for slip in slips_of(cls())] == []
