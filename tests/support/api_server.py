@@ -15,7 +15,6 @@ from tests.support.needs import eventually, free_port, programs
 
 TOKEN = "token-of-the-admin"
 WITHOUT_NODES = """
-from seatrial.provision.access import Access
 from seatrial.session import sandbox, shared_cluster
 
 # With no kubelet and no controllers, no canary runs and no namespace ever goes.
