@@ -111,3 +111,9 @@ def test_in_a_kubeconfig_the_last_value_of_a_key_counts_and_a_name_is_text(api):
     (appended := api.folder / "appended").write_text(f"{first}current-context: n\n")
     with contextlib.closing(Kube(appended)) as kube:
         assert kube.list(kinds.NAMESPACE)
+
+
+def test_an_empty_kubeconfig_is_not_blamed_on_the_context(tmp_path):
+    (tmp_path / "empty").touch()
+    with pytest.raises(UsageError, match="has no contexts"):
+        Kube(tmp_path / "empty")

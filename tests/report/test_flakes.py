@@ -228,3 +228,13 @@ def test_repeat_writes_where_the_reports_go(seatrial, tmp_path, monkeypatch, opt
     (tmp_path / "test_it.py").write_text("def test_it(): pass")
     assert seatrial("repeat", 1, "test_it.py", *options)[0] == 0
     assert [path.parent.name for path in tmp_path.glob("*/repeats")] == [folder]
+
+
+def test_a_failure_is_not_taken_for_a_skip_because_of_its_spelling(seatrial, tmp_path):
+    write_result(tmp_path, 1, "loud", "FAILED")
+    write_result(tmp_path, 1, "odd", "error")
+    (tmp_path / "environment.properties").write_text('commit="c0ffee"\n')
+    _, output, errors = seatrial("flakes", tmp_path)
+    assert "1 test(s): 1 new" in output
+    assert "(commit c0ffee)" in output
+    assert errors.count("not an Allure result") == 1

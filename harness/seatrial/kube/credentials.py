@@ -18,12 +18,12 @@ def load_configuration(kubeconfig: Path, context: str) -> Any:
     """Load a context of this file, by default its current one. It reads no other kubeconfig, and writes none."""
     content = read_mapping(kubeconfig, KUBECONFIG)
     contexts = [str(entry.get("name")) for entry in content.get("contexts") or [] if isinstance(entry, dict)]
+    if not contexts:
+        raise UsageError(f"{kubeconfig} has no contexts. Is it a kubeconfig, and was it written in full?")
     wanted = context or content.get("current-context")
     if wanted not in contexts:
         problem = f"has no context {wanted!r}" if wanted else "names no current context"
-        raise UsageError(
-            f"{kubeconfig} {problem}. Pass --seatrial-context with one of: {', '.join(contexts) or 'none'}."
-        )
+        raise UsageError(f"{kubeconfig} {problem}. Pass --seatrial-context with one of: {', '.join(contexts)}.")
     configuration = client.Configuration()
     try:
         loader = config.kube_config.KubeConfigLoader(

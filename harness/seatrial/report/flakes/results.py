@@ -93,7 +93,7 @@ def _commit(folder: Path) -> str:
     file = folder / "environment.properties"
     text = decode(file.read_bytes()) if file.is_file() else ""
     found = re.search(r"^[\w.]*(?:commit|sha|revision)[\w.]*[ \t]*[=:][ \t]*(\S+)", text, re.I | re.M)
-    return found[1] if found else ""
+    return found[1].strip("\"'") if found else ""
 
 
 def _attempt(result: dict[str, Any], file: Path) -> Attempt:
@@ -102,14 +102,16 @@ def _attempt(result: dict[str, Any], file: Path) -> Attempt:
     parameters = sorted(re.sub(r" at 0x\w+", "", _text(f"{entry['name']}={entry.get('value')}")) for entry in counted)
     listed = f"[{', '.join(parameters)}]" if parameters else ""
     own_id = title[title.index("[") :] if title.endswith("]") and "[" in title and not full_name.endswith("]") else ""
-    status, message = result.get("status"), _text(dig(result, "statusDetails.message", ""))
+    status, message = (result.get("status") or "unknown").lower(), _text(dig(result, "statusDetails.message", ""))
     signature, is_infrastructure = signature_of(status, message, _text(dig(result, "statusDetails.trace", "")))
     if status in ("failed", "broken"):
         status = "infrastructure" if is_infrastructure else "failed"
     elif status == "passed":
         status, signature = "flaky" if dig(result, "statusDetails.flaky") else "passed", ""
-    else:
+    elif status in ("skipped", "unknown"):
         status, signature = "skipped", ""
+    else:
+        raise ValueError(status)
     waits: dict[str, tuple[float, float]] = {}
     for name, measured in _waits(result.get("steps") or []):
         waits[name] = max(measured, waits.get(name, measured))
