@@ -109,6 +109,7 @@ DRESSES = {
     "kuttl": _prefixed("    logger.go:42: 03:04:05 | upgrade/1-assert | "),
     "root-prompt": lambda text: text.replace("$ kubectl", "[root@node1 ~]# k"),
     "zsh": lambda text: text.replace("$ kubectl", "➜  db git:(main) ✗ kubectl --context=staging"),
+    "k9s": lambda text: "".join(f"│ {line:200} │\n" for line in text.split("\n")),
     "no-break-spaces": lambda text: text.replace("  ", "\xa0 "),
 }
 
@@ -173,6 +174,18 @@ def test_without_the_nodes_the_schedulers_message_tells(refusals, cause, explain
 def test_the_events_of_a_description_are_enough(explain):
     events = "Events:" + description_of("secret-key-missing", r"\S+-0").partition("\nEvents:")[2]
     assert first_cause(explain(events)) == ["config.key-missing"]
+
+
+def test_events_of_the_types_error_and_info(explain):
+    result = explain(
+        "LAST SEEN   TYPE    REASON            OBJECT         MESSAGE\n"
+        "22m         Info    ReconcileStarted  store/orders   began\n"
+        "16m         Error   ReconcileFailed   store/orders   the layout is invalid\n"
+    )
+    assert [(event.warning, event.message) for event in result.snapshot.events] == [
+        (False, "began"),
+        (True, "the layout is invalid"),
+    ]
 
 
 def test_an_event_of_unknown_age_is_not_the_latest(explain):

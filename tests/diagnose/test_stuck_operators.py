@@ -91,6 +91,18 @@ def test_a_scale_in_that_never_moves_is_quoted_with_what_it_waits_for():
     assert Operated(ready(), {"replicas": 3}, edits=2).findings() == []
 
 
+def test_the_wait_that_names_a_member_is_quoted_first():
+    vague = ["The replica set of this resource is not yet ready, retrying in 10 seconds", "Waiting for all the agents"]
+    lines = [logged("debug", text) for text in (*vague, "orders-db-1 hasn't reached the goal")]
+    first = Operated({"phase": "Pending"}).log(*lines).assert_first("operator.stalled")
+    assert "orders-db-1 hasn't" in next(line for line in first.evidence if "logs" in line)
+
+
+def test_an_event_of_the_type_error_is_a_warning():
+    world = Operated(ready()).event("ReconcileFailed", "bad layout", kind="Error", count=9, first=900, last=20)
+    world.assert_first("operator.warns", "bad layout")
+
+
 def test_a_paused_resource_says_so():
     Operated(ready(), {"image": "store:2", "paused": True}).assert_first("operator.stalled", "store:2", "spec.paused")
 

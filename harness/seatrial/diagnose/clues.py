@@ -47,7 +47,7 @@ _GOODBYE = re.compile(
 )
 _WAITS = re.compile(
     r"\bwait(s|ing)?\b|\b(can ?not|can't|could not|unable to|will not|won't|should not)\b|\bstill\b|\bnot yet\b|"
-    r"\b(not|n't) (\w+ )?(ready|safe|healthy|done|finished|complete|up.to.date|in sync|reached|running)|"
+    r"(\bnot|n't) (\w+ )?(ready|safe|healthy|done|finished|complete|up.to.date|in sync|reached|running)|"
     r"postpon|deferr|delaying|blocked|holding|refusing|in progress|\bis (evict|drain|decommission|migrat)",
     re.I,
 )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from seatrial.diagnose.clues import Weight, most_telling, waiting_lines, weight_of
+from seatrial.diagnose.clues import Weight, most_telling, says_wait, waiting_lines, weight_of
 from seatrial.diagnose.logs import ERROR, INFO, SOUNDS_BAD, WARNING, Entry, Template, fold
 from seatrial.diagnose.operator_logs import current_log, is_operator, operator_logs
 from seatrial.diagnose.status import Sign, Tone, phase_of, says_well, signs_of, words_of
@@ -20,6 +20,7 @@ LONG = 180
 """Seconds without any movement after which a change counts as stuck."""
 _LAST_ATTEMPT = 600
 _ONE_SHOT = re.compile(r"(backup|restore|request|job|task|snapshot|run|operation|ops|migration|upgrade|dump)$")
+_WORD = re.compile(r"[\w-]+")
 _TARGET_KEY = re.compile(r"cluster|ref$|source|database|instance|^type$", re.I)
 
 
@@ -76,7 +77,7 @@ class _Shared:
         names, found = {Ref.of(obj).name for obj in self.objects}, defaultdict(list)
         logged = ((ref, entry) for ref, parsed in operator_logs(self.snapshot) for entry in parsed)
         for number, (ref, entry) in enumerate(logged):
-            words = re.findall(r"[\w-]+", f"{entry.message} {entry.context}")
+            words = _WORD.findall(f"{entry.message} {entry.context}")
             stems = {word.rsplit("-", cuts)[0] for word in words for cuts in range(word.count("-") + 1)}
             for name in stems & names or {""}:
                 found[name].append((number, ref, entry))
@@ -179,7 +180,10 @@ class Resource:
 
     @cached_property
     def waits(self) -> list[Template]:
-        return waiting_lines(self.log, self.snapshot.now)
+        """A line that names a member comes first: it says who holds things up."""
+        members = {Ref.of(pod).name for pod in self.pods}
+        lines = waiting_lines(self.log, self.snapshot.now)
+        return sorted(lines, key=lambda line: not says_wait(line) or members.isdisjoint(_WORD.findall(line.example)))
 
     @cached_property
     def last_errors(self) -> list[Template]:

@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 from seatrial.model.objects import Obj, Ref, dig, namespace_of, parse_time
 
+WARNING_TYPES = ("Warning", "Error")
+"""The core API takes any type, and some operators write Error and Info."""
+
 
 class Event(NamedTuple):
     about: Ref
@@ -30,7 +33,7 @@ class Event(NamedTuple):
             about=Ref(kind, str(namespace), str(about.get("name", ""))),
             uid=str(about.get("uid", "")),
             field=str(about.get("fieldPath", "")),
-            warning=obj.get("type") == "Warning",
+            warning=obj.get("type") in WARNING_TYPES,
             reason=str(obj.get("reason") or ""),
             message=str(obj.get("message") or obj.get("note") or "").strip(),
             repeats=int(dig(obj, "series.count") or obj.get("count") or obj.get("deprecatedCount") or 1),

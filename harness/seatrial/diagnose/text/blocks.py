@@ -66,6 +66,7 @@ def blocks_of(text: str) -> Iterator[Block]:
 
 def _undressed(text: str) -> list[str]:
     lines = without_colour(text).replace("\ufeff", "").replace("\xa0", " ").split("\n")
+    lines = [line[2:].rstrip().removesuffix("│").rstrip() if line.startswith("│ ") else line for line in lines]  # k9s
     bare = [line[found.end() :] if (found := _PREFIX.match(line)) else line for line in lines]
     # A time before a line is a log's own, unless it also stands before what is no log.
     uncovered = (short.lstrip() for line, short in zip(lines, bare, strict=True) if short is not line)

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from seatrial.diagnose.text.commands import CLUSTER_SCOPED, Command, kind_named
 from seatrial.diagnose.text.values import AGE, NOT_SHOWN, ago
-from seatrial.model.events import Event
+from seatrial.model.events import WARNING_TYPES, Event
 from seatrial.model.objects import Ref
 
 _WHEN = rf"(?P<last>{AGE})(?: \(x(?P<count>\d{{1,9}}) over (?P<first>{AGE})\))?"
-_WHAT = r"(?P<type>Normal|Warning)\s+(?P<reason>\S+(?: \S+){0,4}?)"
+_WHAT = r"(?P<type>Normal|Warning|Info|Error)\s+(?P<reason>\S+(?: \S+){0,4}?)"
 _DESCRIBED = re.compile(
     rf"\s*{_WHAT}\s+{_WHEN}(?:\s+(?P<source>[a-zA-Z][\w./-]*(?:,? [\w.-]+(?=  ))?))?(?:\s+(?P<message>.*))?$"
 )
@@ -62,7 +62,7 @@ def read_events(lines: Sequence[str], command: Command, about: Ref | None = None
             about=ref,
             uid="",
             field="",
-            warning=row["type"] == "Warning",
+            warning=row["type"] in WARNING_TYPES,
             reason=row["reason"],
             message=_FIELD.sub("", row["message"], count=1).strip(),
             repeats=int(row["count"] or 1),
@@ -72,7 +72,8 @@ def read_events(lines: Sequence[str], command: Command, about: Ref | None = None
 
 
 def _row(line: str) -> re.Match[str] | None:
-    return (_DESCRIBED.match(line) or _LISTED.match(line)) if "Normal" in line or "Warning" in line else None
+    has_type = "Normal" in line or "Warning" in line or "Info  " in line or "Error  " in line
+    return (_DESCRIBED.match(line) or _LISTED.match(line)) if has_type else None
 
 
 def _subject(rows: list[dict[str, str]], command: Command) -> Ref:
