@@ -62,8 +62,17 @@ def test_which_changes_of_a_signature_are_allowed(now, fits):
     assert accepts(now.split(), ["a", "b=1", "*", "c=2"]) == fits
 
 
+# Their profiles lack a method. The release skipped them too, but only once it had a cluster.
+SKIPPED = (
+    "test e2e/test_crashes.py::TestCrashes::test_operator_upgrade",
+    "test init-own/test_widget.py::TestWidget::test_force_upgrade",
+    "test init-own/test_widget.py::TestWidget::test_node_reboot",
+)
+
+
 def holds(key, now, then):
     if key.startswith("test "):  # it may gain a marker, unless that changes whether or how it runs
+        then += " skip" if key in SKIPPED else ""
         return set(then.split()) <= set(now.split()) and not {"skip", "disruptive"} & set(now.split()) - set(
             then.split()
         )

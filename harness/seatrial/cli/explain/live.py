@@ -16,8 +16,10 @@ from seatrial.model.objects import Kind, Obj, dig, name_of, namespace_of
 from seatrial.model.pods import statuses_of
 from seatrial.model.settings import Settings
 from seatrial.model.snapshot import LogLine, LogSource, Snapshot
+from seatrial.model.steps import Steps
 from seatrial.observe.record.lines import TAIL_LINES, parse_line
 from seatrial.observe.record.recorder import CLUSTER_KINDS
+from seatrial.provision.providers.choice import provider_for
 from seatrial.provision.providers.existing import ExistingProvider
 from seatrial.provision.providers.records import ClusterRecord
 
@@ -28,7 +30,7 @@ def connect(kubeconfig: str, context: str) -> Kube:
         return Kube(Path(config["kubeconfig"]), config["context"])
     kept = [record for record in ClusterRecord.all() if record.kept and record.proved]
     if len(kept) == 1:
-        return Kube(kept[0].folder / "kubeconfig")
+        return Kube(provider_for(kept[0], Steps()).kubeconfig)
     if os.environ.get("KUBECONFIG") and not kept:  # only read, and the user has pointed at it
         return Kube(Path(os.environ["KUBECONFIG"].split(os.pathsep)[0]))
     raise UsageError("Say which cluster to read: pass --kubeconfig or --context.")
