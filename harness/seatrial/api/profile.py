@@ -73,7 +73,7 @@ class Profile(Roles, Forcing, OperatorUpgrades):
         raise NotImplementedError
 
     def ready(self, state: State) -> Verdict | bool:
-        """The operator's own word. The harness also checks the generation, pods, nodes, images and Services."""
+        """Whether the resource's status says that it is ready. seatrial itself checks pods, nodes and Services."""
         return has_condition("Ready")(state.resource)
 
     def services(self, spec: Spec) -> Sequence[str]:
@@ -110,7 +110,7 @@ class Profile(Roles, Forcing, OperatorUpgrades):
         return any(present) and not any(_release_of(i) in in_its_place or i.startswith(MISSING_IMAGES) for i in others)
 
     def reported_version(self, database: "Database", member: Member) -> str | None:
-        """The member's own word. None if the client cannot ask."""
+        """The version that the member reports. None if the client cannot ask."""
         return database._clients.version_of(member.address)
 
     def change(self, database: "Database", old: Spec, new: Spec) -> None:

@@ -1,1 +1,1 @@
-"""Faults. Each journals its undo, proves that it took effect, heals, and proves the healing."""
+"""The actions behind the faults. Each saves its undo, and checks that it took effect, held and ended."""

@@ -1,4 +1,4 @@
-"""Proof that a cluster works. A node can be Ready and still broken, so a canary runs on it."""
+"""Checks that a cluster works. A node can be Ready and still broken, so a canary runs on it."""
 
 import secrets
 from collections.abc import Collection

@@ -49,7 +49,7 @@ class NodeFault(Action):
 
 @dataclass
 class _Silenced(NodeFault):
-    """Proved from the control plane: the kubelet answers a request before, and not after."""
+    """Checked from the control plane: the kubelet answers a request before, and not after."""
 
     def inject(self, access: Access) -> None:
         self._addresses = {name: _address(access.kube.get(kinds.NODE, "", name) or {}) for name in self.nodes}
@@ -254,7 +254,7 @@ class Drain(Cordon):
         pods = [pod for namespace in self.namespaces for pod in access.kube.list(kinds.POD, namespace)]
         doomed = {uid_of(pod) for pod in pods if node_of(pod) in self.nodes and _is_evictable(pod)}
         if not doomed:
-            raise Inconclusive(f"No pod of this test runs on {', '.join(self.nodes)}, so a drain would prove nothing.")
+            raise Inconclusive(f"No pod of this test runs on {', '.join(self.nodes)}, so a drain would show nothing.")
 
         def emptied(view: View) -> Verdict:
             left = [p for ns in self.namespaces for p in view.list(kinds.POD, namespace=ns) if uid_of(p) in doomed]

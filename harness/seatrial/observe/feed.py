@@ -43,7 +43,7 @@ class Feed:
         self.listed = False
         self.live = False
         self.connection = 0
-        """Counts watch connections. What was confirmed on an earlier one proves nothing about this one."""
+        """Counts watch connections. What was confirmed on an earlier one says nothing about this one."""
         self.revision = 0
         self.heard_at = 0.0
         self.lost_at = 0.0
@@ -65,7 +65,7 @@ class Feed:
 
     @property
     def denied(self) -> ApiError | None:
-        """The server no longer takes our credentials. It leaves an open watch alone, so that proves nothing."""
+        """The server no longer takes our credentials. It leaves an open watch alone, so that says nothing."""
         error = self._refusal if self.live else self.error
         return error if error and error.status in (401, 403) else None
 

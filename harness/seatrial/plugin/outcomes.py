@@ -1,4 +1,4 @@
-"""Turns what a test did into its report: the failure's text, the proof of a pass, and Allure's attachments."""
+"""Turns what a test did into its report: the failure's text, the checks of a pass, and Allure's attachments."""
 
 import contextlib
 import os
@@ -167,7 +167,7 @@ def _is_infrastructure(error: BaseException) -> bool:
 
 
 def _screen_under(error: BaseException, evidence: Evidence) -> str:
-    """The headline of a test that proved nothing is its cause, so a mere symptom must not call that unknown."""
+    """The headline of an inconclusive test is its cause, so a mere symptom must not call that unknown."""
     top = evidence.findings[0] if evidence.findings else None
     has_cause = top and not (isinstance(error, Inconclusive) and top.depth == Depth.SYMPTOM)
     return evidence.screen if has_cause else evidence.screen.partition("\n\n")[2]

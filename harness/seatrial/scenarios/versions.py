@@ -10,7 +10,7 @@ _OF_ITS_OWN = re.compile(rf"(?:^|[-_+])v?({_NUMBER.pattern})")
 
 
 def assert_members_report_version(db: Database) -> None:
-    """By the database's own word. That the images are right is part of `ready`."""
+    """Asks the database itself. `ready` has already checked the images."""
     report, version = db.cluster.report, db.spec.version
     numbers = numbers_in(version, db.profile.versions)
     if not numbers:
