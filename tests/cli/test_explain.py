@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 import seatrial as exports
 from seatrial.cli.explain import dumps
 from seatrial.cli.explain.explanation import explain_paths
-from seatrial.cli.explain.known_rules import KNOWN_RULES
+from seatrial.cli.explain.known_rules import known_rules
 from seatrial.model.errors import UsageError
 from seatrial.operators import SHIPPED
 from tests.support import cases
@@ -43,7 +43,8 @@ def test_files_are_explained_without_importing_a_client():
 
 
 def test_the_rules_of_every_shipped_profile_apply():
-    assert set(KNOWN_RULES) == {rule for name in SHIPPED.values() for rule in getattr(exports, name).rules}
+    known = known_rules(explain_paths([str(cases.dump_of("cnpg-healthy-after-faults"))]).snapshot)
+    assert set(known) == {rule for name in SHIPPED.values() for rule in getattr(exports, name).rules}
 
 
 def unpacked(name, folder):

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from seatrial.cli.explain.dumps import File, Files, documents_of
-from seatrial.cli.explain.known_rules import KNOWN_RULES
+from seatrial.cli.explain.known_rules import known_rules
 from seatrial.diagnose.diagnosis import diagnose
 from seatrial.diagnose.findings import Finding, Rule
 from seatrial.diagnose.text.gaps import Gap, gaps_of
@@ -75,7 +75,7 @@ def explain_snapshot(
     for obj in sorted(snapshot.objects, key=lambda obj: obj["kind"] != "Secret"):
         redactor.learn(obj)
     safe = redactor.snapshot(snapshot)
-    findings = diagnose(safe, subject, (*rules, *KNOWN_RULES), on_error=problems.append)
+    findings = diagnose(safe, subject, (*rules, *known_rules(safe)), on_error=problems.append)
     gaps = [] if details is None else gaps_of(safe, details, findings)
     said = [[redactor.text(text) for text in dict.fromkeys(texts)] for texts in (problems, passed_over)]
     return Explanation(safe, findings, said[0], said[1], gaps)

@@ -1,9 +1,16 @@
 """The shipped profiles' rules. `seatrial explain` applies them wherever it sees their resources."""
 
 from seatrial.diagnose.findings import Rule
-from seatrial.operators.cnpg import CloudNativePG
-from seatrial.operators.kubeblocks import KubeBlocks
-from seatrial.operators.sample.rules import refuses_to_roll  # its profile would import Docker's client
-from seatrial.operators.tidb.profile import TiDB
+from seatrial.model.snapshot import Snapshot
+from seatrial.operators.sample.rules import refuses_to_roll
+from seatrial.operators.tidb.rules import pd_needs_force, refused_by_tidb_scheduler
 
-KNOWN_RULES: tuple[Rule, ...] = (refuses_to_roll, *TiDB.rules, *KubeBlocks.rules, *CloudNativePG.rules)
+
+def known_rules(snapshot: Snapshot) -> list[Rule]:
+    """A profile imports the clients, which takes a second. So one is loaded only for the kinds that it reads."""
+    rules: list[Rule] = [refuses_to_roll, pd_needs_force, refused_by_tidb_scheduler]
+    if any(snapshot.all(kind) for kind in ("Cluster", "InstanceSet", "OpsRequest")):
+        from seatrial import CloudNativePG, KubeBlocks
+
+        rules += [*KubeBlocks.rules, *CloudNativePG.rules]
+    return rules
