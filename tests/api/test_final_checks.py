@@ -74,14 +74,18 @@ def test_the_primary_before_a_fault_is_the_last_one_known(stage):
     stage.profile.primary = lambda _: primary[0]
     stage.member("db-0")
     stage.member("db-1")
-    db = stage.database()
+    db, kill = stage.database(), SimpleNamespace(may_hit=lambda _: True)
+    db.members()
     stage.scope.faults.journal = SimpleNamespace(active=["an outer fault"])
-    db._waits.remember_primary()
+    db._waits.remember_primary([kill])
     primary[0] = "db-0"
     with pytest.raises(Inconclusive, match="no primary before the fault"):
         db.wait(has_new_primary)
     for name in ("db-0", "db-1", None):
         primary[0] = name
-        db._waits.remember_primary()
+        db._waits.remember_primary([kill])
     primary[0] = "db-1"
     assert db._waits.look(has_new_primary) == (False, "the primary is still db-1")
+    primary[0] = "db-0"
+    db._waits.remember_primary([SimpleNamespace(may_hit=lambda _: False, touched_nodes=list)])
+    assert db._waits.former_primary == "db-1", "an inner fault that spares the primary"

@@ -6,9 +6,11 @@ from unittest.mock import Mock
 
 import pytest
 
-from seatrial import Fault, Inconclusive, InfrastructureError, Kill, Member
+from seatrial import Fault, Inconclusive, InfrastructureError, Kill, Member, Unsupported, WaitTimeout
+from seatrial.api.faults.targets import nodes_of
 from seatrial.faults import action
 from seatrial.model.errors import UsageError
+from tests.support.objects import pod
 from tests.support.stage import Stage
 
 
@@ -79,6 +81,32 @@ def test_one_without_effect_is_inconclusive(stage):
         pytest.fail("the block must not run")
 
 
+def test_what_was_broken_before_is_left_so(stage):
+    fault = Marked(stage.db.primary())
+    fault.inject(stage.cluster)
+    with pytest.raises(Inconclusive, match="before the fault"), stage.cluster.inject(fault):
+        pass
+    assert (labels(stage)["db-0"], stage.journal.entries()) == ({"marked"}, [])
+
+
+def test_a_replica_that_is_away_is_waited_for_and_one_that_cannot_exist_is_a_skip(stage, monkeypatch):
+    monkeypatch.setattr(stage.waiter, "scale", 0.001)
+    stage.member("db-1", is_ready=False)
+    with pytest.raises(WaitTimeout, match="to have a ready replica"):
+        stage.db.replica()
+    stage.profile.stores_data = lambda member: member.name == "db-0"
+    with pytest.raises(Unsupported, match="has no replica"):
+        stage.db.replica()
+
+
+def test_a_node_target_may_be_a_list_of_anything(stage):
+    stage.cluster.apply(pod("placed", nodeName="one"))
+    placed = Member("placed", "", "", {})
+    assert nodes_of([placed, lambda: placed, "two"], stage.scope) == ["one", "two"]
+    with pytest.raises(UsageError, match="A fault's target is"):
+        nodes_of(stage.db, stage.scope)
+
+
 def test_one_that_ends_early_is_inconclusive(stage):
     fault = Marked(stage.db.primary())
     with pytest.raises(Inconclusive, match="did not hold"), stage.cluster.inject(fault):
@@ -95,10 +123,12 @@ def test_mistakes_are_named_before_anything_is_broken(stage):
     class Local(Marked):
         pass
 
+    elsewhere = Member("db-0", "", "", {"metadata": {"namespace": "other"}})
     for faults, said in [
         ((), "one or more faults"),
         ((Kill,), "one or more faults"),
         ((Kill("db-0"),), "A fault's target is a Member"),
+        ((Kill(elsewhere),), "is in another namespace"),
         ((Fault(),), "needs a method inject"),
         ((Local(stage.db.primary),), "outside any function"),
         ((Marked(stage.db.primary), Marked(object())), "must be JSON or targets"),

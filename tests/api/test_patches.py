@@ -12,7 +12,7 @@ from seatrial import Database, KubeBlocks, Verdict, WaitTimeout, ready
 from seatrial.api import pending_patch
 from seatrial.model import kinds
 from seatrial.model.merging import carried_over
-from tests.support.stage import Stage
+from tests.support.stage import Stage, Widgets
 
 TEMPLATE = {"metadata": {"labels": {"app": "db"}}, "spec": {"containers": [{"name": "db", "image": "db"}]}}
 SET = {"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": {"name": "db"}}
@@ -30,7 +30,9 @@ def stage(kube, namespace, tmp_path, monkeypatch):
 
 
 def await_patch(db, timeout=30):
-    db._waits._await_patch(db._waits._wait(ready, timeout=timeout, early_stop=False))
+    db._waits._await_patch(
+        db._waits._wait(ready, timeout=timeout - max(pending_patch.QUIET_SECONDS.values()), early_stop=False)
+    )
 
 
 def test_ready_waits_until_the_members_have_the_new_template(stage):
@@ -84,6 +86,29 @@ def test_a_patched_size_is_the_one_that_ready_expects(stage):
     stage.db.patch({"spec": {"maxConnections": 7, "replicas": 5}})
     stage.db.patch({"spec": {"maxConnections": 4}})
     assert stage.db.spec.replicas == 5
+
+
+def test_a_patched_size_or_version_counts_even_if_the_profile_would_change_more(stage, monkeypatch):
+    def resource(spec):
+        made = Widgets().resource(spec)
+        return made | {"spec": made["spec"] | {"quorum": spec.replicas > 2}}
+
+    monkeypatch.setattr(stage.profile, "resource", resource)
+    stage.db.patch({"spec": {"replicas": 3, "image": "example.com/db:1.1"}})
+    assert (stage.db.spec.replicas, stage.db.spec.version) == (3, "1.1")
+
+
+def test_what_a_scale_changed_is_not_credited_to_the_patch(stage):
+    stage.db.patch({"spec": {"ignored": True}})
+    stage.db.scale(3)
+    stage.member("db-1")
+    await_patch(stage.db)
+    assert stage.said("not checked: whether the patch of Widget/db took effect: objects changed")
+
+
+def test_a_list_of_words_keeps_what_was_added():
+    assert carried_over(["-n", "3"], ["-n", "4"], ["-n", "3", "--tls"]) == ["-n", "4", "--tls"]
+    assert carried_over(["-n", "3"], ["-n", "4"], ["--tls", "-n", "3"]) == ["-n", "4"]
 
 
 def test_a_later_scale_keeps_a_patch_inside_a_list(stage, monkeypatch):

@@ -38,9 +38,11 @@ ALL = "def primary(self, state): pass\n    def force(self, database): pass\n    
 
 @pytest.fixture
 def run(pytester):
-    def run(body, base="Essentials", tests=""):
+    def run(body, base="Essentials", tests="", options=()):
         pytester.makepyfile(test_it=SUITE.format(body=body, base=base, tests=tests))
-        return pytester.runpytest_inprocess("-p", "no:hypothesispytest", "-rs", "--no-fold-skipped", "-Werror")
+        return pytester.runpytest_inprocess(
+            "-p", "no:hypothesispytest", "-rs", "--no-fold-skipped", "-Werror", *options
+        )
 
     return run
 
@@ -81,6 +83,24 @@ def test_an_override_needs_what_it_calls(run):
     calls = "def test_force_upgrade(self, database): super().test_force_upgrade(database)"
     replaces = "def test_node_reboot(self, database): database()"
     assert list(skipped_at_collection(run("pass", tests=f"{calls}\n    {replaces}"))) == ["force_upgrade"]
+
+
+def test_an_option_can_supply_the_previous_release(run):
+    result = run("pass", "Lifecycle", options=["--seatrial-source=previous=old.yaml"])
+    assert "operator_upgrade" not in skipped_at_collection(result)
+
+
+def test_a_profile_that_breaks_on_another_size_leaves_that_to_its_tests(run):
+    result = run(ALL + "def resource(self, spec): return {3: super().resource(spec)}[spec.replicas]", "Lifecycle")
+    assert skipped_at_collection(result) == {}
+
+
+def test_a_slip_is_found_where_a_parent_has_the_right_name():
+    class Mine(CloudNativePG):
+        def is_ready(self, state):
+            return all(member.is_ready for member in state.members)
+
+    assert [text for _, text in slips_of(Mine())] == ["Nothing uses Mine.is_ready. Did you mean ready?"]
 
 
 def test_an_unknown_capability_is_a_usage_error(run):

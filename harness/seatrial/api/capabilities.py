@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from seatrial.api.state import Spec, State
 from seatrial.model.errors import Unsupported, UsageError
+from seatrial.model.images import MISSING_IMAGES
 from seatrial.observe.wait.conditions import Verdict
 from seatrial.provision.install.parts import Part
 
@@ -40,6 +41,9 @@ class Forcing:
 class OperatorUpgrades:
     """The operator has an earlier release."""
 
+    _has_previous_source = False
+    """An option names it."""
+
     def previous_install(self) -> Sequence[Part]:
         """The parts of the release before this one, as `install` returns them."""
         raise Unsupported(_lacks(self, "previous_install"))
@@ -72,6 +76,12 @@ def can_change(profile: "Profile", old: Spec, new: Spec) -> bool:
     return differs and (new.replicas == old.replicas or profile.scalable)
 
 
+def broken(spec: Spec) -> Spec:
+    version = f"{spec.version}-broken"
+    images = tuple(f"{MISSING_IMAGES}missing-{number}:{version}" for number in range(len(spec.images)))
+    return replace(spec, version=version, images=images, broken=True)
+
+
 def _lacks(profile: object, method: str) -> str:
     return f"the profile {type(profile).__name__} has no {method}()"
 
@@ -90,11 +100,14 @@ def _no_replica(profile: "Profile") -> str:
 
 
 def _no_upgrade(profile: "Profile") -> str:
-    name = type(profile).__name__
     if len(profile.versions) < 2:
-        return f"the profile {name} names only one version"
-    able = can_change(profile, profile._example(), profile._example(profile.versions[1]))
-    return "" if able else f"the profile {name} cannot change the version of a database"
+        return f"the profile {type(profile).__name__} names only one version"
+    return _no_other_version(profile, profile._example(profile.versions[1]))
+
+
+def _no_other_version(profile: "Profile", new: Spec) -> str:
+    able = can_change(profile, profile._example(), new)
+    return "" if able else f"the profile {type(profile).__name__} cannot change the version of a database"
 
 
 def _no_scaling(profile: "Profile") -> str:
@@ -107,6 +120,15 @@ def _no_force(profile: "Profile") -> str:
     return _unless_written(profile, Forcing, "force")
 
 
+def _no_rollback(profile: "Profile") -> str:
+    forcing = _no_force(profile) if profile.promises.rollback_needs_force else ""
+    return forcing or _no_other_version(profile, broken(profile._example()))
+
+
+def _no_operator_upgrade(profile: "Profile") -> str:
+    return "" if profile._has_previous_source else _unless_written(profile, OperatorUpgrades, "previous_install")
+
+
 _OBSTACLES: dict[str, Callable[["Profile"], str]] = {
     "primary": _no_primary,
     "replica": _no_replica,
@@ -114,6 +136,6 @@ _OBSTACLES: dict[str, Callable[["Profile"], str]] = {
     "scaling": _no_scaling,
     "change": lambda profile: _no_scaling(profile) and _no_upgrade(profile),
     "force": _no_force,
-    "rollback": lambda profile: _no_force(profile) if profile.promises.rollback_needs_force else "",
-    "operator_upgrade": lambda profile: _unless_written(profile, OperatorUpgrades, "previous_install"),
+    "rollback": _no_rollback,
+    "operator_upgrade": _no_operator_upgrade,
 }

@@ -1,16 +1,16 @@
 """Makes and changes the custom resource of one database, and remembers what was asked for."""
 
 import contextlib
+import json
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from seatrial.api.capabilities import can_change, require
+from seatrial.api.capabilities import broken, can_change, require
 from seatrial.api.pending_patch import PendingPatch
 from seatrial.api.state import Spec, State
 from seatrial.model.errors import ApiError, OperatorFailure, Unsupported
-from seatrial.model.images import MISSING_IMAGES
-from seatrial.model.merging import carried_over
 from seatrial.model.objects import Obj, dig
 from seatrial.model.pods import describe_pods, statuses_of
 from seatrial.observe.wait.conditions import Condition, Verdict
@@ -27,6 +27,7 @@ class Changes:
         self.earlier_images: set[str] = set()
         self.pending: PendingPatch | None = None
         """The patches of the spec that no wait has seen through."""
+        self.patched_at = self.asked_at = 0.0
         self._db, self._scope = db, db._scope
         self._is_asking = False
 
@@ -43,8 +44,9 @@ class Changes:
         with self._refusal_is_the_operators("change"):
             patched = db.cluster.patch(db.profile.kind, db.name, patch)
         if before and dig(patched, "metadata.generation") != before.generation:
-            self.pending = (self.pending or before).sent()
-            self._adopt_size(patch, patched)
+            if not self.pending:
+                self.pending, self.patched_at = before, time.time()
+            self._adopt(patch, patched)
 
     def upgrade(self, version: str | None) -> None:
         db = self._db
@@ -53,18 +55,15 @@ class Changes:
         self.ask_for(self.at_version(db.spec, version or db.profile.versions[1]), "version")
 
     def break_image(self) -> None:
-        spec = self._db.spec
-        version = f"{spec.version}-broken"
-        images = tuple(f"{MISSING_IMAGES}missing-{number}:{version}" for number in range(len(spec.images)))
-        self.ask_for(replace(spec, version=version, images=images, broken=True), "version")
+        self.ask_for(broken(self._db.spec), "version")
         self._db.wait(Condition("have a member stuck on the missing image", _is_stuck_pulling), early_stop=False)
 
     def ask_for(self, new: Spec, aspect: str) -> None:
         db, old = self._db, self._db.spec
         if new != old and not can_change(db.profile, old, new):
             raise Unsupported(f"the profile {type(db.profile).__name__} cannot change the {aspect} of a database")
-        self.earlier_images |= {status["image"] for member in db.members() for status in statuses_of(member.pod)}
-        db.spec, self._is_asking = new, True
+        self._expect(new)
+        self._is_asking, self.asked_at = True, time.time()
         try:
             with db.cluster.step(f"Set the {aspect} of {db} to {getattr(new, aspect)}"):
                 db.profile.change(db, old, new)
@@ -77,17 +76,28 @@ class Changes:
         images.deliver()
         return replace(spec, version=version, images=tuple(images.replacement(i) or i for i in wanted), broken=False)
 
-    def _adopt_size(self, patch: Obj, patched: Obj) -> None:
-        """A patch may set the very field that `scale` sets."""
-        db = self._db
-        old = db.profile._custom_resource(db.spec)
-        for number in _counts_in(patch):
-            resized = replace(db.spec, replicas=number)
+    def _expect(self, new: Spec) -> None:
+        self.earlier_images |= {status["image"] for member in self._db.members() for status in statuses_of(member.pod)}
+        self._db.spec = new
+
+    def _adopt(self, patch: Obj, patched: Obj) -> None:
+        """A patch may set the very field that `scale` or `upgrade` sets."""
+        db, live = self._db, dict(_leaves(patched))
+
+        def is_set(new: Spec, telling: object) -> bool:
             with contextlib.suppress(Exception):  # a profile need not know every size
-                new = db.profile._custom_resource(resized)
-                if new != old and carried_over(old, new, patched) == patched:
-                    db.spec = resized
-                    return
+                old, wanted = (dict(_leaves(db.profile._custom_resource(spec))) for spec in (db.spec, new))
+                return any(
+                    old.get(path) != v == live.get(path) and str(telling) in str(v) for path, v in wanted.items()
+                )
+            return False
+
+        for size in {value for _, value in _leaves(patch) if type(value) is int and 0 < value < 100}:
+            if is_set(resized := replace(db.spec, replicas=size), size):
+                self._expect(resized)
+        for version in (version for version in db.profile.versions if version in json.dumps(patch)):
+            if is_set(upgraded := self.at_version(db.spec, version), version):
+                self._expect(upgraded)
 
     @contextlib.contextmanager
     def _refusal_is_the_operators(self, verb: str) -> Iterator[None]:
@@ -101,12 +111,12 @@ class Changes:
             raise self._scope.access.evidence.explained(OperatorFailure, headline, self._db._subject) from None
 
 
-def _counts_in(value: Any) -> Iterator[int]:
+def _leaves(value: Any, *path: object) -> Iterator[tuple[tuple[object, ...], Any]]:
     if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _counts_in(item)
-    elif type(value) is int and 0 < value < 100:
-        yield value
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _leaves(item, *path, key)
+    else:
+        yield path, value
 
 
 def _is_stuck_pulling(state: State) -> Verdict:

@@ -50,6 +50,7 @@ def configured(given: object, settings: Settings) -> Profile:
         profile.versions = tuple(version.strip() for version in settings.versions.split(","))
     for assignment in settings.set:
         assign(profile, assignment)
+    profile._has_previous_source = PREVIOUS in dict(map(split_assignment, settings.source))
     if problems := list(_problems(profile)):
         raise UsageError("\n".join(problems))
     for part in parts_of(profile, settings):

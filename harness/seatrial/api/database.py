@@ -10,11 +10,12 @@ from seatrial.api.cluster import Cluster
 from seatrial.api.database_waits import DatabaseWaits, Expectation
 from seatrial.api.faults.log import Disruption
 from seatrial.api.faults.shipped import Kill, Partition
+from seatrial.api.faults.targets import require_here
 from seatrial.api.member_log import MemberLog
 from seatrial.api.readiness import ready
 from seatrial.api.state import History, Member, Spec, State
 from seatrial.model import kinds
-from seatrial.model.errors import Unsupported, UsageError
+from seatrial.model.errors import UsageError
 from seatrial.model.objects import Obj, Ref, dig
 from seatrial.observe.wait.conditions import deleted
 from seatrial.observe.wait.view import View
@@ -103,16 +104,13 @@ class Database:
         return self._waits.primary()
 
     def replica(self) -> Member:
-        """The first member that stores data and is not the primary. Uncalled, it is a target: `Kill(db.replica)`.
+        """A ready member that stores data and is not the primary. Uncalled, it is a target: `Kill(db.replica)`.
 
         Raises:
-            Unsupported: there is no such member.
+            WaitTimeout: none became ready.
+            Unsupported: the database has only one member that stores data.
         """
-        primary = self.primary()
-        for member in self.members():
-            if member.name != primary.name and self.profile.stores_data(member):
-                return member
-        raise Unsupported(f"{self} has no replica")
+        return self._waits.replica()
 
     def query(self, statement: str, *, member: Member | None = None) -> list[tuple[Any, ...]]:
         """Run a statement through the Service, or on one member, and return its rows. It commits at once.
@@ -269,4 +267,5 @@ class Database:
     def _name_of(self, member: object) -> str:
         if not isinstance(member, Member):
             raise UsageError(f"A member is one of db.members(), db.primary() or db.replica(), not {member!r}.")
+        require_here(member, self._scope)
         return member.name

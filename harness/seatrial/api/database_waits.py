@@ -2,14 +2,17 @@
 
 import contextlib
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from seatrial.api.readiness import has_new_primary, ready
 from seatrial.api.state import Member, State
-from seatrial.model.errors import ApiError, UsageError
+from seatrial.faults.action import Action
+from seatrial.model.errors import ApiError, Unsupported, UsageError
+from seatrial.model.objects import name_of
+from seatrial.model.pods import node_of
 from seatrial.observe.wait.conditions import Condition, ObjectCondition, Verdict, as_condition, deleted, judge
 from seatrial.observe.wait.waiter import DEFAULT_TIMEOUT, Wait
 from seatrial.workload.client_pod import NoAnswer
@@ -25,6 +28,7 @@ class DatabaseWaits:
     def __init__(self, db: "Database") -> None:
         self.former_primary: str | None = None
         """The last one before the latest fault began."""
+        self._fault_began = 0.0
         self._db, self._access, self._faults = db, db._scope.access, db._scope.faults
 
     def until(self, condition: Expectation, **options: Any) -> None:
@@ -65,12 +69,33 @@ class DatabaseWaits:
         self.until(Condition("have a primary", has_primary))
         return found[0]
 
-    def remember_primary(self) -> None:
+    def replica(self) -> Member:
+        db = self._db
+        found: list[Member] = []
+
+        def has_replica(state: State) -> Verdict:
+            stores = [member for member in state.members if db.profile.stores_data(member)]
+            if db.profile.member_count(state.spec) - (len(state.members) - len(stores)) < 2:
+                raise Unsupported(f"{db} has no replica")
+            primary = db.profile.primary(state)
+            found[:] = [member for member in stores if primary not in (None, member.name) and member.is_ready]
+            return Verdict(bool(found), f"it is {found[0].name}" if found else "it has none")
+
+        self.until(Condition("have a ready replica", has_replica))
+        return found[0]
+
+    def remember_primary(self, faults: Sequence[Action]) -> None:
         if self._access.mirror.closed:  # its namespace was a second one, and is gone
             return
-        if not self._faults.admit().active:  # inside another fault, the API server may be away
+        log, is_nested = self._db._log, bool(self._faults.admit().active)
+        if not is_nested:  # inside another fault, the API server may be away
             self._db.members()  # which brings the watches up to date
-        self.former_primary = self._db._log.last_primary()
+        primary = log.last_primary()
+        pods = [pod for pod in log.pods() if name_of(pod) == primary]
+        is_hit = any(f.may_hit(pod) or node_of(pod) in f.touched_nodes() for f in faults for pod in pods)
+        # An inner fault that spares the primary leaves the outer one's failover to be waited for.
+        if is_hit or not is_nested or not self.former_primary:
+            self.former_primary, self._fault_began = primary, time.time()
 
     def _wait(self, condition: Expectation, **options: Any) -> Wait:
         if condition is deleted:
@@ -84,18 +109,19 @@ class DatabaseWaits:
             self._await_patch(wait)
             self._await_answer(wait)
         elif condition is has_new_primary:
-            seconds, new = time.time() - self._faults.episodes[-1].began, self._db._log.last_primary()
+            seconds, new = time.time() - self._fault_began, self._db._log.last_primary()
             self._db.cluster.report("passed", f"failover from {self.former_primary} to {new} in {seconds:.0f} s")
 
     def _await_patch(self, wait: Wait) -> None:
         db, changes = self._db, self._db._changes
         if patch := changes.pending:
             what = f"the operator to act on the patch of {db}"
-            self._access.waiter.until(
-                replace(wait, what=what, check=lambda view: patch.is_done(db._state(view)), every=1, stable_for=0)
-            )
+            timeout = wait.timeout + patch.begin_waiting()
+            settling = replace(wait, what=what, timeout=timeout, every=1, stable_for=0)
+            self._access.waiter.until(replace(settling, check=lambda view: patch.is_done(db._state(view))))
             changes.pending = None
-            patch.outcome().announce(self._access.steps)
+            is_alone = changes.patched_at > max([changes.asked_at, *(past.ended for past in self._faults.episodes)])
+            patch.outcome(is_alone=is_alone).announce(self._access.steps)
 
     def _await_answer(self, wait: Wait) -> None:
         """Kubernetes takes most of a minute to notice a dead node, and until then every status looks fine."""

@@ -2,10 +2,7 @@
 
 import time
 
-from seatrial.api.faults.base import OwnFault
-from seatrial.api.faults.log import Episode
 from seatrial.api.scope import Scope
-from seatrial.faults.control_plane import ApiFault
 from seatrial.model.checks import Check, Window
 from seatrial.model.objects import Obj, dig, has_labels, is_terminating, name_of, namespace_of, parse_time, uid_of
 from seatrial.model.pods import node_of
@@ -52,12 +49,8 @@ class OperatorLog:
         for (_, container, at), (pod, ended) in list(self._exits.items()):
             lines = logs.get(LogSource(namespace_of(pod), name_of(pod), container), ())
             last_lines = [line.text for line in lines if line.time and at - 30 < line.time < at + 1][-_LAST_LINES:]
-            faults = [(past.began, past.healed) for past in scope.faults.episodes if _reaches(past, pod)]
+            reached = (past for past in scope.faults.episodes if past.action.may_hit(pod) or node_of(pod) in past.nodes)
+            faults = [(past.began, past.healed) for past in reached]
             how = f"{ended.get('reason', 'Error')}, exit code {ended['exitCode']}"
             crashes.append(Crash(name_of(pod), at, how, last_lines, faults + self._outages))
         return stayed_up(crashes, self._profile.promises, access.waiter.scale)
-
-
-def _reaches(past: Episode, pod: Obj) -> bool:
-    targets = {target["uid"] for target in getattr(past.action, "targets", ())}
-    return isinstance(past.action, ApiFault | OwnFault) or node_of(pod) in past.nodes or uid_of(pod) in targets

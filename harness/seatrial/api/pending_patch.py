@@ -33,9 +33,10 @@ class PendingPatch:
         self._is_observed = False
         self._quiet_since = 0.0
 
-    def sent(self) -> "PendingPatch":
+    def begin_waiting(self) -> float:
+        """Time before this does not count: the operator may have been cut off. Returns the longest quiet time."""
         self._quiet_since = time.monotonic()
-        return self
+        return max(QUIET_SECONDS.values())
 
     def is_done(self, state: State) -> Verdict:
         running = _running(state)
@@ -52,7 +53,10 @@ class PendingPatch:
             return Verdict(False, "it is ready, and may yet begin to restart its members")
         return verdict
 
-    def outcome(self) -> Check:
+    def outcome(self, *, is_alone: bool) -> Check:
+        if self._changed and not is_alone:
+            why = "objects changed and came to rest, but a fault, a scale or an upgrade may have caused that"
+            return Check("not checked", f"whether the patch of {self._subject} took effect: {why}")
         if self._changed:
             names = ", ".join(sorted(map(str, self._changed)))
             return Check("passed", f"after the patch of {self._subject}, these changed and came to rest: {names}")

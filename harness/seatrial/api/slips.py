@@ -42,18 +42,18 @@ def slips_of(profile: Profile) -> Iterator[tuple[Place, str]]:
 
 
 def _misspellings(profile: Profile) -> Iterator[tuple[str, str]]:
-    """Pairs of a name that nothing uses, and the nearest right one, which the profile leaves at its default."""
+    """Pairs of a name that nothing uses, and the nearest right one, which its class does not define."""
     classes = [cls for cls in type(profile).__mro__ if cls not in Profile.__mro__]
     source = ""
     for cls in classes:
         with suppress(OSError, TypeError):
             source += inspect.getsource(cls)
-    own = {name for cls in classes for name in vars(cls) if not name.startswith("_")}
-    for name in sorted(own - set(_KNOWN)):
-        alike = difflib.get_close_matches(name, _KNOWN, cutoff=0.8)
-        alike += [known for known in _KNOWN if name.startswith(f"{known}_") or name.endswith(f"_{known}")]
-        if alike and alike[0] not in own and not re.search(rf"\.{name}\b", source):
-            yield name, alike[0]
+    for cls in classes:
+        for name in (name for name in vars(cls) if not name.startswith("_") and name not in _KNOWN):
+            alike = difflib.get_close_matches(name, _KNOWN, cutoff=0.8)
+            alike += [known for known in _KNOWN if name.startswith(f"{known}_") or name.endswith(f"_{known}")]
+            if alike and alike[0] not in vars(cls) and not re.search(rf"\b(self|cls|profile)\.{name}\b", source):
+                yield name, alike[0]
 
 
 def wrong_signatures(profile: Profile) -> Iterator[tuple[str, str]]:

@@ -13,6 +13,7 @@ from typing import ClassVar
 from seatrial.faults.health import check_healthy
 from seatrial.host.stored import restore, store
 from seatrial.model.errors import UsageError
+from seatrial.model.objects import Obj, uid_of
 from seatrial.provision.access import Access
 from seatrial.provision.providers.base import Capability
 
@@ -30,6 +31,7 @@ class Action(ABC):
     """False for one that ends by itself at once, such as a killed process."""
     disturbs_cluster: ClassVar[bool] = True
     """False if it touches no node and no controller, so that the canary would show nothing."""
+    reaches_any_pod: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         if "name" in cls.__dict__:
@@ -54,6 +56,10 @@ class Action(ABC):
 
     def check_undone(self, access: Access) -> None:
         return
+
+    def may_hit(self, pod: Obj) -> bool:
+        """Other than through its node."""
+        return self.reaches_any_pod or any(each["uid"] == uid_of(pod) for each in getattr(self, "targets", ()))
 
     def touched_nodes(self) -> list[str]:
         return []

@@ -67,6 +67,7 @@ class ApiFault(Action):
     Left running, the controller manager would take the silence for dead nodes, and mark their pods not ready.
     """
 
+    reaches_any_pod = True
     needs = Capability.CONTROL_PLANE
     verb: ClassVar[str]
     just_before: InitVar[Callable[[], object] | None] = None

@@ -62,6 +62,13 @@ class LostWrites(OperatorFailure):
     cause = "lost-writes"
 
 
+def loss_behind(error: BaseException | None) -> LostWrites | None:
+    """An error in a teardown takes the place of the one that was on its way out."""
+    if error is None or isinstance(error, LostWrites):
+        return error
+    return loss_behind(error.__context__)
+
+
 class BrokenPromise(OperatorFailure):
     """The operator did not keep one of its profile's promises."""
 

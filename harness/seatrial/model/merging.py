@@ -14,12 +14,17 @@ def carried_over(old: Any, new: Any, live: Any) -> Any:
         kept = {key: value for key, value in live.items() if key in new or key not in old}
         return kept | {k: carried_over(old.get(k), v, live.get(k)) for k, v in new.items() if v != old.get(k)}
     lists = (old, new, live)
-    if all(isinstance(items, list) and all(isinstance(item, dict) for item in items) for items in lists):
-        if all(len({str(item["name"]) for item in items if "name" in item}) == len(items) for items in lists):
-            return list(carried_over(*({str(item["name"]): item for item in items} for items in lists)).values())
-        if len(old) == len(new) == len(live):
-            return list(map(carried_over, old, new, live))
+    if all(isinstance(items, list) for items in lists):
+        if all(len(_by_name(items)) == len(items) for items in lists):
+            return list(carried_over(*map(_by_name, lists)).values())
+        in_place = (was in (wanted, found) or isinstance(was, dict) for was, wanted, found in zip(*lists, strict=False))
+        if len(old) == len(new) <= len(live) and all(in_place):
+            return [*map(carried_over, *lists), *live[len(new) :]]
     return new
+
+
+def _by_name(items: list[Any]) -> Obj:
+    return {str(item["name"]): item for item in items if isinstance(item, dict) and "name" in item}
 
 
 def merge_patch(old: Obj, new: Obj) -> Obj:

@@ -8,6 +8,7 @@ import pytest
 from seatrial.api.capabilities import supports
 from seatrial.api.profile import Profile
 from seatrial.api.slips import place_of, slips_of
+from seatrial.model.errors import UsageError
 from seatrial.scenarios.base import Scenarios
 
 _NEEDS = "seatrial_needs"
@@ -17,7 +18,12 @@ Profiles = Mapping[pytest.Item, Profile | None]
 
 def skip_the_unsupported(profiles: Profiles) -> None:
     for item, profile in profiles.items():
-        verdicts = [supports(profile, name) for mark in _needs_of(item) for name in mark.args] if profile else []
+        try:
+            verdicts = [supports(profile, name) for mark in _needs_of(item) for name in mark.args] if profile else []
+        except UsageError:
+            raise
+        except Exception:  # the profile's own code broke: that test then fails alone, with the traceback
+            continue
         if reasons := [verdict.seen for verdict in verdicts if not verdict]:
             item.add_marker(pytest.mark.skip(reason=reasons[0]))
 

@@ -11,7 +11,7 @@ from seatrial.api.operator_log import OperatorLog
 from seatrial.api.profile import Profile
 from seatrial.api.scope import Scope
 from seatrial.model import kinds
-from seatrial.model.errors import InfrastructureError, SeatrialError, Unsupported
+from seatrial.model.errors import InfrastructureError, LostWrites, SeatrialError, Unsupported, loss_behind
 from seatrial.model.marks import new_namespace_name
 from seatrial.model.objects import Kind, Ref, dig
 from seatrial.observe.record.recorder import CLUSTER_KINDS, NAMESPACE_KINDS, WORKLOAD_KINDS, Recorder
@@ -114,8 +114,13 @@ class Sandbox:
         assert self._scope
         inner = Sandbox(self._shared, self._title, self.profile, disruptive=False)
         inner._outer = self._outer or self
-        with inner._in_namespace(title, self._scope.faults) as cluster, inner.checked():
-            yield cluster
+        try:
+            with inner._in_namespace(title, self._scope.faults) as cluster, inner.checked():
+                yield cluster
+        except SeatrialError as error:
+            if (loss := loss_behind(error)) and loss is not error:
+                raise LostWrites(f"{loss}\n  the teardown also failed: {str(error).splitlines()[0]}") from None
+            raise
 
     def checked(self) -> contextlib.AbstractContextManager[None]:
         """Runs every check once the block has ended."""

@@ -8,11 +8,11 @@ import pytest
 
 from seatrial.api.cluster import Cluster
 from seatrial.api.crash_points.backlog import Backlog
-from seatrial.api.crash_points.search import CrashSearch, Operation, Outcome, loss_behind
+from seatrial.api.crash_points.search import CrashSearch, Operation, Outcome
 from seatrial.faults.action import injected
 from seatrial.faults.tripwire import Tripwire
 from seatrial.model.checks import Check
-from seatrial.model.errors import Inconclusive, LostWrites, OperatorFailure, Unsupported, UsageError
+from seatrial.model.errors import Inconclusive, LostWrites, OperatorFailure, Unsupported, UsageError, loss_behind
 from seatrial.model.objects import dig, namespace_of
 from seatrial.model.steps import Steps
 

@@ -13,7 +13,7 @@ from seatrial.api.database import Database
 from seatrial.api.readiness import ready
 from seatrial.faults.tripwire import Tripwire
 from seatrial.model import kinds
-from seatrial.model.errors import LostWrites, OperatorFailure, UsageError
+from seatrial.model.errors import OperatorFailure, UsageError, loss_behind
 from seatrial.model.objects import Kind, name_of, uid_of
 from seatrial.observe.wait.conditions import Verdict
 from seatrial.observe.wait.view import View
@@ -178,13 +178,6 @@ class CrashSearch:
             return Verdict(not unsettled or time.monotonic() > deadline, "".join(unsettled[:1]))
 
         access.waiter.until(Wait(what="the objects to settle", check=settled, every=2, early_stop=False))
-
-
-def loss_behind(error: BaseException | None) -> LostWrites | None:
-    """An error in the teardown takes the place of the one that was on its way out."""
-    if error is None or isinstance(error, LostWrites):
-        return error
-    return loss_behind(error.__context__)
 
 
 def _creations(cluster: Cluster) -> dict[str, str]:

@@ -37,17 +37,17 @@ class Fault:
     Example::
 
         @dataclass
-        class Tainted(Fault):
+        class Cordoned(Fault):
             member: Member
 
             def inject(self, cluster):
-                cluster.patch("Node", self.member.node, {"spec": {"taints": [{"key": "x", "effect": "NoExecute"}]}})
+                cluster.patch("Node", self.member.node, {"spec": {"unschedulable": True}})
 
             def in_effect(self, cluster):
-                return "taints" in cluster.get("Node", self.member.node)["spec"]
+                return "unschedulable" in cluster.get("Node", self.member.node)["spec"]
 
             def undo(self, cluster):
-                cluster.patch("Node", self.member.node, {"spec": {"taints": None}})
+                cluster.patch("Node", self.member.node, {"spec": {"unschedulable": None}})
     """
 
     lasts: ClassVar[bool] = True
@@ -65,9 +65,6 @@ class Fault:
         """Mend it. This must be safe to repeat, and to call when `inject` got only partway."""
         raise NotImplementedError
 
-    def _prepare(self, cluster: "Cluster") -> None:
-        """Whatever takes time. It comes before the targets of all faults in the block are resolved."""
-
     def _action(self, cluster: "Cluster", just_before: JustBefore) -> Action:
         return OwnFault.of(self, cluster)
 
@@ -75,6 +72,7 @@ class Fault:
 @dataclass
 class OwnFault(Action):
     name = "own"
+    reaches_any_pod = True
     reference: str
     """The class, as `module:Name`."""
     root: str
@@ -107,6 +105,8 @@ class OwnFault(Action):
         root = Path(inspect.getfile(kind)).resolve().parents[kind.__module__.count(".")]
         action = cls(f"{kind.__module__}:{kind.__qualname__}", str(root), cluster.namespace, fields, list(members))
         action._live, action.lasts = (kind(**resolved), cluster), fault.lasts
+        if action._in_effect(cluster._access):  # before the journal, or `undo` would mend what we did not break
+            raise Inconclusive(f"{action.title}: in_effect() is true before the fault, so it shows nothing.")
         return action
 
     @property
@@ -115,8 +115,6 @@ class OwnFault(Action):
 
     def inject(self, access: Access) -> None:
         fault, cluster = self._fault(access)
-        if self._in_effect(access):
-            raise Inconclusive(f"{self.title}: in_effect() is true before the fault, so it shows nothing.")
         fault.inject(cluster)
         self._await(access, "the fault to take effect", True, Inconclusive)
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from seatrial.api.faults.base import Fault, JustBefore
 from seatrial.api.faults.log import Disruption, Episode
+from seatrial.api.faults.shipped import spare_the_operator
 from seatrial.api.scope import Scope
 from seatrial.faults.action import Action, injected
 from seatrial.faults.control_plane import ApiFault, ApiHang
@@ -24,8 +25,7 @@ def inject(
     if not faults or not all(isinstance(fault, Fault) for fault in faults):
         raise UsageError(f"inject() takes one or more faults, such as Kill(db.primary), not {tuple(faults)!r}.")
     cluster._scope.faults.admit()
-    for fault in faults:
-        fault._prepare(cluster)
+    spare_the_operator(faults, cluster)
     with holding(cluster._scope, [fault._action(cluster, just_before) for fault in faults], seconds) as disruption:
         yield disruption
 
@@ -41,10 +41,11 @@ def holding(scope: Scope, actions: Sequence[Action], seconds: float = 0) -> Iter
         if action.needs:
             scope.access.provider.require(action.needs)
     for prepare in scope.faults.before_each:
-        prepare()
+        prepare(actions)
     with contextlib.ExitStack() as held:
-        api_last = sorted(actions, key=lambda action: isinstance(action, ApiFault))  # the others need the API server
-        episodes = [held.enter_context(_episode(scope, action)) for action in api_last]
+        # A kill must fall into the faults that last, and all of them need the API server.
+        in_order = sorted(actions, key=lambda action: (isinstance(action, ApiFault), not action.lasts))
+        episodes = [held.enter_context(_episode(scope, action)) for action in in_order]
         until = time.monotonic() + seconds
         yield Disruption(episodes)
         time.sleep(max(until - time.monotonic(), 0))

@@ -49,7 +49,7 @@ class FaultLog:
     journal: Journal | None = None
     """None unless the test has the cluster to itself."""
     episodes: list[Episode] = field(default_factory=list)
-    before_each: list[Callable[[], None]] = field(default_factory=list)
+    before_each: list[Callable[[Sequence[Action]], None]] = field(default_factory=list)
 
     def admit(self) -> Journal:
         if not self.journal:

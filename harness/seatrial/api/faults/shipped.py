@@ -92,18 +92,6 @@ class NodeDown(Fault):
     how: NodeFailure = "power-cut"
     brief: bool = False
 
-    def _prepare(self, cluster: "Cluster") -> None:
-        scope, cleared = cluster._scope, None
-        if needs := self._kind(scope).needs:
-            scope.access.provider.require(needs)
-        for _ in range(0 if isinstance(self.target, Operator) else 3):
-            # Moving the operator takes long enough for the primary to change.
-            if (names := _workers_of(self.target, cluster)) == cleared:
-                return
-            if set(cluster.workers()) - set(names):
-                _move_operator_off(names, scope)
-            cleared = names
-
     def _action(self, cluster: "Cluster", just_before: JustBefore) -> Action:
         return self._kind(cluster._scope)(_workers_of(self.target, cluster), until_not_ready=not self.brief)
 
@@ -188,6 +176,22 @@ class OperatorCutOff(Fault):
     def _action(self, cluster: "Cluster", just_before: JustBefore) -> Action:
         targets = pods_of(cluster.operator, cluster._scope)
         return cut_from_api(cluster._scope.access, "Cut the operator off from the API server", targets)
+
+
+def spare_the_operator(faults: Sequence[Fault], cluster: "Cluster") -> None:
+    """Move it off every node that is about to go down. That comes before any target is resolved for good."""
+    scope, downs = cluster._scope, [fault for fault in faults if isinstance(fault, NodeDown)]
+    for needs in filter(None, (fault._kind(scope).needs for fault in downs)):
+        scope.access.provider.require(needs)
+    if not downs or any(isinstance(fault.target, Operator) for fault in downs):
+        return
+    cleared: set[str] = set()
+    for _ in range(3):  # the move takes long enough for the primary to change
+        if (names := {name for fault in downs for name in _workers_of(fault.target, cluster)}) == cleared:
+            return
+        if set(cluster.workers()) - names:
+            _move_operator_off(sorted(names), scope)
+        cleared = names
 
 
 def cut_from_peers(access: Access, pod: Obj, members: Callable[[], list[Member]], port: int) -> pods.Cut:
