@@ -123,7 +123,7 @@ def test_a_failure_has_its_diagnosis_first_and_then_the_evidence(nights):
     [result] = attempts(nights, "test_regression")
     message, attached = result["statusDetails"]["message"], attachments(nights, result)
     assert (result["status"], message.splitlines()[-1]) == ("failed", "Cause: image.not-found (Pod)")
-    assert list(attached) == ["Diagnosis", "Events", "Objects", "Logs", "Checks", "Timeline"]
+    assert list(attached) == ["Diagnosis", "Events", "Objects", "Logs", "Checks", "Timeline", "Where the time went"]
     assert attached["Diagnosis"].read_text().startswith("Likely cause: the image example.com/db:1")
     fault, wait = result["steps"]
     assert (fault["name"], wait["name"], wait["status"]) == ("Cut the power", "Wait for Pod/db-0 to be Ready", "failed")

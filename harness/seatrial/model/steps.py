@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 StepKind = Literal["phase", "wait", "fault", "step"]
+Heading = Literal["provisioning", "the operator", "faults", "the harness", "waiting for a lease", "other"]
+"""What time is spent on."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,8 @@ class Listener:
     def noted(self, text: str, details: Mapping[str, object]) -> None: ...
 
     def attached(self, name: str, text: str) -> None: ...
+
+    def counted(self, step: Step, heading: Heading) -> None: ...
 
 
 class Steps:
@@ -52,6 +56,16 @@ class Steps:
         finally:
             for listener in self.listeners:
                 listener.finished(step, error)
+
+    @contextmanager
+    def counting(self, title: str, heading: Heading) -> Iterator[None]:
+        """Put a block's time under a heading, without showing it as a step. Listeners hear of it when it ends."""
+        step = Step("step", title, {})
+        try:
+            yield
+        finally:
+            for listener in self.listeners:
+                listener.counted(step, heading)
 
     def note(self, text: str, **details: object) -> None:
         for listener in self.listeners:

@@ -19,6 +19,7 @@ from seatrial.plugin.collection import skip_the_unsupported, warn_of_slips
 from seatrial.plugin.identity import run_of
 from seatrial.plugin.options import settings_of
 from seatrial.plugin.outcomes import Outcomes
+from seatrial.plugin.timing import Timing
 from seatrial.plugin.verdicts import LossOutranksXfail
 from seatrial.provision.install.images import parse_replacements
 from seatrial.provision.providers.choice import configure
@@ -46,6 +47,7 @@ class Session:
             self._terminal(), config.get_verbosity(), getattr(config, "workerinput", {}).get("workerid", "")
         )
         self._outcomes = Outcomes(config)
+        self._timing = Timing(self._outcomes.allure, self._outcomes.redactor)
         self._previous_handler: Any = None
         self._settings = Settings()
         with self._stopping_on_mistake():
@@ -54,6 +56,7 @@ class Session:
             if self._is_worker:  # which tells the controller; a plain run registers when it picks its cluster
                 self._run.register()
             config.pluginmanager.register(self._outcomes)
+            config.pluginmanager.register(self._timing)
             config.pluginmanager.register(LossOutranksXfail())
             if threading.current_thread() is threading.main_thread():
                 self._previous_handler = signal.signal(signal.SIGTERM, _interrupt)
@@ -82,13 +85,15 @@ class Session:
             profile = self._profile_of(item)
             if not self._shared:
                 redactor = self._outcomes.redactor
-                steps = Steps(self._progress, self._outcomes.allure, self._outcomes, redact=redactor.text)
+                listeners = self._progress, self._outcomes.allure, self._outcomes, self._timing.stopwatch
+                steps = Steps(*listeners, redact=redactor.text)
                 self._shared = SharedCluster(self._settings, self._run, list(self._profiles.values()), steps, redactor)
             if profile and (instance := getattr(item, "instance", None)):
                 instance.profile = profile
             disruptive = item.get_closest_marker("disruptive") is not None
             self._sandbox = Sandbox(self._shared, item.nodeid, profile, disruptive=disruptive)
             self._outcomes.begin(self._sandbox)
+            self._timing.begin()
             with self._sandbox.running():
                 yield self._sandbox
 

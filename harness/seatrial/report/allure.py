@@ -83,6 +83,9 @@ class AllureReport(Listener):
         if timeline:
             allure.attach.file(timeline, "Timeline", allure.attachment_type.HTML)
 
+    def timed(self, lines: Sequence[str]) -> None:
+        allure.attach(_bounded("\n".join(lines)), "Where the time went", allure.attachment_type.TEXT)
+
     def describe_run(self, run_id: str, environment: Mapping[str, str]) -> None:
         if not self._results:
             return

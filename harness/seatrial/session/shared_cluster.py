@@ -86,12 +86,14 @@ class SharedCluster:
         install_key = name_of_profile(profile) if profile else CLUSTER
         self._refuse_after_failure(test, install_key)
         if not self._recordings:
-            with locked(self.run.folder / "provision.lock"):
+            waiting = self.steps.counting("Wait for another worker to prepare the cluster", "waiting for a lease")
+            with waiting, locked(self.run.folder / "provision.lock"):
                 self._refuse_after_failure(test, install_key)
-                with self.tried_once(test, CLUSTER):
+                with self.tried_once(test, CLUSTER), self.steps.counting("Prepare the cluster", "provisioning"):
                     self._provision()
         operator = self.operators[profile] if profile else None
 
+        @self.steps.counting("Check the cluster and the install before a test", "the harness")
         def needs_repair() -> bool:
             self._refuse_after_failure(test, install_key)
             with self.tried_once(test, CLUSTER):
@@ -101,6 +103,7 @@ class SharedCluster:
                 self.images.deliver()
                 return bool(operator and not operator.installer.is_current(self.recordings.kube))
 
+        @self.steps.counting("Prepare the cluster", "provisioning")
         def repair() -> None:
             with self.tried_once(test, CLUSTER):
                 if self._needs_check():
@@ -112,7 +115,10 @@ class SharedCluster:
                     self._install(operator)
 
         folder, say_who_has_it = self.provider.record.folder, functools.cache(self._say_who_has_it)
-        with lease(folder, exclusive=exclusive, needs_repair=needs_repair, repair=repair, on_wait=say_who_has_it):
+        taken = lease(folder, exclusive=exclusive, needs_repair=needs_repair, repair=repair, on_wait=say_who_has_it)
+        with contextlib.ExitStack() as held:
+            with self.steps.counting("Wait for other tests to leave the cluster", "waiting for a lease"):
+                held.enter_context(taken)
             yield
 
     @contextlib.contextmanager

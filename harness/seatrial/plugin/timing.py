@@ -1,0 +1,55 @@
+"""Reports where each test's time went, and keeps the wait for the cluster out of its duration."""
+
+from collections.abc import Generator
+
+import pytest
+
+from seatrial.diagnose.screen import printable
+from seatrial.observe.record.redaction import Redactor
+from seatrial.report.allure import AllureReport
+from seatrial.report.stopwatch import Stopwatch
+from seatrial.report.time_spent import Item, added, table
+
+_NOT_ITS_OWN = ("provisioning", "waiting for a lease")
+
+
+class Timing:
+    def __init__(self, allure: AllureReport, redactor: Redactor) -> None:
+        self.stopwatch = Stopwatch()
+        self._allure, self._redactor = allure, redactor
+        self._of_test: list[Item] | None = None
+        self._of_run: list[Item] = []
+
+    def begin(self) -> None:
+        """A test of ours is being set up."""
+        self.stopwatch.reset()
+        self._of_test = []
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if self._of_test is None:
+            return report
+        spent = self.stopwatch.between(call.start, call.stop)
+        items = [item._replace(title=self._redactor.text(item.title)) for item in spent]
+        report.__dict__["seatrial_time"] = [tuple(item) for item in items]  # pytest-xdist sends only plain types
+        self._of_test += items
+        if call.when == "setup":
+            # Whichever test comes first pays for the cluster, which would unbalance shards made from these durations.
+            others = sum(item.seconds for item in items if item.heading in _NOT_ITS_OWN)
+            report.duration = max(report.duration - others, 0)
+        elif call.when == "teardown":
+            self._allure.timed(table(self._of_test))
+            self._of_test = None
+        return report
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._of_run = added([*self._of_run, *(Item(*item) for item in getattr(report, "seatrial_time", ()))])
+
+    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter", config: pytest.Config) -> None:
+        if self._of_run and config.get_verbosity() > 0:
+            terminalreporter.section("where the time went, summed over the tests")
+            for line in table(self._of_run):
+                terminalreporter.line(printable(line))
