@@ -1,8 +1,13 @@
 """The GitHub Actions workflows, as far as they can be checked without GitHub."""
 
 import itertools
+import json
+import os
 import re
+import shutil
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 import yaml
@@ -11,7 +16,7 @@ from _pytest.mark.expression import Expression
 from seatrial import Lifecycle
 from seatrial.provision.providers.base import Capability
 from seatrial.provision.providers.kind.provider import NODE_IMAGES
-from tests.support.needs import ROOT, programs
+from tests.support.needs import ROOT, lacking, programs
 
 WORKFLOWS = ROOT / ".github/workflows"
 
@@ -56,7 +61,50 @@ def test_the_nightly_covers_every_suite_and_kubernetes_version():
 def test_each_scenario_is_in_exactly_one_shard(scenario):
     marks = {mark.name for mark in getattr(Lifecycle, scenario).pytestmark}
     shards = jobs_of("nightly.yml")["kind"]["strategy"]["matrix"]["include"]
-    assert sum(Expression.compile(shard["marks"]).evaluate(marks.__contains__) for shard in shards) == 1
+    chosen = [shard for shard in shards if Expression.compile(shard["marks"]).evaluate(marks.__contains__)]
+    [(_, splits)] = {(shard["marks"], shard["splits"]) for shard in chosen}
+    assert [shard["group"] for shard in chosen] == list(range(1, splits + 1))
+
+
+def step_of(job, name):
+    return next(step["run"] for step in job["steps"] if step.get("name") == name)
+
+
+def test_the_commands_that_init_writes_split_a_suite_and_merge_it_again(seatrial, tmp_path, monkeypatch):
+    if not shutil.which("jq"):
+        lacking("the workflow merges durations with jq")
+    monkeypatch.chdir(tmp_path)
+    seatrial("init", "--nightly")
+    jobs = jobs_of(tmp_path / ".github/workflows/seatrial-nightly.yml")
+    env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+
+    def run(script, folder):
+        command = ["bash", "-eo", "pipefail", "-c", script]
+        return subprocess.run(command, cwd=folder, env=env, capture_output=True, check=False, timeout=120).returncode
+
+    def durations(folder):
+        return json.loads(Path(folder, "durations.json").read_text())
+
+    assert (run(step_of(jobs["plan"], "Take the last durations"), "."), durations(".")) == (0, {})
+    last_night = {f"e2e/test_it.py::test_{name}": seconds for name, seconds in zip("abc", (900, 400, 500), strict=True)}
+    Path("history").mkdir()
+    Path("history/durations.json").write_text(json.dumps(last_night))
+    run(step_of(jobs["plan"], "Take the last durations"), ".")
+    outcomes = []
+    for shard in jobs["e2e"]["strategy"]["matrix"]["include"]:
+        machine = Path("shards", shard["shard"])
+        (machine / "e2e").mkdir(parents=True)
+        (machine / "e2e/test_it.py").write_text("def test_a(): assert 0\ndef test_b(): pass\ndef test_c(): pass")
+        shutil.copy("durations.json", machine)
+        script = re.sub(r"\$\{\{ matrix\.(\w+) }}", r"{\1}", step_of(jobs["e2e"], "Test")).format(**shard)
+        outcomes.append((run(script, machine), "".join(test[-1] for test in durations(machine))))
+    assert outcomes == [(1, "a"), (0, "bc"), (0, "")]
+
+    merge = step_of(jobs["report"], "Merge the durations")
+    assert merge == step_of(jobs_of("nightly.yml")["report"], "Merge the durations")
+    assert run(merge, ".") == 0
+    assert {test: seconds < 400 for test, seconds in durations("history").items()} == dict.fromkeys(last_night, True)
+    assert len(json.loads(seatrial("flakes", "shards", "--json")[1])["runs"]) == 1
 
 
 def test_a_shard_names_its_variant_refuses_unexpected_skips_and_always_cleans_up():

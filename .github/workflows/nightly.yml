@@ -16,28 +16,46 @@ defaults:
   run: {shell: bash}
 
 jobs:
+  plan: # every shard must split by the same durations, also when only one of them is run again
+    runs-on: ubuntu-24.04
+    timeout-minutes: 10
+    steps:
+      - uses: actions/cache/restore@v5
+        with:
+          path: history
+          key: history-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: history-
+      - name: Take the last durations
+        run: cp history/durations.json . || echo '{}' > durations.json
+      - uses: actions/upload-artifact@v6
+        with: {name: durations, path: durations.json, overwrite: true}
+
   kind:
+    needs: plan
     name: ${{ matrix.suite }}, ${{ matrix.shard }}, kind ${{ matrix.kubernetes }}
     strategy:
       fail-fast: false
       matrix:
         suite: [sample, tidb, kubeblocks, cnpg]
         kubernetes: ["1.32", "1.33", "1.34", "1.35"]
-        shard: [changes, faults, crash-points]
+        shard: [first, second, crash-points]
         exclude: # crash points are slow, and test the operator alone
           - {shard: crash-points, kubernetes: "1.32"}
           - {shard: crash-points, kubernetes: "1.33"}
           - {shard: crash-points, kubernetes: "1.35"}
         include:
-          - {shard: changes, marks: not disruptive}
-          - {shard: faults, marks: disruptive and not crash_points}
-          - {shard: crash-points, marks: crash_points}
+          - {shard: first, marks: not crash_points, splits: 2, group: 1}
+          - {shard: second, marks: not crash_points, splits: 2, group: 2}
+          # These stay on one machine, since each night takes first the points that the last one left out.
+          - {shard: crash-points, marks: crash_points, splits: 1, group: 1}
     uses: ./.github/workflows/suite.yml
     with:
       suite: ${{ matrix.suite }}
       kubernetes: ${{ matrix.kubernetes }}
       shard: ${{ matrix.shard }}
       marks: ${{ matrix.marks }}
+      splits: ${{ matrix.splits }}
+      group: ${{ matrix.group }}
 
   gke:
     if: vars.GKE_PROJECT != ''
@@ -62,6 +80,8 @@ jobs:
       - run: pip install .
       - uses: actions/download-artifact@v7
         with: {pattern: results-*, path: shards}
+      - uses: actions/download-artifact@v7
+        with: {pattern: durations-*, path: shards}
       - uses: actions/cache/restore@v5
         with:
           path: history
@@ -74,6 +94,10 @@ jobs:
         run: |
           seatrial flakes shards --history history/flakes.sqlite --markdown >> "$GITHUB_STEP_SUMMARY"
           seatrial report shards --history history/allure.jsonl --output site/index.html
+      - name: Merge the durations
+        run: |
+          find history shards -name durations.json -exec cat {} + | jq --slurp 'add // {}' > merged.json
+          mv merged.json history/durations.json
       - if: ${{ !cancelled() }}
         uses: actions/cache/save@v5
         with:

@@ -7,6 +7,8 @@ on:
       suite: {type: string, required: true, description: "sample, tidb, kubeblocks or cnpg"}
       shard: {type: string, required: true, description: a name for the part}
       marks: {type: string, required: true, description: the marker expression that selects the part}
+      splits: {type: number, default: 1, description: "how many machines share the part, by the artifact `durations`"}
+      group: {type: number, default: 1, description: "which of them this is, from 1"}
       cluster: {type: string, default: kind, description: kind or gke}
       kubernetes: {type: string, default: "", description: a minor version; empty for the provider's default}
 
@@ -53,6 +55,10 @@ jobs:
           key: crash-points-${{ inputs.suite }}-${{ inputs.cluster }}${{ inputs.kubernetes }}-${{ inputs.shard }}-${{ github.run_id }}
           restore-keys: crash-points-${{ inputs.suite }}-${{ inputs.cluster }}${{ inputs.kubernetes }}-${{ inputs.shard }}-
 
+      - if: inputs.splits > 1
+        uses: actions/download-artifact@v7
+        with: {name: durations}
+
       - name: Test
         timeout-minutes: 240 # less than the job's, which leaves time to remove the cluster
         env:
@@ -61,6 +67,8 @@ jobs:
           ARGS: >-
             -v -m '${{ inputs.marks }}' --seatrial-kubernetes=${{ inputs.kubernetes }}
             --seatrial-registry=${{ env.REGISTRY }} --seatrial-quarantine=quarantine.yaml --seatrial-strict-skips
+            --splits ${{ inputs.splits }} --group ${{ inputs.group }} --splitting-algorithm least_duration
+            --durations-path=durations.json --store-durations --clean-durations
         run: exec make e2e-full
 
       - name: Remove what is left
@@ -79,6 +87,14 @@ jobs:
         with:
           name: results-${{ inputs.suite }}-${{ inputs.cluster }}${{ inputs.kubernetes }}-${{ inputs.shard }}
           path: reports/allure-results
+          overwrite: true
+          retention-days: 14
+      - name: Keep the durations
+        if: ${{ !cancelled() && inputs.splits > 1 }}
+        uses: actions/upload-artifact@v6
+        with:
+          name: durations-${{ inputs.suite }}-${{ inputs.cluster }}${{ inputs.kubernetes }}-${{ inputs.shard }}
+          path: durations.json
           overwrite: true
           retention-days: 14
       - name: Keep the recordings
