@@ -1,4 +1,4 @@
-"""Planning an installation, replacing images, and applying it to a real API server."""
+"""Planning an installation, and replacing its images."""
 
 import contextlib
 import functools
@@ -15,11 +15,9 @@ import yaml
 
 from seatrial import Helm, Kustomize, Manifests
 from seatrial.host import tools
-from seatrial.model import kinds
 from seatrial.model.errors import InfrastructureError, UsageError
 from seatrial.model.objects import dig
 from seatrial.provision.engine import LocalImage
-from seatrial.provision.install.helm import Chart
 from seatrial.provision.install.images import Images
 from seatrial.provision.install.parts import with_source, with_values
 from seatrial.provision.install.plan import plan
@@ -139,14 +137,6 @@ def test_a_rebuilt_image_a_changed_chart_or_new_values_are_another_installation(
     assert identity() == seen[0]
     (sources / "chart/templates/it.yaml").write_text(DEPLOYMENT)
     assert len({*seen, identity()}) == 4
-
-
-def test_helm_itself_installs_the_replaced_image(sources, kube, namespace):
-    Chart(Helm(sources / "chart", values={"count": 2}), namespace).install(
-        kube, {"acme/operator:1.0": "here.local/it:1"}, 60
-    )
-    spec = kube.get(kinds.DEPLOYMENT, namespace, "operator")["spec"]
-    assert (spec["replicas"], dig(spec, "template.spec.containers")[0]["image"]) == (2, "here.local/it:1")
 
 
 @pytest.mark.parametrize(

@@ -65,8 +65,10 @@ def on_path(tool: Tool) -> Path | None:
 
 @functools.cache
 def locate(tool: Tool) -> Path:
-    if own := on_path(tool):
-        return own
+    return on_path(tool) or pinned_copy(tool)
+
+
+def pinned_copy(tool: Tool) -> Path:
     if this_platform() == ("linux", "amd64"):  # locked-down CI often mirrors conda-forge, and seldom GitHub
         return conda.environment([f"{tool.conda_package}=={tool.pinned}"]) / "bin" / tool.name
     return install_release(tool, *this_platform())

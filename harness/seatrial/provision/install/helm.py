@@ -1,25 +1,40 @@
 """Runs the real helm."""
 
 import json
+import re
 import shlex
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from seatrial.host import process, tools
-from seatrial.host.documents import parse_objects
+from seatrial.host.documents import parse_documents, parse_objects, read_text
 from seatrial.host.locks import filled_once
 from seatrial.host.places import cache_folder
 from seatrial.host.stored import fingerprint
 from seatrial.kube.client import Kube
 from seatrial.model import kinds
 from seatrial.model.errors import InfrastructureError, UsageError
-from seatrial.model.objects import Obj, labels_of, name_of
+from seatrial.model.objects import Obj, dig, labels_of, name_of
 from seatrial.provision.install import rewrite
 from seatrial.provision.install.parts import Helm, release_of
 
 _PLUGIN = "seatrial-images"
+_HOOK = "helm.sh/hook"
+_IN_CRDS_FOLDER = re.compile(r"[^/]+/(charts/[^/]+/)*crds/")
+_NEEDS_API = (
+    "\nIf the chart needs an API, put the part that installs it first. "
+    'If the cluster has it already, name it: Helm(api_versions=["GROUP/VERSION"]).'
+)
+
+
+class Rendered(NamedTuple):
+    objects: list[Obj]
+    definitions: list[Obj]
+    """The crds folders of the chart and its enabled subcharts. Helm never updates them, so the caller applies them."""
+    hooks: list[Obj]
 
 
 class Chart:
@@ -27,52 +42,97 @@ class Chart:
 
     def __init__(self, part: Helm, namespace: str) -> None:
         self.release, self._namespace, self._values = release_of(part), namespace, dict(part.values)
+        self._api_versions = {part.api_versions} if isinstance(part.api_versions, str) else set(part.api_versions)
         is_remote = part.repository or str(part.chart).startswith("oci://")
         self.path = _pull(part) if is_remote else Path(part.chart)
         if not self.path.exists():
             raise UsageError(f"There is no chart at {self.path}. For one in a repository, give Helm(repository=...).")
+        self._program = tools.locate(tools.HELM)
 
     def identity(self) -> str:
         """A hash of the inputs. The rendered objects differ each time: they hold new certificates and passwords."""
         return fingerprint(self.path, self.release, self._values)
 
-    def render(self, kubernetes: str) -> list[Obj]:
-        try:
-            rendered = self._run("template", f"--kube-version={kubernetes}", "--no-hooks")
-        except process.CommandError as error:
-            raise UsageError(f"Helm cannot render {self.path}: {error.output.strip()[-1500:]}") from None
-        return parse_objects(rendered, f"the chart {self.path}", exact=False)
+    def render(self, kubernetes: str, earlier: Sequence[Obj]) -> Rendered:
+        """Render for a cluster of this version, to which the `earlier` objects have been applied."""
+        definitions: list[Obj] = []
+        hooks: list[Obj] = []
+        # `helm show crds` includes disabled subcharts, and Helm 3 prints nothing between its files.
+        with tempfile.TemporaryDirectory(prefix="seatrial-") as folder:
+            self._template(kubernetes, earlier, "--include-crds", "--skip-tests", f"--output-dir={folder}")
+            for file in sorted(filter(Path.is_file, Path(folder).rglob("*"))):
+                name, text = file.relative_to(folder).as_posix(), read_text(file)
+                if _IN_CRDS_FOLDER.match(name):
+                    definitions += parse_objects(text, name, exact=False)
+                elif _HOOK in text:
+                    hooks += filter(hook_events, parse_documents(text, name))
+        rendered = self._template(kubernetes, [*earlier, *definitions], "--no-hooks")
+        return Rendered(parse_objects(rendered, f"the chart {self.path}", exact=False), definitions, hooks)
 
-    def definitions(self) -> list[Obj]:
-        """Helm installs a chart's crds folder once and never updates it, so the caller applies it."""
-        return parse_objects(_helm("show", "crds", self.path), f"the CRDs of {self.path}", exact=False)
+    def replace_images_in_hooks(self) -> None:
+        """Helm 3 keeps hooks from the post-renderer, so such a chart is installed with Helm 4."""
+        if _is_helm_3(self._program):
+            try:
+                self._program = tools.pinned_copy(tools.HELM)
+            except InfrastructureError as error:
+                raise InfrastructureError(
+                    f"A hook of {self.path} uses a local image, which takes Helm 4. Put that on PATH. {error}"
+                ) from None
 
     def install(self, kube: Kube, replaced: Mapping[str, str], timeout: float) -> None:
         for secret in kube.list(kinds.SECRET, self._namespace, {"owner": "helm", "name": self.release}):
             if labels_of(secret).get("status", "").startswith("pending"):  # left by an interrupted run; it blocks Helm
                 kube.delete(kinds.SECRET, self._namespace, name_of(secret))
         with tempfile.TemporaryDirectory(prefix="seatrial-") as scratch:
-            arguments, env = _post_renderer(Path(scratch), replaced)
+            arguments, env = _post_renderer(self._program, Path(scratch), replaced)
             # With an empty discovery cache, Helm sees the CRDs that were applied a moment ago.
             env["KUBECACHEDIR"] = str(Path(scratch, "discovery"))
             arguments += ["--install", "--skip-crds", "--take-ownership", f"--timeout={timeout:.0f}s", *_access(kube)]
             self._run("upgrade", *arguments, env=env, timeout=timeout + 60)
+
+    def _template(self, kubernetes: str, present: Sequence[Obj], *arguments: str) -> str:
+        served = (f"--api-versions={name}" for name in sorted({*self._api_versions, *_api_versions_of(present)}))
+        try:
+            return self._run("template", f"--kube-version={kubernetes}", *served, *arguments)
+        except process.CommandError as error:
+            advice = _NEEDS_API if re.search(r"\w\.\w+/v\d|CRD", error.output) else ""
+            raise UsageError(f"Helm cannot render {self.path}: {error.output.strip()[-1500:]}{advice}") from None
 
     def _run(self, verb: str, *arguments: str, env: Mapping[str, str] | None = None, timeout: float = 120) -> str:
         with tempfile.NamedTemporaryFile("w", prefix="seatrial-", suffix=".json") as values:
             json.dump(self._values, values)
             values.flush()
             common = (self.release, self.path, f"--namespace={self._namespace}", f"--values={values.name}")
-            return _helm(verb, *common, *arguments, env=env, timeout=timeout)
+            return _helm(verb, *common, *arguments, program=self._program, env=env, timeout=timeout)
+
+
+def hook_events(obj: Obj) -> set[str]:
+    """When Helm applies this object, such as `pre-install`. Empty if it is not a hook."""
+    return set(re.findall(r"[\w-]+", str(dig(obj, "metadata.annotations", {}).get(_HOOK, ""))))
 
 
 def uninstall(kube: Kube, namespace: str, release: str) -> None:
     _helm("uninstall", release, f"--namespace={namespace}", "--ignore-not-found", *_access(kube), timeout=400)
 
 
-def _helm(*arguments: str | Path, env: Mapping[str, str] | None = None, timeout: float = 120) -> str:
+def _api_versions_of(objects: Sequence[Obj]) -> Iterator[str]:
+    """What the CRDs among these add to a chart's `.Capabilities.APIVersions`."""
+    for crd in (obj for obj in objects if obj.get("kind") == kinds.CRD.name):
+        for version in dig(crd, "spec.versions", []):
+            if version.get("served"):
+                name = f"{dig(crd, 'spec.group')}/{version.get('name')}"
+                yield from (name, f"{name}/{dig(crd, 'spec.names.kind')}")
+
+
+def _is_helm_3(program: Path) -> bool:
+    return tools.version_of(tools.HELM, program) < (4, 0)
+
+
+def _helm(
+    *arguments: str | Path, program: Path | None = None, env: Mapping[str, str] | None = None, timeout: float = 120
+) -> str:
     own = {"HELM_CACHE_HOME": str(cache_folder() / "helm"), "HELM_KUBECONTEXT": ""}
-    return process.run([tools.locate(tools.HELM), *arguments], env=own | dict(env or {}), timeout=timeout)
+    return process.run([program or tools.locate(tools.HELM), *arguments], env=own | dict(env or {}), timeout=timeout)
 
 
 def _access(kube: Kube) -> list[str]:
@@ -97,7 +157,7 @@ def _pull(part: Helm) -> Path:
     return next(filled_once(folder, fill).glob("*.tgz"))
 
 
-def _post_renderer(folder: Path, replaced: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
+def _post_renderer(helm: Path, folder: Path, replaced: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
     """Helm 3 takes a program, and Helm 4 only a plugin."""
     program = folder / _PLUGIN / "render"
     program.parent.mkdir()
@@ -105,7 +165,7 @@ def _post_renderer(folder: Path, replaced: Mapping[str, str]) -> tuple[list[str]
         f"#!/bin/sh\nexec {shlex.join([sys.executable, '-m', rewrite.__name__, json.dumps(replaced)])}\n"
     )
     program.chmod(0o755)
-    if tools.version_of(tools.HELM, tools.locate(tools.HELM)) < (4, 0):
+    if _is_helm_3(helm):
         return [f"--post-renderer={program}"], {}
     plugin = {
         "apiVersion": "v1",

@@ -82,7 +82,7 @@ class Installer:
         return [("Deployment", self.plan.namespace, name_of(obj)) for obj in ours]
 
     def _apply(self, access: Access, part: PlannedPart) -> None:
-        objects = part.chart.definitions() if part.chart else part.objects
+        objects = part.definitions if part.chart else part.objects
         try:
             self._apply_all(access, [obj for obj in objects if obj["kind"] in _FIRST])
             self._await_definitions(access, objects)

@@ -32,6 +32,8 @@ class Helm:
     values: Mapping[str, Any] = field(default_factory=dict)
     release: str = ""
     name: str = MAIN_PART
+    api_versions: Sequence[str] = ()
+    """APIs that the chart asks for and no earlier part installs, such as `cert-manager.io/v1`."""
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from seatrial.host.downloads import download
 from seatrial.host.stored import fingerprint
 from seatrial.model.errors import UsageError
 from seatrial.model.objects import Obj, name_of, namespace_of
-from seatrial.provision.install.helm import Chart
+from seatrial.provision.install.helm import Chart, hook_events
 from seatrial.provision.install.images import Images
 from seatrial.provision.install.parts import Helm, Installed, Kustomize, Manifests, Part
 from seatrial.provision.install.rewrite import container_images, rewrite
@@ -23,6 +23,8 @@ class PlannedPart:
     name: str
     objects: list[Obj]
     """With images replaced. For a chart, what it renders to."""
+    definitions: list[Obj]
+    """What a chart's crds folders hold."""
     chart: Chart | None
     replaced: dict[str, str]
     identity: str
@@ -50,7 +52,11 @@ class Plan:
 
 
 def plan(parts: Sequence[Part], namespace: str, images: Images, kubernetes: str) -> Plan:
-    planned = [_plan(part, namespace, images, kubernetes) for part in parts if not isinstance(part, Installed)]
+    planned: list[PlannedPart] = []
+    for part in parts:
+        if not isinstance(part, Installed):
+            earlier = [obj for done in planned for obj in (*done.definitions, *done.objects)]
+            planned.append(_plan(part, namespace, images, kubernetes, earlier))
     result = Plan(namespace, planned, frozenset(part.name for part in parts if isinstance(part, Installed)))
     found = {where for _, where, _ in result.workloads()}
     if namespace not in found and not result.left_alone:
@@ -63,18 +69,24 @@ def plan(parts: Sequence[Part], namespace: str, images: Images, kubernetes: str)
     return result
 
 
-def _plan(part: Helm | Manifests | Kustomize, namespace: str, images: Images, kubernetes: str) -> PlannedPart:
+def _plan(
+    part: Helm | Manifests | Kustomize, namespace: str, images: Images, kubernetes: str, earlier: Sequence[Obj]
+) -> PlannedPart:
     chart = Chart(part, namespace) if isinstance(part, Helm) else None
+    definitions: list[Obj] = []
+    hooks: list[Obj] = []
     if chart:
-        objects = chart.render(kubernetes)
+        objects, definitions, hooks = chart.render(kubernetes, earlier)
     elif isinstance(part, Manifests):
         objects = list(manifest_objects(part))
     else:
         assert isinstance(part, Kustomize)
         objects = _kustomized(part)
-    if not objects:
+    if not objects and not definitions:
         raise UsageError(f"The part {part.name!r} of the installation holds no Kubernetes object.")
-    images.require(container_images(objects))
+    # A hook for an upgrade or a deletion may never run, so its image need not be within reach.
+    sure_to_run = [hook for hook in hooks if hook_events(hook) & {"pre-install", "post-install"}]
+    images.require(container_images(objects + sure_to_run))
     replaced: dict[str, str] = {}
 
     def replacement(reference: str) -> str | None:
@@ -83,9 +95,10 @@ def _plan(part: Helm | Manifests | Kustomize, namespace: str, images: Images, ku
         return found
 
     objects = rewrite(objects, replacement)
-    return PlannedPart(
-        part.name, objects, chart, replaced, fingerprint(chart.identity() if chart else objects, replaced)
-    )
+    if chart and rewrite(hooks, replacement) != hooks:
+        chart.replace_images_in_hooks()
+    identity = fingerprint(chart.identity() if chart else objects, replaced)
+    return PlannedPart(part.name, objects, definitions, chart, replaced, identity)
 
 
 def manifest_objects(part: Manifests) -> Iterator[Obj]:
