@@ -7,20 +7,25 @@ import os
 import signal
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
 import google.auth
 import pytest
+from google.cloud import container_v1
 
 from seatrial.host import tools
 from seatrial.host.process import ProcessId
 from seatrial.kube.client import Kube
 from seatrial.model import kinds
-from seatrial.model.errors import SeatrialError, Unsupported
+from seatrial.model.errors import ApiError, SeatrialError, Unsupported
+from seatrial.model.objects import is_terminating
 from seatrial.model.settings import Settings
 from seatrial.model.steps import Steps
+from seatrial.provision.providers.choice import configure
 from seatrial.provision.providers.gke import cloud as cloud_module
+from seatrial.provision.providers.gke import load_balancers
 from seatrial.provision.providers.gke import provider as provider_module
 from seatrial.provision.providers.gke.removal import labels_for
 from seatrial.provision.providers.records import ClusterRecord
@@ -29,6 +34,7 @@ from seatrial.session.cleanup import finish_run
 from seatrial.session.runs import Run
 from tests.support.api_server import TOKEN
 from tests.support.google_cloud import PROJECT, GoogleCloud
+from tests.support.needs import ROOT, eventually
 
 A, B = "us-central1-a", "us-central1-b"
 CREATE = r"POST .*/clusters$"
@@ -42,6 +48,7 @@ def cloud(monkeypatch):
     monkeypatch.setattr(google.auth, "default", no_discovery)  # the real one would ask a metadata address
     monkeypatch.setattr(cloud_module, "POLL_SECONDS", 0.001)
     monkeypatch.setattr(provider_module, "POLL_SECONDS", 0.001)
+    monkeypatch.setattr(load_balancers, "POLL_SECONDS", 0.01)
     with contextlib.closing(GoogleCloud()) as stand_in:
         monkeypatch.setenv("SEATRIAL_GKE_ENDPOINT", stand_in.url)
         monkeypatch.setenv("SEATRIAL_GKE_PROJECT", PROJECT)
@@ -323,3 +330,101 @@ def test_mistakes_in_a_definition_are_named_with_their_place(cloud, tmp_path):
     assert f"{definition}: zones[0]:" in said
     assert f"{definition}: node: no such key" in said
     assert cloud.requests == []
+
+
+@pytest.fixture
+def defined(tmp_path):
+    def write(**keys):
+        content = {"apiVersion": "seatrial.dev/v1", "kind": "GkeCluster", "zones": [A], **keys}
+        (tmp_path / "gke.yaml").write_text(json.dumps(content))
+        return str(tmp_path / "gke.yaml")
+
+    return write
+
+
+def test_arm_nodes_get_no_taint_and_hyperdisk_becomes_the_default(cloud, defined, kube, namespace, request):
+    request.addfinalizer(lambda: kube.delete(kinds.STORAGE_CLASS, "", "seatrial-hyperdisk-balanced"))
+    request.addfinalizer(lambda: kube.delete(kinds.STORAGE_CLASS, "", "standard-rwo"))
+    metadata = {"name": "standard-rwo", "annotations": {"storageclass.kubernetes.io/is-default-class": "true"}}
+    kube.apply({"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": metadata, "provisioner": "pd"})
+    definition = defined(machineType="c4a-standard-4", diskType="hyperdisk-balanced", releaseChannel="extended")
+    with run_on_gke(cluster=definition, kubernetes="1.35") as provider:
+        provider.tune()
+    asked = container_v1.Cluster.from_json(json.dumps(cloud.asked_for))
+    machine = asked.node_pools[0].config
+    assert asked.release_channel.channel.name == "EXTENDED"
+    assert (machine.taint_config.architecture_taint_behavior.name, machine.disk_type) == ("NONE", "hyperdisk-balanced")
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "4Gi"}}}
+    claim = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data"}, "spec": spec}
+    chosen = kube.apply(claim, namespace, dry_run=True)["spec"]["storageClassName"]
+    assert kube.get(kinds.STORAGE_CLASS, "", chosen)["parameters"] == {"type": "hyperdisk-balanced"}
+
+
+@pytest.mark.parametrize(
+    ("keys", "kubernetes", "said"),
+    [
+        ({"machineType": "n4-standard-4"}, "", "set `diskType: hyperdisk-balanced`"),
+        ({"machineType": "c4-standard-4"}, "", "c4-standard-4 machines cannot attach GKE's default volumes"),
+        ({"machineType": "t2a-standard-4"}, "1.34", "GKE 1.34 taints Arm nodes"),
+        ({"machineType": "t2a-standard-4"}, "1.35.0-gke.100", "with 1.35.0-gke.2141000 or later"),
+        ({"machineType": "t2a-standard-4", "releaseChannel": "extended"}, "", "GKE 1.34.6-gke.1000 taints Arm nodes"),
+    ],
+)
+def test_machines_that_could_run_no_database_are_not_paid_for(cloud, defined, keys, kubernetes, said):
+    assert said in failure_of_a_run(cluster=defined(**keys), kubernetes=kubernetes)
+    assert cloud.operations == {}
+
+
+def test_a_definition_of_the_first_release_still_finds_its_kept_cluster(cloud):
+    config = configure(Settings(cluster="gke"))[1]
+    assert "diskType" not in config["definition"]
+
+
+@pytest.fixture
+def balanced(kube, namespace):
+    """A Service with the finalizer that GKE removes once it has deleted the load balancer."""
+    metadata = {"name": "db", "finalizers": ["service.kubernetes.io/load-balancer-cleanup"]}
+    spec = {"type": "LoadBalancer", "ports": [{"port": 5432}]}
+    service = {"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": spec}
+    kube.apply(service, namespace)
+    yield service
+    with contextlib.suppress(ApiError):
+        kube.patch(kinds.SERVICE, namespace, "db", {"metadata": {"finalizers": None}})
+    kube.delete(kinds.SERVICE, namespace, "db")
+
+
+@pytest.mark.parametrize("by", ["a run", "gc"])
+def test_load_balancers_go_before_their_cluster_and_do_not_come_back(cloud, kube, namespace, balanced, seatrial, by):
+    def as_gke_would():
+        eventually(lambda: is_terminating(kube.get(kinds.SERVICE, namespace, "db")), 20)
+        had_cluster = not any(request.startswith("DELETE") for request in cloud.requests)
+        kube.patch(kinds.SERVICE, namespace, "db", {"metadata": {"finalizers": None}})
+        return had_cluster
+
+    with ThreadPoolExecutor() as pool:
+        in_time = pool.submit(as_gke_would)
+        if by == "gc":
+            cloud.add_cluster(A, "old", labels_for("old", 1))
+            assert seatrial("gc")[0] == 0
+        else:
+            with run_on_gke():
+                pass
+    assert in_time.result()
+    assert_nothing_leaked(cloud)
+    with pytest.raises(ApiError, match="being terminated"):
+        kube.apply(balanced, namespace)
+
+
+def test_a_load_balancer_that_stays_is_named_and_the_cluster_still_goes(
+    cloud, namespace, balanced, seatrial, monkeypatch
+):
+    monkeypatch.setattr(load_balancers, "PATIENCE", 0.05)
+    cloud.add_cluster(A, "old", labels_for("old", 1))
+    assert f"forwarding-rules list --filter description~{namespace}/db" in seatrial("gc")[2]
+    assert_nothing_leaked(cloud)
+
+
+def test_the_page_names_the_api_of_keyless_sign_in_and_the_role_of_the_nodes():
+    page = (ROOT / "docs/gke.md").read_text()
+    assert "`iamcredentials.googleapis.com`" in page
+    assert "`roles/container.defaultNodeServiceAccount`" in page

@@ -31,6 +31,9 @@ class GoogleCloud:
     def __init__(self):
         self.clusters, self.disks, self.operations, self.requests = {}, {}, {}, []
         self.stocked_out = set()
+        self.default_versions = {"REGULAR": "1.35.3-gke.1000", "EXTENDED": "1.34.6-gke.1000"}
+        self.asked_for = None
+        """The description in the last request for a cluster."""
         self.creation_error = None
         self.refusals = []
         """(method and path pattern, status, message, times). Status 0 carries the request out and drops the answer."""
@@ -70,6 +73,9 @@ class GoogleCloud:
             rf"POST {_CLUSTERS}/clusters": lambda zone: self._create(zone, body["cluster"]),
             rf"GET {_CLUSTERS}/clusters/([^/]+)": self._cluster,
             rf"DELETE {_CLUSTERS}/clusters/([^/]+)": self._delete,
+            rf"GET {_CLUSTERS}/serverConfig": lambda _: {
+                "channels": [{"channel": c, "defaultVersion": v} for c, v in self.default_versions.items()]
+            },
             rf"GET {_CLUSTERS}/operations": lambda _: _unless_empty(
                 "operations", [self._public(o) for o in self.operations.values()]
             ),
@@ -100,6 +106,7 @@ class GoogleCloud:
         return self.clusters[zone, name]
 
     def _create(self, zone, cluster):
+        self.asked_for = cluster
         name, labels = cluster["name"], cluster.get("resourceLabels", {})
         valid_labels = all(
             re.fullmatch(r"[a-z][a-z0-9_-]{0,62}=[a-z0-9_-]{0,63}", f"{k}={v}") for k, v in labels.items()
@@ -157,10 +164,10 @@ class GoogleCloud:
         return {key: value for key, value in operation.items() if not key.startswith("_")}
 
     def _machine_type(self, name):
-        if not re.fullmatch(r"(e2|t2a)-standard-\d+", name):
+        if not re.fullmatch(r"(e2|t2a|n4|c4|c4a)-standard-\d+", name):
             raise Refusal(404, f"The resource '{name}' was not found")
         return {"name": name, "guestCpus": int(name.rpartition("-")[2])} | (
-            {"architecture": "ARM64"} if "t2a" in name else {}
+            {"architecture": "ARM64"} if name.startswith(("t2a", "c4a")) else {}
         )
 
     def _disk_page(self, index):

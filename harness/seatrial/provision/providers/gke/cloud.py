@@ -56,7 +56,7 @@ class Unanswered(CloudError):
 
 class Cloud:
     def __init__(self, project: str, endpoint: str, steps: Steps) -> None:
-        self.project, self.steps, self._endpoint = project, steps, endpoint
+        self.project, self.steps, self.endpoint = project, steps, endpoint
 
     @functools.cached_property
     def clusters(self) -> Any:
@@ -170,12 +170,12 @@ class Cloud:
 
     def _client(self, client_class: Any) -> Any:
         # Use REST, because gRPC's threads are not safe in a process that starts subprocesses.
-        options = {"api_endpoint": self._endpoint} if self._endpoint else None
+        options = {"api_endpoint": self.endpoint} if self.endpoint else None
         return client_class(credentials=self._credentials, transport="rest", client_options=options)
 
     @functools.cached_property
     def _credentials(self) -> Any:
-        return AnonymousCredentials() if self._endpoint else default_credentials()  # type: ignore[no-untyped-call]
+        return AnonymousCredentials() if self.endpoint else default_credentials()  # type: ignore[no-untyped-call]
 
     @contextlib.contextmanager
     def _in_plain_words(self, doing: str) -> Iterator[None]:

@@ -19,7 +19,8 @@ class GkeDefinition(BaseModel):
     machineType: str = "e2-standard-4"
     nodes: int = Field(default=3, ge=1)
     diskSizeGb: int = Field(default=50, ge=12)
-    releaseChannel: Literal["rapid", "regular", "stable"] = "regular"
+    diskType: Literal["hyperdisk-balanced"] | None = None
+    releaseChannel: Literal["rapid", "regular", "stable", "extended"] = "regular"
     network: str = ""
     subnetwork: str = ""
     serviceAccount: str = ""

@@ -1,5 +1,7 @@
 """Checks that run before anything is billed."""
 
+import re
+
 from seatrial.model.errors import UsageError
 from seatrial.provision.providers.gke.cloud import TIMEOUT, Cloud, CloudError, Missing
 from seatrial.provision.providers.gke.definition import GkeDefinition
@@ -18,6 +20,9 @@ PERMISSIONS = (
     "compute.instances.reset",
     "compute.zoneOperations.get",
 )
+_ONLY_HYPERDISK = re.compile(r"[a-z][4-9][a-z]?-")
+"""Machines of the fourth generation and later, such as C4, C4A and N4."""
+_UNTAINTED_ARM = "1.35.0-gke.2141000"
 
 
 def check_access(cloud: Cloud, zone: str) -> None:
@@ -55,13 +60,37 @@ def usable_zones(cloud: Cloud, definition: GkeDefinition) -> tuple[list[str], st
     return zones, architecture
 
 
+def check_disks(definition: GkeDefinition) -> None:
+    # Hyperdisk is not chosen unasked: its driver does not round a smaller claim up, and the shipped profiles claim 1Gi.
+    if _ONLY_HYPERDISK.match(definition.machineType) and not definition.diskType:
+        raise UsageError(
+            f"{definition.machineType} machines cannot attach GKE's default volumes. Choose an E2, N2 or T2A machine, "
+            "or set `diskType: hyperdisk-balanced` and make each volume 4Gi or larger."
+        )
+
+
+def check_arm(cloud: Cloud, zone: str, definition: GkeDefinition, version: str) -> None:
+    if not version:
+        request, channel = {"name": cloud.location(zone)}, definition.releaseChannel.upper()
+        offered = cloud.call("read GKE's versions", lambda: cloud.clusters.get_server_config(request, retry=None))
+        ours = (found for found in offered.channels if getattr(found.channel, "name", "") == channel)
+        version = next((found.default_version for found in ours), "")
+    asked, needed = ([int(number) for number in re.findall(r"\d+", text)] for text in (version, _UNTAINTED_ARM))
+    if asked < needed[: len(asked)]:
+        raise UsageError(
+            f"GKE {version} taints Arm nodes such as {definition.machineType}, so no pod would start. "
+            f"Pass --seatrial-kubernetes with {_UNTAINTED_ARM} or later, or choose an x86 machine."
+        )
+
+
 def _quota_shortfall(cloud: Cloud, region: str, definition: GkeDefinition, cpus: int) -> str:
     found = cloud.call("read quotas", lambda: cloud.regions.get(project=cloud.project, region=region, timeout=TIMEOUT))
     free = {quota.metric: quota.limit - quota.usage for quota in found.quotas if quota.limit >= 0}
     family = definition.machineType.partition("-")[0].upper()
     # E2 and N1 share the general pool; later families have their own. Balanced disks count as SSD.
     pool = f"{family}_CPUS" if family not in ("E2", "N1") else "CPUS"
-    for metric, each in {pool: cpus, "IN_USE_ADDRESSES": 1, "SSD_TOTAL_GB": definition.diskSizeGb}.items():
+    ssd = {} if definition.diskType else {"SSD_TOTAL_GB": definition.diskSizeGb}
+    for metric, each in {pool: cpus, "IN_USE_ADDRESSES": 1, **ssd}.items():
         if free.get(metric, float("inf")) < each * definition.nodes:
             return f"{region} has {free[metric]:g} of {metric} free, and the cluster needs {each * definition.nodes}"
     return ""

@@ -5,7 +5,6 @@ import functools
 import json
 import os
 import re
-import sys
 import time
 import uuid
 from collections.abc import Collection, Iterator
@@ -22,9 +21,10 @@ from seatrial.model.errors import SeatrialError, UsageError
 from seatrial.model.objects import Obj, dig, name_of
 from seatrial.model.settings import Settings
 from seatrial.provision.providers.base import Capability, Provider
-from seatrial.provision.providers.gke import preflight, removal, token
+from seatrial.provision.providers.gke import load_balancers, preflight, removal
 from seatrial.provision.providers.gke.cloud import POLL_SECONDS, TIMEOUT, Cloud, CloudError, Stockout, Unanswered
 from seatrial.provision.providers.gke.definition import GkeDefinition
+from seatrial.provision.providers.gke.kubeconfig import users_of, write_kubeconfig
 
 _Status = container_v1.Cluster.Status
 _WORTH_REUSING = 3600
@@ -46,7 +46,8 @@ class GkeProvider(Provider):
         if endpoint and not re.fullmatch(r"http://(127\.0\.0\.1|localhost):\d+", endpoint):
             raise UsageError("SEATRIAL_GKE_ENDPOINT is for an emulator on this machine: http://127.0.0.1:PORT.")
         options = {"kubernetes": settings.kubernetes.removeprefix("v"), "registry": settings.registry}
-        return {"definition": checked.model_dump(), "endpoint": endpoint, **options}
+        # A kept cluster is found by its config, so a newer key is left out unless it is set.
+        return {"definition": checked.model_dump(exclude_none=True), "endpoint": endpoint, **options}
 
     @functools.cached_property
     def cloud(self) -> Cloud:
@@ -55,16 +56,19 @@ class GkeProvider(Provider):
     @functools.cached_property
     def kubeconfig(self) -> Path:
         """Updates the exec plugin in an existing file, which may name the Python or the module of an older install."""
-        path = super().kubeconfig
+        path, users = super().kubeconfig, users_of(self.record.name, self.cloud.endpoint)
         with contextlib.suppress(UsageError):  # a missing or damaged file must not prevent deletion
-            if (content := read_mapping(path)).get("users") != self._users():
-                write_atomically(path, json.dumps(content | {"users": self._users()}, indent=1), 0o600)
+            if (content := read_mapping(path)).get("users") != users:
+                write_atomically(path, json.dumps(content | {"users": users}, indent=1), 0o600)
         return path
 
     def prepare(self) -> None:
         with self.steps.step("Check credentials, APIs, permissions and quota", "phase"):
             preflight.check_access(self.cloud, self._definition.zones[0])
             zones, architecture = preflight.usable_zones(self.cloud, self._definition)
+            preflight.check_disks(self._definition)
+            if architecture == "arm64":
+                preflight.check_arm(self.cloud, zones[0], self._definition, self.record.config["kubernetes"])
         self.record.details = {"zones": zones, "architecture": architecture}
         self.record.save()
 
@@ -76,7 +80,7 @@ class GkeProvider(Provider):
             self.record.save()  # before the request, whose answer may never come
             self.steps.note(f"Creating {self.record.name} in {zone}; this takes about five minutes")
             try:
-                self._write_kubeconfig(self._create_in(zone))
+                write_kubeconfig(self.kubeconfig, self._create_in(zone), self.cloud.endpoint)
                 return
             except Stockout as error:
                 self.steps.note(f"{zone} has no machines to spare")
@@ -85,6 +89,22 @@ class GkeProvider(Provider):
         raise CloudError(
             f"No zone of {', '.join(details['zones'])} has {self._definition.machineType} machines. {reasons[-1]}"
         )
+
+    def tune(self) -> None:
+        if disk_type := self._definition.diskType:
+            # Of several default classes, Kubernetes takes the newest. So GKE's own can stay as it is.
+            default = {"storageclass.kubernetes.io/is-default-class": "true"}
+            storage_class = {
+                "apiVersion": "storage.k8s.io/v1",
+                "kind": "StorageClass",
+                "metadata": {"name": f"seatrial-{disk_type}", "annotations": default},
+                "provisioner": "pd.csi.storage.gke.io",
+                "parameters": {"type": disk_type},
+                "volumeBindingMode": "WaitForFirstConsumer",
+                "allowVolumeExpansion": True,
+            }
+            with contextlib.closing(Kube(self.kubeconfig)) as kube:
+                kube.apply(storage_class)
 
     def is_alive(self) -> bool:
         details = self.record.details
@@ -96,9 +116,11 @@ class GkeProvider(Provider):
     def delete(self) -> None:
         details = self.record.details
         if "zone" in details:
-            details["disks"] = sorted({*details.get("disks", ()), *self._disks_of_volumes()})
-            self.record.save()
-            removal.delete_cluster(self.cloud, details["zone"], self.record.name, details["disks"])
+            with contextlib.suppress(SeatrialError), contextlib.closing(Kube(self.kubeconfig)) as kube:
+                details["disks"] = sorted({*details.get("disks", ()), *_disks_of_volumes(kube.once(20))})
+                self.record.save()
+                load_balancers.release(kube.once(20), self.cloud)
+            removal.delete_cluster(self.cloud, details["zone"], self.record.name, details.get("disks", ()))
             del details["zone"]
             details.pop("pushed", None)
             self.record.save()
@@ -168,12 +190,15 @@ class GkeProvider(Provider):
     def _description(self) -> Any:
         definition = self._definition
         labels = definition.labels | removal.labels_for(self.record.name, self.record.details["expires"])
-        machine = {
+        machine: Obj = {
             "machine_type": definition.machineType,
             "disk_size_gb": definition.diskSizeGb,
+            "disk_type": definition.diskType or "",
             "service_account": definition.serviceAccount,
             "oauth_scopes": ["https://www.googleapis.com/auth/cloud-platform"],
         }
+        if self.architecture() == "arm64":  # or GKE taints the nodes, and no pod of ours or the operator's starts
+            machine["taint_config"] = {"architecture_taint_behavior": "NONE"}
         return container_v1.Cluster(
             name=self.record.name,
             initial_cluster_version=self.record.config["kubernetes"],
@@ -186,36 +211,8 @@ class GkeProvider(Provider):
             node_pools=[{"name": "members", "initial_node_count": definition.nodes, "config": machine}],
         )
 
-    def _write_kubeconfig(self, cluster: Any) -> None:
-        """No token is stored: kubectl, helm and the harness each ask the plugin, and again when theirs expires."""
-        server = {
-            "server": f"https://{cluster.endpoint}",
-            "certificate-authority-data": cluster.master_auth.cluster_ca_certificate,
-        }
-        name = self.record.name
-        content = {
-            "apiVersion": "v1",
-            "kind": "Config",
-            "clusters": [{"name": name, "cluster": server}],
-            "users": self._users(),
-            "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
-            "current-context": name,
-        }
-        write_atomically(self.kubeconfig, json.dumps(content, indent=1), 0o600)
 
-    def _users(self) -> list[Obj]:
-        plugin = {
-            "apiVersion": "client.authentication.k8s.io/v1",
-            "interactiveMode": "Never",
-            "command": sys.executable,
-            "args": ["-m", token.__name__, *filter(None, [self.record.config["endpoint"]])],
-        }
-        return [{"name": self.record.name, "user": {"exec": plugin}}]
-
-    def _disks_of_volumes(self) -> list[str]:
-        """The disks that the cluster provisioned. A disk that a test mounted by name belongs to somebody else."""
-        with contextlib.suppress(SeatrialError), contextlib.closing(Kube(self.kubeconfig)) as kube:
-            volumes = kube.once(20).list(kinds.VOLUME)
-            handles = ((name_of(volume), dig(volume, "spec.csi.volumeHandle", "")) for volume in volumes)
-            return [name for name, handle in handles if name.startswith("pvc-") and handle.endswith(f"/disks/{name}")]
-        return []
+def _disks_of_volumes(kube: Kube) -> list[str]:
+    """The disks that the cluster provisioned. A disk that a test mounted by name belongs to somebody else."""
+    handles = ((name_of(volume), dig(volume, "spec.csi.volumeHandle", "")) for volume in kube.list(kinds.VOLUME))
+    return [name for name, handle in handles if name.startswith("pvc-") and handle.endswith(f"/disks/{name}")]

@@ -3,11 +3,17 @@
 import contextlib
 import getpass
 import re
+import tempfile
 import time
 from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from seatrial.kube.client import Kube
+from seatrial.model.errors import SeatrialError
+from seatrial.provision.providers.gke import load_balancers
 from seatrial.provision.providers.gke.cloud import TIMEOUT, Cloud, CloudError, Missing
+from seatrial.provision.providers.gke.kubeconfig import write_kubeconfig
 
 CLUSTER_LABEL, OWNER_LABEL, EXPIRY_LABEL = "seatrial-cluster", "seatrial-owner", "seatrial-expires"
 _GKE_LABEL = "goog-k8s-cluster-name"
@@ -114,6 +120,7 @@ def sweep(cloud: Cloud, *, spare: Collection[str], dry_run: bool) -> Iterator[st
             yield f"the GKE cluster {cluster.name} in {cluster.location}, of {labels.get(OWNER_LABEL)}, and its disks"
             try:
                 if not dry_run:
+                    _release_load_balancers(cloud, cluster)
                     delete_cluster(cloud, cluster.location, cluster.name)
             except CloudError as error:
                 problems.append(str(error))
@@ -125,6 +132,15 @@ def sweep(cloud: Cloud, *, spare: Collection[str], dry_run: bool) -> Iterator[st
         delete_disks(cloud, orphans)
     if problems:
         raise CloudError("\n".join(problems))
+
+
+def _release_load_balancers(cloud: Cloud, cluster: Any) -> None:
+    """Another machine may have made the cluster, so there is no kubeconfig here."""
+    if cluster.endpoint:
+        with tempfile.TemporaryDirectory(prefix="seatrial-") as folder, contextlib.suppress(SeatrialError):
+            write_kubeconfig(path := Path(folder, "kubeconfig"), cluster, cloud.endpoint)
+            with contextlib.closing(Kube(path)) as kube:
+                load_balancers.release(kube.once(20), cloud)
 
 
 def _label(cloud: Cloud, disk: Disk, labels: Mapping[str, str]) -> None:
