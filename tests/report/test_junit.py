@@ -87,3 +87,11 @@ def test_a_broken_report_is_named_and_skipped(seatrial, tmp_path, text):
     (tmp_path / "cut.xml").write_text(text)
     code, output, errors = seatrial("flakes", tmp_path)
     assert (code, output, "cut.xml: it is truncated" in errors) == (0, "1 run(s), 1 test(s): 1 passing\n", True)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_report_saved_on_windows_reads_the_same(flakes, tmp_path, encoding):
+    file = ginkgo(tmp_path / "report.xml", 1, starts=failed("refused"), scales=RETRIED)
+    clean, text = flakes(file), file.read_text().replace("UTF-8", encoding.removesuffix("-sig"))
+    file.write_text(text, encoding=encoding, newline="\r\n")
+    assert flakes(file) == clean
