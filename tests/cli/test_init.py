@@ -2,6 +2,7 @@
 
 import copy
 import json
+import re
 import runpy
 import subprocess
 import sys
@@ -10,9 +11,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from seatrial import Helm, Kustomize, Manifests
+from seatrial import Helm, Kustomize, Manifests, SecretKey
 from seatrial.api.state import Spec
-from tests.support.objects import WIDGETS, secret
+from tests.support.objects import WIDGETS, config_map, secret
 
 EVERYTHING = ("--make", "--tox", "--nightly")
 OWN = ("--crd", "crd.yaml", "--example", "example.yaml")
@@ -71,7 +72,10 @@ def test_the_suite_collects(seatrial, collected, options, suite):
     code, output, _ = seatrial("init", *options, *EVERYTHING)
     assert (code, output.splitlines()[-1].endswith(": pytest e2e")) == (0, True)
     items = collected()
-    assert [(item.cls.__name__, item.get_closest_marker("skip")) for item in items] == [(suite, None)] * 4
+    assert [item.cls.__name__ for item in items] == [suite] * 4
+    skipped = [item.name for item in items if item.get_closest_marker("skip")]
+    # A skeleton has neither force() nor primary().
+    assert skipped == (["test_force_upgrade", "test_node_reboot"] if suite == "TestWidget" else [])
 
 
 @pytest.mark.parametrize(
@@ -81,7 +85,8 @@ def test_the_suite_collects(seatrial, collected, options, suite):
 def test_a_skeleton_that_cannot_run_yet_skips_and_says_what_it_lacks(seatrial, collected, image, options, reason):
     write("example.yaml", widget(image=image))
     seatrial("init", *OWN, *options)
-    assert [item.get_closest_marker("skip").kwargs["reason"].startswith(reason) for item in collected()] == [True] * 4
+    marks = [item.parent.get_closest_marker("skip") for item in collected()]
+    assert [mark.kwargs["reason"].startswith(reason) for mark in marks] == [True] * 4
 
 
 @pytest.mark.parametrize(
@@ -228,3 +233,103 @@ def test_a_resource_without_conditions_gets_a_ready_method(seatrial):
     write("crd.yaml", plain)
     seatrial("init", *OWN)
     assert made_profile().ready(None) is True
+
+
+def guesses():
+    return "\n".join(line for line in Path("e2e/test_widget.py").read_text().splitlines() if "GUESS" in line)
+
+
+def test_what_the_example_names_is_made_or_marked(seatrial, collected):
+    spec = {
+        "rootPasswordSecretKeyRef": {"name": "login", "key": "root"},
+        "tls": {"secretName": "certificate"},
+        "settings": [{"configMapRef": {"name": "given"}}, {"kind": "ConfigMap", "name": "tuning"}],
+        "additionalConfig": "more-settings",
+        "secretKey": "no-name",
+    }
+    write("example.yaml", config_map("given"), widget(**spec))
+    seatrial("init", *OWN)
+    made, given, _ = changed_resource()
+    assert (made["metadata"]["name"], list(made["stringData"]), given) == ("login", ["root"], config_map("given"))
+    assert re.findall(r"names the (.*)\.", guesses()) == [
+        'Secret "certificate"',
+        'ConfigMap "tuning"',
+        'ConfigMap "more-settings"',
+    ]
+    assert len(collected()) == 4
+
+
+@pytest.mark.parametrize(
+    ("spec", "secrets", "user", "password"),
+    [
+        ({"dbSecret": {"name": "a", "key": "password"}}, [], "", SecretKey("a", "password")),
+        ({"auth": {"existingSecret": "a", "secretKey": "token"}}, [], "", SecretKey("a", "token")),
+        ({"auth": {"secretPath": "a"}}, [], "", SecretKey("a", "password")),
+        (
+            {"image": "mysql:8", "secretsName": "a"},
+            [secret("a", monitor="1", root="2")],
+            "root",
+            SecretKey("a", "root"),
+        ),
+        ({}, [secret("a", username="me", password="1")], SecretKey("a", "username"), SecretKey("a", "password")),
+        ({"auth": {"password": 'a"b'}}, [], "", 'a"b'),
+        (
+            {"backup": {"passwordSecret": "a"}, "tls": {"secretName": "b"}, "imagePullSecrets": [{"name": "c"}]},
+            [],
+            "",
+            "",
+        ),
+    ],
+)
+def test_the_login_comes_from_the_example(seatrial, spec, secrets, user, password):
+    write("example.yaml", *secrets, widget(**spec))
+    seatrial("init", *OWN)
+    connection = made_profile().connection("db")
+    assert (connection.user, connection.password) == (user, password)
+
+
+ANYWHERE = OPERATOR | {"metadata": {"name": "operator"}, "spec": {"template": {"spec": {"serviceAccountName": "it"}}}}
+BINDING = {
+    "apiVersion": "rbac.authorization.k8s.io/v1",
+    "kind": "ClusterRoleBinding",
+    "metadata": {"name": "operator"},
+    "subjects": [{"name": "prometheus", "namespace": "monitoring"}, {"name": "it", "namespace": "widgets"}],
+}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"all.yaml": [ANYWHERE, BINDING]},
+        {"all.yaml": [ANYWHERE], "kustomization.yaml": [{"namespace": "widgets", "resources": ["all.yaml"]}]},
+        {"templates/all.yaml": [OPERATOR], "Chart.yaml": [{"apiVersion": "v2", "name": "it", "version": "1.0.0"}]},
+    ],
+)
+def test_the_namespace_comes_from_the_installation(seatrial, files):
+    for name, objects in files.items():
+        write(f"deploy/{name}", *objects)
+    seatrial("init", *OWN, "--install=deploy")
+    assert (made_profile().operator_namespace, "operator_namespace" in guesses()) == ("widgets", False)
+
+
+def with_status(**fields):
+    return {"validation": {"openAPIV3Schema": {"properties": {"status": {"properties": fields}}}}}
+
+
+@pytest.mark.parametrize(
+    ("spec", "conditions", "guess"),
+    [
+        (with_status(conditions={"type": "array"}), [], ["sets the condition Ready"]),
+        ({}, [], ["sets the condition Ready"]),
+        (with_status(phase={"type": "string"}), [], ["has no conditions"]),
+        (with_status(conditions={"items": {"properties": {"type": {"enum": ["Ready"]}}}}), [], []),
+        ({"additionalPrinterColumns": [{"JSONPath": '.status.conditions[?(@.type=="Ready")].status'}]}, [], []),
+        ({}, [{"type": "Ready", "status": "True"}], []),
+    ],
+)
+def test_a_ready_condition_is_a_guess_unless_it_is_shown_also_in_a_v1beta1_crd(seatrial, spec, conditions, guess):
+    named = {"group": "example.com", "version": "v1", "names": WIDGETS["spec"]["names"]}
+    write("crd.yaml", WIDGETS | {"apiVersion": "apiextensions.k8s.io/v1beta1", "spec": named | spec})
+    write("example.yaml", widget() | {"status": {"conditions": conditions}})
+    seatrial("init", *OWN)
+    assert re.findall("sets the condition Ready|has no conditions", guesses()) == guess

@@ -16,6 +16,7 @@ from seatrial.model.errors import InfrastructureError
 from seatrial.model.images import PYTHON_IMAGE
 from seatrial.provision.engine import Engine
 from seatrial.provision.packaged import debian
+from seatrial.provision.packaged.private_engine import PrivateEngine
 from seatrial.provision.providers.engines import users_engine
 from seatrial.provision.providers.kind.provider import DEFAULT_KUBERNETES, NODE_IMAGES
 from seatrial.provision.providers.records import ClusterRecord
@@ -82,7 +83,10 @@ def _of_engine(engine: Engine) -> Iterator[Check]:
 
 
 def _of_private_engine() -> Iterator[Check]:
-    yield Check("ok", "engine", "none of yours runs: a private one is started, and images are built from packages")
+    private = PrivateEngine()
+    state = "runs" if private.daemon() else "will start"
+    where = f"DOCKER_HOST={private.address['DOCKER_HOST']}"
+    yield Check("ok", "engine", f"seatrial's private one {state} at {where}; images are built from packages")
     yield _amount("memory", psutil.virtual_memory().total, _MEMORY, "use a larger machine")
     existing = next(folder for folder in (cache_folder(), *cache_folder().parents) if folder.exists())
     yield _amount("disk", shutil.disk_usage(existing).free, _DISK, "free some, or set SEATRIAL_HOME to a larger disk")

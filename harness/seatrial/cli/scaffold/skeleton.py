@@ -1,5 +1,6 @@
 """A profile's skeleton, guessed from an operator's CRD and one example resource."""
 
+import contextlib
 import json
 import os
 import re
@@ -7,17 +8,21 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from seatrial.cli.scaffold import references
 from seatrial.cli.scaffold.project import render
 from seatrial.host.documents import parse_objects, read_text
-from seatrial.model.errors import UsageError
+from seatrial.model.errors import SeatrialError, UsageError
 from seatrial.model.images import REFERENCE
 from seatrial.model.objects import Obj, dig, name_of, namespace_of
+from seatrial.provision.install.helm import Chart
 from seatrial.provision.install.parts import Helm, Installed, Kustomize, Manifests, Part, with_source
-from seatrial.provision.install.plan import manifest_objects
+from seatrial.provision.install.plan import kustomized, manifest_objects
+from seatrial.provision.providers.kind.provider import likely_version
 
 _PROTOCOLS = (("postgres", 5432, r"postgres|\bpg|cockroach"), ("mysql", 3306, r"mysql|maria|tidb|xtradb"))
 _REPLICAS = ("replicas", "instances", "size", "members", "numberOfInstances", "clusterSize")
-_SIDECARS = re.compile(r"helper|sidecar|exporter|metrics|monitor|backup|^init|^pmm", re.I)
+_READY = re.compile(r"""@\.type ?== ?\\?["']Ready\b|"type": "Ready\"""")
+"""In a printer column of the CRD, or in the status of an example from a live cluster."""
 _STORAGE = re.compile(r"storage|volume|persisten", re.I)
 _OTHER_VERSIONS = ("apiVersion", "crVersion")
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
@@ -32,11 +37,8 @@ def skeleton_files(folder: Path, crd_file: Path, example_file: Path, install: Pa
     if not definitions:
         raise UsageError(f"{crd_file} holds no CustomResourceDefinition.")
     defined = {(str(dig(crd, "spec.group")), str(dig(crd, "spec.names.kind"))) for crd in definitions}
-    objects = [
-        _portable(obj)
-        for obj in parse_objects(read_text(example_file), example_file)
-        if obj["kind"] != "Namespace"  # each test has its own
-    ]
+    given = parse_objects(read_text(example_file), example_file)
+    objects = [_portable(obj) for obj in given if obj["kind"] != "Namespace"]  # each test has its own
     ours = [obj for obj in objects if (obj["apiVersion"].rpartition("/")[0], obj["kind"]) in defined]
     if not ours:
         wanted = sorted(f"{kind}.{group}" for group, kind in defined)
@@ -48,6 +50,13 @@ def skeleton_files(folder: Path, crd_file: Path, example_file: Path, install: Pa
     protocol, port = next(
         ((p, n) for p, n, words in _PROTOCOLS if re.search(words, json.dumps(example), re.I)), ("", 0)
     )
+    named = list(references.references(example.get("spec")))
+    objects[:0] = references.password_secrets(named, objects)
+    login = references.login(example.get("spec"), named, objects)
+    user = {"user": '"root"' if protocol == "mysql" else '"postgres"'} if protocol else {}
+    installation = _installation(folder, crd_file, install, name)
+    if any(code.startswith("SecretKey(") for code in login.values()):
+        installation["imports"].append("SecretKey")
     facts = _parametrise(example.get("spec") or {})
     example["metadata"]["name"] = _Code("spec.name")
     suite = render(
@@ -57,26 +66,33 @@ def skeleton_files(folder: Path, crd_file: Path, example_file: Path, install: Pa
         resource=_literal(objects if objects[1:] else example, 8),
         protocol=protocol,
         port=port,
-        has_conditions=_may_have_conditions(definitions, example),
+        login=user | login,
+        missing=references.missing(named, objects),
+        readiness=_readiness(definitions, next(obj for obj in given if obj["kind"] == example["kind"])),
         **facts,
-        **_installation(folder, crd_file, install, name),
+        **installation,
     )
     files = {folder / f"test_{name.lower()}.py": suite}
     return files if protocol else files | {folder / "client.py": render("client.py")}
 
 
-def _may_have_conditions(definitions: list[Obj], example: Obj) -> bool:
-    versions = [
-        v
-        for crd in definitions
-        if dig(crd, "spec.names.kind") == example["kind"]
-        for v in dig(crd, "spec.versions", [])
-    ]
-    for schema in (dig(version, "schema.openAPIV3Schema", {}) for version in versions):
+def _readiness(definitions: list[Obj], example: Obj) -> str:
+    """Whether the resource's condition Ready is `shown` by what was given, only `assumed`, or `absent`."""
+    crd = next(crd for crd in definitions if dig(crd, "spec.names.kind") == example["kind"])
+    if _READY.search(json.dumps([crd, dig(example, "status.conditions")])):
+        return "shown"
+    # A v1beta1 CRD may have one schema for all versions, or none, and keeps unknown fields unless it says otherwise.
+    schemas = [dig(version, "schema.openAPIV3Schema") for version in dig(crd, "spec.versions", [])]
+    keeps_unknown = dig(crd, "spec.preserveUnknownFields", crd["apiVersion"].endswith("/v1beta1"))
+    for schema in [*filter(None, schemas)] or [dig(crd, "spec.validation.openAPIV3Schema", {})]:
         status = dig(schema, "properties.status", schema)
-        if "conditions" in (status.get("properties") or {}) or status.get("x-kubernetes-preserve-unknown-fields"):
-            return True
-    return False
+        if conditions := dig(status, "properties.conditions"):
+            types = dig(conditions, "items.properties.type.enum", [])
+            return "shown" if "Ready" in types else "assumed"
+        is_undescribed = not dig(schema, "properties.status.properties")
+        if status.get("x-kubernetes-preserve-unknown-fields") or (keeps_unknown and is_undescribed):
+            return "assumed"
+    return "absent"
 
 
 def _portable(obj: Obj) -> Obj:
@@ -115,7 +131,7 @@ def _fields(spec: Obj) -> Iterator[tuple[Obj, str]]:
     level: list[Any] = [spec]
     while level:
         holders = [node for node in level if isinstance(node, dict)]
-        own = [(h, key) for h in holders for key in h if isinstance(key, str) and not _SIDECARS.search(key)]
+        own = [(h, key) for h in holders for key in h if isinstance(key, str) and not references.SIDECARS.search(key)]
         yield from own
         children = [holder[key] for holder, key in own] + [c for node in level if isinstance(node, list) for c in node]
         level = [child for child in children if isinstance(child, dict | list)]
@@ -128,8 +144,9 @@ def _installation(folder: Path, crd_file: Path, install: Path | None, name: str)
     if install and not install.exists():
         raise UsageError(f"--install: there is no {install}.")
     part = with_source(Installed(), str(install.resolve())) if install else None
-    objects = list(manifest_objects(part)) if isinstance(part, Manifests) else []
-    namespaces = [namespace_of(obj) for obj in objects if obj["kind"] == "Deployment" and namespace_of(obj)]
+    guess = f"{name.lower()}-system"
+    objects = _objects_of(part, guess)
+    namespaces = _namespaces(objects)
     parts = [f'Manifests({near(crd_file)}, name="crds")'] if not _brings_crds(part, objects) else []
     parts += [f"{type(part).__name__}({near(install)})"] if install else []
     imports = sorted({"Connection", "Essentials", "Kind", "Profile", *(text.partition("(")[0] for text in parts)})
@@ -137,9 +154,33 @@ def _installation(folder: Path, crd_file: Path, install: Path | None, name: str)
         "parts": _literal([_Code(text) for text in parts], 8),
         "imports": imports,
         "installs": bool(install),
-        "namespace": (*namespaces, f"{name.lower()}-system")[0],
+        "namespace": (*namespaces, guess)[0],
         "namespace_is_known": bool(namespaces),
     }
+
+
+def _objects_of(part: Part | None, namespace: str) -> list[Obj]:
+    if isinstance(part, Manifests):
+        return list(manifest_objects(part))
+    with contextlib.suppress(SeatrialError):  # a chart may need values first; a run says so
+        if isinstance(part, Kustomize):
+            return kustomized(part)
+        if isinstance(part, Helm):
+            return Chart(part, namespace).render(likely_version(""), ()).objects
+    return []
+
+
+def _namespaces(objects: list[Obj]) -> list[str]:
+    """Where the operator runs, best evidence first. A binding names it even where the Deployment does not."""
+    deployments = [obj for obj in objects if obj["kind"] == "Deployment"]
+    accounts = [dig(obj, "spec.template.spec.serviceAccountName") for obj in deployments]
+    subjects = [s for obj in objects if obj["kind"].endswith("RoleBinding") for s in obj.get("subjects") or ()]
+    found = [
+        *map(namespace_of, deployments),
+        *(dig(subject, "namespace") for subject in subjects if dig(subject, "name") in accounts),
+        *(name_of(obj) for obj in objects if obj["kind"] == "Namespace"),
+    ]
+    return [name for name in found if name]
 
 
 def _brings_crds(part: Part | None, objects: list[Obj]) -> bool:

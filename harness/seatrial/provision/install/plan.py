@@ -81,7 +81,7 @@ def _plan(
         objects = list(manifest_objects(part))
     else:
         assert isinstance(part, Kustomize)
-        objects = _kustomized(part)
+        objects = kustomized(part)
     if not objects and not definitions:
         raise UsageError(f"The part {part.name!r} of the installation holds no Kubernetes object.")
     # A hook for an upgrade or a deletion may never run, so its image need not be within reach.
@@ -121,7 +121,7 @@ def _is_manifest(file: Path) -> bool:
     return file.suffix.lower() in _SUFFIXES and file.stem != "kustomization" and not file.name.startswith(".")
 
 
-def _kustomized(part: Kustomize) -> list[Obj]:
+def kustomized(part: Kustomize) -> list[Obj]:
     try:
         built = process.run([tools.locate(tools.KUBECTL), "kustomize", part.folder], timeout=300)
     except process.CommandError as error:
