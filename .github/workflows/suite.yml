@@ -32,10 +32,6 @@ jobs:
       - name: Install
         run: make .venv/.installed
 
-      - name: Raise the inotify limits, which four nodes exhaust
-        if: inputs.cluster == 'kind'
-        run: sudo sysctl fs.inotify.max_user_instances=512 fs.inotify.max_user_watches=524288
-
       - if: inputs.cluster == 'gke'
         uses: google-github-actions/auth@v3
         with:

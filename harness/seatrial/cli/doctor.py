@@ -5,7 +5,6 @@ import contextlib
 import os
 import shutil
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Literal, NamedTuple
 
 import psutil
@@ -18,13 +17,13 @@ from seatrial.provision.engine import Engine
 from seatrial.provision.packaged import debian
 from seatrial.provision.packaged.private_engine import PrivateEngine
 from seatrial.provision.providers.engines import users_engine
+from seatrial.provision.providers.kind import inotify
 from seatrial.provision.providers.kind.provider import DEFAULT_KUBERNETES, NODE_IMAGES
 from seatrial.provision.providers.records import ClusterRecord
 
 _GIB = 1 << 30
 # What each needs at the least, and what is comfortable, for four nodes and a database.
 _MEMORY, _DISK = (3.5, 6), (6, 15)
-_INOTIFY = {"max_user_instances": (256, 512), "max_user_watches": (65536, 524288)}
 
 
 class Check(NamedTuple):
@@ -47,7 +46,8 @@ def _checks() -> Iterator[Check]:
         yield Check("FAIL", "engine", str(error))
     else:
         yield from _of_engine(engine) if engine else _of_private_engine()
-    yield from _inotify()
+    for limit in inotify.limits(nodes=4):
+        yield Check("warn" if limit.is_low else "ok", "inotify", limit.text)
     for tool in (tools.KIND, tools.KUBECTL, tools.HELM):
         own = tools.on_path(tool)
         yield Check(
@@ -109,13 +109,3 @@ def _amount(topic: str, size: float, limits: tuple[float, float], advice: str) -
     if gib >= comfortable:
         return Check("ok", topic, f"{gib:.0f} GiB")
     return Check("FAIL" if gib < least else "warn", topic, f"{gib:.1f} GiB, and {comfortable} are advisable: {advice}")
-
-
-def _inotify() -> Iterator[Check]:
-    for name, (least, advised) in _INOTIFY.items():
-        with contextlib.suppress(OSError):
-            value = int(Path("/proc/sys/fs/inotify", name).read_text())
-            fix = f"; nodes may fail with 'too many open files': sudo sysctl fs.inotify.{name}={advised}"
-            yield Check(
-                "ok" if value >= least else "warn", "inotify", f"{name} is {value}{fix if value < least else ''}"
-            )

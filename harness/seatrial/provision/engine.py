@@ -58,6 +58,8 @@ class Engine:
         with docker_errors(f"be reached at {self}"):
             self.client = _connect(address)
             self._api: Any = self.client.api
+            # Our builds start from local images. The library would run every credential helper for each of them.
+            self._api._set_auth_headers = lambda headers: None  # type: ignore[attr-defined]
             self.info: dict[str, Any] = self.client.info()
         self.architecture = go_architecture(self.info["Architecture"])
 
@@ -78,11 +80,11 @@ class Engine:
         return LocalImage(found["Id"].removeprefix("sha256:"), found["Architecture"])
 
     def reaches_registry_of(self, reference: str) -> bool:
-        """A refusal counts as reaching it: the nodes may have credentials that the engine lacks."""
+        """Asks without credentials, so a refusal counts as reaching it."""
         registry = ImageName.parse(reference).repository.partition("/")[0]
         if not self.isolated and registry not in self._registries:
             try:
-                self._api.inspect_distribution(reference)
+                self._api.inspect_distribution(reference, auth_config={})
                 self._registries[registry] = True
             except (DockerException, requests.RequestException) as error:
                 self._registries[registry] = not _NETWORK_TROUBLE.search(str(error))

@@ -1,5 +1,6 @@
 """The kind provider."""
 
+import platform
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -19,7 +20,7 @@ from seatrial.provision.packaged import images as packaged
 from seatrial.provision.packaged.private_engine import PrivateEngine
 from seatrial.provision.providers.base import Capability, Provider
 from seatrial.provision.providers.engines import pulled
-from seatrial.provision.providers.kind import loading, network
+from seatrial.provision.providers.kind import inotify, loading, network
 from seatrial.provision.providers.kind.definition import KindDefinition
 
 DEFAULT_KUBERNETES = "1.34"
@@ -66,6 +67,8 @@ class KindProvider(Provider):
     def prepare(self) -> None:
         self.record.details["engine"] = self.engine.address
         self.record.save()
+        for warning in self._low_limits():
+            self.steps.note(warning)
         with self.steps.step("Find or install kind", "phase"):
             tools.locate(tools.KIND)
         self.record.details["node_image"] = self._node_image()
@@ -87,9 +90,8 @@ class KindProvider(Provider):
                 on_progress=self._progress,
             )
         except process.CommandError as error:
-            raise InfrastructureError(
-                f"kind could not create the cluster; try `seatrial doctor`.\n{_gist(error)}"
-            ) from None
+            lines = ["kind could not create the cluster; try `seatrial doctor`.", _gist(error), *self._low_limits()]
+            raise InfrastructureError("\n".join(lines)) from None
         self.record.details["addresses"] = {
             node.name: node.attrs["NetworkSettings"]["Networks"][name]["IPAddress"] for node in self._containers()
         }
@@ -189,6 +191,12 @@ class KindProvider(Provider):
             raise UsageError(f"Docker does not have the node image {chosen}, and cannot reach its registry.")
         self.steps.note("No registry can be reached: the node image is built from packages")
         return packaged.node_image(self.engine, minor, self.steps)
+
+    def _low_limits(self) -> list[str]:
+        if self.engine.info.get("KernelVersion") != platform.release():  # the engine is in a VM, or far away
+            return []
+        nodes = len(self.record.config["definition"].get("nodes") or ()) or 1
+        return [f"inotify's {limit.text}" for limit in inotify.limits(nodes) if limit.is_low]
 
     def _progress(self, line: str) -> None:
         if done := re.match(r"✓ ([A-Za-z -]+)", line):
