@@ -23,7 +23,7 @@ def pytest_runtest_setup(item):
 
 def pytest_runtest_logreport(report):
     with open(f"{report.head_line}.{report.when}.json", "w") as file:
-        json.dump(report._to_json(), file)
+        json.dump(report._to_json() | {"node": None}, file)  # pytest-xdist adds its worker
 """
 SUITE = """
 import time
