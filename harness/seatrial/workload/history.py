@@ -84,7 +84,8 @@ class History:
     def mark(self, moment: float, *, is_start: bool = False) -> None:
         if is_start or not self.awake or moment - self.awake[-1][1] > self._stall:
             self.awake.append([moment, moment])
-        self.awake[-1][1] = max(moment, self.awake[-1][1])
+        elif moment > self.awake[-1][1]:
+            self.awake[-1][1] = moment
 
     def add_write(self, write: Write) -> None:
         self.mark(write.end)

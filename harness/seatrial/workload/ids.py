@@ -11,13 +11,14 @@ class Ids:
     __slots__ = ("ranges",)
 
     def __init__(self, ranges: Iterable[Sequence[int]] = ()) -> None:
-        self.ranges: list[tuple[int, int]] = []
+        merged: list[tuple[int, int]] = []
+        for first, last in sorted(ranges, key=itemgetter(0)):
+            if not merged or first > merged[-1][1] + 1:
+                merged.append((first, last))
+            elif last > merged[-1][1]:
+                merged[-1] = merged[-1][0], last
+        self.ranges = merged
         """Inclusive, sorted, and apart."""
-        for first, last in sorted(map(tuple, ranges)):
-            if self.ranges and first <= self.ranges[-1][1] + 1:
-                self.ranges[-1] = self.ranges[-1][0], max(last, self.ranges[-1][1])
-            else:
-                self.ranges.append((first, last))
 
     @classmethod
     def of(cls, numbers: Iterable[int]) -> "Ids":

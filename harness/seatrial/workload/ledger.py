@@ -1,6 +1,5 @@
 """The stored form of a history. docs/formats.md describes it."""
 
-import contextlib
 import json
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from seatrial.workload.ids import Ids
 
 FORMAT_VERSION = 2
 HEADER = f"seatrial-ledger {FORMAT_VERSION}\n"
+_decode = json.JSONDecoder().raw_decode  # half the cost of json.loads
 
 
 def open_ledger(path: Path, stall: float) -> History:
@@ -27,19 +27,22 @@ def open_ledger(path: Path, stall: float) -> History:
 
 def add_line(history: History, line: str) -> None:
     """Of either version. One that a power cut tore is skipped."""
-    with contextlib.suppress(ValueError, IndexError):
+    try:
         if not line.startswith("["):
             _add_version_1(history, line.rstrip("\n"))
             return
-        letter, *fields = json.loads(line)
+        entry = _decode(line)[0]
+        letter = entry[0]
         if letter in "SE":
-            history.mark(fields[0], is_start=letter == "S")
+            history.mark(entry[1], is_start=letter == "S")
         elif letter in "GV":
-            read = Read(*fields)
-            altered = None if fields[6] is None else Ids(fields[6])
-            history.add_read(read._replace(ids=Ids(fields[5]), altered=altered), in_survey=letter == "V")
+            read = Read(*entry[1:])
+            altered = None if entry[7] is None else Ids(entry[7])
+            history.add_read(read._replace(ids=Ids(entry[6]), altered=altered), in_survey=letter == "V")
         else:
-            history.add_write(Write(letter, *fields))
+            history.add_write(Write(*entry))
+    except (ValueError, IndexError):
+        pass
 
 
 def _add_version_1(history: History, line: str) -> None:

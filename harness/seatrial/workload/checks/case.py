@@ -38,7 +38,7 @@ class Case:
     def seen(self) -> Ids:
         """By any reader, up to the read-back."""
         until = self.history.read_back.start if self.history.read_back else float("inf")
-        return functools.reduce(Ids.__or__, (read.ids for read in self.history.reads if read.end < until), Ids())
+        return Ids({span for read in self.history.reads if read.end < until for span in read.ids.ranges})
 
     @property
     def knows_members(self) -> bool:

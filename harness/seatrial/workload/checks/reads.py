@@ -19,7 +19,9 @@ def none_seen_and_gone(case: Case) -> Iterator[Check]:
     latest: dict[tuple[str, str], Ids] = {}
     for read in history.reads:  # one that comes back later was gone all the same
         if read.is_primary:
-            gone |= latest.get((read.asked, read.member), Ids()) - read.ids
+            before = latest.get((read.asked, read.member), Ids())
+            if changed := set(before.ranges).difference(read.ids.ranges):  # most ranges are as they were
+                gone |= Ids(changed) - read.ids
             latest[read.asked, read.member] = read.ids
     if gone := gone - history.acknowledged() - history.with_outcome(WARNED):
         yield from _taken_back(case, gone, "dropped {} that a reader had seen, though never acknowledged", "write")
@@ -66,8 +68,12 @@ def primary_reads_fresh(case: Case) -> Iterator[Check]:
         return
     stale: dict[str, list[tuple[Read, Ids]]] = {"fresh_reads": [], "reads_survive_failover": []}
     kept = history.acknowledged() - case.lost
+    absent = missed = Ids()
     for read in reads:
-        if missed := (history.spans((0, read.start)) - read.ids) & kept:
+        before, absent = absent, history.spans((0, read.start)) - read.ids
+        if absent.ranges != before.ranges:  # mostly the same rejected writes again
+            missed = absent & kept
+        if missed:
             deposed_after = began.get(read.member, float("inf")) if case.promises.single_writer else 0
             was_overtaken = all(
                 stream.ends[at.start] > deposed_after and read.member not in stream.members[at.start : at.stop]
