@@ -11,6 +11,9 @@ from seatrial.cli.explain.dumps import documents_of
 from seatrial.host import tools
 from seatrial.host.documents import decode, parse_documents, parse_objects, read_mapping
 from seatrial.model.errors import UsageError
+from seatrial.model.settings import Settings
+from seatrial.provision.install.parts import Helm, with_values
+from seatrial.provision.providers.existing import ExistingProvider
 from tests.support.objects import WIDGETS
 
 ODD = [
@@ -94,3 +97,16 @@ def test_a_byte_order_mark_and_any_line_end_read_like_plain_text(encoding):
 
 def test_stray_bytes_do_not_stop_the_rest_from_being_read():
     assert decode(b"\0\0\0\0caf\xe9 ok") == "\0\0\0\0caf\ufffd ok"
+
+
+def test_helm_values_are_read_as_helm_reads_them(tmp_path):
+    (file := tmp_path / "values.yaml").write_text("tls: n\nlimit: 1e3\nat: 22:30")
+    assert with_values(Helm(tmp_path), str(file)).values == {"tls": False, "limit": 1000, "at": "22:30"}
+
+
+def test_an_existing_cluster_is_found_in_a_kubeconfig_that_was_appended_to(api, monkeypatch):
+    text = yaml.safe_dump(json.loads(api.kubeconfig.read_text()) | {"current-context": "gone"})
+    (file := api.folder / "appended-to").write_text(f"{text}current-context: local\n")
+    monkeypatch.setenv("KUBECONFIG", str(file))
+    for settings in (Settings(kubeconfig=str(file)), Settings(context="local")):
+        assert ExistingProvider.configure(settings, {}, file)["context"] == "local"

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from seatrial.host.documents import read_mapping
+from seatrial.host.kubernetes_yaml import MANIFEST
 from seatrial.model.errors import UsageError
 from seatrial.model.objects import Obj
 
@@ -119,7 +120,7 @@ def with_source(part: Part, source: str) -> Part:
 def with_values(part: Part, file: str) -> Part:
     if not isinstance(part, Helm):
         raise UsageError(f"--seatrial-values: the part {part.name!r} is not a Helm chart, so it takes no values.")
-    return replace(part, values=_merged(part.values, read_mapping(Path(file).expanduser())))
+    return replace(part, values=_merged(part.values, read_mapping(Path(file).expanduser(), MANIFEST)))
 
 
 def release_of(part: Helm) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from seatrial.host.documents import read_mapping
+from seatrial.host.kubernetes_yaml import KUBECONFIG
 from seatrial.kube.client import Kube
 from seatrial.kube.credentials import load_configuration
 from seatrial.model import kinds
@@ -31,7 +32,7 @@ class ExistingProvider(Provider):
             )
         path = Path(settings.kubeconfig or _file_with(settings.context)).expanduser().resolve()
         server = load_configuration(path, settings.context).host
-        context = settings.context or read_mapping(path)["current-context"]
+        context = settings.context or read_mapping(path, KUBECONFIG)["current-context"]
         return {"kubeconfig": str(path), "context": context, "server": server, "registry": settings.registry}
 
     @property
@@ -88,6 +89,7 @@ def _file_with(context: str) -> str:
     files = [file for file in (os.environ.get("KUBECONFIG") or "~/.kube/config").split(os.pathsep) if file]
     for file in files:
         path = Path(file).expanduser()
-        if path.is_file() and any(entry.get("name") == context for entry in read_mapping(path).get("contexts") or []):
+        content = read_mapping(path, KUBECONFIG) if path.is_file() else {}
+        if any(entry.get("name") == context for entry in content.get("contexts") or []):
             return file
     return files[0]
