@@ -70,29 +70,21 @@ def ignored_or_failed(snapshot: Snapshot) -> Iterator[Finding]:
             )
 
 
-def _is_broken(snapshot: Snapshot, pod: dict[str, Any]) -> bool:
+def _is_stuck(snapshot: Snapshot, pod: dict[str, Any]) -> bool:
+    """KubeBlocks does replace a Pending pod."""
+    stays = field_of(pod, "status.phase") == "Running" and "deletionTimestamp" not in pod["metadata"]
     states = [status.get("state", {}) for status in field_of(pod, "status.containerStatuses", [])]
     fails = any("running" not in state for state in states) or snapshot.events_about(pod, "Unhealthy", "BackOff")
-    return bool(fails) and not has_condition("Ready")(pod) and "deletionTimestamp" not in pod["metadata"]
+    return stays and bool(fails) and not has_condition("Ready")(pod)
 
 
 def unready_pod_is_not_updated(snapshot: Snapshot) -> Iterator[Finding]:
     for instances in snapshot.all(INSTANCES.name):
-        wanted = _version_of(instances)
+        wanted, selector = _version_of(instances), field_of(instances, "spec.selector.matchLabels", {})
         for pod in snapshot.all("Pod", Ref.of(instances).namespace):
             labels = field_of(pod, "metadata.labels", {})
-            runs, is_its = (
-                labels.get(_VERSION),
-                field_of(instances, "spec.selector.matchLabels", {}).items() <= labels.items(),
-            )
-            # KubeBlocks does replace a Pending one.
-            if (
-                wanted
-                and runs != wanted
-                and is_its
-                and field_of(pod, "status.phase") == "Running"
-                and _is_broken(snapshot, pod)
-            ):
+            runs = labels.get(_VERSION)
+            if wanted and runs != wanted and selector.items() <= labels.items() and _is_stuck(snapshot, pod):
                 yield Finding(
                     cause="kubeblocks.stuck-on-old-version",
                     object=Ref.of(pod),
