@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from seatrial.faults import base, control_plane, nodes, pods, tripwire
+from seatrial.faults import action, control_plane, nodes, pods, tripwire
 from seatrial.model.errors import UsageError
 from seatrial.model.objects import name_of
 from seatrial.model.steps import Steps
@@ -39,7 +39,7 @@ def make_newer(file):
 
 
 def journalled():
-    return [base._read(entry) for entry in base.Journal(ClusterRecord.named(KIND).folder / "journal").entries()]
+    return [action._read(entry) for entry in action.Journal(ClusterRecord.named(KIND).folder / "journal").entries()]
 
 
 def test_a_recording_that_was_rotated_and_cut_short(stored):
@@ -103,7 +103,7 @@ def test_a_journal_of_every_fault(stored):
 
 
 def test_a_journal_opens_in_a_process_that_has_injected_no_fault(stored):
-    program = "import sys, pathlib, seatrial.faults.action as base; print(base._read(pathlib.Path(sys.argv[1])).name)"
+    program = "import sys, pathlib, seatrial.faults.action as base; print(action._read(pathlib.Path(sys.argv[1])).name)"
     entry = next(stored.glob("state/clusters/*/journal/*.json"))
     name = subprocess.check_output([sys.executable, "-c", program, entry], text=True)
     assert name.strip() == json.loads(entry.read_text())["fault"]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from seatrial import Lifecycle, Manifests, Sample
+from seatrial import Manifests, Resilience, Sample
 from seatrial.provision.install.plan import manifest_objects
 
 SOURCE = Path(__file__).with_name("flawed_operator.py").read_text()
@@ -37,7 +37,7 @@ class Flawed(Sample):
         return [Manifests(objects)]
 
 
-class TestFlawed(Lifecycle):
+class TestFlawed(Resilience):
     profile = Flawed()
 
     @pytest.fixture(autouse=True)
