@@ -103,7 +103,7 @@ def test_a_journal_of_every_fault(stored):
 
 
 def test_a_journal_opens_in_a_process_that_has_injected_no_fault(stored):
-    program = "import sys, pathlib, seatrial.faults.action as base; print(action._read(pathlib.Path(sys.argv[1])).name)"
+    program = "import sys, pathlib, seatrial.faults.action as a; print(a._read(pathlib.Path(sys.argv[1])).name)"
     entry = next(stored.glob("state/clusters/*/journal/*.json"))
     name = subprocess.check_output([sys.executable, "-c", program, entry], text=True)
     assert name.strip() == json.loads(entry.read_text())["fault"]

@@ -356,7 +356,7 @@ def test_etcd_reads_every_page_and_notices_a_loss_among_keys_that_it_read_before
 def test_a_query_gives_rows_and_a_plain_error(db):
     target = db.target()
     db.client.write(target, 7)
-    table = db.table if target.database else f"seatrial.{db.table}"
+    table = f"seatrial.{db.table}" if db.client is mysql and not target.database else db.table
     assert list(db.client.query(target, f"update {table} set payload = '100%:x'")) == []
     assert list(map(tuple, db.client.query(target, f"select id, payload from {table}"))) == [(7, "100%:x")]
     with pytest.raises(db.client.DatabaseError, match="nothing_here") as caught:
