@@ -14,7 +14,8 @@ E2E = rm -rf $(RESULTS) && exec $(BIN)/pytest suites/test_$(SUITE).py -n $(WORKE
 PROOF = exec $(BIN)/pytest
 
 .PHONY: help e2e e2e-full report flakes test lint test-cluster prove-diagnosis prove-variants prove-interrupts \
-	prove-checks prove-faults prove-engine prove-gke prove-triage prove-adoption prove-dependencies bench clean
+	prove-checks prove-faults prove-recipes prove-engine prove-gke prove-triage prove-adoption prove-dependencies \
+	bench clean
 
 help: ## This list. Variables: SUITE=sample|tidb|kubeblocks|cnpg CLUSTER=kind|gke|FILE WORKERS=2 ARGS=...
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-19s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -41,7 +42,10 @@ lint: $(READY) ## ruff, strict mypy and the layers
 	$(BIN)/lint-imports
 
 test-cluster: $(READY) ## The harness's own tests that need a cluster
-	$(PROOF) proofs/test_cluster.py proofs/test_recipes.py $(ARGS)
+	$(PROOF) proofs/test_cluster.py $(ARGS)
+
+prove-recipes: $(READY) ## Each example of docs/recipes.md passes on a cluster
+	$(PROOF) proofs/test_recipes.py $(ARGS)
 
 prove-diagnosis: $(READY) ## Stage each diagnosis case live, and check its finding and its early stop
 	$(PROOF) proofs/test_diagnosis.py -n 4 $(ARGS)
