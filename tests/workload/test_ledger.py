@@ -1,5 +1,6 @@
 """Reading a ledger, and the pauses in it."""
 
+import json
 from types import SimpleNamespace
 
 import pytest
@@ -10,6 +11,7 @@ from seatrial.scenarios.outages import outage_terms
 from seatrial.workload.history import ALWAYS, History
 from seatrial.workload.ledger import add_line
 from seatrial.workload.pauses import longest_gap, seconds_of
+from seatrial.workload.pod.writer import describe
 from seatrial.workload.writes import Writes
 from tests.support.histories import history_of
 
@@ -73,3 +75,9 @@ def test_a_line_torn_by_a_power_cut_is_skipped():
     for line in (whole.format(1), whole.format(2)[:-4], "\0\0\0", "", "A 3", "A 4 10", whole.format(5)):
         add_line(history, line)
     assert list(history.acknowledged()) == [1, 5]
+
+
+def test_an_error_with_an_undecodable_byte_keeps_its_line():
+    history = History(6)
+    add_line(history, json.dumps(["U", "w1", 1.0, 1.1, "", 7, describe(OSError("café \udc80"))]))
+    assert history.unacknowledged[7].error == "OSError: café ?"

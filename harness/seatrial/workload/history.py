@@ -4,8 +4,8 @@ import bisect
 import sys
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 from seatrial.model.checks import Window
 from seatrial.workload.ids import Ids
@@ -48,15 +48,15 @@ class Stream:
         self.members: list[str] = []
         self.runs: list[list[int]] = []
 
-    def add(self, write: Write) -> None:
-        self.numbers.append(write.number)
-        self.starts.append(write.start)
-        self.ends.append(write.end)
-        self.members.append(sys.intern(write.member))
-        if self.runs and self.runs[-1][1] == write.number - 1:
-            self.runs[-1][1] = write.number
+    def add(self, number: int, start: float, end: float, member: str) -> None:
+        self.numbers.append(number)
+        self.starts.append(start)
+        self.ends.append(end)
+        self.members.append(sys.intern(member))
+        if self.runs and (run := self.runs[-1])[1] == number - 1:
+            run[1] = number
         else:
-            self.runs.append([write.number, write.number])
+            self.runs.append([number, number])
 
     def places(self, first: int, last: int) -> range:
         return range(bisect.bisect_left(self.numbers, first), bisect.bisect_right(self.numbers, last))
@@ -81,21 +81,26 @@ class History:
         self._stall = stall
         self._pods: dict[str, str] = {}
 
-    def mark(self, moment: float, *, is_start: bool = False) -> None:
-        if is_start or not self.awake or moment - self.awake[-1][1] > self._stall:
-            self.awake.append([moment, moment])
-        elif moment > self.awake[-1][1]:
-            self.awake[-1][1] = moment
+    def mark(self, moment: float, is_start: bool = False) -> float:
+        """Returns the latest time so far: writers can reach the ledger a moment out of order."""
+        if is_start or not self.awake or moment - (stretch := self.awake[-1])[1] > self._stall:
+            self.awake.append(stretch := [moment, moment])
+        elif moment > stretch[1]:
+            stretch[1] = moment
+        return stretch[1]
 
-    def add_write(self, write: Write) -> None:
-        self.mark(write.end)
-        self.clients.add(write.client)
-        self.last_error = write.error or self.last_error
-        if write.outcome == ACKNOWLEDGED:
-            self.streams[write.number // IDS_PER_STREAM].add(write)
-            self.acknowledged_at.append(self.awake[-1][1])  # writers can reach the ledger a moment out of order
+    def add_write(self, fields: Sequence[Any]) -> None:
+        """The fields of a `Write`. Making one for each of a million lines would take seconds."""
+        outcome, client, start, end, member, number, error = fields
+        latest = self.mark(end)
+        self.clients.add(client)
+        if error:
+            self.last_error = error
+        if outcome == ACKNOWLEDGED:
+            self.streams[number // IDS_PER_STREAM].add(number, start, end, member)
+            self.acknowledged_at.append(latest)
         else:
-            self.unacknowledged[write.number] = write
+            self.unacknowledged[number] = Write(*fields)
 
     def add_read(self, read: Read, *, in_survey: bool = False) -> None:
         if in_survey:

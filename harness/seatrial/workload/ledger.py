@@ -1,7 +1,8 @@
 """The stored form of a history. docs/formats.md describes it."""
 
-import json
 from pathlib import Path
+
+from pydantic_core import from_json  # a third of the cost of json.loads
 
 from seatrial.host.stored import refuse_newer
 from seatrial.model.errors import UsageError
@@ -10,7 +11,6 @@ from seatrial.workload.ids import Ids
 
 FORMAT_VERSION = 2
 HEADER = f"seatrial-ledger {FORMAT_VERSION}\n"
-_decode = json.JSONDecoder().raw_decode  # half the cost of json.loads
 
 
 def open_ledger(path: Path, stall: float) -> History:
@@ -31,16 +31,15 @@ def add_line(history: History, line: str) -> None:
         if not line.startswith("["):
             _add_version_1(history, line.rstrip("\n"))
             return
-        entry = _decode(line)[0]
+        entry = from_json(line)
         letter = entry[0]
         if letter in "SE":
             history.mark(entry[1], is_start=letter == "S")
         elif letter in "GV":
-            read = Read(*entry[1:])
-            altered = None if entry[7] is None else Ids(entry[7])
-            history.add_read(read._replace(ids=Ids(entry[6]), altered=altered), in_survey=letter == "V")
+            entry[6:8] = Ids(entry[6]), None if entry[7] is None else Ids(entry[7])
+            history.add_read(Read(*entry[1:]), in_survey=letter == "V")
         else:
-            history.add_write(Write(*entry))
+            history.add_write(entry)
     except (ValueError, IndexError):
         pass
 

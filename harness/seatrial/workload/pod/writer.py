@@ -95,7 +95,7 @@ def as_ranges(numbers: Iterable[int]) -> list[list[int]]:
 
 
 def describe(error: BaseException) -> str:
-    return " ".join(f"{type(error).__name__}: {error}".split())[:200]
+    return " ".join(f"{type(error).__name__}: {error}".split())[:200].encode(errors="replace").decode()
 
 
 class Session:
