@@ -15,7 +15,7 @@ PROOF = exec $(BIN)/pytest
 
 .PHONY: help e2e e2e-full report flakes test lint test-cluster prove-diagnosis prove-variants prove-interrupts \
 	prove-checks prove-faults prove-recipes prove-engine prove-gke prove-triage prove-adoption prove-dependencies \
-	bench clean
+	prove-misfits bench clean
 
 help: ## This list. Variables: SUITE=sample|tidb|kubeblocks|cnpg CLUSTER=kind|gke|FILE WORKERS=2 ARGS=...
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-19s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -43,6 +43,9 @@ lint: $(READY) ## ruff, strict mypy and the layers
 
 test-cluster: $(READY) ## The harness's own tests that need a cluster
 	$(PROOF) proofs/test_cluster.py $(ARGS)
+
+prove-misfits: $(READY) ## Each mistake in a profile ends its wait early, and names the method to mend
+	$(PROOF) proofs/test_misfits.py -v $(ARGS)
 
 prove-recipes: $(READY) ## Each example of docs/recipes.md passes on a cluster
 	$(PROOF) proofs/test_recipes.py $(ARGS)

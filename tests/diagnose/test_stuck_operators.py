@@ -1,9 +1,14 @@
 """Every pod is Ready, and the operator is stuck. Each trouble has a healthy twin."""
 
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from seatrial.diagnose.diagnosis import diagnose
+from seatrial.diagnose.screen import first_screen
+from seatrial.model.images import MISSING_IMAGES
 from tests.support.operated import HOUR, Operated, ago, condition, logged
 
 READY = condition("Ready", True)
@@ -246,3 +251,30 @@ _LEAVES = st.sampled_from([None, True, False, 0, 7, "", "True", "False", "Ready"
 @given(st.recursive(_LEAVES, lambda part: st.lists(part, max_size=3) | st.dictionaries(_KEYS, part), max_leaves=12))
 def test_no_status_trips_a_rule_or_ends_a_wait(status):
     assert [finding for finding in Operated(status).findings() if finding.grace is not None] == []
+
+
+@pytest.mark.parametrize(
+    ("named", "exists", "cause"),
+    [("tuning", False, "config.missing"), ("tuning", True, "operator.warns"), ("other", False, "operator.warns")],
+)
+def test_a_config_map_that_the_spec_names_and_a_warning_misses(named, exists, cause):
+    message = f'{"could not apply the settings, " * 9}ConfigMap "tuning" not found{", so it will try again" * 12}'
+    world = Operated(spec={"config": {"name": named}}, members=0).event("ConfigFailed", message, last=10)
+    if exists:
+        world.add("ConfigMap", "tuning", None)["apiVersion"] = "v1"
+    snapshot = replace(world.snapshot(), complete=frozenset({("ConfigMap", "shop")}))
+    first = diagnose(snapshot)[0]
+    assert (first.cause, first.grace) == (cause, 25 if cause == "config.missing" else None)
+    assert (message in " ".join(first_screen(snapshot, [first], "shop").split())) == (cause == "config.missing")
+
+
+def test_a_status_of_any_shape_is_shown():
+    assert 'Store/orders  {"state": "Booting"}' in first_screen(Operated({"state": "Booting"}).snapshot(), [], "shop")
+
+
+def test_an_image_that_the_test_broke_is_not_blamed_on_the_network():
+    world = Operated(ready())
+    pod, waiting = world.pods[0], {"reason": "ErrImagePull", "message": "dial tcp: lookup: no such host"}
+    pod["spec"]["containers"][0]["image"] = f"{MISSING_IMAGES}missing-0:1-broken"
+    pod["status"] = {"phase": "Pending", "containerStatuses": [{"name": "main", "state": {"waiting": waiting}}]}
+    assert "network" not in world.assert_first("image.unreachable", "broke on purpose").advice

@@ -209,3 +209,12 @@ def test_members_of_one_name_cannot_be_told_apart():
 )
 def test_an_operators_crash_needs_an_explanation(crash, promised, status):
     assert stayed_up([crash], Promises(operator_stays_up=promised)).status == status
+
+
+def test_a_loss_lists_what_happened_around_it():
+    simulation = Simulation(0).run()
+    simulation.rows -= {simulation.by_outcome["A"][0]}
+    simulation.checks()
+    happenings = [(1.0, "long before"), (1002.0, "fault began: Cut the power"), (1030.0, "the primary changed")]
+    found = check_history(replace(simulation.case(), happenings=happenings))[0]
+    assert found.details[2:] == ("00:16:42 fault began: Cut the power", "00:17:10 the primary changed")

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 from seatrial.api.capabilities import broken, can_change, require
 from seatrial.api.pending_patch import PendingPatch
 from seatrial.api.state import Spec, State
-from seatrial.model.errors import ApiError, OperatorFailure, Unsupported
-from seatrial.model.objects import Obj, dig
+from seatrial.model.errors import ApiError, OperatorFailure, Unsupported, UsageError
+from seatrial.model.merging import merged
+from seatrial.model.objects import Kind, Obj, dig
 from seatrial.model.pods import describe_pods, statuses_of
 from seatrial.observe.wait.conditions import Condition, Verdict
 
@@ -31,10 +32,16 @@ class Changes:
         self._db, self._scope = db, db._scope
         self._is_asking = False
 
-    def create(self) -> None:
+    def create(self, patch: Obj) -> None:
         db = self._db
+        if not isinstance(patch, dict):
+            raise UsageError(f"database: patch is a dict, such as {{'spec': {{...}}}}, not {patch!r}.")
+        objects = db.profile._objects(db.spec)
+        place = [Kind.of(obj) for obj in objects].index(db.profile.kind)
+        objects[place] = merged(objects[place], patch)
         with db.cluster.step(f"Create {db}"), self._refusal_is_the_operators("create"):
-            db.cluster.apply(db.profile._objects(db.spec))
+            db.cluster.apply(objects)
+        self._adopt(patch, objects[place])
 
     def patch(self, patch: Obj) -> None:
         db = self._db

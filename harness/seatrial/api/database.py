@@ -251,11 +251,12 @@ class Database:
         version: str | None = None,
         *,
         wait: bool = True,
+        patch: Obj | None = None,
     ) -> "Database":
         made = cls(cluster, name, replicas, version)
         made._scope.access.mirror.observers.append(made._log)
         made._scope.faults.before_each.append(made._waits.remember_primary)
-        made._changes.create()
+        made._changes.create({} if patch is None else patch)
         if wait:
             made.wait(ready, timeout=_CREATE_TIMEOUT)
         return made

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from seatrial.api.misfits import Misfits
 from seatrial.api.readiness import has_new_primary, ready
 from seatrial.api.state import Member, State
 from seatrial.faults.action import Action
@@ -30,6 +31,7 @@ class DatabaseWaits:
         """The last one before the latest fault began."""
         self._fault_began = 0.0
         self._db, self._access, self._faults = db, db._scope.access, db._scope.faults
+        self._misfits = Misfits(db)
 
     def until(self, condition: Expectation, **options: Any) -> None:
         wait = self._wait(condition, **options)
@@ -66,7 +68,7 @@ class DatabaseWaits:
             found[:] = [member for member in state.members if alone or member.name == profile.primary(state)]
             return Verdict(bool(found), f"it is {found[0].name}" if found else "it has none")
 
-        self.until(Condition("have a primary", has_primary))
+        self.until(Condition("have a primary", has_primary), needs_primary=True)
         return found[0]
 
     def replica(self) -> Member:
@@ -81,7 +83,7 @@ class DatabaseWaits:
             found[:] = [member for member in stores if primary not in (None, member.name) and member.is_ready]
             return Verdict(bool(found), f"it is {found[0].name}" if found else "it has none")
 
-        self.until(Condition("have a ready replica", has_replica))
+        self.until(Condition("have a ready replica", has_replica), needs_primary=True)
         return found[0]
 
     def remember_primary(self, faults: Sequence[Action]) -> None:
@@ -97,12 +99,15 @@ class DatabaseWaits:
         if is_hit or not is_nested or not self.former_primary:
             self.former_primary, self._fault_began = primary, time.time()
 
-    def _wait(self, condition: Expectation, **options: Any) -> Wait:
+    def _wait(self, condition: Expectation, *, needs_primary: bool = False, **options: Any) -> Wait:
         if condition is deleted:
             raise UsageError("To delete a database and wait for it, call its delete().")
         db, wanted = self._db, _of_state(condition)
         what = f"{db} to {wanted.expectation}"
-        return Wait(what=what, check=lambda view: wanted(db._state(view)), subject=db._subject, **options)
+        rules = [self._misfits.no_members] if condition is ready else []
+        if (needs_primary or condition is has_new_primary) and db.profile.member_count(db.spec) > 1:
+            rules.append(self._misfits.no_primary)
+        return Wait(what=what, check=lambda view: wanted(db._state(view)), subject=db._subject, rules=rules, **options)
 
     def _follow_up(self, condition: Expectation, wait: Wait) -> None:
         if condition is ready:
@@ -125,10 +130,17 @@ class DatabaseWaits:
 
     def _await_answer(self, wait: Wait) -> None:
         """Kubernetes takes most of a minute to notice a dead node, and until then every status looks fine."""
-        workload = self._db._workload
+        workload, misfits = self._db._workload, self._misfits
 
         def answers(_: object) -> Verdict:
-            primaries = workload.clients.primaries()
+            if any(misfits.missing_login(self._access.recorder.snapshot())):  # the client's pod could not start
+                return Verdict(False, "there is no login to ask it with")
+            try:
+                primaries = workload.clients.primaries()
+            except NoAnswer as error:
+                misfits.client_error = str(error)
+                raise
+            misfits.client_error, misfits.has_logged_in = "", True
             too_many = len(primaries) > 1 and workload.promises.single_writer
             both = f"{' and '.join(primaries)} each take writes, and the profile promises single_writer"
             return Verdict(not too_many, both if too_many else "")
@@ -137,7 +149,8 @@ class DatabaseWaits:
             if answers(None):
                 return
         what = f"{self._db} to answer through its Service, from one primary"
-        workload.clients.until(replace(wait, what=what, check=answers, every=1, stable_for=0))
+        rules = (misfits.missing_login, misfits.refused_login)
+        workload.clients.until(replace(wait, what=what, check=answers, every=1, stable_for=0, rules=rules))
         self._access.waiter.until(wait)
 
 

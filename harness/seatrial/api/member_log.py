@@ -1,6 +1,7 @@
 """Follows one database in the watches: who is primary, and when a member went or restarted."""
 
 import contextlib
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -19,6 +20,7 @@ class MemberLog:
         self._current = self._last = self._uid = ""
         self._restarts: dict[str, int] = {}
         self._moments: list[float] = []
+        self._promotions: list[tuple[float, str]] = []
         self._lock = threading.Lock()
 
     def changed(self, obj: Obj, *, deleted: bool) -> None:
@@ -41,6 +43,8 @@ class MemberLog:
             if (current := state._profile.primary(state) or "") != self._current:
                 if self._last:
                     self._moments.append(time.time())
+                if current and self._last not in ("", current):
+                    self._promotions.append((time.time(), f"the primary changed from {self._last} to {current}"))
                 self._current, self._last = current, current or self._last
                 self._scope.access.recorder.files.step("primary", database=state.spec.name, pod=current)
         return self._last
@@ -68,6 +72,12 @@ class MemberLog:
 
     def upsets(self) -> list[Window]:
         return self._scope.faults.windows() + [(moment, moment) for moment in self._moments]
+
+    def happenings(self) -> list[tuple[float, str]]:
+        episodes = self._scope.faults.episodes
+        began = [(past.began, f"fault began: {past.action.title}") for past in episodes]
+        ended = [(past.ended, f"fault ended: {past.action.title}") for past in episodes if past.ended < math.inf]
+        return sorted(began + ended + self._promotions)
 
     def faults_on(self, node: str) -> list[Window]:
         return self._scope.faults.windows(node)

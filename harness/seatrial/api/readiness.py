@@ -18,7 +18,9 @@ def _is_ready(state: State) -> Verdict:
     profile, members = state._profile, state.members
     troubles = {member.name: trouble for member in members if (trouble := _trouble_of(member, state))}
     wanted = profile.member_count(state.spec)
-    count = f"{len(members) - len(troubles)} of {wanted} members ready"
+    count = f"{sum(not _unreadiness_of(member, state) for member in members)} of {wanted} members ready"
+    if wanted and not members:
+        return Verdict(False, f"no pod has the labels {format_labels(profile.member_labels(state.spec.name))}")
     if troubles or len(members) != wanted:
         seen = [count, *(f"{name} {trouble}" for name, trouble in troubles.items())]
         if _is_called_ready_too_soon(state):
@@ -44,13 +46,15 @@ def _is_called_ready_too_soon(state: State) -> bool:
 
 
 def _trouble_of(member: Member, state: State) -> str:
+    return _unreadiness_of(member, state) or ("" if state.runs(member) else f"does not run {state.spec.version}")
+
+
+def _unreadiness_of(member: Member, state: State) -> str:
     if member.node in state._history.faulted_nodes:
         return "is on a node under a fault"
     if not is_ready(member.pod):
         return state_of(member.pod)
-    if not is_true(state.get(kinds.NODE, member.node) or {}, "Ready"):
-        return "is on a node that is not Ready"
-    return "" if state.runs(member) else f"does not run {state.spec.version}"
+    return "" if is_true(state.get(kinds.NODE, member.node) or {}, "Ready") else "is on a node that is not Ready"
 
 
 def _services_without_endpoints(state: State) -> Iterator[str]:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from seatrial.model import kinds
 from seatrial.model.fields import field_of
 from seatrial.model.images import same_image
-from seatrial.model.objects import Kind, Obj, dig, name_of
-from seatrial.model.pods import is_finished, is_ready, node_of
+from seatrial.model.objects import Kind, Obj, dig, is_terminating, labels_of, name_of
+from seatrial.model.pods import claims_of, is_finished, is_ready, node_of
 from seatrial.observe.wait.view import View
 
 if TYPE_CHECKING:
@@ -46,6 +46,21 @@ class Member(NamedTuple):
     def is_ready(self) -> bool:
         """Whether its pod is Ready, and not being deleted."""
         return is_ready(self.pod)
+
+    @property
+    def is_terminating(self) -> bool:
+        """Whether its pod is being deleted. On a dead node that lasts, and the pod keeps its labels."""
+        return is_terminating(self.pod)
+
+    @property
+    def labels(self) -> Mapping[str, str]:
+        """Its pod's labels."""
+        return labels_of(self.pod)
+
+    @property
+    def claims(self) -> list[str]:
+        """The names of its pod's PersistentVolumeClaims."""
+        return claims_of(self.pod)
 
     def __repr__(self) -> str:
         return f"Member({self.name} on {self.node or 'no node'})"

@@ -1,5 +1,6 @@
 """The text of a red test. It fits one screen, however long the wait was."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -93,7 +94,8 @@ def _status_of(obj: Obj) -> str:
     conditions = [c for c in dig(obj, "status.conditions", []) if isinstance(c, dict)]
     main = [c for c in conditions if c.get("type") == "Ready"] or conditions[-1:]
     parts = [f"{c.get('type')}={c.get('status')} {c.get('message') or c.get('reason') or ''}" for c in main]
-    return "  ".join(filter(None, [str(dig(obj, "status.phase", "")), *parts])) or "no status"
+    usual = "  ".join(filter(None, [str(dig(obj, "status.phase", "")), *parts]))
+    return usual or (json.dumps(obj["status"], ensure_ascii=False, default=str) if obj.get("status") else "no status")
 
 
 def _log_lines(snapshot: Snapshot, findings: Sequence[Finding], namespace: str) -> list[str]:

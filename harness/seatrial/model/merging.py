@@ -1,5 +1,6 @@
 """Changes an object without undoing what others have changed in it."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from seatrial.model.objects import Obj
@@ -25,6 +26,15 @@ def carried_over(old: Any, new: Any, live: Any) -> Any:
 
 def _by_name(items: list[Any]) -> Obj:
     return {str(item["name"]): item for item in items if isinstance(item, dict) and "name" in item}
+
+
+def merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> Obj:
+    """Mappings merge, and anything else replaces. A None stays: Helm and the API server each take it as a removal."""
+    result = dict(base)
+    for key, value in over.items():
+        both = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
+        result[key] = merged(base[key], value) if both else value
+    return result
 
 
 def merge_patch(old: Obj, new: Obj) -> Obj:

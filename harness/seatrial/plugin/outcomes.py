@@ -76,6 +76,10 @@ class Outcomes(Listener):
         """First, since the terminal, JUnit XML and pytest-xdist all take the report from here."""
         if self._is_ours:
             _redact(report, self.redactor)
+        terminal = self._config.pluginmanager.get_plugin("terminalreporter")
+        if terminal and report.failed and (gist := getattr(report, "seatrial_gist", None)):
+            terminal.write_line("")  # the full screen comes at the end of the run, which may be an hour away
+            terminal.write_line(printable("\n  ".join([f"{report.nodeid} has failed:", *gist])), red=True)
         if report.when == "teardown":
             self.environment |= getattr(report, "seatrial_environment", {})
             if lines := [str(text) for key, text in report.user_properties if key == _PROOF]:
@@ -112,6 +116,7 @@ class Outcomes(Listener):
         if failure.reprcrash:
             failure.reprcrash.path, failure.reprcrash.message = str(item.path), headline
         report.longrepr = failure
+        report.__dict__["seatrial_gist"] = [headline, *(line for line in lines if line.startswith("Likely cause"))][:2]
         self.allure.failed(text if own else headline, *_signature(error, evidence), evidence)
 
     def _footer(self, item: pytest.Item, error: BaseException, evidence: Evidence | None, own: bool) -> list[str]:

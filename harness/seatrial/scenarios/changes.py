@@ -12,7 +12,7 @@ from .leftovers import Inventory, await_none_left
 from .mid_upgrade import MidUpgrade
 from .sizes import other_size
 from .versions import assert_members_report_version
-from .volumes import CLAIM, claims_of
+from .volumes import CLAIM
 
 SETTLE_SECONDS = 20
 
@@ -140,7 +140,7 @@ def _roll_back(db: Database, version: str) -> None:
 
 
 def _claims(db: Database) -> set[str]:
-    return {claim for member in db.members() for claim in claims_of(member)}
+    return {claim for member in db.members() for claim in member.claims}
 
 
 def _operator_pods(cluster: Cluster) -> set[str]:

@@ -14,18 +14,13 @@ class Mount(NamedTuple):
     """Empty for a raw block device."""
 
 
-def claims_of(member: Member) -> list[str]:
-    volumes = field_of(member.pod, "spec.volumes", [])
-    return [volume["persistentVolumeClaim"]["claimName"] for volume in volumes if "persistentVolumeClaim" in volume]
-
-
 def assert_on_volumes(db: Database) -> None:
     """Each member that stores data can write to a bound claim."""
     members = list(filter(db.profile.stores_data, db.members()))
     for member in members:
         if not _mounts(db, member):
             text = f"Pod/{member.name} has no persistent volume, so its data goes with the pod"
-            unused = [f"not bound, or mounted for writing by no container: {name}" for name in claims_of(member)]
+            unused = [f"not bound, or mounted for writing by no container: {name}" for name in member.claims]
             db.cluster.report("failed", text, *_scratch(member), *unused)
     if members:
         db.cluster.report("passed", f"{len(members)} members mount a bound volume")

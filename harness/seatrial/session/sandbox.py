@@ -13,7 +13,7 @@ from seatrial.api.scope import Scope
 from seatrial.model import kinds
 from seatrial.model.errors import InfrastructureError, LostWrites, SeatrialError, Unsupported, loss_behind
 from seatrial.model.marks import new_namespace_name
-from seatrial.model.objects import Kind, Ref, dig
+from seatrial.model.objects import Kind, Obj, Ref, dig
 from seatrial.observe.record.recorder import CLUSTER_KINDS, NAMESPACE_KINDS, WORKLOAD_KINDS, Recorder
 from seatrial.observe.wait.conditions import Verdict
 from seatrial.observe.wait.view import View
@@ -134,9 +134,10 @@ class Sandbox:
         version: str | None = None,
         wait: bool = True,
         cluster: Cluster | None = None,
+        patch: Obj | None = None,
     ) -> Database:
         """Create a database. Unless `wait` is False, return once it answers through its Service."""
-        return Database._create(cluster or self.cluster, name, replicas, version, wait=wait)
+        return Database._create(cluster or self.cluster, name, replicas, version, wait=wait, patch=patch)
 
     def _tear_down(self, scope: Scope) -> None:
         shared, access, namespace = self._shared, scope.access, scope.namespace

@@ -116,6 +116,11 @@ class History:
     def name_of(self, member: str) -> str:
         return self._pods.get(member, member)
 
+    def writers_since(self, moment: float) -> set[str]:
+        """The members that gave a writer its latest acknowledgement, if that came after this moment."""
+        streams = [stream for stream in list(self.streams.values()) if stream.members]
+        return {self.name_of(stream.members[-1]) for stream in streams if stream.ends[-1] > moment}
+
     def count(self, within: Window = ALWAYS) -> int:
         """Of acknowledged writes."""
         times = self.acknowledged_at

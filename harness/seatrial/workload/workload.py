@@ -113,6 +113,7 @@ class Workload:
             promises=promises,
             scale=clients.access.waiter.scale,
             upsets=clients.surroundings.upsets(),
+            happenings=clients.surroundings.happenings(),
             unready=clients.surroundings.unready(),
         )
         for block in self._blocks:

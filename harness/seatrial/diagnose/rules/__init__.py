@@ -44,6 +44,7 @@ RULES: tuple[Rule, ...] = (
     operator.deployments,
     watching.unseen_resources,
     jobs.failed,
+    reports.missing_references,
     reports.troubled_resources,
     progress.stalls,
     wiring.unreached_services,

@@ -15,9 +15,10 @@ from seatrial.model.objects import Obj, Ref, dig, labels_of
 from seatrial.model.pods import is_ready
 from seatrial.model.snapshot import Snapshot
 
-_REFUSED_LOGIN = re.compile(
+REFUSED_LOGIN = re.compile(
     r"authentication failed|failed (to )?authenticat|access denied for user|login failed|no pg_hba\.conf entry|"
-    r"WRONGPASS|NOAUTH|invalid (username|password|credentials)|bad credentials|password (is|are) incorrect",
+    r"WRONGPASS|NOAUTH|invalid (username|password|credentials)|bad credentials|password (is|are) incorrect|"
+    r"invalid user ID",
     re.I,
 )
 _NO_SUCH_NAME = re.compile(
@@ -54,14 +55,14 @@ def complaints(snapshot: Snapshot) -> Iterator[Finding]:
 
 @functools.lru_cache(maxsize=20_000)
 def _is_suspect(message: str) -> bool:
-    return any(pattern.search(message) for pattern in (_REFUSED_LOGIN, _NO_SUCH_NAME, _BROKEN))
+    return any(pattern.search(message) for pattern in (REFUSED_LOGIN, _NO_SUCH_NAME, _BROKEN))
 
 
 def _of_line(pod: Obj, line: Template, all_is_well: bool) -> Finding | None:
     """None ends a wait: a password may be on its way to the database, a name to DNS, and a replica to its rebuild."""
     ref = Ref.of(pod)
     # A working database also refuses a stranger now and then.
-    if _REFUSED_LOGIN.search(line.example) and (not all_is_well or (line.count >= 5 and line.span / line.count <= 60)):
+    if REFUSED_LOGIN.search(line.example) and (not all_is_well or (line.count >= 5 and line.span / line.count <= 60)):
         return Finding(
             cause="container.login-refused",
             object=ref,

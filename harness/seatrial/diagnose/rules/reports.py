@@ -1,6 +1,9 @@
 """Trouble that the operator itself reports, in a resource's status or events."""
 
+import itertools
+import json
 import re
+import textwrap
 from collections.abc import Iterator
 
 from seatrial.diagnose.clues import REPEATS, Weight, weight_of
@@ -11,14 +14,38 @@ from seatrial.diagnose.rules.admission import is_refusal, refusal
 from seatrial.diagnose.rules.progress import is_stalled
 from seatrial.diagnose.status import Sign, Tone, is_busy, ready_of, sounds_failed
 from seatrial.model.events import Event
-from seatrial.model.objects import parse_time
+from seatrial.model.objects import Ref, parse_time
 from seatrial.model.pods import is_ready
 from seatrial.model.snapshot import Snapshot
 
+_NOT_FOUND = re.compile(r"not ?found|(does not|doesn't) exist|missing|no such|(not|n't|unable to) find", re.I)
+_NAME = re.compile(r"[a-z0-9](?:[a-z0-9.-]*[a-z0-9])?")
+_GRACES = {"ConfigMap": 25, "Secret": 90}
+"""Another controller may be about to make a Secret."""
 _STOPPED = re.compile(r"stopped|hibernat", re.I)
 _GIVES_UP = re.compile(
     r"giv(ing|e|es) up|gave up|permanently|out of the queue|(not|n't) (be )?retr|terminal error", re.I
 )
+
+
+def missing_references(snapshot: Snapshot) -> Iterator[Finding]:
+    """A ConfigMap or Secret that the resource's own spec names is not the operator's to make."""
+    for resource in resources_of(snapshot):
+        spec = json.dumps(resource.obj.get("spec"), default=str)
+        for event in (e for e in resource.warnings if _NOT_FOUND.search(e.message) and _stands(resource, e)):
+            named = (word for word in _NAME.findall(event.message) if f': "{word}"' in spec or f'["{word}"' in spec)
+            for name, (kind, grace) in itertools.product(named, _GRACES.items()):
+                ref = Ref(kind, resource.ref.namespace, name)
+                if re.search(rf"(?i){kind}s?\W+([\w-]+/)?{re.escape(name)}\b", event.message) and snapshot.lacks(ref):
+                    yield Finding(
+                        cause="config.missing",
+                        object=ref,
+                        summary=f"{ref} does not exist, and {resource.ref} names it",
+                        evidence=tuple(textwrap.wrap(f"Warning {event.reason}: {event.message}", 380)),
+                        advice=f"create the {kind}; a profile's resource() can return it beside the resource",
+                        via=(resource.ref,),
+                        grace=None if resource.is_well else grace,
+                    )
 
 
 def troubled_resources(snapshot: Snapshot) -> Iterator[Finding]:

@@ -4,6 +4,7 @@ import re
 
 from seatrial.diagnose.findings import Depth, Finding
 from seatrial.diagnose.rules.patterns import Pattern, first_match
+from seatrial.model.images import MISSING_IMAGES
 from seatrial.model.objects import Obj, Ref, dig
 from seatrial.model.pods import statuses_of
 from seatrial.model.snapshot import Snapshot
@@ -189,12 +190,14 @@ def _pull_failure(snapshot: Snapshot, pod: Obj, container: Obj, state: str) -> F
         else ""
     )
     no_secret = [event.message for event in snapshot.events_about(pod, "FailedToRetrieveImagePullSecret")]
+    is_on_purpose = image.startswith(MISSING_IMAGES)
+    problem = "is the one that this test broke on purpose" if is_on_purpose else row.problem
     return Finding(
         cause=row.cause,
         object=Ref.of(pod),
-        summary=f"{f'the image {image}'.strip()} of {title_of(pod, container)} {row.problem}",
-        evidence=(detail, always, *no_secret[:1]),
-        advice=row.advice,
+        summary=f"{f'the image {image}'.strip()} of {title_of(pod, container)} {problem}",
+        evidence=() if is_on_purpose else (detail, always, *no_secret[:1]),
+        advice="see why the operator has not moved the pod off it" if is_on_purpose else row.advice,
         grace=row.grace,
         # A name under .invalid can never resolve, on any network.
         infrastructure=row.infrastructure and not image.partition("/")[0].endswith(".invalid"),

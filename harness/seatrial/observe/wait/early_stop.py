@@ -9,6 +9,7 @@ from seatrial.model.pods import is_finished, is_ready, node_of, statuses_of
 from seatrial.model.snapshot import Snapshot
 
 _KILLS = ("container.oom", "container.liveness-probe", "container.startup-probe")
+_SEEN_THROUGH_A_FAULT = "profile.primary"
 _DOUBTFUL = 60
 """A grace this long stands for a doubt, so only the time counts during which the finding has had it."""
 
@@ -28,8 +29,10 @@ class EarlyStop:
             if milestone not in self._milestones:
                 self._milestones.add(milestone)
                 self._progressed[ref] = now
-        if snapshot.faults or snapshot.api_error:  # the test broke it on purpose, or the view is old
+        if snapshot.api_error:  # the view is old
             findings = ()
+        elif snapshot.faults:  # the test broke it on purpose
+            findings = [finding for finding in findings if finding.cause == _SEEN_THROUGH_A_FAULT]
         self._first_seen = {key: self._first_seen.get(key, now) for key in map(_key, findings)}
         troubled = {ref for finding in findings for ref in (finding.object, *finding.via)}
         last_progress = max((moment for ref, moment in self._progressed.items() if ref not in troubled), default=0.0)

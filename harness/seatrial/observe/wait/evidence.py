@@ -36,6 +36,9 @@ class EvidenceCollector:
         self.recorder = recorder
         self._rules, self._from_provider = rules, from_provider
 
+    def including(self, rules: Sequence[Rule]) -> "EvidenceCollector":
+        return EvidenceCollector(self.recorder, (*rules, *self._rules), self._from_provider) if rules else self
+
     def findings(self, snapshot: Snapshot, subject: Ref | None) -> list[Finding]:
         """Only those that stand in the way of the subject."""
         return diagnose(snapshot, subject, self._rules, related_only=True)

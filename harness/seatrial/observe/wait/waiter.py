@@ -3,10 +3,11 @@
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from seatrial.diagnose.findings import Rule
 from seatrial.model.errors import ApiError, BrokenPromise, InfrastructureError, SeatrialError, UsageError, WaitTimeout
 from seatrial.model.objects import Ref
 from seatrial.model.steps import Steps
@@ -40,6 +41,8 @@ class Wait:
     early_stop: bool = True
     every: float | None = None
     """For a check that asks something other than the API server: how often to repeat it."""
+    rules: Sequence[Rule] = ()
+    """Diagnosis rules for this wait alone. They may read more than the snapshot."""
     failure: type[SeatrialError] = WaitTimeout
     cancelled: threading.Event = field(default_factory=threading.Event)
     on_current: Callable[[], None] = lambda: None
@@ -93,7 +96,7 @@ class Waiter:
 class _Attempt:
     def __init__(self, waiter: Waiter, wait: Wait, *, must_hold: bool = False, quiet: bool = False) -> None:
         self._waiter, self._wait, self._must_hold, self._quiet = waiter, wait, must_hold, quiet
-        self._mirror = waiter.mirror
+        self._mirror, self._collector = waiter.mirror, waiter.collector.including(wait.rules)
         self._began = self._pulsed = self._reported = time.monotonic()
         self._timeout = wait.timeout * waiter.scale
         self._confirmed: dict[Read, int] = {}
@@ -133,7 +136,7 @@ class _Attempt:
     def _evaluate(self) -> tuple[View, Verdict, bool]:
         """The verdict, and whether all that it rests on is at least as new as the start of the wait."""
         while True:
-            view = View(self._mirror, self._waiter.collector.recorder.namespace)
+            view = View(self._mirror, self._collector.recorder.namespace)
             try:
                 verdict, self._denied = self._wait.check(view), None
             except ApiError as error:
@@ -181,14 +184,14 @@ class _Attempt:
         if verdict or self._quiet or time.monotonic() < self._reported + _REPORT_EVERY:
             return
         self._reported = time.monotonic()
-        reason = self._waiter.collector.suspect(self._wait.subject) or verdict.seen or "nothing is known"
+        reason = self._collector.suspect(self._wait.subject) or verdict.seen or "nothing is known"
         self._waiter.steps.note(f"Still waiting after {self._reported - self._began:.0f} s: {reason}", progress=True)
 
     def _is_hopeless(self, verdict: Verdict) -> bool:
         began = time.monotonic()
         if not self._early or began < self._diagnose_at:
             return False
-        collector = self._waiter.collector
+        collector = self._collector
         try:
             snapshot = collector.recorder.snapshot()
             findings = (
@@ -216,7 +219,7 @@ class _Attempt:
         return self._fail(self._wait.failure, f"{headline}\nLast seen{_age_of(view)}: {seen}")
 
     def _fail(self, kind: type[SeatrialError], headline: str) -> SeatrialError:
-        return self._waiter.collector.explained(kind, headline, self._wait.subject)
+        return self._collector.explained(kind, headline, self._wait.subject)
 
 
 def _age_of(view: View) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 from seatrial.host.documents import read_mapping
 from seatrial.host.kubernetes_yaml import MANIFEST
 from seatrial.model.errors import UsageError
+from seatrial.model.merging import merged
 from seatrial.model.objects import Obj
 
 MAIN_PART = "operator"
@@ -120,16 +121,8 @@ def with_source(part: Part, source: str) -> Part:
 def with_values(part: Part, file: str) -> Part:
     if not isinstance(part, Helm):
         raise UsageError(f"--seatrial-values: the part {part.name!r} is not a Helm chart, so it takes no values.")
-    return replace(part, values=_merged(part.values, read_mapping(Path(file).expanduser(), MANIFEST)))
+    return replace(part, values=merged(part.values, read_mapping(Path(file).expanduser(), MANIFEST)))
 
 
 def release_of(part: Helm) -> str:
     return part.release or (str(part.chart) if part.repository else part.name)
-
-
-def _merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
-    for key, value in over.items():
-        both = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
-        merged[key] = _merged(base[key], value) if both else value
-    return merged

@@ -13,6 +13,7 @@ from seatrial.workload.ids import Ids
 
 NO_IDENTITY = "the client file has no identify()"
 NO_READ_BACK = "the database was never read back"
+_NEAR, _MOST_HAPPENINGS = 180, 6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +24,8 @@ class Case:
     scale: float = 1
     upsets: Sequence[Window] = ()
     """Faults, members' restarts and changes of primary."""
+    happenings: Sequence[tuple[float, str]] = ()
+    """Faults and changes of primary, in order and in words."""
     unready: Collection[str] = ()
     """Members that were not ready at the end, and so need not hold the rows."""
     waited: bool = True
@@ -60,6 +63,12 @@ class Case:
         when = (min(ends), max(ends)) if ends else None
         written = [f"{verb}{self.named(members, ' by ')} {between(when)}"] if when else []
         return Check("failed", f"{self.subject} {text}", (f"ids: {ids}", *written, *details), when, error)
+
+    def around(self, when: Window) -> list[str]:
+        """The happenings nearest to this time, in their order."""
+        near = [each for each in self.happenings if when[0] - _NEAR <= each[0] <= when[1] + _NEAR]
+        nearest = sorted(near, key=lambda each: max(when[0] - each[0], each[0] - when[1]))[:_MOST_HAPPENINGS]
+        return [f"{clock_time(moment)} {text}" for moment, text in sorted(nearest)]
 
     def named(self, members: Iterable[str], before: str = "") -> str:
         names = " and ".join(sorted({self.history.name_of(member) for member in members if member}))

@@ -37,7 +37,8 @@ def losses(case: Case, lost: Ids, among: int) -> Iterator[Check]:
     if unexcused := lost - excused:
         margin = case.promises.loss_window * case.scale
         far = f"without `durable`, a write may be lost only within {margin:g} s (`loss_window`) of a fault or restart"
-        yield finding(unexcused) if case.promises.durable else finding(unexcused, far)
+        found = finding(unexcused) if case.promises.durable else finding(unexcused, far)
+        yield replace(found, details=(*found.details, *case.around(found.when or (0, 0))))
     if excused:
         yield finding(excused).unless("durable", is_made=False)
 
