@@ -6,9 +6,10 @@ from dataclasses import replace
 
 import pytest
 
-from seatrial import Database, SecretKey, UsageError, WaitTimeout, has_new_primary, ready
+from seatrial import Database, SecretKey, WaitTimeout, has_new_primary, ready
 from seatrial.api import misfits
 from seatrial.model import kinds
+from seatrial.model.errors import UsageError
 from seatrial.workload.client_pod import NoAnswer
 from tests.support.histories import history_of
 from tests.support.stage import Stage

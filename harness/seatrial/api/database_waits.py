@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from seatrial.api.misfits import Misfits
 from seatrial.api.readiness import has_new_primary, ready
 from seatrial.api.state import Member, State
+from seatrial.diagnose.findings import Rule
 from seatrial.faults.action import Action
 from seatrial.model.errors import ApiError, Unsupported, UsageError
 from seatrial.model.objects import name_of
@@ -104,7 +105,7 @@ class DatabaseWaits:
             raise UsageError("To delete a database and wait for it, call its delete().")
         db, wanted = self._db, _of_state(condition)
         what = f"{db} to {wanted.expectation}"
-        rules = [self._misfits.no_members] if condition is ready else []
+        rules: list[Rule] = [self._misfits.no_members] if condition is ready else []
         if (needs_primary or condition is has_new_primary) and db.profile.member_count(db.spec) > 1:
             rules.append(self._misfits.no_primary)
         return Wait(what=what, check=lambda view: wanted(db._state(view)), subject=db._subject, rules=rules, **options)
