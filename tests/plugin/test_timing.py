@@ -21,9 +21,14 @@ def pytest_runtest_setup(item):
         held.enter_context(locked(ClusterRecord.all()[0].folder / "room.lock"))
         shared_cluster.SharedCluster._say_who_has_it = lambda _: threading.Timer(1, held.close).start()
 
-def pytest_runtest_logreport(report):
-    with open(f"{report.head_line}.{report.when}.json", "w") as file:
-        json.dump(report._to_json() | {"node": None}, file)  # pytest-xdist adds its worker
+class Reports:
+    def pytest_runtest_logreport(self, report):
+        with open(f"{report.head_line}.{report.when}.json", "w") as file:
+            json.dump(report._to_json() | {"node": None}, file)  # pytest-xdist adds its worker
+
+def pytest_sessionstart(session):
+    if not hasattr(session.config, "workerinput"):  # a worker would write the same files at the same time
+        session.config.pluginmanager.register(Reports())
 """
 SUITE = """
 import time

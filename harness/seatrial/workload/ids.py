@@ -24,6 +24,13 @@ class Ids:
     def of(cls, numbers: Iterable[int]) -> "Ids":
         return cls((number, number) for number in numbers)
 
+    @classmethod
+    def in_order(cls, ranges: Iterable[Sequence[int]]) -> "Ids":
+        """From ranges that are sorted and apart already, as a ledger's are."""
+        ids = cls()
+        ids.ranges = [(first, last) for first, last in ranges]
+        return ids
+
     def __or__(self, other: "Ids") -> "Ids":
         return Ids([*self.ranges, *other.ranges])
 
@@ -35,7 +42,7 @@ class Ids:
                 left.append((start, other.ranges[place][0] - 1))
                 start, place = other.ranges[place][1] + 1, place + 1
             left.append((start, last))
-        return Ids((first, last) for first, last in left if first <= last)
+        return Ids.in_order(span for span in left if span[0] <= span[1])
 
     def __and__(self, other: "Ids") -> "Ids":
         return self - (self - other)

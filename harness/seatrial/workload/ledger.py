@@ -36,7 +36,7 @@ def add_line(history: History, line: str) -> None:
         if letter in "SE":
             history.mark(entry[1], is_start=letter == "S")
         elif letter in "GV":
-            entry[6:8] = Ids(entry[6]), None if entry[7] is None else Ids(entry[7])
+            entry[6:8] = Ids.in_order(entry[6]), None if entry[7] is None else Ids(entry[7])
             history.add_read(Read(*entry[1:]), in_survey=letter == "V")
         else:
             history.add_write(entry)
