@@ -80,13 +80,20 @@ def test_the_suite_collects(seatrial, collected, options, suite):
 
 @pytest.mark.parametrize(
     ("image", "options", "reason"),
-    [("mysql:8", [], "add the operator's chart"), ("redis:7", ["--install=operator.yaml"], "fill in client.py")],
+    [("mysql:8", [], "add the operator's chart"), ("mongo:7", ["--install=operator.yaml"], "fill in client.py")],
 )
 def test_a_skeleton_that_cannot_run_yet_skips_and_says_what_it_lacks(seatrial, collected, image, options, reason):
     write("example.yaml", widget(image=image))
     seatrial("init", *OWN, *options)
     marks = [item.parent.get_closest_marker("skip") for item in collected()]
     assert [mark.kwargs["reason"].startswith(reason) for mark in marks] == [True] * 4
+
+
+def test_a_skeleton_for_valkey_uses_the_shipped_client(seatrial, collected):
+    write("example.yaml", widget(image="valkey:8"))
+    seatrial("init", *OWN, "--install=operator.yaml")
+    connection = collected()[0].cls.profile.connection("db")
+    assert (connection.protocol, connection.port, connection.user) == ("redis", 6379, "")
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,13 @@ from seatrial.provision.install.parts import Helm, Installed, Kustomize, Manifes
 from seatrial.provision.install.plan import kustomized, manifest_objects
 from seatrial.provision.providers.kind.provider import likely_version
 
-_PROTOCOLS = (("postgres", 5432, r"postgres|\bpg|cockroach"), ("mysql", 3306, r"mysql|maria|tidb|xtradb"))
+_PROTOCOLS = (
+    ("postgres", 5432, r"postgres|\bpg|cockroach"),
+    ("mysql", 3306, r"mysql|maria|tidb|xtradb"),
+    ("redis", 6379, r"redis|valkey"),
+    ("etcd", 2379, r'"kind": "etcd'),  # many other databases name an etcd of their own
+)
+_USUAL_USERS = {"postgres": '"postgres"', "mysql": '"root"'}
 _REPLICAS = ("replicas", "instances", "size", "members", "numberOfInstances", "clusterSize")
 _READY = re.compile(r"""@\.type ?== ?\\?["']Ready\b|"type": "Ready\"""")
 """In a printer column of the CRD, or in the status of an example from a live cluster."""
@@ -53,7 +59,7 @@ def skeleton_files(folder: Path, crd_file: Path, example_file: Path, install: Pa
     named = list(references.references(example.get("spec")))
     objects[:0] = references.password_secrets(named, objects)
     login = references.login(example.get("spec"), named, objects)
-    user = {"user": '"root"' if protocol == "mysql" else '"postgres"'} if protocol else {}
+    user = {"user": _USUAL_USERS[protocol]} if protocol in _USUAL_USERS else {}
     installation = _installation(folder, crd_file, install, name)
     if any(code.startswith("SecretKey(") for code in login.values()):
         installation["imports"].append("SecretKey")
