@@ -12,7 +12,7 @@ import pytest
 from seatrial.diagnose.diagnosis import role_of
 from seatrial.diagnose.findings import Depth
 from seatrial.diagnose.screen import finding_lines, printable
-from seatrial.model.errors import Inconclusive, InfrastructureError, Refused, SeatrialError
+from seatrial.model.errors import Inconclusive, InfrastructureError, LostWrites, Refused, SeatrialError
 from seatrial.model.steps import Listener
 from seatrial.observe.record.redaction import Redactor
 from seatrial.observe.wait.evidence import Evidence, evidence_of
@@ -23,6 +23,7 @@ from seatrial.session.sandbox import Sandbox
 
 _PROOF = "seatrial"
 _MOST_LINES = 54
+_GIST = ("Likely cause:", "  also:")
 
 
 class Outcomes(Listener):
@@ -116,7 +117,7 @@ class Outcomes(Listener):
         if failure.reprcrash:
             failure.reprcrash.path, failure.reprcrash.message = str(item.path), headline
         report.longrepr = failure
-        report.__dict__["seatrial_gist"] = [headline, *(line for line in lines if line.startswith("Likely cause"))][:2]
+        report.__dict__["seatrial_gist"] = [headline, *(line.strip() for line in lines if line.startswith(_GIST))][:3]
         self.allure.failed(text if own else headline, *_signature(error, evidence), evidence)
 
     def _footer(self, item: pytest.Item, error: BaseException, evidence: Evidence | None, own: bool) -> list[str]:
@@ -173,6 +174,8 @@ def _is_infrastructure(error: BaseException) -> bool:
 
 def _screen_under(error: BaseException, evidence: Evidence) -> str:
     """The headline of an inconclusive test is its cause, so a mere symptom must not call that unknown."""
+    if isinstance(error, LostWrites):  # the diagnosis is of the test's end, which may be long after the loss
+        return evidence.screen.replace("Likely cause:", "At the end of the test:", 1)
     top = evidence.findings[0] if evidence.findings else None
     has_cause = top and not (isinstance(error, Inconclusive) and top.depth == Depth.SYMPTOM)
     return evidence.screen if has_cause else evidence.screen.partition("\n\n")[2]
