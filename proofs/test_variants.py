@@ -33,13 +33,16 @@ def test_the_flaw_is_caught(flaw, kept, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("flaw", "scenario"),
-    [("empty-dir", "test_all_pods_deleted"), ("asynchronous", "test_primary_dies_while_a_replica_lags")],
+    ("flaw", "scenario", "reason"),
+    [
+        ("empty-dir", "test_all_pods_deleted", r"Gave up .* to be ready[\s\S]*waiting for leader to bootstrap"),
+        ("asynchronous", "test_primary_dies_while_a_replica_lags", r"Postgres/db lost \d+ of \d+ acknowledged writes"),
+    ],
 )
-def test_two_members_with_a_flaw_lose_writes(flaw, scenario, kept, tmp_path):
+def test_two_members_with_a_flaw_lose_their_data(flaw, scenario, reason, kept, tmp_path):
     options = [f"--seatrial-set=flaw={flaw}", "--seatrial-set=replicas=2", "--seatrial-timeout-scale=0.5"]
     run = PytestRun(tmp_path, f"{SUITE}::TestFlawed::{scenario}", *options).finished()
-    assert re.match(r"Postgres/db lost \d+ of \d+ acknowledged writes", run.message(scenario))
+    assert re.match(reason, run.message(scenario))
 
 
 def test_volumes_that_go_against_the_promise_are_missed(kept, tmp_path):
