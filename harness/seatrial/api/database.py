@@ -34,7 +34,7 @@ class Database:
         scope = self._scope = cluster._scope
         self.cluster, self.name, self.profile = cluster, name, scope.operator.profile
         self._subject = Ref(self.profile.kind.name, cluster.namespace, name)
-        self._log = MemberLog(scope, lambda: self._state(View(scope.access.mirror, cluster.namespace)))
+        self._log = MemberLog(scope, self._watched_state)
         self._changes, self._waits = Changes(self), DatabaseWaits(self)
         blank = Spec(name=name, namespace=cluster.namespace, replicas=replicas or self.profile.replicas, version="")
         self.spec = self._changes.at_version(blank, version or self.profile.versions[0])
@@ -264,6 +264,10 @@ class Database:
     def _state(self, view: View) -> State:
         history = History(self._waits.former_primary, self._scope.faults.silent_nodes(), self._changes.earlier_images)
         return State(view, self.profile, self.spec, history)
+
+    def _watched_state(self) -> State:
+        """As the watches last saw it. This never waits for the API server."""
+        return self._state(View(self._scope.access.mirror, self.cluster.namespace))
 
     def _name_of(self, member: object) -> str:
         if not isinstance(member, Member):

@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from seatrial.api.state import State
 from seatrial.diagnose.diagnosis import owners_of
 from seatrial.diagnose.findings import Depth, Finding
 from seatrial.diagnose.rules.members import REFUSED_LOGIN
@@ -13,7 +12,6 @@ from seatrial.model.objects import Ref, dig, format_labels, labels_of, name_of
 from seatrial.model.pods import is_ready
 from seatrial.model.snapshot import Snapshot
 from seatrial.observe.wait.conditions import as_condition
-from seatrial.observe.wait.view import View
 
 if TYPE_CHECKING:
     from seatrial.api.database import Database
@@ -31,7 +29,7 @@ class Misfits:
         self._db, self._profile = db, type(db.profile).__name__
 
     def no_members(self, snapshot: Snapshot) -> Iterator[Finding]:
-        db, state = self._db, self._state()
+        db, state = self._db, self._db._watched_state()
         if state.members or not state.resource:
             return
         owners = {name_of(pod): owners_of(snapshot, Ref.of(pod)) for pod in snapshot.all("Pod", state.spec.namespace)}
@@ -99,7 +97,7 @@ class Misfits:
         )
 
     def no_primary(self, _: Snapshot) -> Iterator[Finding]:
-        db, state = self._db, self._state()
+        db, state = self._db, self._db._watched_state()
         name, ready = db.profile.primary(state), {member.name for member in state.members if member.is_ready}
         former = db._waits.former_primary
         # While Kubernetes calls the former primary Ready, an operator cannot be expected to know better.
@@ -123,6 +121,3 @@ class Misfits:
     def _logins(self) -> dict[str, str | SecretKey]:
         connection = self._db.profile.connection(self._db.name)
         return {"user": connection.user, "password": connection.password}
-
-    def _state(self) -> State:
-        return self._db._state(View(self._db._scope.access.mirror, self._db.cluster.namespace))

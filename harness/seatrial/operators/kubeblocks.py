@@ -148,17 +148,14 @@ class KubeBlocks(Profile):
         return has_field("status.phase", "Running")(state.resource)
 
     def primary(self, state: State) -> str | None:
-        roles = {
-            member.name: field_of(member.pod, "metadata.labels", {}).get("kubeblocks.io/role")
-            for member in state.members
-        }
+        roles = {member.name: member.labels.get("kubeblocks.io/role") for member in state.members}
         primaries = [name for name, role in roles.items() if role == self.primary_role]
         return primaries[0] if len(primaries) == 1 else None
 
     def runs(self, member: Member, spec: Spec) -> bool:
         # Only the definition knows the images, and their tags need not name the version. Where they do, they count.
         tags_tell = any(super(KubeBlocks, self).runs(member, replace(spec, version=known)) for known in self.versions)
-        labelled = field_of(member.pod, "metadata.labels", {}).get(_VERSION) == spec.version
+        labelled = member.labels.get(_VERSION) == spec.version
         return labelled and (not tags_tell or super().runs(member, spec))
 
     def connection(self, name: str) -> Connection:

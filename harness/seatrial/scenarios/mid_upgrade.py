@@ -42,5 +42,5 @@ class MidUpgrade:
         return Verdict(bool(moved), f"on the new version: {', '.join(moved) or 'none'}")
 
     def _waiting(self, members: Sequence[Member]) -> list[str]:
-        staying = (member for member in members if "deletionTimestamp" not in member.pod["metadata"])
+        staying = (member for member in members if not member.is_terminating)
         return [member.name for member in staying if not self._db.profile.runs(member, self._db.spec)]

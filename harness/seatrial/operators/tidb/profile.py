@@ -144,7 +144,7 @@ class TiDB(Profile):
 
 
 def _component_of(member: Member) -> str:
-    return str(member.pod["metadata"]["labels"][_COMPONENT])
+    return member.labels[_COMPONENT]
 
 
 def _labels(name: str, component: str) -> dict[str, str]:
