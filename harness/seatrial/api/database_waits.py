@@ -90,7 +90,7 @@ class DatabaseWaits:
     def remember_primary(self, faults: Sequence[Action]) -> None:
         if self._access.mirror.closed:  # its namespace was a second one, and is gone
             return
-        log, is_nested = self._db._log, bool(self._faults.admit().active)
+        log, is_nested = self._db._log, bool(self._faults.admit(confined=True).active)
         if not is_nested:  # inside another fault, the API server may be away
             self._db.members()  # which brings the watches up to date
         primary = log.last_primary()

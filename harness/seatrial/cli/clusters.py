@@ -4,12 +4,11 @@ import argparse
 import os
 import shutil
 import sys
-from collections.abc import Callable
 
 from seatrial.api.configure import configured, load_profile
 from seatrial.cli import settings_from
 from seatrial.host import tools
-from seatrial.model.errors import InfrastructureError, SeatrialError, UsageError
+from seatrial.model.errors import UsageError
 from seatrial.model.settings import Settings
 from seatrial.model.steps import Steps
 from seatrial.provision.packaged.private_engine import PrivateEngine
@@ -59,7 +58,7 @@ def down(options: argparse.Namespace) -> None:
         print(f"Deleted {record.name}.")
 
     try:
-        _for_each([kept[name] for name in options.names or kept], delete)
+        cleanup.for_each([kept[name] for name in options.names or kept], delete)
     finally:
         cleanup.stop_idle_engine()
 
@@ -82,7 +81,7 @@ def gc(options: argparse.Namespace) -> None:
             (cleanup.remove if is_abandoned else cleanup.tidy)(record, steps)
 
     try:
-        _for_each(ClusterRecord.all(), collect)
+        cleanup.for_each(ClusterRecord.all(), collect)
         if options.cluster or os.environ.get("SEATRIAL_GKE_PROJECT"):
             provider, config = configure(Settings(cluster=options.cluster or "gke"))
             in_use = [record.name for record in ClusterRecord.all() if cleanup.users_of(record)]
@@ -96,15 +95,3 @@ def gc(options: argparse.Namespace) -> None:
             cleanup.stop_idle_engine()
     if not found:
         print("Nothing to remove.")
-
-
-def _for_each(records: list[ClusterRecord], action: Callable[[ClusterRecord], None]) -> None:
-    """One cluster that cannot be removed does not spare the others."""
-    problems = []
-    for record in records:
-        try:
-            action(record)
-        except SeatrialError as error:
-            problems.append(str(error))
-    if problems:
-        raise InfrastructureError("\n".join(problems))

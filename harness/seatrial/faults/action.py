@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import os
 import pkgutil
 import time
 from abc import ABC, abstractmethod
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from seatrial.faults.health import check_healthy
+from seatrial.host.process import ProcessId
 from seatrial.host.stored import restore, store
 from seatrial.model.errors import UsageError
 from seatrial.model.objects import Obj, uid_of
@@ -61,6 +63,10 @@ class Action(ABC):
         """Other than through its node."""
         return self.reaches_any_pod or any(each["uid"] == uid_of(pod) for each in getattr(self, "targets", ()))
 
+    def stays_in(self, namespace: str) -> bool:
+        """Whether it leaves everything outside this namespace alone."""
+        return not self.disturbs_cluster and {each["namespace"] for each in getattr(self, "targets", ())} == {namespace}
+
     def touched_nodes(self) -> list[str]:
         return []
 
@@ -68,17 +74,31 @@ class Action(ABC):
 class Journal:
     """One file per fault, written before the fault is injected: SIGKILL runs no `finally`."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, owner: ProcessId | None = None) -> None:
+        self._folder, self._owner = folder, owner
         self.active: list[Action] = []
         """The faults that this process holds now."""
 
+    def of_this_process(self) -> "Journal":
+        """For a test that shares the cluster. Others leave its entries alone for as long as it lives."""
+        return Journal(self._folder, ProcessId.of(os.getpid()))
+
     def add(self, fault: Action) -> None:
-        store(self._folder / f"{time.time_ns()}.json", FORMAT_VERSION, {"fault": fault.name, "fields": asdict(fault)})
+        entry = {"fault": fault.name, "fields": asdict(fault)} | ({"owner": self._owner} if self._owner else {})
+        store(self._folder / f"{time.time_ns()}.json", FORMAT_VERSION, entry)
 
     def entries(self) -> list[Path]:
         """Newest first, which is the order of undoing."""
-        return sorted(self._folder.glob("[0-9]*.json"), reverse=True)
+        return sorted(filter(self._is_ours_to_undo, self._folder.glob("[0-9]*.json")), reverse=True)
+
+    def _is_ours_to_undo(self, entry: Path) -> bool:
+        try:
+            owner = restore(entry, FORMAT_VERSION).get("owner")
+        except FileNotFoundError:  # its owner has just undone it
+            return False
+        if owner and owner[0] == os.getpid():
+            return True
+        return not self._owner and not (owner and ProcessId(*owner).alive)
 
     def heal(self, access: Access) -> None:
         """Undo what a dead or interrupted process left, and check that the cluster works."""
@@ -87,7 +107,7 @@ class Journal:
         for fault in sorted(faults.values(), key=lambda fault: fault.needs is None):
             with access.steps.step(f"Undo a fault that was left behind: {fault.title}", "phase"):
                 fault.undo(access)
-        self.close(access, always_check=True)
+        self.close(access, always_check=not self._owner)
 
     def close(self, access: Access, *, always_check: bool = False) -> None:
         """Strike out faults that have been undone, once the cluster has been shown to work."""

@@ -9,8 +9,9 @@ from typing import ClassVar
 from seatrial.faults.action import Action
 from seatrial.faults.nodes import add_firewall_table, remove_firewall_table
 from seatrial.model import kinds
-from seatrial.model.errors import ApiError, Inconclusive
+from seatrial.model.errors import ApiError, Inconclusive, InfrastructureError
 from seatrial.model.marks import SYSTEM_NAMESPACE
+from seatrial.model.objects import dig
 from seatrial.model.pods import node_of
 from seatrial.observe.wait.conditions import Verdict
 from seatrial.observe.wait.view import View
@@ -21,6 +22,8 @@ from seatrial.provision.providers.base import Capability
 
 _MANIFESTS, _PARKED = "/etc/kubernetes/manifests", "/etc/kubernetes/seatrial-parked"
 _CONTROLLERS = ("kube-controller-manager", "kube-scheduler")
+_SILENCE = "seatrial_api_silence"
+_DIAL_AGAIN = "for pid in 1 $(pgrep -x coredns); do nsenter -t $pid -n ss -K state syn-sent dport = :6443 >/dev/null || true; done"
 
 
 def _signal(server: str, signal: str) -> str:
@@ -70,6 +73,8 @@ class ApiFault(Action):
     reaches_any_pod = True
     needs = Capability.CONTROL_PLANE
     verb: ClassVar[str]
+    silent_on: ClassVar[str] = "iifname != lo"
+    """The kubelet probes a server that runs, and would replace one that seemed silent."""
     just_before: InitVar[Callable[[], object] | None] = None
 
     def __post_init__(self, just_before: Callable[[], object] | None) -> None:
@@ -80,10 +85,11 @@ class ApiFault(Action):
         return f"{self.verb} the API server"
 
     def inject(self, access: Access) -> None:
+        silence = self._silence_for_the_nodes(access)
         _on_control_planes(access, _stop(*_CONTROLLERS))
         if self._just_before:
             self._just_before()
-        _on_control_planes(access, self._breaking())
+        _on_control_planes(access, silence + self._breaking())
         self.check_held(access)
 
     def check_held(self, access: Access) -> None:
@@ -94,9 +100,26 @@ class ApiFault(Action):
         _on_control_planes(access, self._mending())
         # They exit if they start before the API server can authorize them.
         ready = "curl -fsk --noproxy '*' -m 2 -o /dev/null https://127.0.0.1:6443/readyz"
-        _on_control_planes(
-            access, f"while [ $SECONDS -lt 50 ] && ! {ready}; do sleep 0.3; done; {_start(*_CONTROLLERS)}"
-        )
+        end = f"{remove_firewall_table(_SILENCE)}; {_start(*_CONTROLLERS)}"
+        _on_control_planes(access, f"while [ $SECONDS -lt 50 ] && ! {ready}; do sleep 0.3; done; {end}")
+        for node in access.provider.record.details.get("addresses", ()):
+            with contextlib.suppress(InfrastructureError):  # another fault holds that node
+                access.provider.run_on(node, _DIAL_AGAIN)
+
+    def _silence_for_the_nodes(self, access: Access) -> str:
+        """The kubelets, kube-proxy and CoreDNS get no answer, where everyone else is refused.
+
+        Each refusal doubles their pause before the next try, so they would come back up to a minute after the server.
+        A pod's packets may bear its node's address too, but they have made one hop more.
+        """
+        try:
+            pods = access.kube.once().list(kinds.POD, "kube-system")
+        except ApiError:
+            return ""
+        addresses = ", ".join({dig(pod, "status.podIP", "") for pod in pods} - {""})
+        rule = f"{self.silent_on} ip saddr {{ {addresses} }} ip ttl 64 tcp dport 6443 tcp flags syn drop"
+        chain = f"type filter hook input priority -20; {rule}"
+        return f"{add_firewall_table(_SILENCE, chain)}; " if addresses else ""
 
     @abstractmethod
     def _breaking(self) -> str: ...
@@ -111,6 +134,7 @@ class ApiRestart(ApiFault):
 
     name = "api-restart"
     verb = "Stop"
+    silent_on = ""
 
     def _breaking(self) -> str:
         return _stop("kube-apiserver")

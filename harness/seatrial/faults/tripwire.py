@@ -96,15 +96,16 @@ class Tripwire(Action):
 
         access.waiter.expect("the webhook's pod to leave", gone, 60)
 
-    def arm(self, access: Access, namespace: str, stop_at: str = "") -> None:
-        """Note the writes about this namespace from now on, and hold back the first one named `stop_at`."""
-        order = json.dumps({"namespace": namespace, "stop_at": stop_at})
-        _run(
-            access, "sh", "-c", 'cd /state && : > "$1" && printf %s "$2" > next && mv next order', "-", namespace, order
-        )
+    def arm(self, access: Access, namespace: str, stop_at: str, crash: str) -> None:
+        """Note the writes about this namespace from now on, and hold back the first one named `stop_at`.
 
-    def disarm(self, access: Access) -> None:
-        _run(access, "rm", "-f", "/state/order")
+        Of the namespaces that share a `crash`, none stops the successor of a pod that another has stopped.
+        """
+        script = 'cd /state && : > "$1" && printf %s "$2" > "$1.next" && mv "$1.next" "$1.order"'
+        _run(access, "sh", "-c", script, "-", namespace, json.dumps({"stop_at": stop_at, "crash": crash}))
+
+    def disarm(self, access: Access, namespace: str) -> None:
+        _run(access, "rm", "-f", f"/state/{namespace}.order")
 
     def writes(self, access: Access, namespace: str) -> list[Write]:
         lines = _run(access, "cat", f"/state/{namespace}").splitlines(keepends=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 
 def _option(default: Any, metavar: str, text: str, *, path: bool = False) -> Any:
-    limits = {"gt": 0, "allow_inf_nan": False} if isinstance(default, float) else {}  # pydantic reads these
+    limits = {float: {"gt": 0, "allow_inf_nan": False}, int: {"gt": 0}}.get(type(default), {})  # pydantic reads these
     return field(default=default, metadata={"metavar": metavar, "help": text, "path": path, **limits})
 
 
@@ -18,6 +18,7 @@ class Settings:
     kubernetes: str = _option("", "VERSION", "Kubernetes minor version of a new cluster, such as 1.33")
     node_image: str = _option("", "IMAGE", "kind node image, in place of the pinned one")
     registry: str = _option("", "PREFIX", "where to push local images for a cluster that is not kind")
+    cluster_count: str = _option("1", "N", "share the workers out among N clusters; auto fits them to the machine")
     keep: bool = _option(False, "", "keep the cluster; later runs reuse it")
     keep_failed: bool = _option(False, "", "keep a failed test's namespace, and the cluster")
     profile: str = _option("", "MODULE:NAME", "the profile for tests whose class and module name none")
@@ -35,6 +36,7 @@ class Settings:
     strict_skips: bool = _option(False, "", "fail the run on a skip that the quarantine list does not expect")
     crash_point: tuple[str, ...] = _option((), "NAME", "try only this crash point")
     crash_budget: float = _option(600.0, "SECONDS", "time for the crash points of one operation")
+    crash_at_once: int = _option(3, "N", "how many crash points to try side by side, each on its own database")
 
 
 def flag_of(name: str, prefix: str = "seatrial-") -> str:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from seatrial.session.sandbox import Sandbox
 
 _MARKERS = {
-    "disruptive": "injects a fault, so it has the cluster to itself and runs last",
+    "disruptive(alone=True)": "injects a fault, so it has the cluster to itself and runs last",
     "essential": "create, force upgrade, node reboot and API-server outage",
     "upgrade": "upgrades the database or the operator",
     "scaling": "adds and removes members",
@@ -70,7 +70,10 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_finish(session: pytest.Session) -> None:
     """After every plugin that reorders tests, as --ff does."""
-    session.items.sort(key=lambda item: _is_ours(item) and item.get_closest_marker("disruptive") is not None)
+    if any(map(_is_ours, session.items)):
+        from seatrial.plugin.order import put_in_order
+
+        put_in_order(session, _is_ours)
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -111,6 +114,7 @@ def _seatrial_sandbox(request: pytest.FixtureRequest) -> "Iterator[Sandbox]":
 @pytest.fixture
 def seatrial_cluster(_seatrial_sandbox: "Sandbox") -> "Cluster":
     """seatrial's `cluster`, under a name that no other fixture has."""
+    _seatrial_sandbox.make_alone()
     return _seatrial_sandbox.cluster
 
 

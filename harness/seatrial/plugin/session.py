@@ -16,15 +16,17 @@ from seatrial.model.errors import SeatrialError, Unsupported, UsageError
 from seatrial.model.settings import Settings
 from seatrial.model.steps import Steps
 from seatrial.plugin.collection import skip_the_unsupported, warn_of_slips
-from seatrial.plugin.identity import run_of
+from seatrial.plugin.identity import run_of, worker_of
 from seatrial.plugin.options import settings_of
+from seatrial.plugin.order import is_exclusive
 from seatrial.plugin.outcomes import Outcomes
 from seatrial.plugin.timing import Timing
 from seatrial.plugin.verdicts import LossOutranksXfail
 from seatrial.provision.install.images import parse_replacements
-from seatrial.provision.providers.choice import configure
+from seatrial.provision.providers.choice import configure, provider_class
 from seatrial.report.terminal import Progress, how_to_reach
 from seatrial.session.cleanup import finish_run
+from seatrial.session.cluster_count import asked_count
 from seatrial.session.recordings import require_writable
 from seatrial.session.runs import CLUSTER
 from seatrial.session.sandbox import Sandbox
@@ -70,7 +72,8 @@ class Session:
                 warn_of_slips(self._config, profiles)
                 parse_replacements(self._settings.image)
                 if not self._is_listing:
-                    configure(self._settings)
+                    provider, _ = configure(self._settings)
+                    asked_count(self._settings, worker_of(self._config).of, provider_class(provider))
                     require_writable(Path(self._settings.reports, "runs"))
 
     @contextlib.contextmanager
@@ -87,11 +90,14 @@ class Session:
                 redactor = self._outcomes.redactor
                 listeners = self._progress, self._outcomes.allure, self._outcomes, self._timing.stopwatch
                 steps = Steps(*listeners, redact=redactor.text)
-                self._shared = SharedCluster(self._settings, self._run, list(self._profiles.values()), steps, redactor)
+                profiles, worker = list(self._profiles.values()), worker_of(self._config)
+                self._shared = SharedCluster(self._settings, self._run, profiles, steps, redactor, worker)
             if profile and (instance := getattr(item, "instance", None)):
                 instance.profile = profile
             disruptive = item.get_closest_marker("disruptive") is not None
-            self._sandbox = Sandbox(self._shared, item.nodeid, profile, disruptive=disruptive)
+            self._sandbox = Sandbox(
+                self._shared, item.nodeid, profile, disruptive=disruptive, exclusive=is_exclusive(item)
+            )
             self._outcomes.begin(self._sandbox)
             self._timing.begin()
             with self._sandbox.running():
@@ -146,7 +152,7 @@ class Session:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
         try:
             self._outcomes.allure.describe_run(self._run.id, self._outcomes.environment)
-            if kept := finish_run(self._run, Steps(self._progress)):
+            for kept in finish_run(self._run, Steps(self._progress)):
                 self._progress.write(how_to_reach(kept.name, kept.folder / "kubeconfig"))
         except SeatrialError as error:
             self._progress.write(str(error))

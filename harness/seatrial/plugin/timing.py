@@ -10,8 +10,6 @@ from seatrial.report.allure import AllureReport
 from seatrial.report.stopwatch import Stopwatch
 from seatrial.report.time_spent import Item, added, table
 
-_NOT_ITS_OWN = ("provisioning", "waiting for a lease")
-
 
 class Timing:
     def __init__(self, allure: AllureReport, redactor: Redactor) -> None:
@@ -36,11 +34,11 @@ class Timing:
         items = [item._replace(title=self._redactor.text(item.title)) for item in spent]
         report.__dict__["seatrial_time"] = [tuple(item) for item in items]  # pytest-xdist sends only plain types
         self._of_test += items
-        if call.when == "setup":
-            # Whichever test comes first pays for the cluster, which would unbalance shards made from these durations.
-            others = sum(item.seconds for item in items if item.heading in _NOT_ITS_OWN)
-            report.duration = max(report.duration - others, 0)
-        elif call.when == "teardown":
+        # Whichever test comes first pays for the cluster, which would unbalance shards made from these durations.
+        not_its_own = ("provisioning", "waiting for a lease") if call.when == "setup" else ("waiting for a lease",)
+        others = sum(item.seconds for item in items if item.heading in not_its_own)
+        report.duration = max(report.duration - others, 0)
+        if call.when == "teardown":
             self._allure.timed(table(self._of_test))
             self._of_test = None
         return report

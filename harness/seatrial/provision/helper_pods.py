@@ -52,11 +52,13 @@ def helper_object(kind: str, name: str, namespace: str, role: str, **content: ob
     return {"apiVersion": kinds.BUILT_IN[kind].api_version, "kind": kind, "metadata": metadata, **content}
 
 
-def ensure_system_namespace(access: Access) -> None:
+def system_namespace() -> Obj:
     labels = {HELPER_LABEL: "system", "pod-security.kubernetes.io/enforce": "privileged"}
-    access.kube.apply(
-        {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": SYSTEM_NAMESPACE, "labels": labels}}
-    )
+    return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": SYSTEM_NAMESPACE, "labels": labels}}
+
+
+def ensure_system_namespace(access: Access) -> None:
+    access.kube.apply(system_namespace())
     # The controller manager creates this too, but sometimes too late for the first pod.
     access.kube.apply(helper_object("ServiceAccount", "default", SYSTEM_NAMESPACE, "system"))
 

@@ -81,7 +81,7 @@ class Faults(Scenarios):
             db.wait(ready)
 
     @pytest.mark.member_fault
-    @pytest.mark.disruptive
+    @pytest.mark.disruptive(alone=False)
     @pytest.mark.seatrial_needs("primary")
     def test_primary_killed(self, database: MakeDatabase) -> None:
         """The primary's processes get SIGKILL."""
@@ -92,7 +92,7 @@ class Faults(Scenarios):
             db.wait(ready)
 
     @pytest.mark.member_fault
-    @pytest.mark.disruptive
+    @pytest.mark.disruptive(alone=False)
     @pytest.mark.seatrial_needs("replica")
     def test_primary_partitioned(self, database: MakeDatabase) -> None:
         """Clients still reach a primary that has lost its peers. Whatever it acknowledges must survive."""

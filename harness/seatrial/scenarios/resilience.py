@@ -16,7 +16,7 @@ class Resilience(Lifecycle):
     """Subclass this with a `profile` for every shipped scenario."""
 
     @pytest.mark.member_fault
-    @pytest.mark.disruptive
+    @pytest.mark.disruptive(alone=False)
     @pytest.mark.seatrial_needs("replica")
     def test_primary_dies_while_a_replica_lags(self, database: MakeDatabase) -> None:
         """The replica that has the writes must win the election, or the old primary must come back with them."""

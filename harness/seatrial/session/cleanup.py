@@ -2,45 +2,58 @@
 
 import contextlib
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import seatrial.api.faults.base  # noqa: F401  (the journal may hold a fault that a user wrote)
 from seatrial.faults.action import Journal
 from seatrial.host.locks import locked
 from seatrial.kube.client import Kube
-from seatrial.model.errors import InfrastructureError
+from seatrial.model.errors import InfrastructureError, SeatrialError
 from seatrial.model.settings import Settings
 from seatrial.model.steps import Steps
 from seatrial.provision.packaged.private_engine import PrivateEngine
 from seatrial.provision.providers.choice import provider_for
 from seatrial.provision.providers.records import ClusterRecord
-from seatrial.session.lease import lease
+from seatrial.session.lease import Lease
 from seatrial.session.namespaces import Namespaces, abandoned_namespaces
 from seatrial.session.recordings import Recordings
 from seatrial.session.runs import Run, registry_lock
 
 
-def finish_run(run: Run, steps: Steps) -> ClusterRecord | None:
-    """Returns the record of the cluster, if that is kept."""
-    try:
-        record = ClusterRecord.named(run.cluster) if run.cluster else None
-        if record and record.kept and record.proved:
-            tidy(record, steps, run.id)
-            return record
-        if record and not users_of(record, besides=run):
+def finish_run(run: Run, steps: Steps) -> list[ClusterRecord]:
+    """Returns the records of the clusters that are kept."""
+
+    def finish(record: ClusterRecord) -> None:
+        if not (record.kept and record.proved) and not users_of(record, besides=run):
             remove(record, steps, run.id)
-        elif record and record.created:
+        elif record.created:
             tidy(record, steps, run.id)
-        return None
+
+    try:
+        records = list(filter(None, map(ClusterRecord.named, run.clusters)))
+        for_each(records, finish)
+        return [record for record in records if record.kept and record.proved]
     finally:
         run.forget()
         stop_idle_engine()
 
 
+def for_each(records: list[ClusterRecord], action: Callable[[ClusterRecord], None]) -> None:
+    """One cluster that cannot be removed does not spare the others."""
+    problems = []
+    for record in records:
+        try:
+            action(record)
+        except SeatrialError as error:
+            problems.append(str(error))
+    if problems:
+        raise InfrastructureError("\n".join(problems))
+
+
 def users_of(record: ClusterRecord, besides: Run | None = None) -> list[Run]:
     with locked(registry_lock()):
-        return [run for run in Run.all() if run != besides and run.owner.alive and run.cluster == record.name]
+        return [run for run in Run.all() if run != besides and run.owner.alive and record.name in run.clusters]
 
 
 def remove(record: ClusterRecord, steps: Steps, ended_run: str = "") -> None:
@@ -79,7 +92,8 @@ def tidy(record: ClusterRecord, steps: Steps, ended_run: str = "") -> None:
                 with recordings.observe("heal", "kube-system", {}) as access:
                     journal.heal(access)
 
-        with lease(record.folder, exclusive=False, needs_repair=lambda: bool(journal.entries()), repair=heal):
+        with Lease(record.folder) as lease:
+            lease.take(exclusive=False, needs_repair=lambda: bool(journal.entries()), repair=heal)
             Namespaces(record, kube).sweep(ended_run)
 
 

@@ -43,12 +43,18 @@ class Run:
         store(self.folder / "run.json", FORMAT_VERSION, {"owner": self.owner})
 
     @property
-    def cluster(self) -> str:
-        file = self.folder / "cluster.json"
+    def clusters(self) -> list[str]:
+        return [str(restore(file, FORMAT_VERSION)["name"]) for file in sorted(self.folder.glob("cluster*.json"))]
+
+    def cluster(self, number: int) -> str:
+        file = self._cluster_file(number)
         return str(restore(file, FORMAT_VERSION)["name"]) if file.exists() else ""
 
-    def use_cluster(self, name: str) -> None:
-        store(self.folder / "cluster.json", FORMAT_VERSION, {"name": name})
+    def use_cluster(self, name: str, number: int = 0) -> None:
+        store(self._cluster_file(number), FORMAT_VERSION, {"name": name})
+
+    def _cluster_file(self, number: int) -> Path:
+        return self.folder / f"cluster{number or ''}.json"
 
     def note_failure(self, key: str, test: str, message: str) -> None:
         """The first one stands, even if two workers fail at the same moment."""

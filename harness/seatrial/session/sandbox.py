@@ -19,12 +19,17 @@ from seatrial.observe.wait.conditions import Verdict
 from seatrial.observe.wait.view import View
 from seatrial.observe.wait.waiter import Wait
 from seatrial.provision.access import Access
+from seatrial.session.lease import Lease
 from seatrial.session.runs import CLUSTER
 from seatrial.session.shared_cluster import SYSTEM_KINDS, SharedCluster
 
 
 class Sandbox:
-    def __init__(self, shared: SharedCluster, title: str, profile: Profile | None, *, disruptive: bool) -> None:
+    def __init__(
+        self, shared: SharedCluster, title: str, profile: Profile | None, *, disruptive: bool, exclusive: bool = False
+    ) -> None:
+        self._exclusive = exclusive
+        self._lease: Lease | None = None
         self.failed = False
         self.failed_on_infrastructure = False
         self.interrupted = False
@@ -66,11 +71,19 @@ class Sandbox:
             is_ours = shared.provider.owns_cluster
         if self.disruptive and not is_ours and not shared.settings.allow_disruption:
             raise Unsupported("disrupting an existing cluster needs --seatrial-allow-disruption")
+        journal = shared.journal if self._exclusive else shared.journal.of_this_process()
+        faults = FaultLog(journal if self.disruptive else None, self.make_alone, shares_cluster=not self._exclusive)
         with (
-            shared.leased(self._title, self.profile, exclusive=self.disruptive),
-            self._in_namespace(self._title, FaultLog(shared.journal if self.disruptive else None)) as cluster,
+            shared.leased(self._title, self.profile, exclusive=self._exclusive) as self._lease,
+            self._in_namespace(self._title, faults) as cluster,
         ):
             yield cluster
+
+    def make_alone(self) -> None:
+        """Before the test gets anything with which it could disturb the cluster."""
+        if self._exclusive and self._lease and not self._lease.is_alone:
+            with self._shared.waiting_for_others():
+                self._lease.make_alone()
 
     @contextlib.contextmanager
     def _in_namespace(self, title: str, faults: FaultLog) -> Iterator[Cluster]:
@@ -137,12 +150,17 @@ class Sandbox:
         patch: Obj | None = None,
     ) -> Database:
         """Create a database. Unless `wait` is False, return once it answers through its Service."""
-        return Database._create(cluster or self.cluster, name, replicas, version, wait=wait, patch=patch)
+        made = Database._create(cluster or self.cluster, name, replicas, version, wait=wait, patch=patch)
+        self.make_alone()
+        return made
 
     def _tear_down(self, scope: Scope) -> None:
         shared, access, namespace = self._shared, scope.access, scope.namespace
-        if self.disruptive and shared.journal.entries() and not self._heal(scope):
+        if self.disruptive and scope.faults.journal and scope.faults.journal.entries() and not self._heal(scope):
             return
+        if self._lease:  # the next test begins now, and waits for this one before it disturbs anything
+            self._exclusive = False
+            self._lease.share()
         if self.failed and shared.settings.keep_failed:
             self._keep(namespace)
             return
@@ -172,7 +190,7 @@ class Sandbox:
                 scope.access.steps.step(title, "phase"),
                 shared.recordings.observe(title.lower(), "kube-system", SYSTEM_KINDS) as system,
             ):
-                shared.journal.heal(system)
+                scope.faults.admit(confined=True).heal(system)
         except InfrastructureError:
             if self.failed_on_infrastructure:  # the same trouble, already reported
                 return False

@@ -27,10 +27,12 @@ from seatrial.provision.providers.choice import configure, provider_class, provi
 from seatrial.provision.providers.kind.provider import likely_version
 from seatrial.provision.providers.records import ClusterRecord
 from seatrial.session.cleanup import users_of
-from seatrial.session.lease import lease
+from seatrial.session.cluster_count import ONLY_WORKER, Worker, cluster_number
+from seatrial.session.lease import Lease
 from seatrial.session.namespaces import Namespaces
 from seatrial.session.recordings import Recordings, new_folder, require_writable
 from seatrial.session.runs import CLUSTER, Run, registry_lock
+from seatrial.session.turns import Turn
 
 SYSTEM_KINDS = {"": CLUSTER_KINDS, SYSTEM_NAMESPACE: (kinds.POD, kinds.EVENT), "kube-system": (kinds.POD, kinds.EVENT)}
 
@@ -39,8 +41,15 @@ class SharedCluster:
     __test__ = False
 
     def __init__(
-        self, settings: Settings, run: Run, profiles: Sequence[Profile], steps: Steps, redactor: Redactor | None = None
+        self,
+        settings: Settings,
+        run: Run,
+        profiles: Sequence[Profile],
+        steps: Steps,
+        redactor: Redactor | None = None,
+        worker: Worker = ONLY_WORKER,
     ) -> None:
+        self._worker = worker
         self._redactor = redactor or Redactor()
         self.settings, self.run, self.steps = settings, run, steps
         self.reports = Path(settings.reports).resolve() / "runs" / run.id
@@ -81,13 +90,15 @@ class SharedCluster:
         return Namespaces(self.provider.record, self.recordings.kube)
 
     @contextlib.contextmanager
-    def leased(self, test: str, profile: Profile | None, *, exclusive: bool) -> Iterator[None]:
+    def leased(self, test: str, profile: Profile | None, *, exclusive: bool) -> Iterator[Lease]:
         """The cluster exists and is healthy, and the profile's operator is installed."""
         install_key = name_of_profile(profile) if profile else CLUSTER
         self._refuse_after_failure(test, install_key)
         if not self._recordings:
             waiting = self.steps.counting("Wait for another worker to prepare the cluster", "waiting for a lease")
-            with waiting, locked(self.run.folder / "provision.lock"):
+            with self.tried_once(test, CLUSTER):
+                name = self.provider.record.name
+            with waiting, locked(self.run.folder / f"provision-{name}.lock"):
                 self._refuse_after_failure(test, install_key)
                 with self.tried_once(test, CLUSTER), self.steps.counting("Prepare the cluster", "provisioning"):
                     self._provision()
@@ -114,12 +125,14 @@ class SharedCluster:
                 if operator and not operator.installer.is_current(self.recordings.kube):
                     self._install(operator)
 
-        folder, say_who_has_it = self.provider.record.folder, functools.cache(self._say_who_has_it)
-        taken = lease(folder, exclusive=exclusive, needs_repair=needs_repair, repair=repair, on_wait=say_who_has_it)
-        with contextlib.ExitStack() as held:
-            with self.steps.counting("Wait for other tests to leave the cluster", "waiting for a lease"):
-                held.enter_context(taken)
-            yield
+        turn = None if self.provider.owns_cluster else Turn(self.recordings.kube, self.steps.note)
+        with Lease(self.provider.record.folder, functools.cache(self._say_who_has_it), turn) as lease:
+            with self.waiting_for_others():
+                lease.take(exclusive=exclusive, needs_repair=needs_repair, repair=repair)
+            yield lease
+
+    def waiting_for_others(self) -> contextlib.AbstractContextManager[None]:
+        return self.steps.counting("Wait for other tests to leave the cluster", "waiting for a lease")
 
     @contextlib.contextmanager
     def tried_once(self, test: str, key: str) -> Iterator[None]:
@@ -151,17 +164,18 @@ class SharedCluster:
 
     def _choose_cluster(self) -> ClusterRecord:
         provider, config = configure(self.settings)
+        self.run.register()
+        number = cluster_number(self.settings, self._worker, provider_class(provider), self.steps)
         with locked(registry_lock()):
-            name = self.run.cluster
+            name = self.run.cluster(number)
             if not name and not provider_class(provider).owns_cluster:
                 name = f"existing-{fingerprint(config['server'])}"
             same = (r.name for r in ClusterRecord.all() if r.kept and (r.provider, r.config) == (provider, config))
-            name = name or next(same, f"seatrial-{secrets.token_hex(3)}")
+            name = name or next((n for n in same if n not in self.run.clusters), f"seatrial-{secrets.token_hex(3)}")
             record = ClusterRecord.named(name) or ClusterRecord(name, provider, config)
             record.config = config
             record.kept |= self.settings.keep and provider_class(provider).owns_cluster
-            self.run.register()
-            self.run.use_cluster(name)
+            self.run.use_cluster(name, number)
             record.save()
             return record
 

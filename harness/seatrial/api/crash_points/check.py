@@ -58,16 +58,23 @@ def check_crash_points(cluster: Cluster, name: str, operations: Mapping[str, Ope
                     writes = search.learn()
             points = chosen or backlog.in_order(writes)
             deadline = time.monotonic() + scope.settings.crash_budget * scope.settings.timeout_scale
-            for write in points:
-                # Each is a step of its own, so that Allure shows it as passed, failed or skipped.
-                with contextlib.suppress(_NotTried, CrashPointFailure), steps.step(f"Crash point {name}:{write}"):
-                    if write not in backlog.failed and time.monotonic() > deadline:
-                        raise _NotTried("left out: the time budget is spent")
-                    outcome = outcomes[write] = search.try_point(write)
-                    if outcome.failed:
-                        raise CrashPointFailure("\n".join(_describe(outcome)))
-                    if not outcome.reached:
-                        raise _NotTried("never reached: the operator did not make this write this time")
+            waiting, at_once = list(points), scope.settings.crash_at_once
+            while waiting:
+                group, waiting = waiting[:at_once], waiting[at_once:]
+                due = [write for write in group if write in backlog.failed or time.monotonic() <= deadline]
+                firsts = search.side_by_side(due) if len(due) > 1 else {}
+                if len(due) > 1 and len(firsts) < 2:  # as with an operator that works on one resource at a time
+                    steps.note("Points cannot be tried side by side here, so the rest are tried one by one")
+                    at_once = 1
+                # Before an error in one of the runs can end the search.
+                outcomes |= {write: end for write, end in firsts.items() if isinstance(end, Outcome) and end.failure}
+                for write in group:
+                    # Each is a step of its own, so that Allure shows it as passed, failed or skipped.
+                    with contextlib.suppress(_NotTried, CrashPointFailure), steps.step(f"Crash point {name}:{write}"):
+                        if write not in due:
+                            raise _NotTried("left out: the time budget is spent")
+                        outcomes[write] = search.try_point(write, firsts.get(write))
+                        _raise_unless_survived(outcomes[write])
             tripwire.check_held(scope.access)
         scope.operator.recover(scope.access)
     except (Exception, pytest.skip.Exception, pytest.fail.Exception) as error:
@@ -78,6 +85,13 @@ def check_crash_points(cluster: Cluster, name: str, operations: Mapping[str, Ope
         if points and not chosen:
             backlog.save(points, outcomes)
     _conclude(steps, name, points, outcomes)
+
+
+def _raise_unless_survived(outcome: Outcome) -> None:
+    if outcome.failed:
+        raise CrashPointFailure("\n".join(_describe(outcome)))
+    if not outcome.reached:
+        raise _NotTried("never reached: the operator did not make this write this time")
 
 
 def _chosen(options: Sequence[str], name: str, known: Mapping[str, object]) -> list[str]:

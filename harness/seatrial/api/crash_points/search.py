@@ -1,13 +1,13 @@
 """Runs one operation again and again, and crashes the operator just before each of its writes."""
 
 import contextlib
-import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from seatrial.api.cluster import Cluster
+from seatrial.api.crash_points.crash import Crash, Watched
 from seatrial.api.crash_points.end_state import Difference, EndState, differences, end_state
 from seatrial.api.database import Database
 from seatrial.api.readiness import ready
@@ -21,21 +21,19 @@ from seatrial.observe.wait.waiter import Wait
 
 Operation = Callable[[Database], object]
 
-QUIET_SECONDS = 5
-"""An operation is over once the operator has made no new kind of write for this long."""
 CATCH_UP_SECONDS = 60
 """For a restarted operator to reach the end state. It may first have to wait out its predecessor's lease."""
+_NO_ROOM = ("scheduling.", "admission.quota", "storage.")
 
 
 @dataclass
-class Outcome:
-    writes: list[str] = field(default_factory=list)
-    reached: bool = False
+class Outcome(Watched):
     state: EndState = field(default_factory=dict)
     differences: list[Difference] = field(default_factory=list)
     failure: str = ""
     lost_writes: bool = False
     recording: str = ""
+    lacked_room: bool = False
 
     @property
     def failed(self) -> bool:
@@ -48,6 +46,7 @@ class CrashSearch:
     def __init__(self, cluster: Cluster, tripwire: Tripwire, name: str, operation: Operation | None) -> None:
         self.undisturbed: list[Outcome] = []
         self._cluster, self._tripwire, self._name, self._operation = cluster, tripwire, name, operation
+        self._open: list[Cluster] = []
 
     def learn(self, *, linger: bool = False) -> list[str]:
         """Run it undisturbed once more, and return the distinct writes of all such runs, in order."""
@@ -55,16 +54,40 @@ class CrashSearch:
             # Whatever names the operator's process, such as its certificate, then differs between these runs too.
             self._cluster.operator.restart()
         outcome = Outcome()
-        self._run(f"undisturbed-{len(self.undisturbed) + 1}", "", outcome, linger=linger)
+        self._run(f"undisturbed-{len(self.undisturbed) + 1}", "", outcome, Crash(self._tripwire), linger=linger)
         self.undisturbed.append(outcome)
         return list(dict.fromkeys(write for past in self.undisturbed for write in past.writes))
 
-    def try_point(self, write: str) -> Outcome:
+    def side_by_side(self, writes: Sequence[str]) -> dict[str, Outcome | BaseException]:
+        """A first run for each point, all with one crash. Those that must be run alone are left out."""
+        crash, pool = Crash(self._tripwire, len(writes)), ThreadPoolExecutor(len(writes), "seatrial crash point")
+
+        def run(write: str) -> Outcome:
+            try:
+                with self._cluster.step(f"Run {self._name} up to {write}"):
+                    return self._disturbed(write, crash)
+            finally:
+                crash.go_on_without()
+
+        runs = {write: pool.submit(run, write) for write in writes}
+        try:
+            pool.shutdown()
+        except BaseException:  # Ctrl-C reaches this thread alone
+            crash.go_on_without()
+            for cluster in list(self._open):
+                cluster._access.mirror.close()
+            raise
+        ends = {write: done.exception() or done.result() for write, done in runs.items()}
+        return {write: end for write, end in ends.items() if not isinstance(end, Outcome) or _counts(end)}
+
+    def try_point(self, write: str, first: Outcome | BaseException | None = None) -> Outcome:
         """A failure or a loss counts at once.
 
         A difference counts only if it comes again, and a third undisturbed run does not show it too.
         """
-        first = self._disturbed(write)
+        if isinstance(first, BaseException):
+            raise first
+        first = first or self._disturbed(write)
         if first.failure or not first.differences:
             return first
         if len(self.undisturbed) < 3:
@@ -80,32 +103,35 @@ class CrashSearch:
         second.differences = [entry for entry in second.differences if entry[:2] in fields]
         return second
 
-    def _disturbed(self, write: str) -> Outcome:
+    def _disturbed(self, write: str, crash: Crash | None = None) -> Outcome:
         outcome = Outcome()
         try:
-            self._run(write, write, outcome)
+            self._run(write, write, outcome, crash or Crash(self._tripwire))
         except Exception as error:
             loss = loss_behind(error)
             if not loss and not isinstance(error, OperatorFailure):
                 raise
             outcome.failure, outcome.lost_writes = str(loss or error), loss is not None
+            outcome.lacked_room = not loss and getattr(error, "cause", "").startswith(_NO_ROOM)
         return outcome
 
     def _compare(self, state: EndState) -> list[Difference]:
         return differences([past.state for past in self.undisturbed], state)
 
-    def _run(self, title: str, stop_at: str, outcome: Outcome, *, linger: bool = False) -> None:
-        with self._cluster.another_namespace(f"{self._name}-{title}") as cluster:
+    def _run(self, title: str, stop_at: str, outcome: Outcome, crash: Crash, *, linger: bool = False) -> None:
+        with self._cluster.another_namespace(f"{self._name}-{title}") as cluster, contextlib.ExitStack() as stack:
+            self._open.append(cluster)
+            stack.callback(self._open.remove, cluster)
             outcome.recording = str(cluster._access.recorder.folder)
             if self._operation is None:
-                with self._armed(cluster, stop_at, outcome):
+                with crash.armed(cluster, stop_at, outcome):
                     db = Database._create(cluster)
             else:
                 db = Database._create(cluster)
             deletes, before = self._operation is Database.delete, _creations(cluster) if self._operation else {}
             with contextlib.nullcontext() if deletes else db.writing() as writes:
                 if self._operation:
-                    with self._armed(cluster, stop_at, outcome):
+                    with crash.armed(cluster, stop_at, outcome):
                         self._operation(db)
                         if not deletes:
                             self._refuse_deletion(db)
@@ -125,45 +151,6 @@ class CrashSearch:
                 f"The operation {self._name!r} deletes the database. Leave that to the operation 'delete'."
             )
 
-    @contextlib.contextmanager
-    def _armed(self, cluster: Cluster, stop_at: str, outcome: Outcome) -> Iterator[None]:
-        """While the block runs the operation, a thread waits to kill the operator at the point."""
-        access, operator, over = cluster._access, cluster._scope.operator, threading.Event()
-        changed_at = [time.monotonic()]
-
-        def watch() -> None:
-            while not over.wait(0.4):
-                seen = self._tripwire.writes(access, cluster.namespace)
-                distinct = list(dict.fromkeys(entry.write for entry in seen))
-                tripped = next((entry.pod for entry in seen if entry.tripped), "")
-                if tripped and not outcome.reached:
-                    access.steps.note(f"Stopped the operator before {stop_at}, and killing it")
-                    for pod in access.kube.list(kinds.POD, operator.profile.operator_namespace):
-                        if uid_of(pod) == tripped:
-                            access.kube.delete(
-                                kinds.POD, operator.profile.operator_namespace, name_of(pod), grace=0, uid=tripped
-                            )
-                    outcome.reached = True
-                if distinct != outcome.writes:
-                    outcome.writes, changed_at[0] = distinct, time.monotonic()
-
-        def quiet(_: View) -> Verdict:
-            if watcher.done():
-                watcher.result()
-            return Verdict(time.monotonic() - changed_at[0] > QUIET_SECONDS * access.waiter.scale)
-
-        self._tripwire.arm(access, cluster.namespace, stop_at)
-        with ThreadPoolExecutor(1, "seatrial tripwire") as pool:
-            watcher = pool.submit(watch)
-            try:
-                yield
-                access.waiter.until(Wait(what="the operator to make no new write", check=quiet, every=0.5))
-            finally:
-                over.set()
-                watcher.result()
-                self._tripwire.disarm(access)
-        operator.installer.check_working(access)
-
     def _await_end_state(self, cluster: Cluster, outcome: Outcome, *, compare: bool, linger: bool) -> None:
         access = cluster._access
         nodes = [name_of(node) for node in access.kube.list(kinds.NODE)]
@@ -178,6 +165,11 @@ class CrashSearch:
             return Verdict(not unsettled or time.monotonic() > deadline, "".join(unsettled[:1]))
 
         access.waiter.until(Wait(what="the objects to settle", check=settled, every=2, early_stop=False))
+
+
+def _counts(outcome: Outcome) -> bool:
+    """The others may have had the crash come too early for this run, or taken the room that its pods need."""
+    return bool(outcome.reached or outcome.failure) and not outcome.lacked_room
 
 
 def _creations(cluster: Cluster) -> dict[str, str]:

@@ -9,7 +9,7 @@ from seatrial.api.faults.base import Fault, JustBefore
 from seatrial.api.faults.log import Disruption, Episode
 from seatrial.api.faults.shipped import spare_the_operator
 from seatrial.api.scope import Scope
-from seatrial.faults.action import Action, injected
+from seatrial.faults.action import Action, Journal, injected
 from seatrial.faults.control_plane import ApiFault, ApiHang
 from seatrial.faults.nodes import Cordon
 from seatrial.model.errors import UsageError
@@ -24,7 +24,7 @@ def inject(
 ) -> Iterator[Disruption]:
     if not faults or not all(isinstance(fault, Fault) for fault in faults):
         raise UsageError(f"inject() takes one or more faults, such as Kill(db.primary), not {tuple(faults)!r}.")
-    cluster._scope.faults.admit()
+    cluster._scope.faults.admit(confined=True)
     spare_the_operator(faults, cluster)
     with holding(cluster._scope, [fault._action(cluster, just_before) for fault in faults], seconds) as disruption:
         yield disruption
@@ -32,7 +32,7 @@ def inject(
 
 @contextlib.contextmanager
 def holding(scope: Scope, actions: Sequence[Action], seconds: float = 0) -> Iterator[Disruption]:
-    journal = scope.faults.admit()
+    journal = scope.faults.admit(confined=all(action.stays_in(scope.namespace) for action in actions))
     for action in actions:
         if isinstance(action, ApiHang) and seconds > action.LONGEST:
             raise UsageError(
@@ -45,7 +45,7 @@ def holding(scope: Scope, actions: Sequence[Action], seconds: float = 0) -> Iter
     with contextlib.ExitStack() as held:
         # A kill must fall into the faults that last, and all of them need the API server.
         in_order = sorted(actions, key=lambda action: (isinstance(action, ApiFault), not action.lasts))
-        episodes = [held.enter_context(_episode(scope, action)) for action in in_order]
+        episodes = [held.enter_context(_episode(scope, action, journal)) for action in in_order]
         until = time.monotonic() + seconds
         yield Disruption(episodes)
         time.sleep(max(until - time.monotonic(), 0))
@@ -57,10 +57,10 @@ def holding(scope: Scope, actions: Sequence[Action], seconds: float = 0) -> Iter
 
 
 @contextlib.contextmanager
-def _episode(scope: Scope, action: Action) -> Iterator[Episode]:
+def _episode(scope: Scope, action: Action, journal: Journal) -> Iterator[Episode]:
     episode = Episode(action, [] if isinstance(action, Cordon) else action.touched_nodes())
     scope.faults.episodes.append(episode)
-    with injected(action, scope.access, scope.faults.admit()):
+    with injected(action, scope.access, journal):
         try:
             if not action.lasts:
                 episode.ended = time.time()

@@ -47,13 +47,19 @@ class Disruption:
 @dataclass
 class FaultLog:
     journal: Journal | None = None
-    """None unless the test has the cluster to itself."""
+    """None unless the test is marked `disruptive`."""
+    make_alone: Callable[[], None] = lambda: None
+    shares_cluster: bool = False
     episodes: list[Episode] = field(default_factory=list)
     before_each: list[Callable[[Sequence[Action]], None]] = field(default_factory=list)
 
-    def admit(self) -> Journal:
+    def admit(self, *, confined: bool = False) -> Journal:
+        """What is `confined` touches only the test's own pods."""
         if not self.journal:
             raise UsageError("A fault disturbs the tests that run beside it: mark this one @pytest.mark.disruptive.")
+        if self.shares_cluster and not confined:
+            raise UsageError("This disturbs more than the test's own pods: remove alone=False from its mark.")
+        self.make_alone()
         return self.journal
 
     def silent_nodes(self) -> set[str]:

@@ -30,6 +30,8 @@ class Provider(ABC):
 
     capabilities: ClassVar[frozenset[Capability]] = frozenset()
     owns_cluster: ClassVar[bool] = True
+    is_local: ClassVar[bool] = False
+    """Whether its clusters take their cores and memory from `engine`."""
 
     def __init__(self, record: ClusterRecord, steps: Steps) -> None:
         self.record, self.steps = record, steps

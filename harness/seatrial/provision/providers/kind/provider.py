@@ -20,7 +20,7 @@ from seatrial.provision.packaged import images as packaged
 from seatrial.provision.packaged.private_engine import PrivateEngine
 from seatrial.provision.providers.base import Capability, Provider
 from seatrial.provision.providers.engines import pulled
-from seatrial.provision.providers.kind import inotify, loading, network
+from seatrial.provision.providers.kind import host_kernel, inotify, loading, network
 from seatrial.provision.providers.kind.definition import KindDefinition
 
 DEFAULT_KUBERNETES = "1.34"
@@ -45,6 +45,7 @@ def likely_version(asked: str) -> str:
 
 class KindProvider(Provider):
     capabilities = frozenset({Capability.POWER, Capability.NODE_SHELL, Capability.CONTROL_PLANE})
+    is_local = True
 
     @classmethod
     def configure(cls, settings: Settings, definition: Obj, source: Path) -> dict[str, Any]:
@@ -71,7 +72,7 @@ class KindProvider(Provider):
             self.steps.note(warning)
         with self.steps.step("Find or install kind", "phase"):
             tools.locate(tools.KIND)
-        self.record.details["node_image"] = self._node_image()
+        self.record.details["node_image"] = host_kernel.sparing_the_host(self.engine, self._node_image())
         self.record.save()
 
     def create(self) -> None:
