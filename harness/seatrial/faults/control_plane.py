@@ -23,7 +23,7 @@ from seatrial.provision.providers.base import Capability
 _MANIFESTS, _PARKED = "/etc/kubernetes/manifests", "/etc/kubernetes/seatrial-parked"
 _CONTROLLERS = ("kube-controller-manager", "kube-scheduler")
 _SILENCE = "seatrial_api_silence"
-_DIAL_AGAIN = "for pid in 1 $(pgrep -x coredns); do nsenter -t $pid -n ss -K state syn-sent dport = :6443 >/dev/null || true; done"
+_DIAL_AGAIN = "for pid in 1 $(pgrep -x coredns); do nsenter -t $pid -n ss -K state syn-sent dport = :6443; done"
 
 
 def _signal(server: str, signal: str) -> str:
@@ -103,7 +103,7 @@ class ApiFault(Action):
         end = f"{remove_firewall_table(_SILENCE)}; {_start(*_CONTROLLERS)}"
         _on_control_planes(access, f"while [ $SECONDS -lt 50 ] && ! {ready}; do sleep 0.3; done; {end}")
         for node in access.provider.record.details.get("addresses", ()):
-            with contextlib.suppress(InfrastructureError):  # another fault holds that node
+            with contextlib.suppress(InfrastructureError):  # another fault holds that node, or its kernel cannot
                 access.provider.run_on(node, _DIAL_AGAIN)
 
     def _silence_for_the_nodes(self, access: Access) -> str:

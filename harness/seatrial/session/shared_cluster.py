@@ -205,7 +205,7 @@ class SharedCluster:
         if provider.owns_cluster:
             try:
                 with self.steps.step(f"Create a {record.provider} cluster", "phase"):
-                    provider.create()
+                    provider.create(self.images.deliver)
             except InfrastructureError as error:
                 raise InfrastructureError(f"{error}{self._save_provider_logs()}") from None
         planned_for = self._kubernetes()

@@ -23,7 +23,7 @@ Operation = Callable[[Database], object]
 
 CATCH_UP_SECONDS = 60
 """For a restarted operator to reach the end state. It may first have to wait out its predecessor's lease."""
-_NO_ROOM = ("scheduling.", "admission.quota", "storage.")
+_NO_ROOM = ("scheduling.", "admission.quota", "storage.no-volume", "storage.provisioning-failed")
 
 
 @dataclass

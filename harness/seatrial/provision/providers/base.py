@@ -3,7 +3,7 @@
 import enum
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -46,7 +46,8 @@ class Provider(ABC):
         """Do what can fail before a cluster exists: find the tools, check the credentials, get the node image."""
 
     @abstractmethod
-    def create(self) -> None: ...
+    def create(self, load_images: Callable[[], None] = lambda: None) -> None:
+        """A provider whose nodes take images before the cluster is up may call `load_images` meanwhile."""
 
     @abstractmethod
     def is_alive(self) -> bool:

@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -47,7 +47,7 @@ class ExistingProvider(Provider):
         if not self._nodes:
             raise InfrastructureError(f"The cluster of context {self.context} has no nodes.")
 
-    def create(self) -> None:
+    def create(self, load_images: Callable[[], None] = lambda: None) -> None:
         return
 
     def is_alive(self) -> bool:

@@ -7,7 +7,7 @@ import os
 import re
 import time
 import uuid
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -72,7 +72,7 @@ class GkeProvider(Provider):
         self.record.details = {"zones": zones, "architecture": architecture}
         self.record.save()
 
-    def create(self) -> None:
+    def create(self, load_images: Callable[[], None] = lambda: None) -> None:
         details, reasons = self.record.details, []
         details["expires"] = time.time() + self._definition.lifetimeHours * 3600
         for zone in details["zones"]:

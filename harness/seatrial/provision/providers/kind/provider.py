@@ -2,7 +2,8 @@
 
 import platform
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -75,11 +76,19 @@ class KindProvider(Provider):
         self.record.details["node_image"] = host_kernel.sparing_the_host(self.engine, self._node_image())
         self.record.save()
 
-    def create(self) -> None:
+    def create(self, load_images: Callable[[], None] = lambda: None) -> None:
         name, config = self.record.name, self.record.folder / "kind.yaml"
         config.write_text(yaml.safe_dump(self.record.config["definition"]))
         network.create_network(self.engine, name)
         arguments = {"name": name, "config": config, "image": self.record.details["node_image"]}
+        loader = ThreadPoolExecutor(1, "seatrial images")
+
+        def progress(line: str) -> None:
+            if done := re.match(r"✓ ([A-Za-z -]+)", line):
+                self.steps.note(done[1].strip())
+                if done[1].startswith("Writing configuration"):  # the nodes run, and kubeadm mostly waits
+                    loader.submit(load_images)  # if this fails, the load before the first test says why
+
         try:
             process.run(
                 # Keep the nodes after a failure, for their logs. Readiness is checked later.
@@ -88,11 +97,12 @@ class KindProvider(Provider):
                 env=self.engine.env
                 | {"KIND_EXPERIMENTAL_DOCKER_NETWORK": name, "KIND_EXPERIMENTAL_PROVIDER": "docker"},
                 timeout=900,
-                on_progress=self._progress,
+                on_progress=progress,
             )
         except process.CommandError as error:
             lines = ["kind could not create the cluster; try `seatrial doctor`.", _gist(error), *self._low_limits()]
             raise InfrastructureError("\n".join(lines)) from None
+        loader.shutdown()
         self.record.details["addresses"] = {
             node.name: node.attrs["NetworkSettings"]["Networks"][name]["IPAddress"] for node in self._containers()
         }
@@ -198,10 +208,6 @@ class KindProvider(Provider):
             return []
         nodes = len(self.record.config["definition"].get("nodes") or ()) or 1
         return [f"inotify's {limit.text}" for limit in inotify.limits(nodes) if limit.is_low]
-
-    def _progress(self, line: str) -> None:
-        if done := re.match(r"✓ ([A-Za-z -]+)", line):
-            self.steps.note(done[1].strip())
 
     def _containers(self) -> list[Container]:
         with docker_errors(f"list the nodes of {self.record.name}"):
