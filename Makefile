@@ -15,7 +15,7 @@ PROOF = exec $(BIN)/pytest
 
 .PHONY: help e2e e2e-full report flakes test lint test-cluster prove-diagnosis prove-variants prove-interrupts \
 	prove-checks prove-faults prove-recipes prove-engine prove-gke prove-triage prove-adoption prove-dependencies \
-	prove-misfits bench clean
+	prove-misfits prove-sharing bench clean
 
 help: ## This list. Variables: SUITE=sample|tidb|kubeblocks|cnpg CLUSTER=kind|gke|FILE WORKERS=2 ARGS=...
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-19s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -64,6 +64,9 @@ prove-faults: $(READY) ## Faults that overlap do not heal each other, and one th
 
 prove-interrupts: $(READY) ## Ctrl-C, SIGTERM and SIGKILL leak nothing
 	$(PROOF) proofs/test_interrupts.py -v $(ARGS)
+
+prove-sharing: $(READY) ## One run on two clusters, and two runs that take turns on one
+	$(PROOF) proofs/test_sharing.py -v $(ARGS)
 
 prove-engine: $(READY) ## An engine started beforehand, a user who is not root, and a registry (needs root)
 	$(PROOF) proofs/test_own_engine.py -v $(ARGS)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import clusters, overhead, waits
+from benchmarks import clusters, overhead, releases, waits
 from benchmarks.load import flakes, leaks, ledger, recorder, secrets, text
 from benchmarks.rig.bench import Bench
 from benchmarks.rig.figures import Figure
@@ -30,6 +30,8 @@ BENCHMARKS: dict[str, Callable[[Bench], Iterable[Figure | Future[Figure]]]] = {
     "leaks": leaks.many_tests,
     "flakes": flakes.long_history,
     # Last, so that no cluster runs beside the others.
+    "essentials": releases.essentials,
+    "scenarios": releases.scenarios,
     "cluster-ready": clusters.ready,
     "hopeless": clusters.hopeless,
     "first-test": clusters.first_test,

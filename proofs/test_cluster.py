@@ -11,6 +11,7 @@ from proofs.runs import PytestRun, seatrial
 from seatrial.host import tools
 from seatrial.model.steps import Steps
 from seatrial.provision.providers.engines import python_image
+from seatrial.provision.providers.kind import host_kernel
 
 CHART = """
 apiVersion: apps/v1
@@ -32,6 +33,14 @@ def test_a_kept_cluster_is_reachable_with_plain_kubectl(kept):
         [tools.locate(tools.KUBECTL), f"--kubeconfig={kept.kubeconfig}", "get", "nodes"], text=True
     )
     assert listed.count(" Ready ") == 4
+
+
+def test_the_kubelets_cannot_change_the_settings_of_the_hosts_kernel(kept):
+    for node in kept.record.details["addresses"]:
+        kubelet = "/proc/$(pgrep -x kubelet)/root/proc/sys"
+        for name in host_kernel.SETTINGS:
+            assert kept.run_on(node, f"stat -f -c %T {kubelet}/{name}").strip() == "tmpfs"
+        assert kept.run_on(node, f"cat {kubelet}/kernel/panic_on_oops").strip() == "1"
 
 
 def test_the_contract(kept, tmp_path):

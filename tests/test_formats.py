@@ -116,7 +116,7 @@ def test_the_records_of_clusters_and_runs(stored):
     assert provider_for(gke, Steps())._definition.project == "my-project"
     assert list(abandoned_namespaces(kind.folder)) == ["seatrial-0a1b2c3d"]
     [run] = Run.all()
-    assert (run.cluster, run.owner.alive) == (KIND, False)
+    assert (run.clusters, run.owner.alive) == ([KIND], False)
     assert run.failures() == {"cluster": {"test": "test_it.py::test_stored", "message": "no engine"}}
 
 
@@ -127,7 +127,7 @@ def test_the_records_of_clusters_and_runs(stored):
         ("clusters/*/journal/*", journalled),
         ("clusters/*/namespaces/*", lambda: list(abandoned_namespaces(ClusterRecord.named(KIND).folder))),
         ("runs/*/run.json", Run.all),
-        ("runs/*/cluster.json", lambda: Run.all()[0].cluster),
+        ("runs/*/cluster.json", lambda: Run.all()[0].clusters),
         ("runs/*/failures/*", lambda: [run.failures() for run in Run.all()]),
     ],
 )

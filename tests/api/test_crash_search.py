@@ -29,17 +29,18 @@ class Search(Listener):
     """Each disturbed run takes a second. `script` has what the runs at a point do, in turn; then they are clean."""
 
     def __init__(self, monkeypatch):
-        self.now = 0
+        self.now, self.crashes = 0, {}
         monkeypatch.setattr(check, "time", types.SimpleNamespace(monotonic=lambda: self.now))
         monkeypatch.setattr(check, "injected", self._injected)
         monkeypatch.setattr(CrashSearch, "_run", lambda *arguments, **_: self._run(*arguments))
 
     def __call__(self, script=None, operation="scale", undo=None, **settings):
         self.script, self.tried, self.lines, self.undo = script or {}, [], [], undo
+        settings = Settings(**{"crash_at_once": 1} | settings)
         operator = Mock(profile=Sample(), **{"running_pods.return_value": []})
         operator.name = "sample"
-        scope = Mock(access=Mock(steps=Steps(self)), settings=Settings(**settings), operator=operator, test="t")
-        Lifecycle().test_crash_points(Mock(_scope=scope), operation)
+        scope = Mock(access=Mock(steps=Steps(self)), settings=settings, operator=operator, test="t")
+        Lifecycle().test_crash_points(Mock(_scope=scope, step=Steps().step), operation)
         return self.tried
 
     @contextlib.contextmanager
@@ -52,7 +53,8 @@ class Search(Listener):
         if details.get("summary"):
             self.lines.append(text)
 
-    def _run(self, search, title, stop_at, outcome):
+    def _run(self, search, title, stop_at, outcome, crash):
+        self.crashes.setdefault(crash, set()).add(stop_at)
         outcome.writes, outcome.reached, outcome.state = POINTS, bool(stop_at), {FIELD: ["3"]}
         if stop_at:
             self.now += 1
@@ -124,6 +126,36 @@ def test_an_error_after_clean_points_stays_what_it_is(search):
         search({"c": [[InfrastructureError("no node")]]})
     assert "not checked: left out after an error: scale:e" in search.lines
     assert search()[0] == "c"
+
+
+def test_points_side_by_side_share_a_crash(search):
+    search(crash_at_once=3)
+    assert list(search.crashes.values()) == [{""}, {""}, {"a", "b", "c"}, {"d", "e"}]
+    assert search.lines == ["passed: survived 5 of 5 crash points"]
+
+
+def no_room():
+    error = WaitTimeout("no node has room")
+    error.cause = "scheduling.resources"
+    return error
+
+
+@pytest.mark.parametrize("event", ["unreached", "differs", no_room()], ids=str)
+def test_what_the_others_may_have_caused_is_tried_again_alone(search, event):
+    search({"b": [[event]]}, crash_at_once=3)
+    assert {"b"} in search.crashes.values()
+    assert search.lines == ["passed: survived 5 of 5 crash points"]
+
+
+@pytest.mark.parametrize("error", [loss(), WaitTimeout("never ready")], ids=str)
+def test_a_failure_side_by_side_counts_at_once_even_beside_an_error(search, error):
+    with pytest.raises(OperatorFailure, match=f"(?s)stopped by: no node.*Killed just before b\n  {error}"):
+        search({"a": [[InfrastructureError("no node")]], "b": [[error]]}, crash_at_once=3)
+
+
+def test_an_operator_that_works_on_one_resource_at_a_time_gets_its_points_one_by_one(search):
+    search({"b": [["unreached"]], "c": [["unreached"]]}, crash_at_once=3)
+    assert list(search.crashes.values())[3:] == [{"b"}, {"c"}, {"d"}, {"e"}]
 
 
 def test_the_verdict_counts_what_was_not_tried(search):

@@ -10,10 +10,19 @@ import pytest
 from seatrial.host.locks import locked
 from seatrial.model.settings import Settings
 from seatrial.model.steps import Listener, Steps
-from seatrial.session.lease import lease
+from seatrial.session.lease import Lease
 from seatrial.session.runs import Run
 from seatrial.session.shared_cluster import SharedCluster
 from tests.support.needs import eventually
+
+
+@contextlib.contextmanager
+def lease(folder, on_wait=lambda: None, **options):
+    with Lease(folder, on_wait) as held:
+        held.take(**options)
+        if options["exclusive"]:
+            held.make_alone()
+        yield held
 
 
 def plain(folder, *, exclusive):
@@ -56,11 +65,29 @@ def test_a_repair_has_the_cluster_alone_and_then_shares_it(tmp_path):
     assert order == ["first ends", "repair", "shared"]
 
 
+def test_a_disruptor_begins_beside_a_teardown_but_disturbs_nothing_until_that_ends(tmp_path):
+    has_begun = threading.Event()
+
+    def follower():
+        with Lease(tmp_path) as held:
+            held.take(exclusive=True, needs_repair=bool, repair=bool)
+            has_begun.set()
+            held.make_alone()
+
+    with ThreadPoolExecutor() as pool, plain(tmp_path, exclusive=True) as first:
+        alone = pool.submit(follower)
+        assert not has_begun.wait(0.2)
+        first.share()
+        assert has_begun.wait(30)
+        assert not wait([alone], timeout=0.2).done
+    assert alone.result() is None
+
+
 def test_a_killed_holder_frees_the_lease(tmp_path):
     script = (
-        "import sys, pathlib, time; from seatrial.session.lease import lease\n"
-        "with lease(pathlib.Path(sys.argv[1]), exclusive=True, "
-        "needs_repair=bool, repair=bool): print(flush=True); time.sleep(99)"
+        "import sys, pathlib, time; from seatrial.session.lease import Lease\n"
+        "held = Lease(pathlib.Path(sys.argv[1])); held.take(exclusive=True, needs_repair=bool, repair=bool)\n"
+        "held.make_alone(); print(flush=True); time.sleep(99)"
     )
     with subprocess.Popen([sys.executable, "-c", script, tmp_path], stdout=subprocess.PIPE) as holder:
         holder.stdout.readline()

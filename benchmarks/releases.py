@@ -1,0 +1,89 @@
+"""The same scenarios, run by the released commit and by this checkout. Each makes its own cluster, one at a time."""
+
+import contextlib
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.rig.bench import Bench
+from benchmarks.rig.figures import Figure
+from proofs.runs import ROOT
+
+RELEASED = "e4e08c0"
+_SUITE = "suites/test_sample.py"
+
+
+class _Timed(NamedTuple):
+    seconds: float
+    output: str
+    results: Path
+
+    def per_crash_point(self) -> float:
+        """With its share of the undisturbed runs."""
+        tests = [json.loads(file.read_text()) for file in self.results.glob("*-result.json")]
+        searches = [test for test in tests if test["name"].startswith("test_crash_points")]
+        points = sum(
+            map(int, re.findall(r"survived (\d+) of \d+ crash points", self.output.partition("= seatrial =")[2]))
+        )
+        return float(sum(test["stop"] - test["start"] for test in searches)) / 1000 / points
+
+    def harness_share(self) -> float:
+        seconds = {name: float(value) for value, name in re.findall(r"([\d.]+) s +\d+%  (.+)", self.output)}
+        return seconds["the harness"] / sum(
+            seconds[name] for name in ("the operator", "faults", "the harness", "other")
+        )
+
+
+def essentials(bench: Bench) -> Iterator[Figure]:
+    before, now = (_timed(bench, checkout, _SUITE, "-m", "essential") for checkout in (_released(bench), ROOT))
+    yield _ratio("the essentials", now.seconds, before.seconds, 0.6)
+    yield Figure("the harness's share of the essentials", 100 * now.harness_share(), "%", at_most=15)
+
+
+def scenarios(bench: Bench) -> Iterator[Figure]:
+    released = _released(bench)
+    tests = [line for line in _python(released, "pytest", _SUITE, "--collect-only", "-q").splitlines() if "::" in line]
+    before, now = (_timed(bench, checkout, *tests) for checkout in (released, ROOT))
+    yield _ratio(f"the {len(tests)} released scenarios", now.seconds, before.seconds, 0.5)
+    yield _ratio("a crash point", now.per_crash_point(), before.per_crash_point(), 0.5)
+    yield Figure("the harness's share of those scenarios", 100 * now.harness_share(), "%", at_most=15)
+
+
+def _ratio(what: str, now: float, before: float, target: float) -> Figure:
+    detail = f"{now:.0f} s against {before:.0f} s"
+    return Figure(f"{what}, against {RELEASED}", now / before, "times", at_most=target, detail=detail)
+
+
+def _released(bench: Bench) -> Path:
+    folder = bench.folder()
+    archive = subprocess.check_output(["git", "archive", RELEASED], cwd=ROOT)
+    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    return folder
+
+
+def _timed(bench: Bench, checkout: Path, *tests: str) -> _Timed:
+    """As `make e2e` runs them, on a kept cluster that has the operator already."""
+    folder = bench.folder()
+    state = {"XDG_STATE_HOME": str(folder / "state")}  # so that it knows no other kept cluster
+    with contextlib.ExitStack() as stack:
+        stack.callback(_python, checkout, "seatrial", "down", **state)
+        _python(checkout, "seatrial", "up", "--profile=seatrial:Sample", f"--reports={folder}", **state)
+        options = ["-n2", "--maxschedchunk=1", "-v", f"--alluredir={folder}/allure", f"--seatrial-reports={folder}"]
+        began = time.monotonic()
+        output = _python(checkout, "pytest", *tests, *options, **state)
+        return _Timed(time.monotonic() - began, output, folder / "allure")
+
+
+def _python(checkout: Path, module: str, *arguments: str, **env: str) -> str:
+    env = os.environ | env | {"PYTHONPATH": str(checkout / "harness")}
+    command = [sys.executable, "-m", module, *arguments]
+    done = subprocess.run(command, cwd=checkout, env=env, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise RuntimeError(f"{module} failed in {checkout}:\n{done.stdout[-6000:]}{done.stderr[-2000:]}")
+    return done.stdout
