@@ -36,7 +36,7 @@ class Settings:
     strict_skips: bool = _option(False, "", "fail the run on a skip that the quarantine list does not expect")
     crash_point: tuple[str, ...] = _option((), "NAME", "try only this crash point")
     crash_budget: float = _option(600.0, "SECONDS", "time for the crash points of one operation")
-    crash_at_once: int = _option(3, "N", "how many crash points to try side by side, each on its own database")
+    crash_at_once: int = _option(2, "N", "how many crash points to try side by side, each on its own database")
 
 
 def flag_of(name: str, prefix: str = "seatrial-") -> str:

@@ -137,6 +137,8 @@ class ClientPod:
             ["python3", "-u", "/seatrial/writer.py"],
             env=[{"name": name, "value": value.replace("$", "$$")} for name, value in variables.items()],
             volumeMounts=[{"name": name, "mountPath": f"/{name}"} for name in volumes],
+            # Its share of a busy node's CPU follows from this.
+            resources={"requests": {"cpu": "100m", "memory": "32Mi"}, "limits": {"memory": "512Mi"}},
         )
         return spec | {"volumes": [{"name": name, **source} for name, source in volumes.items()]}
 
