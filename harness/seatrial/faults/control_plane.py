@@ -23,7 +23,7 @@ from seatrial.provision.providers.base import Capability
 _MANIFESTS, _PARKED = "/etc/kubernetes/manifests", "/etc/kubernetes/seatrial-parked"
 _CONTROLLERS = ("kube-controller-manager", "kube-scheduler")
 _SILENCE = "seatrial_api_silence"
-_DIAL_AGAIN = "for pid in 1 $(pgrep -x coredns); do nsenter -t $pid -n ss -K state syn-sent dport = :6443; done"
+_DIAL_AGAIN = "for pid in 1 $(pgrep -x coredns); do nsenter -t $pid -n ss -K state syn-sent dport = :6443; done || true"
 
 
 def _signal(server: str, signal: str) -> str:
@@ -50,6 +50,12 @@ def _start(*servers: str) -> str:
     )
 
 
+def _silencing(table: str, senders: str) -> str:
+    return add_firewall_table(
+        table, f"type filter hook input priority -20; {senders} tcp dport 6443 tcp flags syn drop"
+    )
+
+
 def _on_control_planes(access: Access, script: str) -> None:
     for node in access.provider.control_planes():
         access.provider.run_on(node, script)
@@ -73,8 +79,6 @@ class ApiFault(Action):
     reaches_any_pod = True
     needs = Capability.CONTROL_PLANE
     verb: ClassVar[str]
-    silent_on: ClassVar[str] = "iifname != lo"
-    """The kubelet probes a server that runs, and would replace one that seemed silent."""
     just_before: InitVar[Callable[[], object] | None] = None
 
     def __post_init__(self, just_before: Callable[[], object] | None) -> None:
@@ -103,7 +107,7 @@ class ApiFault(Action):
         end = f"{remove_firewall_table(_SILENCE)}; {_start(*_CONTROLLERS)}"
         _on_control_planes(access, f"while [ $SECONDS -lt 50 ] && ! {ready}; do sleep 0.3; done; {end}")
         for node in access.provider.record.details.get("addresses", ()):
-            with contextlib.suppress(InfrastructureError):  # another fault holds that node, or its kernel cannot
+            with contextlib.suppress(InfrastructureError):  # another fault holds that node
                 access.provider.run_on(node, _DIAL_AGAIN)
 
     def _silence_for_the_nodes(self, access: Access) -> str:
@@ -117,9 +121,8 @@ class ApiFault(Action):
         except ApiError:
             return ""
         addresses = ", ".join({dig(pod, "status.podIP", "") for pod in pods} - {""})
-        rule = f"{self.silent_on} ip saddr {{ {addresses} }} ip ttl 64 tcp dport 6443 tcp flags syn drop"
-        chain = f"type filter hook input priority -20; {rule}"
-        return f"{add_firewall_table(_SILENCE, chain)}; " if addresses else ""
+        rule = f"iifname != lo ip saddr {{ {addresses} }} ip ttl 64"
+        return f"{_silencing(_SILENCE, rule)}; " if addresses else ""
 
     @abstractmethod
     def _breaking(self) -> str: ...
@@ -134,13 +137,13 @@ class ApiRestart(ApiFault):
 
     name = "api-restart"
     verb = "Stop"
-    silent_on = ""
 
     def _breaking(self) -> str:
-        return _stop("kube-apiserver")
+        return f"{_silencing('seatrial_api', 'iifname lo')}; {_stop('kube-apiserver')}"
 
     def _mending(self) -> str:
-        return _start("kube-apiserver")
+        # The server's own kubelet must be refused first: it starts no static pod while a request about that hangs.
+        return f"{remove_firewall_table('seatrial_api')}; {_DIAL_AGAIN}; {_start('kube-apiserver')}"
 
 
 @dataclass
