@@ -1,4 +1,5 @@
 # Everything that `import seatrial` offers. What is listed here keeps working in every later release.
+from .api.bucket import Bucket as Bucket
 from .api.capabilities import supports as supports
 from .api.cluster import Cluster as Cluster
 from .api.crash_points.check import check_crash_points as check_crash_points
@@ -11,6 +12,13 @@ from .api.faults.shipped import NodeDrained as NodeDrained
 from .api.faults.shipped import OperatorCutOff as OperatorCutOff
 from .api.faults.shipped import Partition as Partition
 from .api.faults.shipped import SchedulerDown as SchedulerDown
+from .api.maintenance import Backups as Backups
+from .api.maintenance import PasswordRotation as PasswordRotation
+from .api.maintenance import Pausing as Pausing
+from .api.maintenance import PointInTimeRecovery as PointInTimeRecovery
+from .api.maintenance import Settings as Settings
+from .api.maintenance import Switchover as Switchover
+from .api.maintenance import Tls as Tls
 from .api.profile import Profile as Profile
 from .api.readiness import has_new_primary as has_new_primary
 from .api.readiness import ready as ready

@@ -1,9 +1,12 @@
 """What a profile may leave out, and which scenarios it can then do."""
 
+import functools
+import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from seatrial.api.maintenance import NAMED
 from seatrial.api.state import Spec, State
 from seatrial.model.errors import Unsupported, UsageError
 from seatrial.model.images import MISSING_IMAGES
@@ -129,6 +132,21 @@ def _no_operator_upgrade(profile: "Profile") -> str:
     return "" if profile._has_previous_source else _unless_written(profile, OperatorUpgrades, "previous_install")
 
 
+def _unless_named(capability: type, required: Sequence[str], profile: "Profile") -> str:
+    """A method of the right name is not enough: an older profile may have one that means something else."""
+    if not isinstance(profile, capability):
+        return f"the profile {type(profile).__name__} does not extend {capability.__name__}"
+    for name, original in inspect.getmembers(capability, inspect.isfunction):
+        if name in required and (lacking := _unless_written(profile, capability, name)):
+            return lacking
+        parameters = list(inspect.signature(original).parameters)
+        try:
+            inspect.signature(getattr(profile, name)).bind(*parameters[1:])
+        except TypeError:
+            return f"{type(profile).__name__}.{name} cannot be called. Write def {name}({', '.join(parameters)})"
+    return ""
+
+
 _OBSTACLES: dict[str, Callable[["Profile"], str]] = {
     "primary": _no_primary,
     "replica": _no_replica,
@@ -138,4 +156,5 @@ _OBSTACLES: dict[str, Callable[["Profile"], str]] = {
     "force": _no_force,
     "rollback": _no_rollback,
     "operator_upgrade": _no_operator_upgrade,
+    **{name: functools.partial(_unless_named, *needs) for name, needs in NAMED.items()},
 }

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import get_args
 
+from seatrial.api.bucket import Bucket
 from seatrial.api.faults import shipped
 from seatrial.api.faults.base import Fault
 from seatrial.api.faults.injection import inject
@@ -87,8 +88,10 @@ class Cluster:
         """
         return [*self._objects.every(self.namespace if namespace is None else namespace)]
 
-    def patch(self, kind: str | Kind, name: str, patch: Obj, *, strategic: bool = False) -> Obj:
+    def patch(self, kind: str | Kind, name: str, patch: Obj, *, strategic: bool = False, subresource: str = "") -> Obj:
         """Send a JSON merge patch. `strategic` merges the lists of built-in kinds, such as containers by name.
+
+        To change a status, give `subresource="status"`.
 
         Example::
 
@@ -97,7 +100,7 @@ class Cluster:
         Raises:
             UsageError: the patch has an unknown field or a value of the wrong type.
         """
-        return self._objects.patch(kind, name, patch, strategic=strategic)
+        return self._objects.patch(kind, name, patch, strategic=strategic, subresource=subresource)
 
     def delete(self, kind: str | Kind, name: str) -> None:
         """Ask for deletion, and return at once: `cluster.delete("Pod", "db-0")`."""
@@ -126,6 +129,16 @@ class Cluster:
         name = self._scope.images.adopt(image)
         self._scope.images.deliver()
         return name
+
+    def bucket(self) -> Bucket:
+        """Start an S3 server in the test's namespace, and return its one bucket.
+
+        Example::
+
+            bucket = cluster.bucket()
+            db = database(patch={"spec": {"backups": {"url": f"{bucket.endpoint}/{bucket.name}"}}})
+        """
+        return Bucket(self._scope)
 
     def workers(self) -> builtins.list[str]:
         """The names of the worker nodes: `cluster.node_down(*cluster.workers())`."""

@@ -1,10 +1,12 @@
 """What the `database` fixture gives a test."""
 
+import math
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from typing import Any
 
+from seatrial.api import logins
 from seatrial.api.changes import Changes
 from seatrial.api.cluster import Cluster
 from seatrial.api.database_waits import DatabaseWaits, Expectation
@@ -15,9 +17,10 @@ from seatrial.api.member_log import MemberLog
 from seatrial.api.readiness import ready
 from seatrial.api.state import History, Member, Spec, State
 from seatrial.model import kinds
+from seatrial.model.connection import SecretKey
 from seatrial.model.errors import UsageError
 from seatrial.model.objects import Obj, Ref, dig
-from seatrial.observe.wait.conditions import deleted
+from seatrial.observe.wait.conditions import Verdict, deleted
 from seatrial.observe.wait.view import View
 from seatrial.observe.wait.waiter import DEFAULT_TIMEOUT
 from seatrial.workload.clients import Clients
@@ -128,6 +131,57 @@ class Database:
         if not isinstance(statement, str):
             raise UsageError(f"query takes a statement as text, not {statement!r}.")
         return self._clients.query(statement, self._name_of(member) if member else "")
+
+    def try_login(self, member: Member, *, password: str | None = None) -> Verdict:
+        """Whether a new connection to a member can read, and if not, why. The password is by default the profile's.
+
+        Example::
+
+            assert not db.try_login(db.primary(), password="wrong")
+        """
+        return logins.try_login(self, self._name_of(member), password)
+
+    def verify_tls(self, authority: SecretKey) -> None:
+        """From now on, clients insist on TLS and on a certificate that this authority has signed.
+
+        Through the Service, the certificate must also bear the Service's name.
+
+        Example::
+
+            db.verify_tls(SecretKey("db-ca", "ca.crt"))
+
+        Raises:
+            UsageError: a `writing` block is open.
+        """
+        if not isinstance(authority, SecretKey) or self._clients.blocks:
+            raise UsageError("verify_tls takes a SecretKey, and comes before `with db.writing()`.")
+        self._clients.close()
+        self._clients.authority = authority
+
+    def certificate(self, member: Member) -> str:
+        """The SHA-256 of the certificate that a member serves now, after `verify_tls`: `db.certificate(db.primary())`.
+
+        Raises:
+            OperatorFailure: the member did not answer, or its certificate is not the authority's.
+            Unsupported: the client does not use `target.tls`, which skips the test.
+        """
+        return logins.served_certificate(self, self._name_of(member))
+
+    def assert_copy_of(self, source: "Database", *, since: float, until: float = math.inf) -> None:
+        """Check a restored database against what was written to its source. Times are readings of `time.time()`.
+
+        It must hold every write acknowledged before `since`, none begun after `until`, and nothing that nobody wrote.
+
+        Example::
+
+            restored.assert_copy_of(db, since=backup_began)
+
+        Raises:
+            LostWrites: it lacks a write, or a row has been altered.
+            BrokenPromise: it holds a row that it should not.
+            Inconclusive: the source acknowledged no write before `since`.
+        """
+        logins.assert_copy(self, source, since, until)
 
     def logs(self, member: Member, *, container: str = "") -> str:
         """The log of a member's container, by default its first, since that last started.

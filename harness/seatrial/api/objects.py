@@ -58,13 +58,14 @@ class Objects:
         listed = self._access.kube.list(self._access.kube.find_kind(kind), self._namespace, labels)
         return [self._noting_secrets(obj) for obj in listed]
 
-    def patch(self, kind: str | Kind, name: str, patch: Obj, *, strategic: bool) -> Obj:
+    def patch(self, kind: str | Kind, name: str, patch: Obj, *, strategic: bool, subresource: str) -> Obj:
         resolved = self._access.kube.find_kind(kind)
         if not isinstance(patch, dict):
             raise UsageError(f"A patch is a dict, such as {{'spec': {{'size': 3}}}}, not a {type(patch).__name__}.")
         self._redactor.learn(patch | {"kind": resolved.name})
         with _blaming_the_request("patch", resolved.name, name):
-            return self._access.kube.patch(resolved, self._namespace, name, patch, strategic=strategic)
+            kube = self._access.kube
+            return kube.patch(resolved, self._namespace, name, patch, strategic=strategic, subresource=subresource)
 
     def delete(self, kind: str | Kind, name: str) -> None:
         resolved = self._access.kube.find_kind(kind)

@@ -43,6 +43,8 @@ class Promises:
     """The longest pause in writes while the API server is away. None: they may stop altogether."""
     upgrade_pause: float = 60
     """The longest pause in writes during a rolling upgrade."""
+    switchover_pause: float = 30
+    """The longest pause in writes while the primary hands over on request."""
     stuck_without_force: bool = True
     """A broken database does not move to a good version until it is forced."""
     rollback_needs_force: bool = False

@@ -1,22 +1,31 @@
 """CloudNativePG."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from seatrial import (
+    Bucket,
     Connection,
     Database,
     Depth,
     Finding,
     Kind,
     Manifests,
+    Member,
+    PasswordRotation,
+    Pausing,
+    PointInTimeRecovery,
     Profile,
     Promises,
     Ref,
     SecretKey,
+    Settings,
     Snapshot,
     Spec,
     State,
+    Switchover,
+    Tls,
     Verdict,
     field_of,
     has_condition,
@@ -57,7 +66,7 @@ def stuck_cluster(snapshot: Snapshot) -> Iterator[Finding]:
                 )
 
 
-class CloudNativePG(Profile):
+class CloudNativePG(Profile, PointInTimeRecovery, Settings, PasswordRotation, Switchover, Pausing, Tls):
     """Replication is synchronous. Without the promise `durable` it is asynchronous, and losses are only reported."""
 
     kind = KIND
@@ -72,6 +81,9 @@ class CloudNativePG(Profile):
     previous_release = "1.29.2"
     smart_shutdown_timeout = 5
     """The writers' open connections would hold up every shutdown for the operator's default of 180 s."""
+    setting_to_reload = ("work_mem", "7MB")
+    setting_to_restart = ("max_connections", "120")
+    setting_to_break = ("huge_pages", "on")  # the pods ask for none
 
     def install(self) -> Sequence[Manifests]:
         return [_release_manifest(self.release)]
@@ -117,6 +129,69 @@ class CloudNativePG(Profile):
         for member in database.members():
             if not member.is_ready and not self.runs(member, database.spec):
                 database.cluster.delete("Pod", member.name)
+
+    def with_backups(self, bucket: Bucket) -> dict[str, Any]:
+        keys = {"accessKeyId": bucket.key_id, "secretAccessKey": bucket.secret_key}
+        store = {
+            "destinationPath": f"s3://{bucket.name}/",
+            "endpointURL": bucket.endpoint,
+            "s3Credentials": {field: {"name": key.secret, "key": key.key} for field, key in keys.items()},
+            "data": {"immediateCheckpoint": True},
+            "wal": {"compression": "gzip"},
+        }
+        settings = {"parameters": {"archive_timeout": "10s"}}  # a backup is not whole until its last WAL is archived
+        return {"spec": {"backup": {"barmanObjectStore": store, "target": "primary"}, "postgresql": settings}}
+
+    def backup_request(self, database: Database, bucket: Bucket, name: str) -> dict[str, Any]:
+        content = {"cluster": {"name": database.name}}
+        return {"apiVersion": KIND.api_version, "kind": "Backup", "metadata": {"name": name}, "spec": content}
+
+    def restore_backup(self, backup: dict[str, Any], bucket: Bucket, create: Callable[..., Database]) -> Database:
+        # Without a target it would replay the whole archive, which would hide what the backup lacks.
+        return create(patch=_recovery(backup, targetImmediate=True))
+
+    def await_archive(self, database: Database) -> None:
+        [(segment,)] = database.query("select pg_walfile_name(pg_current_wal_lsn())")
+        database.cluster.wait_for(
+            "the current WAL segment to be archived",
+            lambda: (database.query("select last_archived_wal from pg_stat_archiver")[0][0] or "") >= segment,
+            every=2,
+        )
+
+    def restore_to_time(
+        self, backup: dict[str, Any], bucket: Bucket, create: Callable[..., Database], moment: str
+    ) -> Database:
+        return create(patch=_recovery(backup, targetTime=moment))
+
+    def apply_setting(self, database: Database, name: str, value: str | None) -> None:
+        database.patch({"spec": {"postgresql": {"parameters": {name: value}}}})
+
+    def read_setting(self, database: Database, member: Member, name: str) -> str | None:
+        return str(database.query(f"show {name}", member=member)[0][0])
+
+    def request_switchover(self, database: Database, member: Member) -> None:
+        """As `kubectl cnpg promote` does."""
+        now = time.strftime("%Y-%m-%dT%H:%M:%S.000000Z", time.gmtime())
+        status = {"targetPrimary": member.name, "targetPrimaryTimestamp": now, "phase": "Switchover in progress"}
+        database.cluster.patch(KIND, database.name, {"status": status}, subresource="status")
+
+    def request_pause(self, database: Database) -> None:
+        database.annotate("cnpg.io/hibernation", "on")
+
+    def request_resume(self, database: Database) -> None:
+        database.annotate("cnpg.io/hibernation", "off")
+
+    def tls_authority(self, name: str) -> SecretKey:
+        return SecretKey(f"{name}-ca", "ca.crt")
+
+    def request_new_certificate(self, database: Database) -> None:
+        """A change of names takes the same path through the operator as a certificate that is about to expire."""
+        database.patch({"spec": {"certificates": {"serverAltDNSNames": [f"{database.name}.seatrial.invalid"]}}})
+
+
+def _recovery(backup: dict[str, Any], **target: object) -> dict[str, Any]:
+    target["backupID"] = backup["status"]["backupId"]
+    return {"spec": {"bootstrap": {"recovery": {"backup": {"name": Ref.of(backup).name}, "recoveryTarget": target}}}}
 
 
 def _release_manifest(version: str) -> Manifests:

@@ -24,6 +24,8 @@ _MARKERS = {
     "upgrade": "upgrades the database or the operator",
     "scaling": "adds and removes members",
     "deletion": "deletes a database",
+    "backup": "backs a database up, and restores it",
+    "maintenance": "changes a setting, a password, a certificate or the primary, or pauses a database",
     "node_fault": "breaks a node",
     "api_fault": "breaks the control plane",
     "operator_fault": "kills the operator or cuts it off",
@@ -56,9 +58,14 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_pycollect_makeitem(collector: pytest.Collector, obj: object) -> None:
+def pytest_pycollect_makeitem(collector: pytest.Collector, obj: object) -> list[pytest.Item] | None:
     if SCENARIOS in sys.modules and isinstance(obj, type) and not obj.__module__.startswith(SCENARIOS):
         keep_scenarios_on_ours(obj, collector)
+    if isinstance(collector, pytest.Class) and str(getattr(obj, "__module__", "")).startswith(SCENARIOS):
+        from seatrial.plugin.collection import is_for_another_profile
+
+        return [] if is_for_another_profile(obj, collector) else None
+    return None
 
 
 @pytest.hookimpl(trylast=True)

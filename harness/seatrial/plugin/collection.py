@@ -1,19 +1,36 @@
 """What is decided about the tests before any cluster is made."""
 
+import contextlib
 import warnings
 from collections.abc import Iterator, Mapping
 
 import pytest
 
 from seatrial.api.capabilities import supports
+from seatrial.api.configure import load_profile
+from seatrial.api.maintenance import NAMED
 from seatrial.api.profile import Profile
 from seatrial.api.slips import place_of, slips_of
 from seatrial.model.errors import UsageError
+from seatrial.plugin.options import settings_of
 from seatrial.scenarios.base import Scenarios
 
 _NEEDS = "seatrial_needs"
 
 Profiles = Mapping[pytest.Item, Profile | None]
+
+
+def is_for_another_profile(scenario: object, suite: pytest.Class) -> bool:
+    """A scenario that comes with a capability class is not even collected for a profile that does not extend it."""
+    marks = (mark for mark in getattr(scenario, "pytestmark", ()) if mark.name == _NEEDS)
+    if not (needed := [NAMED[name][0] for mark in marks for name in mark.args if name in NAMED]):
+        return False
+    given = [getattr(holder, "profile", None) for holder in (suite.obj, suite.module)]
+    with contextlib.suppress(UsageError):  # the other scenarios report it
+        given += [load_profile(option)] if (option := settings_of(suite.config).profile) else []
+    classes = (each if isinstance(each, type) else type(each) for each in given)
+    profile = next((cls for cls in classes if issubclass(cls, Profile)), Profile)
+    return not all(issubclass(profile, capability) for capability in needed)
 
 
 def skip_the_unsupported(profiles: Profiles) -> None:

@@ -7,12 +7,16 @@ import pytest
 
 from seatrial import Condition, Inconclusive, Kill, Partition, State, Verdict, ready
 
+from .backups import BackupAndRestore
 from .base import BRIEF_SECONDS, MakeDatabase
+from .credentials import Credentials
 from .failover import hold_until_failover
 from .lifecycle import Lifecycle
+from .planned import Planned
+from .settings import ChangedSettings
 
 
-class Resilience(Lifecycle):
+class Resilience(Credentials, Planned, ChangedSettings, BackupAndRestore, Lifecycle):
     """Subclass this with a `profile` for every shipped scenario."""
 
     @pytest.mark.member_fault

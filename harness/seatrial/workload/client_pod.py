@@ -51,11 +51,13 @@ class ClientPod:
         table: str,
         first_stream: int,
         avoid: Collection[str],
+        authority: SecretKey | None = None,
     ) -> None:
         self.name = f"seatrial-client-{secrets.token_hex(3)}"
         self._access, self._namespace, self._connection = access, namespace, connection
         self._offset, self._shift = 0, 0.0
         self._logins = {"user": connection.user, "password": connection.password}
+        self._logins |= {"authority": authority} if authority else {}
         self._secret_versions = self._current_secret_versions()
         scale = max(access.waiter.scale, 1)
         target = {"host": connection.service, "port": connection.port, "database": connection.database}

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any, Protocol
 
 from seatrial.model.checks import Window
-from seatrial.model.connection import Connection
+from seatrial.model.connection import Connection, SecretKey
 from seatrial.model.errors import ApiError, InfrastructureError, SeatrialError, UsageError, WaitTimeout
 from seatrial.model.objects import Obj, Ref, dig, is_terminating, name_of
 from seatrial.observe.wait.conditions import Verdict
@@ -18,7 +18,8 @@ from seatrial.observe.wait.view import View
 from seatrial.observe.wait.waiter import Wait
 from seatrial.provision.access import Access
 from seatrial.workload.client_pod import WRITE_TIMEOUT, ClientPod, NoAnswer, client_has
-from seatrial.workload.history import History
+from seatrial.workload.history import History, Read
+from seatrial.workload.ids import Ids
 from seatrial.workload.ledger import HEADER, add_line
 from seatrial.workload.pod.writer import SERVICE
 
@@ -48,7 +49,9 @@ class Clients:
         """Such a client can also be pointed at one member, and be used by several writers at once."""
         self.blocks = 0
         """How many `running` blocks are open."""
-        self._connection, self._table = connection, f"seatrial_{secrets.token_hex(3)}"
+        self.authority: SecretKey | None = None
+        """The next client pod verifies the servers against this."""
+        self._connection, self.table = connection, f"seatrial_{secrets.token_hex(3)}"
         self._pod: ClientPod | None = None
         self._nodes: list[tuple[str, float]] = []
         self._writers = self._burst = 0
@@ -59,7 +62,7 @@ class Clients:
     def pod(self) -> ClientPod:
         with self._lock:
             if not self._pod or self._pod.is_gone:
-                options = {"table": self._table, "first_stream": self.history.next_stream}
+                options = {"table": self.table, "first_stream": self.history.next_stream, "authority": self.authority}
                 avoid = self.surroundings.primary_nodes()
                 self._pod = ClientPod(self.access, self.subject.namespace, self._connection, avoid=avoid, **options)  # type: ignore[arg-type]
                 self._nodes.append((self._pod.node, time.time()))
@@ -81,16 +84,22 @@ class Clients:
                 f"The client {self._connection.protocol} has no function query(target, statement). "
                 "Use cluster.exec, or a client file that has one."
             )
-        addresses = {name_of(pod): dig(pod, "status.podIP", "") for pod in self.surroundings.pods()}
-        where = f"Pod/{member}" if member else self.subject
-        if member and not addresses.get(member):
-            raise NoAnswer(f"{where} has no address, so it cannot be queried")
+        where, address = f"Pod/{member}" if member else self.subject, self._address_of(member)
         self.pod.follow_secrets()
         try:
-            rows = self.pod.ask("query", statement, addresses.get(member, ""), timeout=90 * self.access.waiter.scale)
+            rows = self.pod.ask("query", statement, address, timeout=90 * self.access.waiter.scale)
         except NoAnswer as error:
             raise NoAnswer(f"A query on {where} failed. {error}") from None
         return [tuple(row) for row in rows]
+
+    def visit(self, member: str, *, password: str | None = None, table: str | None = None) -> tuple[Read, str]:
+        """A read outside the history, and the certificate that it was shown. Raises NoAnswer if it fails."""
+        overrides = {name: value for name, value in (("password", password), ("table", table)) if value is not None}
+        self.pod.follow_secrets()
+        answer = self.pod.ask("visit", self._address_of(member), json.dumps(overrides), timeout=300)
+        start, end, name, is_primary, ids, altered = answer["read"]
+        read = Read(member, start, end, name, is_primary, Ids(ids), None if altered is None else Ids(altered))
+        return read, answer["certificate"]
 
     @contextlib.contextmanager
     def running(self, writers: int | None) -> Iterator[None]:
@@ -169,13 +178,20 @@ class Clients:
         ]
 
     def save_ledger(self) -> None:
-        self.access.steps.attach(f"ledgers/{self.subject.name}-{self._table}.txt", HEADER + "".join(self._ledger))
+        self.access.steps.attach(f"ledgers/{self.subject.name}-{self.table}.txt", HEADER + "".join(self._ledger))
 
     def close(self) -> None:
         with self._lock, contextlib.suppress(ApiError):
             pod, self._pod = self._pod, None
             if pod:
                 pod.remove()
+
+    def _address_of(self, member: str) -> str:
+        """Empty for the Service."""
+        addresses = {name_of(pod): dig(pod, "status.podIP", "") for pod in self.surroundings.pods()}
+        if member and not addresses.get(member):
+            raise NoAnswer(f"Pod/{member} has no address, so it cannot be queried")
+        return str(addresses.get(member, ""))
 
     def _members(self) -> dict[str, str]:
         pods = self.surroundings.pods() if self.know_members else []

@@ -30,6 +30,33 @@ spec:
                   default: 1Gi
                   x-kubernetes-validations: [{rule: self == oldSelf, message: storage cannot be changed}]
                 resources: {type: object, x-kubernetes-preserve-unknown-fields: true}
+                parameters: {type: object, additionalProperties: {type: string}}
+                restoreFrom: {type: object, required: [url, secret], properties: {url: {type: string}, secret: {type: string}}}
+            status: {type: object, x-kubernetes-preserve-unknown-fields: true}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: postgresbackups.sample.seatrial.dev
+spec:
+  group: sample.seatrial.dev
+  scope: Namespaced
+  names: {kind: PostgresBackup, plural: postgresbackups, singular: postgresbackup}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources: {status: {}}
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              required: [database, to]
+              properties:
+                database: {type: string}
+                to: {type: object, required: [url, secret], properties: {url: {type: string}, secret: {type: string}}}
             status: {type: object, x-kubernetes-preserve-unknown-fields: true}
 ---
 apiVersion: v1
@@ -41,7 +68,7 @@ kind: ClusterRole
 metadata: {name: sample-operator}
 rules:
   - apiGroups: [sample.seatrial.dev]
-    resources: [postgreses, postgreses/status]
+    resources: [postgreses, postgreses/status, postgresbackups, postgresbackups/status]
     verbs: [get, list, watch, patch]
   - apiGroups: [""]
     resources: [secrets, services, serviceaccounts, events]
@@ -53,6 +80,9 @@ rules:
   - apiGroups: [apps]
     resources: [statefulsets]
     verbs: [get, create, patch, delete]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, create]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [get, create, patch]

@@ -1,25 +1,45 @@
 """The profile of the sample operator."""
 
-from collections.abc import Mapping, Sequence
+import secrets
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from seatrial import Connection, Database, Kind, Manifests, Profile, Promises, SecretKey, Spec, State
+from seatrial import (
+    Backups,
+    Bucket,
+    Connection,
+    Database,
+    Kind,
+    Manifests,
+    Member,
+    PasswordRotation,
+    Profile,
+    Promises,
+    SecretKey,
+    Settings,
+    Spec,
+    State,
+    Switchover,
+)
 
 from .rules import FORCE, KIND, refuses_to_roll
 
 _MANIFEST = Path(__file__).with_name("operator.yaml")
 
 
-class Sample(Profile):
+class Sample(Profile, Backups, Settings, PasswordRotation, Switchover):
     kind: Kind = KIND
     operator_namespace = "sample-operator"
     versions: Sequence[str] = ("17.5", "17.6")
     image = "seatrial/sample-postgres:{version}"
     promises = Promises(upgrade_pause=30, partition_failover=True)
     rules = (refuses_to_roll,)
+    setting_to_reload = ("work_mem", "7MB")
+    setting_to_restart = ("shared_buffers", "24MB")
+    setting_to_break = ("shared_preload_libraries", "no_such_library")
 
     def install(self) -> Sequence[Manifests]:
         return [Manifests(_MANIFEST)]
@@ -50,3 +70,24 @@ class Sample(Profile):
 
     def after_force(self, database: Database) -> None:
         database.annotate(FORCE, None)
+
+    def backup_request(self, database: Database, bucket: Bucket, name: str) -> dict[str, Any]:
+        place = {"url": f"{bucket.endpoint}/{bucket.name}/{name}", "secret": bucket.key_id.secret}
+        content = {"database": database.name, "to": place}
+        return {"apiVersion": KIND.api_version, "kind": "PostgresBackup", "metadata": {"name": name}, "spec": content}
+
+    def restore_backup(self, backup: dict[str, Any], bucket: Bucket, create: Callable[..., Database]) -> Database:
+        return create(patch={"spec": {"restoreFrom": backup["spec"]["to"]}})
+
+    def apply_setting(self, database: Database, name: str, value: str | None) -> None:
+        database.patch({"spec": {"parameters": {name: value}}})
+
+    def read_setting(self, database: Database, member: Member, name: str) -> str | None:
+        return str(database.query(f"show {name}", member=member)[0][0])
+
+    def rotate_password(self, database: Database) -> None:
+        super().rotate_password(database)
+        database.annotate(f"{KIND.group}/rotate-password", secrets.token_hex(3))
+
+    def request_switchover(self, database: Database, member: Member) -> None:
+        database.annotate(f"{KIND.group}/switch-to", member.name)

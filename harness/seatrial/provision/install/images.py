@@ -11,6 +11,7 @@ from seatrial.host.stored import fingerprint
 from seatrial.model.errors import InfrastructureError, UsageError
 from seatrial.model.images import PYTHON_IMAGE, ImageName, Recipe
 from seatrial.provision.engine import LocalImage
+from seatrial.provision.object_store.recipe import STORE_IMAGE, STORE_RECIPE
 from seatrial.provision.providers.base import Provider
 from seatrial.provision.providers.engines import python_image
 from seatrial.provision.sample_images.recipes import recipe_of
@@ -36,7 +37,8 @@ class Images:
         """From each name as it was written to its name in the cluster."""
         self._provider = provider
         self._replacements = parse_replacements(options)
-        self._unused = set(self._replacements)
+        store = ImageName.parse(STORE_IMAGE).repository  # no test has asked for that yet when the options are judged
+        self._unused = {name for name in self._replacements if name.repository != store}
         self._local: dict[str, LocalImage] = {}
         self._delivered: set[str] = set()
 
@@ -51,6 +53,11 @@ class Images:
         if not self.replacement(PYTHON_IMAGE) and provider.shares_engine():
             self._adopt(PYTHON_IMAGE, python_image(provider.engine, provider.architecture(), provider.steps))
         return self.replaced.get(PYTHON_IMAGE, PYTHON_IMAGE)
+
+    def object_store(self) -> str:
+        if not self.replacement(STORE_IMAGE) and not self._provider.can_pull(STORE_IMAGE):
+            self._adopt(STORE_IMAGE, self._build(STORE_IMAGE, STORE_RECIPE))
+        return self.replaced.get(STORE_IMAGE, STORE_IMAGE)
 
     def require(self, references: Iterable[str]) -> None:
         """Make sure, before any cluster exists, that the nodes will be able to get these."""

@@ -44,6 +44,8 @@ def _connect(target: Any) -> Any:
     timeout = target.timeout * 0.8
     options = {"host": target.host, "port": target.port, "user": target.user, "password": target.password}
     options |= {"connect_timeout": timeout, "read_timeout": timeout, "write_timeout": timeout, "autocommit": True}
+    if verifying := getattr(target, "tls", None):
+        return pymysql.connect(ssl=verifying, **options)
     try:
         return pymysql.connect(ssl=tls, **options)
     except pymysql.OperationalError as error:

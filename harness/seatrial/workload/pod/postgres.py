@@ -42,6 +42,8 @@ def _connect(target: Any) -> Any:
     tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
     options = {"host": target.host, "port": target.port, "user": target.user, "password": target.password}
     options |= {"database": target.database or None, "timeout": target.timeout * 0.8}
+    if verifying := getattr(target, "tls", None):
+        return pg8000.native.Connection(ssl_context=verifying, **options)
     try:
         return pg8000.native.Connection(ssl_context=tls, **options)
     except pg8000.native.InterfaceError as error:

@@ -15,6 +15,7 @@ import multiprocessing
 import os
 import shutil
 import signal
+import ssl
 import sys
 import time
 import zlib
@@ -98,6 +99,17 @@ def describe(error: BaseException) -> str:
     return " ".join(f"{type(error).__name__}: {error}".split())[:200].encode(errors="replace").decode()
 
 
+class Verifying(ssl.SSLContext):
+    """Trusts one authority, and remembers the certificate that it was shown."""
+
+    shown = ""
+
+    def wrap_socket(self, *arguments: Any, **options: Any) -> ssl.SSLSocket:  # type: ignore[override]
+        wrapped = super().wrap_socket(*arguments, **options)
+        self.shown = hashlib.sha256(wrapped.getpeercert(binary_form=True) or b"").hexdigest()
+        return wrapped
+
+
 class Session:
     """One connection, to the Service or to a member's address."""
 
@@ -105,6 +117,7 @@ class Session:
         self.client = client_file()
         self.target = SimpleNamespace(**json.loads(os.environ["TARGET"]), connection=None, payload="")
         self.target.host, self.target.timeout = host or self.target.host, timeout or self.target.timeout
+        self._is_service = not host
         self.reconnect()
 
     def reconnect(self) -> None:
@@ -114,6 +127,11 @@ class Session:
         for name in ("user", "password"):  # the kubelet keeps such a file in step with its Secret
             file = os.environ.get(f"DB_{name.upper()}_FILE")
             setattr(self.target, name, Path(file).read_text() if file else os.environ.get(f"DB_{name.upper()}", ""))
+        self.target.tls = None
+        if authority := os.environ.get("DB_AUTHORITY_FILE"):
+            self.target.tls = Verifying(ssl.PROTOCOL_TLS_CLIENT)
+            self.target.tls.check_hostname = self._is_service  # no certificate names a pod's address
+            self.target.tls.load_verify_locations(authority)
 
     def identify(self) -> tuple[str, bool | None]:
         if not hasattr(self.client, "identify"):
@@ -291,6 +309,16 @@ def query(statement: str, address: str = "") -> object:
         return [list(row) for row in session.client.query(session.target, statement)]
 
 
+def visit(address: str, overrides: str) -> object:
+    """One read on a new connection, perhaps with another password or of another table. The ledger does not get it."""
+    session, given = Session(address), json.loads(overrides)
+    session.target.timeout = 100 if "table" in given else 3 * session.target.timeout
+    vars(session.target).update(given)
+    tls = session.target.tls
+    *read, error = session.read(payloads="table" in given)
+    return {"error": error} if error else {"read": read, "certificate": tls.shown if tls else ""}
+
+
 def answer(question: str, *arguments: str) -> object:
     if question == "order":
         return take_order(*arguments)
@@ -300,7 +328,8 @@ def answer(question: str, *arguments: str) -> object:
         client_file()
     except Exception as error:
         return {"mistake": describe(error)}
-    questions: dict[str, Callable[..., object]] = {each.__name__: each for each in (survey, probe, version, query)}
+    known = survey, probe, version, query, visit
+    questions: dict[str, Callable[..., object]] = {each.__name__: each for each in known}
     try:
         return questions[question](*arguments)
     except (Exception, Overdue) as error:

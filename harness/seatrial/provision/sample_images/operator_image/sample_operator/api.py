@@ -34,6 +34,12 @@ def ensure(obj: Obj) -> Obj:
     return dict(handle.obj)
 
 
+def get(obj: Obj) -> Obj:
+    handle = _handle(obj)
+    handle.reload()
+    return dict(handle.obj)
+
+
 def patch(obj: Obj, change: Obj, subresource: str | None = None) -> None:
     _handle(obj).patch(change, subresource=subresource)
 

@@ -3,10 +3,12 @@
 import hashlib
 import json
 import secrets
+from pathlib import Path
 from typing import Any
 
 Obj = dict[str, Any]
 TEMPLATE_HASH = "sample.seatrial.dev/template"
+TASKS = Path(__file__).with_name("tasks.py").read_text()
 
 
 def labels(database: Obj) -> dict[str, str]:
@@ -43,12 +45,15 @@ def fixed(database: Obj) -> list[Obj]:
     role = {"apiGroup": rbac, "kind": "Role", "name": name}
     ports = [{"name": "postgres", "port": 5432}]
     members = {"clusterIP": "None", "selector": labels(database), "ports": ports}
+    # Patroni has users and a password of its own, so that the clients' can change under it.
+    logins = {"username": "postgres", "password": secrets.token_urlsafe(18), "internal": secrets.token_urlsafe(18)}
+    files = {"patroni.yaml": json.dumps(patroni(database), indent=1), "tasks.py": TASKS}
     return [
-        child(database, "v1", "Secret", stringData={"username": "postgres", "password": secrets.token_urlsafe(18)}),
+        child(database, "v1", "Secret", stringData=logins),
         child(database, "v1", "ServiceAccount"),
         child(database, f"{rbac}/v1", "Role", rules=rules),
         child(database, f"{rbac}/v1", "RoleBinding", roleRef=role, subjects=[{"kind": "ServiceAccount", "name": name}]),
-        child(database, "v1", "ConfigMap", "-patroni", data={"patroni.yaml": json.dumps(patroni(database), indent=1)}),
+        child(database, "v1", "ConfigMap", "-patroni", data=files),
         child(database, "v1", "Service", spec={"selector": primary_labels(database), "ports": ports}),
         child(database, "v1", "Service", "-members", spec=members),
     ]
@@ -63,8 +68,13 @@ def replication() -> Obj:
     return {"synchronous_mode": True, "failsafe_mode": True, "ttl": 20, "loop_wait": 2, "retry_timeout": 5}
 
 
-def patroni(database: Obj) -> Obj:
+def shared_settings(database: Obj) -> Obj:
     parameters = {"shared_buffers": "16MB", "max_connections": 40, "wal_keep_size": "32MB", "wal_log_hints": "on"}
+    parameters |= database["spec"].get("parameters", {})
+    return replication() | {"postgresql": {"use_pg_rewind": True, "parameters": parameters}}
+
+
+def patroni(database: Obj) -> Obj:
     return {
         "scope": database["metadata"]["name"],
         "kubernetes": {
@@ -74,7 +84,8 @@ def patroni(database: Obj) -> Obj:
         },
         "restapi": {"listen": "0.0.0.0:8008"},
         "bootstrap": {
-            "dcs": replication() | {"postgresql": {"use_pg_rewind": True, "parameters": parameters}},
+            "dcs": shared_settings(database),
+            "post_bootstrap": "python3 /etc/patroni/tasks.py bootstrap",
             "initdb": ["no-sync", {"encoding": "UTF8"}, {"locale": "C"}, {"wal-segsize": "2"}],
         },
         "postgresql": {
@@ -114,7 +125,7 @@ def pod_template(database: Obj) -> Obj:
 
 
 def _container(database: Obj) -> Obj:
-    password = {"secretKeyRef": {"name": database["metadata"]["name"], "key": "password"}}
+    password = _secret(database, "internal")
     return {
         "name": "postgres",
         "image": database["spec"]["image"],
@@ -124,16 +135,51 @@ def _container(database: Obj) -> Obj:
             {"name": "PATRONI_KUBERNETES_POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}},
             {"name": "PATRONI_POSTGRESQL_CONNECT_ADDRESS", "value": "$(PATRONI_KUBERNETES_POD_IP):5432"},
             {"name": "PATRONI_RESTAPI_CONNECT_ADDRESS", "value": "$(PATRONI_KUBERNETES_POD_IP):8008"},
-            {"name": "PATRONI_SUPERUSER_USERNAME", "value": "postgres"},
+            {"name": "PATRONI_SUPERUSER_USERNAME", "value": "patroni"},
             {"name": "PATRONI_SUPERUSER_PASSWORD", "valueFrom": password},
             {"name": "PATRONI_REPLICATION_USERNAME", "value": "replicator"},
             {"name": "PATRONI_REPLICATION_PASSWORD", "valueFrom": password},
+            {"name": "CLIENT_PASSWORD", "valueFrom": _secret(database, "password")},
+            *_backup_variables(database["spec"].get("restoreFrom")),
         ],
         "ports": [{"name": "postgres", "containerPort": 5432}, {"name": "patroni", "containerPort": 8008}],
         "readinessProbe": {"httpGet": {"path": "/readiness", "port": 8008}, "periodSeconds": 2, "timeoutSeconds": 5},
         "resources": database["spec"].get("resources", {}),
         "volumeMounts": [{"name": "data", "mountPath": "/data"}, {"name": "patroni", "mountPath": "/etc/patroni"}],
     }
+
+
+def _secret(database: Obj, key: str) -> Obj:
+    return {"secretKeyRef": {"name": database["metadata"]["name"], "key": key}}
+
+
+def _backup_variables(place: Obj | None) -> list[Obj]:
+    if not place:
+        return []
+    keys = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
+    logins = [{"name": key, "valueFrom": {"secretKeyRef": {"name": place["secret"], "key": key}}} for key in keys]
+    return [{"name": "BACKUP_URL", "value": place["url"]}, *logins]
+
+
+def job(owner: Obj, database: Obj, suffix: str, task: str, *, retries: int = 0, place: Obj | None = None) -> Obj:
+    """Runs a task of tasks.py against the primary."""
+    name = database["metadata"]["name"]
+    variables = {"PGHOST": name, "PGUSER": "patroni", "PGDATABASE": "postgres", "PGCONNECT_TIMEOUT": "10"}
+    container = {
+        "name": task,
+        "image": database["spec"]["image"],
+        "command": ["python3", "/etc/patroni/tasks.py", task],
+        "env": [
+            *({"name": variable, "value": value} for variable, value in variables.items()),
+            {"name": "PGPASSWORD", "valueFrom": _secret(database, "internal")},
+            {"name": "CLIENT_PASSWORD", "valueFrom": _secret(database, "password")},
+            *_backup_variables(place),
+        ],
+        "volumeMounts": [{"name": "patroni", "mountPath": "/etc/patroni"}],
+    }
+    volumes = [{"name": "patroni", "configMap": {"name": f"{name}-patroni"}}]
+    pod = {"restartPolicy": "Never", "containers": [container], "volumes": volumes}
+    return child(owner, "batch/v1", "Job", suffix, spec={"backoffLimit": retries, "template": {"spec": pod}})
 
 
 def stateful_set(database: Obj) -> Obj:

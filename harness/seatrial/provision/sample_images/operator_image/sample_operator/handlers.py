@@ -9,7 +9,7 @@ import kopf
 import pykube
 import requests
 
-from . import api, children, reconcile
+from . import api, children, maintenance, reconcile
 
 RESOURCE = "postgreses.v1.sample.seatrial.dev"
 _API_TROUBLE = (requests.RequestException, pykube.exceptions.HTTPError)
@@ -49,6 +49,14 @@ def keep(body: kopf.Body, memo: kopf.Memo, **_: Any) -> None:
             reconcile.reconcile(database)
         except _API_TROUBLE as error:
             reconcile.log.error("%s/%s: %s", database["metadata"]["namespace"], reconcile.name(database), error)
+
+
+@kopf.timer("postgresbackups.v1.sample.seatrial.dev", interval=1, backoff=1)
+def back_up(body: kopf.Body, **_: Any) -> None:
+    try:
+        maintenance.back_up(copy.deepcopy(dict(body)))
+    except _API_TROUBLE as error:
+        reconcile.log.error("%s/%s: %s", body["metadata"]["namespace"], body["metadata"]["name"], error)
 
 
 @kopf.on.delete(RESOURCE, backoff=1)

@@ -5,7 +5,7 @@ import logging
 import os
 from dataclasses import dataclass
 
-from . import api, children
+from . import api, children, maintenance
 from .children import TEMPLATE_HASH, Obj
 
 FORCE = "sample.seatrial.dev/force-upgrade"
@@ -19,6 +19,8 @@ class Members:
     primary: str
     standby: str
     """The synchronous one: the only member that may take over."""
+    patroni: dict[str, dict[str, str]]
+    """The annotations of Patroni's ConfigMaps, by the last word of their names."""
 
     def all_well(self, count: int) -> bool:
         names = [name(pod) for pod in self.healthy]
@@ -35,12 +37,12 @@ def notes(obj: Obj) -> dict[str, str]:
 
 
 def observe(database: Obj) -> Members:
-    patroni = {name(found): notes(found) for found in api.belonging_to(database, "ConfigMap")}
-    primary = patroni.get(f"{name(database)}-leader", {}).get("leader", "")
-    sync = patroni.get(f"{name(database)}-sync", {})
+    patroni = {name(found).rpartition("-")[2]: notes(found) for found in api.belonging_to(database, "ConfigMap")}
+    primary = patroni.get("leader", {}).get("leader", "")
+    sync = patroni.get("sync", {})
     pods = api.belonging_to(database, "Pod")
     standby = sync.get("sync_standby", "") if sync.get("leader") == primary else ""
-    return Members(pods, [pod for pod in pods if _is_healthy(pod, primary)], primary, standby)
+    return Members(pods, [pod for pod in pods if _is_healthy(pod, primary)], primary, standby, patroni)
 
 
 def _runs(pod: Obj) -> bool:
@@ -53,6 +55,10 @@ def _is_healthy(pod: Obj, primary: str) -> bool:
     return _runs(pod) and working and "deletionTimestamp" not in pod["metadata"]
 
 
+def _awaits_restart(pod: Obj) -> bool:
+    return bool(json.loads(notes(pod).get("status", "{}")).get("pending_restart"))
+
+
 def is_forced(database: Obj) -> bool:
     return notes(database).get(FORCE) == "true"
 
@@ -60,7 +66,13 @@ def is_forced(database: Obj) -> bool:
 def reconcile(database: Obj) -> None:
     stateful_set = api.ensure(children.stateful_set(database))
     members = observe(database)
-    waiting = roll(database, stateful_set, members) or scale(database, stateful_set, members)
+    waiting = (
+        maintenance.configure(database, members.patroni)
+        or roll(database, stateful_set, members)
+        or scale(database, stateful_set, members)
+        or maintenance.switch_over(database, members.patroni)
+        or maintenance.rotate_password(database)
+    )
     if not waiting and not members.all_well(database["spec"]["replicas"]):
         waiting = "Unhealthy", f"{len(members.healthy)} of {database['spec']['replicas']} members are healthy"
     report(database, members, waiting)
@@ -70,7 +82,7 @@ def roll(database: Obj, stateful_set: Obj, members: Members) -> tuple[str, str] 
     """Take one step toward the wanted pod template, and say why the database is not ready yet."""
     template = children.pod_template(database)
     wanted = notes(template)[TEMPLATE_HASH]
-    outdated = [pod for pod in members.pods if notes(pod).get(TEMPLATE_HASH) != wanted]
+    outdated = [pod for pod in members.pods if notes(pod).get(TEMPLATE_HASH) != wanted or _awaits_restart(pod)]
     well = members.all_well(stateful_set["spec"]["replicas"])
     going_back = bool(members.healthy) and not any(pod in outdated for pod in members.healthy)
     may_touch_broken = is_forced(database) or going_back
@@ -89,7 +101,7 @@ def roll(database: Obj, stateful_set: Obj, members: Members) -> tuple[str, str] 
         for pod in in_order[:1] if well else broken if may_touch_broken else []:
             log.info("%s/%s: replacing %s", database["metadata"]["namespace"], name(database), name(pod))
             api.delete(pod)
-    return "Rolling", f"{len(outdated)} member(s) still run the old template"
+    return "Rolling", f"{len(outdated)} member(s) still run the old template or settings"
 
 
 def scale(database: Obj, stateful_set: Obj, members: Members) -> tuple[str, str] | None:

@@ -1,0 +1,78 @@
+"""Interruptions that somebody asks for, and that may therefore lose nothing."""
+
+import time
+from typing import cast
+
+import pytest
+
+from seatrial import Condition, Database, LostWrites, Pausing, State, Switchover, Verdict, Writes, field_of, ready
+
+from .base import BRIEF_SECONDS, MakeDatabase, Scenarios
+from .volumes import CLAIM
+
+SWITCHOVER_SECONDS = 180
+
+
+class Planned(Scenarios):
+    @pytest.mark.maintenance
+    @pytest.mark.seatrial_needs("switchover", "replica")
+    def test_switchover(self, database: MakeDatabase) -> None:
+        """The chosen member becomes the primary within the promised pause. No write is lost, whatever is promised."""
+        db, profile = database(), cast(Switchover, self.profile)
+        with db.writing() as writes:
+            old, chosen, began = db.primary().name, db.replica(), time.time()
+            profile.request_switchover(db, chosen)
+
+            def has_switched(state: State) -> Verdict:
+                now = db.profile.primary(state)
+                is_right = now == chosen.name if profile.chooses_successor else now not in (None, old)
+                return Verdict(is_right, f"the primary is {now or 'nobody'}; {chosen.name} was chosen, after {old}")
+
+            switched = Condition("hand over to the chosen member", has_switched)
+            db.wait(switched, timeout=SWITCHOVER_SECONDS)
+            db.wait(ready)
+            db.holds(switched, seconds=1)
+            db.cluster.report("passed", f"switchover from {old} to {db.primary().name}")
+            if not profile.chooses_successor:
+                db.cluster.report("not checked", "who takes over: the operator takes no choice of member")
+        _assert_none_lost_at_all(db, writes, "a switchover")
+        writes.assert_paused_at_most(db.profile.promises.switchover_pause, "the switchover", began)
+
+    @pytest.mark.maintenance
+    @pytest.mark.seatrial_needs("pausing")
+    def test_pause_and_resume(self, database: MakeDatabase) -> None:
+        """The pods go, the volumes stay, and every write is there afterwards."""
+        db, profile = database(), cast(Pausing, self.profile)
+        with db.writing() as writes:
+            claims = _claims(db, {claim for member in db.members() for claim in member.claims})
+            profile.request_pause(db)
+            stopped = Condition("have no pods", _has_no_pods)
+            db.wait(stopped, early_stop=False)
+            db.holds(stopped, seconds=BRIEF_SECONDS)
+            if gone := ", ".join(sorted(name for name, _ in claims - _claims(db, {name for name, _ in claims}))):
+                db.cluster.report("failed", f"{db} lost volume claims while it was paused: {gone}")
+            db.cluster.report("passed", f"paused, {db} had no pod and kept its {len(claims)} volume claims")
+            profile.request_resume(db)
+            db.wait(ready, timeout=600)
+        writes.assert_none_lost()
+
+
+def _assert_none_lost_at_all(db: Database, writes: Writes, during: str) -> None:
+    writes.assert_none_lost()
+    if lost := writes.lost:
+        raise LostWrites(
+            f"{db} lost {len(lost)} of {writes.acknowledged} acknowledged writes in {during}, "
+            f"which must lose none even without `durable`\n  ids: {', '.join(map(str, lost[:8]))}"
+        )
+
+
+def _has_no_pods(state: State) -> Verdict:
+    return Verdict(not state.members, f"it has {', '.join(member.name for member in state.members) or 'none'}")
+
+
+def _claims(db: Database, names: set[str]) -> set[tuple[str, str]]:
+    """The name and UID of each that is not being deleted."""
+    kept = (claim for claim in db.cluster.list(CLAIM) if not field_of(claim, "metadata.deletionTimestamp"))
+    return {
+        (claim["metadata"]["name"], claim["metadata"]["uid"]) for claim in kept if claim["metadata"]["name"] in names
+    }

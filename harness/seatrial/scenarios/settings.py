@@ -1,0 +1,123 @@
+"""Changes of the database's settings, judged by what its members say."""
+
+import time
+from typing import cast
+
+import pytest
+
+from seatrial import Condition, Database, Inconclusive, Settings, State, Unsupported, Verdict, ready
+
+from .admission import refusal_of
+from .base import MakeDatabase, Scenarios
+
+REACH_SECONDS = 300
+HARM_SECONDS = 90
+"""Long enough for the kubelet to renew a mounted ConfigMap."""
+CONTAINED_SECONDS = 30
+
+
+class ChangedSettings(Scenarios):
+    @pytest.mark.maintenance
+    @pytest.mark.seatrial_needs("settings")
+    def test_settings_reach_every_member(self, database: MakeDatabase) -> None:
+        """One that reloads and one that needs a restart each reach every member, and outlive a pod."""
+        profile = cast(Settings, self.profile)
+        examples = {"setting_to_reload": profile.setting_to_reload, "setting_to_restart": profile.setting_to_restart}
+        if not any(examples.values()):
+            raise Unsupported(f"the profile {type(profile).__name__} has no {' or '.join(examples)}")
+        db, wanted = database(), {}
+        with db.writing():
+            for attribute, example in examples.items():
+                if not example:
+                    db.cluster.report("not checked", f"a {attribute}: the profile names none")
+                    continue
+                name, wanted[example[0]] = example
+                if wanted[name] in _answers(db, name).values():
+                    raise Inconclusive(f"{name} is {wanted[name]} already. Give {attribute} another value.")
+                profile.apply_setting(db, name, wanted[name])
+                db.wait(ready, timeout=600)
+                count = _await_setting(db, name, wanted[name])
+                db.wait(ready)
+                db.cluster.report("passed", f"{count} members say that {name} is {wanted[name]}")
+            replaced = _replace_a_pod(db, next(iter(wanted)))
+            for name, value in wanted.items():
+                _await_setting(db, name, value)
+            db.cluster.report("passed", f"{' and '.join(wanted)} outlived the deletion of Pod/{replaced}")
+
+    @pytest.mark.maintenance
+    @pytest.mark.seatrial_needs("settings", "replica")
+    def test_bad_setting_taken_back(self, database: MakeDatabase) -> None:
+        """A setting with which no member can start spares the last healthy ones, and going back mends the rest."""
+        profile = cast(Settings, self.profile)
+        if not profile.setting_to_break:
+            raise Unsupported(f"the profile {type(profile).__name__} has no setting_to_break")
+        db, (name, value) = database(), profile.setting_to_break
+        with db.writing() as writes:
+            if refusal := refusal_of(db, lambda: profile.apply_setting(db, name, value)):
+                db.cluster.report("not checked", f"going back from a bad setting: it was refused. {refusal}")
+            else:
+                if _harms_a_member(db):
+                    spared = Condition(f"keep a healthy member under {name}={value}", lambda s: _is_alive(db, s))
+                    db.holds(spared, seconds=CONTAINED_SECONDS)
+                    writes.wait_flowing()
+                    _report_harm(db, f"{name}={value}")
+                else:
+                    db.cluster.report("not checked", f"a member that cannot start: {name}={value} stopped none")
+                profile.apply_setting(db, name, None)
+            db.wait(ready, timeout=600, early_stop=False)  # it begins broken
+
+
+def _answers(db: Database, name: str) -> dict[str, str]:
+    answers = {member.name: cast(Settings, db.profile).read_setting(db, member, name) for member in db.members()}
+    return {member: str(answer) for member, answer in answers.items() if answer is not None}
+
+
+def _await_setting(db: Database, name: str, value: str) -> int:
+    answers: dict[str, str] = {}
+
+    def has_reached_all() -> Verdict:
+        nonlocal answers
+        if len(db.members()) < db.profile.member_count(db.spec):
+            return Verdict(False, "a member is missing")
+        if not (answers := _answers(db, name)):
+            raise Inconclusive(f"The profile's read_setting() gives None for {name} on every member.")
+        others = [f"{member} says {answer}" for member, answer in answers.items() if answer != value]
+        return Verdict(not others, ", ".join(others))
+
+    db.cluster.wait_for(
+        f"{name} to be {value} on every member of {db}", has_reached_all, timeout=REACH_SECONDS, every=2
+    )
+    return len(answers)
+
+
+def _replace_a_pod(db: Database, setting: str) -> str:
+    doomed = max(_answers(db, setting))
+    uid = next(member.pod["metadata"]["uid"] for member in db.members() if member.name == doomed)
+    db.cluster.delete("Pod", doomed)
+    db.wait(Condition[State]("lose a pod", lambda state: all(m.pod["metadata"]["uid"] != uid for m in state.members)))
+    db.wait(ready)
+    return doomed
+
+
+def _harms_a_member(db: Database) -> bool:
+    deadline, is_harmed = time.monotonic() + HARM_SECONDS * db.cluster.timeout_scale, False
+
+    def has_acted(state: State) -> bool:
+        nonlocal is_harmed
+        is_harmed = any(not member.is_ready for member in state.members)
+        return is_harmed or time.monotonic() > deadline
+
+    db.wait(Condition("try the bad setting on a member", has_acted), early_stop=False)
+    return is_harmed
+
+
+def _is_alive(db: Database, state: State) -> Verdict:
+    healthy = [member.name for member in state.members if member.is_ready and db.profile.stores_data(member)]
+    return Verdict(bool(healthy), f"ready: {', '.join(healthy)}" if healthy else "no member is ready")
+
+
+def _report_harm(db: Database, setting: str) -> None:
+    if broken := ", ".join(member.name for member in db.members() if not member.is_ready):
+        db.cluster.report("passed", f"{setting} stopped {broken}; the others went on taking writes")
+    else:
+        db.cluster.report("not checked", f"a member that cannot start: every one came back under {setting}")
