@@ -17,6 +17,7 @@ RIGHTS_TO_LEAK = {
 
 class Flawed(Sample):
     flaw = ""
+    source = SOURCE
 
     def install(self):
         return self._flawed(super().install())
@@ -31,7 +32,7 @@ class Flawed(Sample):
         ]
         kopf = "python3 -u -m kopf run --standalone -A --liveness=http://0.0.0.0:8080/healthz /tmp/flawed.py"
         container["command"] = ["sh", "-c", f'printf %s "$SOURCE" > /tmp/flawed.py && exec {kopf}']
-        container["env"] = [{"name": "FLAW", "value": self.flaw}, {"name": "SOURCE", "value": SOURCE}]
+        container["env"] = [{"name": "FLAW", "value": self.flaw}, {"name": "SOURCE", "value": self.source}]
         if self.flaw == "leaks-outside":
             next(obj for obj in objects if obj["kind"] == "ClusterRole")["rules"].append(RIGHTS_TO_LEAK)
         return [Manifests(objects)]

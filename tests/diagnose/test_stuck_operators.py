@@ -21,7 +21,7 @@ def ready(*conditions, **fields):
 @pytest.mark.parametrize(
     ("status", "words"),
     [
-        (ready(condition("Archiving", False, "ArchivingFailing", "no bucket")), "no bucket"),
+        (ready(condition("Exporting", False, "ExportingFailing", "no bucket")), "no bucket"),
         (ready(condition("Degraded", True, "OneCopy")), "Degraded=True"),
         (ready(condition("ReconcileSuccess", False, "Error", "bad size")), "bad size"),
         (ready(condition("Warning", True, "Check", "Reverting the scale-down: 3 has data")), "3 has data"),

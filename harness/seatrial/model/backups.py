@@ -6,10 +6,16 @@ _SUCCEEDED = {"complete", "completed", "succeed", "succeeded", "success", "succe
 _FAILED = {"failed", "failure", "error", "invalid", "rejected", "walarchivingfailing"}
 
 
+def listed_conditions(obj: Obj) -> list[Obj]:
+    """A custom resource may hold anything there."""
+    conditions = dig(obj, "status.conditions")
+    return [each for each in conditions if isinstance(each, dict)] if isinstance(conditions, list) else []
+
+
 def outcome_of(request: Obj) -> bool | None:
     """True if it has succeeded, False if it has failed, and None while its status says neither."""
     said = {str(dig(request, f"status.{field}", "")).lower() for field in ("phase", "state")}
-    for condition in dig(request, "status.conditions", []):
+    for condition in listed_conditions(request):
         if condition.get("status") == "True":
             # Some end with Complete either way, and give the outcome as its reason.
             is_failure = str(condition.get("reason")).lower() in ("failed", "jobfailed")

@@ -16,13 +16,16 @@ from seatrial import (
     Kind,
     Manifests,
     Member,
+    Pausing,
     Profile,
     Promises,
     Ref,
     SecretKey,
+    Settings,
     Snapshot,
     Spec,
     State,
+    Switchover,
     Verdict,
     field_of,
     has_condition,
@@ -95,7 +98,14 @@ def unready_pod_is_not_updated(snapshot: Snapshot) -> Iterator[Finding]:
                 )
 
 
-class KubeBlocks(Profile):
+def _request(database: Database, operation: str, **details: object) -> None:
+    name, labels = f"{operation.lower()}-{secrets.token_hex(3)}", {"app.kubernetes.io/instance": database.name}
+    content = {"clusterName": database.name, "type": operation, **details}
+    metadata = {"name": name, "labels": labels}
+    database.cluster.apply({"apiVersion": OPS.api_version, "kind": OPS.name, "metadata": metadata, "spec": content})
+
+
+class KubeBlocks(Profile, Settings, Switchover, Pausing):
     """MySQL through its addon. For another ComponentDefinition, set `definition` and the attributes after it."""
 
     kind = KIND
@@ -116,6 +126,8 @@ class KubeBlocks(Profile):
     primary_role = "primary"
     delete_stuck_pod = False
     """Forcing also deletes the broken pod, which KubeBlocks 1.0.2 never updates."""
+    setting_to_reload = ("max_connections", "173")
+    setting_to_restart = ("back_log", "321")
 
     def install(self) -> Sequence[Helm | Manifests]:
         return [*self._release(self.release), Helm("mysql", _CHARTS, self.release, name="addon")]
@@ -190,16 +202,26 @@ class KubeBlocks(Profile):
         )
         database.wait(moves, timeout=60, early_stop=False)
 
+    def apply_setting(self, database: Database, name: str, value: str | None) -> None:
+        parameter = {"key": name} | ({} if value is None else {"value": value})
+        _request(database, "Reconfiguring", reconfigures=[{"componentName": self.component, "parameters": [parameter]}])
+
+    def read_setting(self, database: Database, member: Member, name: str) -> str | None:
+        return str(database.query(f"select @@global.{name}", member=member)[0][0])
+
+    def request_switchover(self, database: Database, member: Member) -> None:
+        names = {"componentName": self.component, "instanceName": database.primary().name, "candidateName": member.name}
+        _request(database, "Switchover", switchover=[names])
+
+    def request_pause(self, database: Database) -> None:
+        _request(database, "Stop")
+
+    def request_resume(self, database: Database) -> None:
+        _request(database, "Start")
+
     def _request_upgrade(self, database: Database, *, force: bool) -> None:
         components = [{"componentName": self.component, "serviceVersion": database.spec.version}]
-        content = {
-            "clusterName": database.name,
-            "type": "Upgrade",
-            "force": force,
-            "upgrade": {"components": components},
-        }
-        metadata = {"name": f"upgrade-{secrets.token_hex(3)}", "labels": {"app.kubernetes.io/instance": database.name}}
-        database.cluster.apply({"apiVersion": OPS.api_version, "kind": OPS.name, "metadata": metadata, "spec": content})
+        _request(database, "Upgrade", force=force, upgrade={"components": components})
 
     def _offer_missing_image(self, database: Database) -> None:
         """A cluster can only name a version, so a broken one must be offered first. It goes with the namespace."""

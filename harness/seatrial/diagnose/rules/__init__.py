@@ -4,6 +4,7 @@ from seatrial.diagnose.findings import Rule
 from seatrial.diagnose.rules import (
     addresses,
     admission,
+    backups,
     cluster,
     jobs,
     lifecycle,
@@ -30,6 +31,7 @@ RULES: tuple[Rule, ...] = (
     admission.refused_pods,
     scheduling.unscheduled_pods,
     addresses.waiting_pods,
+    backups.troubles,
     pods.troubled_pods,
     wiring.shared_ports,
     jobs.held_by_sidecars,

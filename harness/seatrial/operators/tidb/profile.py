@@ -1,25 +1,33 @@
 """The profile of TiDB Operator v1."""
 
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from seatrial import (
+    Backups,
+    Bucket,
     Condition,
     Connection,
     Database,
     Helm,
     Manifests,
     Member,
+    Pausing,
     Profile,
     Promises,
+    Settings,
     Spec,
     State,
+    Switchover,
+    Unsupported,
     Verdict,
     field_of,
     has_condition,
 )
 
+from . import br
 from .rules import FORCE, KIND, pd_needs_force, refused_by_tidb_scheduler
 
 _COMPONENT = "app.kubernetes.io/component"
@@ -31,7 +39,7 @@ _SMALL_TIKV = {
 }
 
 
-class TiDB(Profile):
+class TiDB(Profile, Backups, Settings, Switchover, Pausing):
     """`replicas` counts PD, whose leader is the primary. Three TiKV and two TiDB survive the loss of a node."""
 
     kind = KIND
@@ -45,6 +53,10 @@ class TiDB(Profile):
     pd_only = False
     scheduler = False
     """Schedule through tidb-scheduler."""
+    # PD's. Most others it keeps in etcd after its first start, and then ignores its file.
+    setting_to_restart = ("lease", "7")
+    setting_to_break = ("lease", "soon")
+    chooses_successor = False
 
     def install(self) -> Sequence[Helm | Manifests]:
         return self._release(self.release)
@@ -130,6 +142,42 @@ class TiDB(Profile):
 
     def after_force(self, database: Database) -> None:
         database.annotate(FORCE, None)  # the operator never does, and it would force the next upgrade too
+
+    def with_backups(self, bucket: Bucket) -> dict[str, Any]:
+        if self.pd_only:
+            raise Unsupported("BR backs up TiKV, and pd_only has none")
+        return {}
+
+    def backup_request(self, database: Database, bucket: Bucket, name: str) -> dict[str, Any]:
+        database.cluster.apply(br.rights_and_keys(database.cluster, bucket))
+        return br.request("Backup", name, database.name, br.place(bucket, name))
+
+    def restore_backup(self, backup: dict[str, Any], bucket: Bucket, create: Callable[..., Database]) -> Database:
+        database = create()
+        database.cluster.apply(br.request("Restore", database.name, database.name, backup["spec"]["s3"]))
+        database.cluster.wait(br.RESTORE, database.name, has_condition("Complete"), timeout=600)
+        return database
+
+    def apply_setting(self, database: Database, name: str, value: str | None) -> None:
+        typed = int(value) if value and value.isdigit() else value
+        database.patch({"spec": {"pd": {"configUpdateStrategy": "RollingUpdate", "config": {name: typed}}}})
+
+    def read_setting(self, database: Database, member: Member, name: str) -> str | None:
+        if _component_of(member) != "pd":
+            return None
+        command = ["wget", "-qO-", "--header=PD-Allow-Follower-Handle: true", "http://127.0.0.1:2379/pd/api/v1/config"]
+        answer = database.cluster.exec(member.name, command, container="pd")
+        return "nothing" if answer.code else str(json.loads(answer.output).get(name))
+
+    def request_switchover(self, database: Database, member: Member) -> None:
+        annotations = {"tidb.pingcap.com/pd-transfer-leader": "none"}  # "none": its pod is not deleted afterwards
+        database.cluster.patch("Pod", database.primary().name, {"metadata": {"annotations": annotations}})
+
+    def request_pause(self, database: Database) -> None:
+        database.patch({"spec": {"suspendAction": {"suspendStatefulSet": True}}})
+
+    def request_resume(self, database: Database) -> None:
+        database.patch({"spec": {"suspendAction": None}})
 
     def _components(self) -> tuple[str, ...]:
         return ("pd",) if self.pd_only else ("pd", "tikv", "tidb")

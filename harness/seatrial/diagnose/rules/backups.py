@@ -1,0 +1,139 @@
+"""Backups, restores and archives that fail. The reason is mostly in a Job's or a member's log."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from seatrial.diagnose.clues import last_words
+from seatrial.diagnose.findings import Depth, Finding
+from seatrial.diagnose.logs import Entry, clip, entries, log_of
+from seatrial.diagnose.resources import Resource, resources_of
+from seatrial.diagnose.rules.patterns import Pattern
+from seatrial.model.backups import listed_conditions, outcome_of
+from seatrial.model.objects import Obj, Ref, dig
+from seatrial.model.pods import is_ready
+from seatrial.model.snapshot import Snapshot
+
+_REQUEST = re.compile(r"(Backup|Restore|Dump)$")
+_LINES_READ = 300
+_OF_THE_STORE = (
+    Pattern(
+        r"NoSuchBucket\b|(?i:bucket\b.{0,70}?(does not|doesn't) exist)",
+        "backup.bucket-missing",
+        "its bucket does not exist",
+        "create the bucket, or correct its name and the endpoint",
+    ),
+    Pattern(
+        r"InvalidAccessKeyId|SignatureDoesNotMatch|NoCredentialProviders|Unable to locate credentials|"
+        r"(?i:access key id you provided does not exist|request signature we calculated does not match)",
+        "backup.credentials",
+        "the object store refuses its credentials",
+        "compare the keys in the Secret that it names with the store's",
+    ),
+    Pattern(
+        r"\((403|AccessDenied)\) when calling|<Code>AccessDenied<|AccessDenied: Access Denied",
+        "backup.credentials",
+        "the object store denies it access",
+        "check the keys in the Secret that it names, the bucket's name, and that those keys may use that bucket",
+    ),
+)
+_ANY_OF_THE_STORE = re.compile("|".join(row.matches for row in _OF_THE_STORE))
+
+
+def troubles(snapshot: Snapshot) -> Iterator[Finding]:
+    resources = resources_of(snapshot)
+    for resource in resources:
+        if _REQUEST.search(resource.ref.kind):
+            if not outcome_of(resource.obj):
+                yield from _of_request(resource, resources)
+        elif archive := _failing_archive(resource.obj):
+            yield _refusal(resource, _pods_of(resource), f"{resource.ref} cannot archive") or Finding(
+                cause="backup.archive-failing",
+                object=resource.ref,
+                summary=f"{resource.ref} cannot archive: {archive.get('message') or archive.get('reason')}",
+                evidence=(f"{archive['type']}=False", *_archive_errors(resource)[-2:]),
+                advice="until it can, no backup is whole, and the log piles up on the primary's volume",
+                depth=Depth.LIKELY,
+            )
+        elif not resource.is_well:  # it may be restoring itself
+            unready = [pod for pod in _pods_of(resource) if not is_ready(pod) and not _is_a_requests(pod, resources)]
+            yield from filter(None, [_refusal(resource, unready, f"{resource.ref} cannot start")])
+
+
+def _of_request(request: Resource, resources: list[Resource]) -> Iterator[Finding]:
+    """Some operators run a Job, and others have a member do the work."""
+    has_failed, spec = outcome_of(request.obj) is False, json.dumps(request.obj.get("spec"), default=str)
+    headline = f"{request.ref} {'has failed' if has_failed else 'cannot finish'}"
+    named = (r for r in resources if r.ref.namespace == request.ref.namespace and f'"{r.ref.name}"' in spec)
+    own = _pods_of(request)
+    members = [pod for database in named if not database.is_one_shot for pod in database.pods]
+    if refusal := _refusal(request, own or members, headline, since=request.born):
+        yield refusal
+        return
+    for pod in [pod for pod in own if has_failed and dig(pod, "status.phase") == "Failed"][-1:]:
+        if words := last_words(_log(request.snapshot, pod)):
+            yield Finding(
+                cause="backup.failed",
+                object=Ref.of(pod),
+                summary=f"{headline}: {words[0]}",
+                evidence=(f"from the log of {Ref.of(pod)}", *words[1:]),
+                via=(request.ref, *_jobs_of(pod)),
+            )
+
+
+def _refusal(resource: Resource, pods: list[Obj], headline: str, since: float = 0) -> Finding | None:
+    said = [(resource.obj, text) for text in _texts(resource.obj.get("status")) if resource.is_one_shot]
+    for pod in pods:
+        said += [(pod, entry.message) for entry in _log(resource.snapshot, pod) if (entry.time or since) >= since]
+    for obj, text in [each for each in said if _ANY_OF_THE_STORE.search(each[1])][-1:]:
+        row = next(row for row in _OF_THE_STORE if re.search(row.matches, text))
+        return Finding(
+            cause=row.cause,
+            object=Ref.of(obj),
+            summary=f"{headline}: {row.problem}",
+            evidence=(f"{Ref.of(obj)} says: {clip(text, 380)}",),
+            advice=row.advice,
+            depth=Depth.ROOT,
+            via=(resource.ref, *_jobs_of(obj)),
+            grace=None if resource.is_well and not resource.is_one_shot else 60,  # new keys may be on their way
+        )
+    return None
+
+
+def _failing_archive(database: Obj) -> Obj | None:
+    archives = (c for c in listed_conditions(database) if "archiv" in str(c.get("type")).lower())
+    return next((c for c in archives if c.get("status") == "False" and "fail" in str(c.get("reason")).lower()), None)
+
+
+def _archive_errors(database: Resource) -> list[str]:
+    lines = (entry.message for pod in database.pods for entry in _log(database.snapshot, pod))
+    return list(dict.fromkeys(line for line in lines if re.search(r"(?i)^ERROR.*archiv", line)))
+
+
+def _pods_of(resource: Resource) -> list[Obj]:
+    """Those that have ended too, oldest first."""
+    pods = (obj for obj in resource.descendants if obj["kind"] == "Pod")
+    return sorted(pods, key=resource.snapshot.age, reverse=True)
+
+
+def _is_a_requests(pod: Obj, resources: list[Resource]) -> bool:
+    return any(pod in request.descendants for request in resources if request.is_one_shot)
+
+
+def _jobs_of(obj: Obj) -> list[Ref]:
+    owners = dig(obj, "metadata.ownerReferences", [])
+    return [Ref("Job", Ref.of(obj).namespace, str(owner.get("name"))) for owner in owners if owner.get("kind") == "Job"]
+
+
+def _log(snapshot: Snapshot, pod: Obj) -> list[Entry]:
+    containers = [*dig(pod, "spec.initContainers", []), *dig(pod, "spec.containers", [])]
+    lines = (line for each in containers for line in log_of(snapshot, pod, str(each.get("name")))[-_LINES_READ:])
+    return entries(lines, snapshot.now)
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+    elif isinstance(value, str):
+        yield " ".join(value.split())
