@@ -7,10 +7,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from seatrial import CloudNativePG, Kind, KubeBlocks, Promises, TiDB
+from seatrial import CloudNativePG, Kind, KubeBlocks, Promises, SecretKey, TiDB
 from seatrial.host.documents import parse_objects, read_text
 from seatrial.kube.client import Kube
 from seatrial.model.errors import ApiError
+from seatrial.model.merging import merged
 from tests.support.needs import ROOT, eventually
 
 CRDS = ROOT.parent / "shared/crds"
@@ -64,3 +65,33 @@ def test_kubeblocks_upgrade_requests_are_valid(kube, namespace):
         (False, new.version),
         (True, new.version),
     ]
+
+
+@pytest.mark.parametrize(("name", "at_least"), [("tidb", 6), ("kubeblocks", 9), ("cnpg", 12)])
+def test_what_the_capabilities_ask_for_is_valid(kube, namespace, name, at_least):
+    profile, made = PROFILES[name], []
+    resource, member = profile.resource(profile._example()), SimpleNamespace(name="example-1")
+
+    def apply(obj):
+        made.append(accepted(kube, namespace, obj))
+
+    def patch(patch):
+        apply(merged(resource, patch))
+
+    cluster = SimpleNamespace(apply=apply, patch=lambda *_, **__: None)
+    database = SimpleNamespace(name="example", cluster=cluster, patch=patch, primary=lambda: member)
+    database.annotate = lambda key, value: patch({"metadata": {"annotations": {key: value}}})
+    for setting in filter(None, (profile.setting_to_reload, profile.setting_to_restart, profile.setting_to_break)):
+        profile.apply_setting(database, *setting)
+        profile.apply_setting(database, setting[0], None)
+    profile.request_switchover(database, member)
+    profile.request_pause(database)
+    profile.request_resume(database)
+    if name == "cnpg":
+        key, backup = SecretKey("s3", "key"), {"kind": "Backup", "metadata": {"name": "b"}, "status": {"backupId": "1"}}
+        bucket = SimpleNamespace(name="b", endpoint="http://s3:8333", key_id=key, secret_key=key)
+        patch(profile.with_backups(bucket))
+        profile.restore_backup(backup, bucket, patch)
+        profile.restore_to_time(backup, bucket, patch, "2026-01-31T12:00:00Z")
+        profile.request_new_certificate(database)
+    assert len(made) >= at_least

@@ -128,6 +128,7 @@ class KubeBlocks(Profile, Settings, Switchover, Pausing):
     """Forcing also deletes the broken pod, which KubeBlocks 1.0.2 never updates."""
     setting_to_reload = ("max_connections", "173")
     setting_to_restart = ("back_log", "321")
+    setting_to_break = ("innodb_data_file_path", "ibdata1:1M")  # not the size of the file that exists
 
     def install(self) -> Sequence[Helm | Manifests]:
         return [*self._release(self.release), Helm("mysql", _CHARTS, self.release, name="addon")]

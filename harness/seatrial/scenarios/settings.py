@@ -57,7 +57,7 @@ class ChangedSettings(Scenarios):
                 db.cluster.report("not checked", f"going back from a bad setting: it was refused. {refusal}")
             else:
                 if _harms_a_member(db):
-                    spared = Condition(f"keep a healthy member under {name}={value}", lambda s: _is_alive(db, s))
+                    spared = Condition[State](f"keep a healthy member under {name}={value}", lambda s: _is_alive(db, s))
                     db.holds(spared, seconds=CONTAINED_SECONDS)
                     writes.wait_flowing()
                     _report_harm(db, f"{name}={value}")

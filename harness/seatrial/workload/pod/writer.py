@@ -104,7 +104,7 @@ class Verifying(ssl.SSLContext):
 
     shown = ""
 
-    def wrap_socket(self, *arguments: Any, **options: Any) -> ssl.SSLSocket:  # type: ignore[override]
+    def wrap_socket(self, *arguments: Any, **options: Any) -> ssl.SSLSocket:
         wrapped = super().wrap_socket(*arguments, **options)
         self.shown = hashlib.sha256(wrapped.getpeercert(binary_form=True) or b"").hexdigest()
         return wrapped
