@@ -78,7 +78,11 @@ def test_what_the_capabilities_ask_for_is_valid(kube, namespace, name, at_least)
     def patch(patch):
         apply(merged(resource, patch))
 
-    cluster = SimpleNamespace(apply=apply, patch=lambda *_, **__: None)
+    def patch_object(kind, _, change, **__):
+        if kind == profile.kind:
+            patch(change)
+
+    cluster = SimpleNamespace(apply=apply, patch=patch_object)
     database = SimpleNamespace(name="example", cluster=cluster, patch=patch, primary=lambda: member)
     database.annotate = lambda key, value: patch({"metadata": {"annotations": {key: value}}})
     for setting in filter(None, (profile.setting_to_reload, profile.setting_to_restart, profile.setting_to_break)):

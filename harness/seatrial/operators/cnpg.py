@@ -164,7 +164,7 @@ class CloudNativePG(Profile, PointInTimeRecovery, Settings, PasswordRotation, Sw
         return create(patch=_recovery(backup, targetTime=moment))
 
     def apply_setting(self, database: Database, name: str, value: str | None) -> None:
-        database.patch({"spec": {"postgresql": {"parameters": {name: value}}}})
+        database.cluster.patch(KIND, database.name, {"spec": {"postgresql": {"parameters": {name: value}}}})
 
     def read_setting(self, database: Database, member: Member, name: str) -> str | None:
         return str(database.query(f"show {name}", member=member)[0][0])
@@ -186,7 +186,11 @@ class CloudNativePG(Profile, PointInTimeRecovery, Settings, PasswordRotation, Sw
 
     def request_new_certificate(self, database: Database) -> None:
         """A change of names takes the same path through the operator as a certificate that is about to expire."""
-        database.patch({"spec": {"certificates": {"serverAltDNSNames": [f"{database.name}.seatrial.invalid"]}}})
+        database.cluster.patch(
+            KIND,
+            database.name,
+            {"spec": {"certificates": {"serverAltDNSNames": [f"{database.name}.seatrial.invalid"]}}},
+        )
 
 
 def _recovery(backup: dict[str, Any], **target: object) -> dict[str, Any]:

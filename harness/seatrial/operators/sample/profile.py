@@ -80,7 +80,7 @@ class Sample(Profile, Backups, Settings, PasswordRotation, Switchover):
         return create(patch={"spec": {"restoreFrom": backup["spec"]["to"]}})
 
     def apply_setting(self, database: Database, name: str, value: str | None) -> None:
-        database.patch({"spec": {"parameters": {name: value}}})
+        database.cluster.patch(KIND, database.name, {"spec": {"parameters": {name: value}}})
 
     def read_setting(self, database: Database, member: Member, name: str) -> str | None:
         return str(database.query(f"show {name}", member=member)[0][0])
