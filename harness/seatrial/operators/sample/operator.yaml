@@ -30,6 +30,12 @@ spec:
                   default: 1Gi
                   x-kubernetes-validations: [{rule: self == oldSelf, message: storage cannot be changed}]
                 resources: {type: object, x-kubernetes-preserve-unknown-fields: true}
+                podLabels: {type: object, additionalProperties: {type: string}}
+                podAnnotations: {type: object, additionalProperties: {type: string}}
+                tolerations: {type: array, items: {type: object, x-kubernetes-preserve-unknown-fields: true}}
+                env: {type: array, items: {type: object, x-kubernetes-preserve-unknown-fields: true}}
+                enableServiceLinks: {type: boolean}
+                terminationGracePeriodSeconds: {type: integer, minimum: 10}
                 parameters: {type: object, additionalProperties: {type: string}}
                 restoreFrom: {type: object, required: [url, secret], properties: {url: {type: string}, secret: {type: string}}}
             status: {type: object, x-kubernetes-preserve-unknown-fields: true}

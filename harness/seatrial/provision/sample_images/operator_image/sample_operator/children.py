@@ -6,6 +6,8 @@ import secrets
 from pathlib import Path
 from typing import Any
 
+from . import pod_options
+
 Obj = dict[str, Any]
 TEMPLATE_HASH = "sample.seatrial.dev/template"
 TASKS = Path(__file__).with_name("tasks.py").read_text()
@@ -121,7 +123,8 @@ def pod_template(database: Obj) -> Obj:
         "volumes": [{"name": "patroni", "configMap": {"name": f"{name}-patroni"}}],
     }
     digest = hashlib.sha256(json.dumps(spec, sort_keys=True).encode()).hexdigest()[:10]
-    return {"metadata": {"labels": labels(database), "annotations": {TEMPLATE_HASH: digest}}, "spec": spec}
+    template = {"metadata": {"labels": labels(database), "annotations": {TEMPLATE_HASH: digest}}, "spec": spec}
+    return pod_options.applied(database, template, TEMPLATE_HASH)
 
 
 def _container(database: Obj) -> Obj:

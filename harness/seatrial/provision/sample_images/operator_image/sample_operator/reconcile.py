@@ -5,7 +5,7 @@ import logging
 import os
 from dataclasses import dataclass
 
-from . import api, children, maintenance
+from . import api, children, maintenance, pod_options
 from .children import TEMPLATE_HASH, Obj
 
 FORCE = "sample.seatrial.dev/force-upgrade"
@@ -89,7 +89,9 @@ def roll(database: Obj, stateful_set: Obj, members: Members) -> tuple[str, str] 
     if notes(stateful_set["spec"]["template"])[TEMPLATE_HASH] != wanted:
         if not well and not may_touch_broken:
             return "RollRefused", f"the cluster is unhealthy, so it is not rolled without {FORCE}=true"
-        api.patch(stateful_set, {"spec": {"template": template}})
+        api.patch(
+            stateful_set, {"spec": {"template": pod_options.replacing(stateful_set["spec"]["template"], template)}}
+        )
         return "Rolling", "the pod template has changed"
     if not outdated:
         return None
