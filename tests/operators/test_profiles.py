@@ -105,6 +105,16 @@ def test_an_operator_that_calls_outdated_members_ready_is_named(operator, is_bla
     assert verdict.seen.endswith("yet the operator calls it ready") == is_blamed
 
 
+@pytest.mark.parametrize(("old_is_ready", "primary"), [("False", "new"), ("True", None)])
+def test_kubeblocks_label_on_a_dead_member_does_not_hide_its_successor(old_is_ready, primary):
+    def labelled(name, is_ready):
+        status = {"conditions": [{"type": "Ready", "status": is_ready}]}
+        return Member(name, "", "", {"metadata": {"labels": {"kubeblocks.io/role": "primary"}}, "status": status})
+
+    state = SimpleNamespace(members=[labelled("old", old_is_ready), labelled("new", "True")])
+    assert KubeBlocks().primary(state) == primary
+
+
 def test_a_primary_is_not_new_before_any_fault():
     with pytest.raises(UsageError, match="there has been none"):
         has_new_primary(state_of("cnpg", "created"))

@@ -161,9 +161,10 @@ class KubeBlocks(Profile, Settings, Switchover, Pausing):
         return has_field("status.phase", "Running")(state.resource)
 
     def primary(self, state: State) -> str | None:
-        roles = {member.name: member.labels.get("kubeblocks.io/role") for member in state.members}
-        primaries = [name for name, role in roles.items() if role == self.primary_role]
-        return primaries[0] if len(primaries) == 1 else None
+        primaries = [member for member in state.members if member.labels.get("kubeblocks.io/role") == self.primary_role]
+        if len(primaries) > 1:  # a member on a dead node keeps its label
+            primaries = [member for member in primaries if member.is_ready]
+        return primaries[0].name if len(primaries) == 1 else None
 
     def runs(self, member: Member, spec: Spec) -> bool:
         # Only the definition knows the images, and their tags need not name the version. Where they do, they count.

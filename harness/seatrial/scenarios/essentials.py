@@ -40,7 +40,8 @@ class Essentials(Scenarios):
             db.upgrade()
             _assert_stuck(db)
             db.profile.force(db)
-            db.wait(ready, early_stop=False)  # it begins broken, and in a way that does not heal by itself
+            # It begins broken, and in a way that does not heal by itself.
+            db.wait(ready, timeout=max(300, 100 * db.profile.member_count(db.spec)), early_stop=False)
             db.profile.after_force(db)
             assert_members_report_version(db)
         writes.assert_none_lost()

@@ -33,10 +33,12 @@ from .rules import FORCE, KIND, pd_needs_force, refused_by_tidb_scheduler
 _COMPONENT = "app.kubernetes.io/component"
 _MEMBER = {"seatrial.dev/member": "true"}  # the operator's own labels are on the discovery pod too
 _SMALL_TIKV = {
-    "storage": {"reserve-space": "0MB"},
+    # Or each TiKV would size its cache by the memory of the whole machine, which all of kind's nodes report.
+    "storage": {"reserve-space": "0MB", "block-cache": {"capacity": "256MB"}},
     "rocksdb": {"max-open-files": 256},
     "raftdb": {"max-open-files": 256},
 }
+_TIKV_RESOURCES = {"requests": {"storage": "1Gi", "memory": "512Mi"}, "limits": {"memory": "4Gi"}}
 
 
 class TiDB(Profile, Backups, Settings, Switchover, Pausing):
@@ -70,9 +72,11 @@ class TiDB(Profile, Backups, Settings, Switchover, Pausing):
     def resource(self, spec: Spec) -> dict[str, Any]:
         content: dict[str, Any] = {"version": spec.version, "pvReclaimPolicy": "Delete", "enablePVReclaim": True}
         content |= {"schedulerName": "tidb-scheduler"} if self.scheduler else {}
+        # The default, busybox 1.26, has no build for arm64. PD alone needs no helper.
+        content |= {} if self.pd_only else {"helper": {"image": "busybox:1.37.0"}}
         extras: dict[str, dict[str, Any]] = {
             "pd": {"requests": {"storage": "1Gi"}},
-            "tikv": {"requests": {"storage": "1Gi"}, "config": _SMALL_TIKV, "evictLeaderTimeout": "1m"},
+            "tikv": {"config": _SMALL_TIKV, "evictLeaderTimeout": "1m", **_TIKV_RESOURCES},
             "tidb": {"service": {"type": "ClusterIP"}},
         }
         for component, image in zip(self._components(), spec.images, strict=True):
