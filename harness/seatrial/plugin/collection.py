@@ -2,7 +2,7 @@
 
 import contextlib
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import pytest
 
@@ -20,9 +20,8 @@ _NEEDS = "seatrial_needs"
 Profiles = Mapping[pytest.Item, Profile | None]
 
 
-def is_for_another_profile(scenario: object, suite: pytest.Class) -> bool:
-    """A scenario that comes with a capability class is not even collected for a profile that does not extend it."""
-    marks = (mark for mark in getattr(scenario, "pytestmark", ()) if mark.name == _NEEDS)
+def is_for_another_profile(marks: Iterable[pytest.Mark], suite: pytest.Class) -> bool:
+    """An inherited test that needs a capability class is not even collected unless the profile extends that."""
     if not (needed := [NAMED[name][0] for mark in marks for name in mark.args if name in NAMED]):
         return False
     given = [getattr(holder, "profile", None) for holder in (suite.obj, suite.module)]
