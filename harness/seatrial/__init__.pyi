@@ -12,6 +12,8 @@ from .api.faults.shipped import NodeDrained as NodeDrained
 from .api.faults.shipped import OperatorCutOff as OperatorCutOff
 from .api.faults.shipped import Partition as Partition
 from .api.faults.shipped import SchedulerDown as SchedulerDown
+from .api.faults.volumes import VolumeFull as VolumeFull
+from .api.faults.volumes import VolumeLost as VolumeLost
 from .api.maintenance import Backups as Backups
 from .api.maintenance import PasswordRotation as PasswordRotation
 from .api.maintenance import Pausing as Pausing

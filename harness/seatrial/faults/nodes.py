@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import shlex
 from abc import abstractmethod
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import ClassVar
@@ -11,6 +12,7 @@ from typing import ClassVar
 from seatrial.faults.action import Action
 from seatrial.kube.client import Kube
 from seatrial.model import kinds
+from seatrial.model.checks import Check
 from seatrial.model.errors import ApiError, Inconclusive, InfrastructureError
 from seatrial.model.marks import HELPER_LABEL
 from seatrial.model.objects import Obj, dig, is_terminating, is_true, labels_of, name_of, namespace_of, uid_of
@@ -19,6 +21,8 @@ from seatrial.observe.wait.conditions import Verdict
 from seatrial.observe.wait.view import View
 from seatrial.observe.wait.waiter import Wait
 from seatrial.provision.access import Access
+from seatrial.provision.disks import storage_class
+from seatrial.provision.disks.volumes import volumes_of
 from seatrial.provision.providers.base import Capability
 
 _TABLE = "seatrial_node"
@@ -93,10 +97,28 @@ class PowerCut(_Silenced):
     def inject(self, access: Access) -> None:
         self.boots = {node: access.provider.running_since(node) for node in self.nodes}
         self.containers = sorted(_running_on(access.kube, self.nodes))
+        checks = list(self._unsynced_data(access))
         super().inject(access)
+        for check in checks:
+            check.announce(access.steps)
+
+    def _unsynced_data(self, access: Access) -> Iterator[Check]:
+        pods = [pod for pod in access.kube.list(kinds.POD, access.recorder.namespace) if node_of(pod) in self.nodes]
+        volumes = {volume for pod in pods for volume in volumes_of(access.kube, pod)}
+        if disks := sum(volume.is_disk for volume in volumes):
+            yield Check("passed", f"the power cut dropped what was not synced on {disks} volume(s)")
+        if plain := sorted(volume.claim for volume in volumes if not volume.is_disk):
+            why = f"such a volume keeps the host's page cache, and {storage_class.why_plain(access.provider)}"
+            yield Check("not checked", f"unsynced data on {', '.join(plain)}: {why}")
 
     def _break(self, access: Access, node: str) -> None:
+        storage_class.cut_power(access.provider, node)
         access.provider.power_off(node, clean=False)
+
+    def _mend(self, access: Access, node: str) -> None:
+        if storage_class.is_half_cut(access.provider, node):
+            access.provider.power_off(node, clean=False)
+        super()._mend(access, node)
 
     def check_undone(self, access: Access) -> None:
         for node, before in self.boots.items():
@@ -109,6 +131,9 @@ class PowerCut(_Silenced):
 class Reboot(PowerCut):
     name = "reboot"
     verb = "Cleanly shut down"
+
+    def _unsynced_data(self, access: Access) -> Iterator[Check]:
+        return iter(())
 
     def _break(self, access: Access, node: str) -> None:
         # `systemctl reboot` waits 90 s for containers that ignore SIGTERM, and Docker restarts a node only once.

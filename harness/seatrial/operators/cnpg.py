@@ -125,6 +125,9 @@ class CloudNativePG(Profile, PointInTimeRecovery, Settings, PasswordRotation, Sw
     def services(self, spec: Spec) -> Sequence[str]:
         return [f"{spec.name}-{suffix}" for suffix in ("rw", "r", "ro")[: 3 if spec.replicas > 1 else 2]]
 
+    def resize(self, database: Database, size: str) -> None:
+        database.patch({"spec": {"storage": {"size": size}}})
+
     def force(self, database: Database) -> None:
         for member in database.members():
             if not member.is_ready and not self.runs(member, database.spec):

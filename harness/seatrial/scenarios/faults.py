@@ -8,6 +8,7 @@ from .base import BRIEF_SECONDS, OUTAGE_SECONDS, MakeDatabase, Scenarios
 from .failover import hold_until_failover, survive_node_fault
 from .outages import survive_api_fault
 from .sizes import make_room_to_grow, other_size
+from .volumes import flush_volumes
 
 _IS_NOT_READY = Condition[State]("wait for its new member", lambda state: not ready(state))
 
@@ -24,9 +25,11 @@ class Faults(Scenarios):
     @pytest.mark.node_fault
     @pytest.mark.disruptive
     def test_all_workers_reboot(self, database: MakeDatabase) -> None:
-        """Every worker loses power at once."""
+        """Every worker loses power at once, so only what was synced survives."""
         db = database()
-        with db.writing():
+        with db.writing() as writes:
+            flush_volumes(db)
+            writes.wait_flowing()
             with db.cluster.node_down(*db.cluster.workers(), brief=True):
                 pass
             db.wait(ready)

@@ -10,13 +10,14 @@ from seatrial import Condition, Inconclusive, Kill, Partition, State, Verdict, r
 from .backups import BackupAndRestore
 from .base import BRIEF_SECONDS, MakeDatabase
 from .credentials import Credentials
+from .disks import Disks
 from .failover import hold_until_failover
 from .lifecycle import Lifecycle
 from .planned import Planned
 from .settings import ChangedSettings
 
 
-class Resilience(Credentials, Planned, ChangedSettings, BackupAndRestore, Lifecycle):
+class Resilience(Disks, Credentials, Planned, ChangedSettings, BackupAndRestore, Lifecycle):
     """Subclass this with a `profile` for every shipped scenario."""
 
     @pytest.mark.member_fault

@@ -1,5 +1,7 @@
 """Whether the members keep their data on persistent volumes."""
 
+import contextlib
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -47,6 +49,24 @@ def assert_volumes_hold_data(db: Database) -> None:
         report("not checked", f"what is on the volumes of {', '.join(unknown)}: `find` cannot list it")
 
 
+def flush_volumes(db: Database) -> None:
+    """As the kernel does twice a minute. So a database that never syncs loses its latest writes, not every file."""
+    for member in filter(db.profile.stores_data, db.members()):
+        for mount in _mounts(db, member):
+            _run_on(db, member, mount, "sync", "-f", mount.path)
+
+
+def file_system_sizes(db: Database) -> dict[tuple[str, str], int]:
+    """In bytes, by member and path. One that `df` cannot measure is left out."""
+    sizes = {}
+    for member in filter(db.profile.stores_data, db.members()):
+        for mount in _mounts(db, member):
+            _, output = _run_on(db, member, mount, "df", "-Pk", mount.path)
+            if found := re.search(r"\s(\d+)\s+\d+\s+\d+\s+\d+%", output):
+                sizes[member.name, mount.path] = int(found[1]) * 1024
+    return sizes
+
+
 def _mounts(db: Database, member: Member) -> list[Mount]:
     def is_bound(volume: dict[str, Any]) -> bool:
         source = volume.get("persistentVolumeClaim")
@@ -66,15 +86,19 @@ def _mounts(db: Database, member: Member) -> list[Mount]:
 
 def _has_files(db: Database, member: Member, mount: Mount) -> bool | None:
     """None if that cannot be told, as in an image without tools."""
-    if not mount.path:
-        return None
-    try:
-        result = db.cluster.exec(member.name, ["find", "-H", mount.path, "-type", "f"], container=mount.container)
-    except InfrastructureError:
-        return None
-    if any(line.startswith(mount.path) for line in result.output.splitlines()):
+    has_worked, output = _run_on(db, member, mount, "find", "-H", mount.path, "-type", "f")
+    if any(line.startswith(mount.path) for line in output.splitlines()):
         return True
-    return None if result.code else False
+    return False if has_worked else None
+
+
+def _run_on(db: Database, member: Member, mount: Mount, *command: str) -> tuple[bool, str]:
+    """Whether it worked, and its output."""
+    if mount.path:
+        with contextlib.suppress(InfrastructureError):
+            result = db.cluster.exec(member.name, command, container=mount.container)
+            return not result.code, result.output
+    return False, ""
 
 
 def _scratch(member: Member) -> Iterator[str]:

@@ -21,6 +21,7 @@ from seatrial.model.settings import Settings
 from seatrial.model.steps import Steps
 from seatrial.observe.record.recorder import CLUSTER_KINDS, NAMESPACE_KINDS
 from seatrial.observe.record.redaction import Redactor
+from seatrial.provision.disks import storage_class
 from seatrial.provision.install.images import Images
 from seatrial.provision.providers.base import Provider
 from seatrial.provision.providers.choice import configure, provider_class, provider_for
@@ -233,7 +234,7 @@ class SharedCluster:
     def _needs_check(self) -> bool:
         record = self.provider.record
         record.refresh()
-        if not record.proved or self.journal.entries():
+        if not record.proved or self.journal.entries() or storage_class.is_due(self.provider):
             return True
         try:
             return self.provider.owns_cluster and not all(map(is_usable, self.recordings.kube.once().list(kinds.NODE)))
@@ -250,6 +251,8 @@ class SharedCluster:
             self.recordings.observe(title.lower(), "kube-system", SYSTEM_KINDS) as access,
         ):
             journal.heal(access) if journal.entries() else check_healthy(access)
+            if storage_class.is_due(self.provider):
+                storage_class.install(access)
         if not record.proved:
             self.provider.tune()
             record.refresh()

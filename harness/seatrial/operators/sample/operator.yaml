@@ -28,7 +28,9 @@ spec:
                 storage:
                   type: string
                   default: 1Gi
-                  x-kubernetes-validations: [{rule: self == oldSelf, message: storage cannot be changed}]
+                  maxLength: 20
+                  x-kubernetes-validations:
+                    - {rule: "!quantity(self).isLessThan(quantity(oldSelf))", message: storage cannot shrink}
                 resources: {type: object, x-kubernetes-preserve-unknown-fields: true}
                 podLabels: {type: object, additionalProperties: {type: string}}
                 podAnnotations: {type: object, additionalProperties: {type: string}}
@@ -83,6 +85,9 @@ rules:
   - apiGroups: [""]
     resources: [pods, configmaps]
     verbs: [get, list, watch, create, patch, update, delete]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [list, patch]
   - apiGroups: [apps]
     resources: [statefulsets]
     verbs: [get, create, patch, delete]

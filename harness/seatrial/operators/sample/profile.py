@@ -35,7 +35,7 @@ class Sample(Profile, Backups, Settings, PasswordRotation, Switchover):
     operator_namespace = "sample-operator"
     versions: Sequence[str] = ("17.5", "17.6")
     image = "seatrial/sample-postgres:{version}"
-    promises = Promises(upgrade_pause=30, partition_failover=True)
+    promises = Promises(upgrade_pause=30, partition_failover=True, refills_empty_volume=True)
     rules = (refuses_to_roll,)
     setting_to_reload = ("work_mem", "7MB")
     setting_to_restart = ("shared_buffers", "24MB")
@@ -64,6 +64,9 @@ class Sample(Profile, Backups, Settings, PasswordRotation, Switchover):
 
     def services(self, spec: Spec) -> Sequence[str]:
         return [spec.name, f"{spec.name}-members"]
+
+    def resize(self, database: Database, size: str) -> None:
+        database.patch({"spec": {"storage": size}})
 
     def force(self, database: Database) -> None:
         database.annotate(FORCE, "true")

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from seatrial.host import process
@@ -39,8 +40,7 @@ def obstacle() -> str:
 def root_archive(steps: Steps) -> Path:
     def fill(folder: Path) -> None:
         with steps.step("Download Debian packages (once)", "phase"):
-            source = f"deb [signed-by={_KEYRING}] {_mirror()} {SUITE} main"
-            programs = _unpack_mmdebstrap(folder / "mmdebstrap", source)
+            source, programs = _source(), _unpack_mmdebstrap(folder / "mmdebstrap")
             search_path = {"PATH": f"{programs}:/usr/sbin:/usr/bin:/sbin:/bin"}
             command: list[str | Path] = [
                 programs / "mmdebstrap",
@@ -58,6 +58,16 @@ def root_archive(steps: Steps) -> Path:
     return filled_once(cache_folder() / "debian" / ROOT_ID, fill) / "root.tar"
 
 
+def packages(names: Sequence[str]) -> list[Path]:
+    """The files of packages that the root lacks, without their dependencies."""
+    folder = filled_once(cache_folder() / "debian" / fingerprint(SUITE, names), lambda empty: _download(names, empty))
+    return sorted(folder.glob("*.deb"))
+
+
+def _source() -> str:
+    return f"deb [signed-by={_KEYRING}] {_mirror()} {SUITE} main"
+
+
 def _mirror() -> str:
     if chosen := os.environ.get("SEATRIAL_DEBIAN_MIRROR"):
         return chosen
@@ -67,14 +77,18 @@ def _mirror() -> str:
     return next((mirror for mirror in mirrors if mirror.rstrip("/").endswith("debian")), "")
 
 
-def _unpack_mmdebstrap(folder: Path, source: str) -> Path:
-    """Unpack mmdebstrap into the cache, using separate package lists, so that nothing is installed on the machine."""
+def _unpack_mmdebstrap(folder: Path) -> Path:
+    _download(["mmdebstrap"], folder)
+    process.run(["dpkg", "--extract", next(folder.glob("mmdebstrap_*.deb")), folder], timeout=60)
+    return folder / "usr/bin"
+
+
+def _download(names: Sequence[str], folder: Path) -> None:
+    """With package lists of its own, so that nothing changes on the machine."""
     (folder / "lists" / "partial").mkdir(parents=True)
-    (folder / "sources.list").write_text(source + "\n")
+    (folder / "sources.list").write_text(_source() + "\n")
     places = {"Etc::SourceList": folder / "sources.list", "Etc::SourceParts": "-", "State::Lists": folder / "lists"}
     apt = ["apt-get", "-qq", f"-oDir::Cache={folder}", *(f"-oDir::{key}={value}" for key, value in places.items())]
     process.run([*apt, "update", "--error-on=any"], timeout=600)
-    process.run([*apt, "download", "mmdebstrap"], cwd=folder, timeout=600)
-    process.run(["dpkg", "--extract", next(folder.glob("mmdebstrap_*.deb")), folder], timeout=60)
+    process.run([*apt, "download", *names], cwd=folder, timeout=600)
     shutil.rmtree(folder / "lists")
-    return folder / "usr/bin"

@@ -88,7 +88,7 @@ def patroni(database: Obj) -> Obj:
         "bootstrap": {
             "dcs": shared_settings(database),
             "post_bootstrap": "python3 /etc/patroni/tasks.py bootstrap",
-            "initdb": ["no-sync", {"encoding": "UTF8"}, {"locale": "C"}, {"wal-segsize": "2"}],
+            "initdb": [{"sync-method": "syncfs"}, {"encoding": "UTF8"}, {"locale": "C"}, {"wal-segsize": "2"}],
         },
         "postgresql": {
             "listen": "0.0.0.0:5432",

@@ -5,7 +5,7 @@ import logging
 import os
 from dataclasses import dataclass
 
-from . import api, children, maintenance, pod_options
+from . import api, children, maintenance, pod_options, volumes
 from .children import TEMPLATE_HASH, Obj
 
 FORCE = "sample.seatrial.dev/force-upgrade"
@@ -70,6 +70,7 @@ def reconcile(database: Obj) -> None:
         maintenance.configure(database, members.patroni)
         or roll(database, stateful_set, members)
         or scale(database, stateful_set, members)
+        or volumes.grow(database)
         or maintenance.switch_over(database, members.patroni)
         or maintenance.rotate_password(database)
     )

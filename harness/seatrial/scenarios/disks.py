@@ -1,0 +1,139 @@
+"""Volumes that grow, fill up and get lost."""
+
+import math
+import re
+import time
+from typing import Any
+
+import pytest
+
+from seatrial import (
+    Condition,
+    Database,
+    Inconclusive,
+    State,
+    Unsupported,
+    Verdict,
+    VolumeFull,
+    VolumeLost,
+    field_of,
+    ready,
+)
+
+from .base import BRIEF_SECONDS, MakeDatabase, Scenarios
+from .volumes import CLAIM, file_system_sizes
+
+FULL_SECONDS = 60
+REFILL_SECONDS = 60
+
+
+class Disks(Scenarios):
+    @pytest.mark.seatrial_needs("resize")
+    def test_volume_resize(self, database: MakeDatabase) -> None:
+        """Under writes, the claims and the file systems of every member grow."""
+        db = database()
+        names = [name for member in filter(db.profile.stores_data, db.members()) for name in member.claims]
+        claims = [db.cluster.get(CLAIM, name) or {} for name in names]
+        _require_expansion(db, claims)
+        size, before = f"{math.ceil(2 * max(map(_capacity, claims)) / 2**30)}Gi", file_system_sizes(db)
+
+        def have_grown(state: State) -> Verdict:
+            own = [name for member in filter(db.profile.stores_data, state.members) for name in member.claims]
+            small = [name for name in own if _capacity(state.get(CLAIM, name)) < _bytes(size)]
+            return Verdict(len(own) >= len(names) and not small, f"still smaller: {', '.join(small) or 'none'}")
+
+        with db.writing() as writes:
+            db.profile.resize(db, size)
+            db.wait(Condition(f"have claims of {size}", have_grown), timeout=600)
+            db.wait(ready)
+            db.cluster.report("passed", f"{len(names)} claims have grown to {size}")
+            _assert_file_systems_grew(db, before)
+        writes.assert_paused_at_most(db.profile.promises.upgrade_pause, "the resize")
+
+    @pytest.mark.member_fault
+    @pytest.mark.disruptive
+    @pytest.mark.seatrial_needs("replica")
+    @pytest.mark.parametrize("claim", ["deleted", "kept"])
+    def test_volume_lost(self, database: MakeDatabase, claim: str) -> None:
+        """The primary loses its data, or without failover a replica. It is rebuilt, and holds the same rows."""
+        db = database()
+        promises = db.profile.promises
+        with db.writing():
+            member = db.primary() if promises.failover else db.replica()
+            began = time.time()
+            with db.cluster.inject(VolumeLost(member, keep_claims=claim == "kept")):
+                pass
+            if claim == "kept" and not promises.refills_empty_volume and not _recovers_unaided(db):
+                text = f"{member.name} was not rebuilt on its empty volume, so its claims were deleted"
+                db.cluster.report("allowed", f"{text} (the profile does not promise refills_empty_volume)")
+                with db.cluster.inject(VolumeLost(member)):
+                    pass
+            db.wait(ready, timeout=600)
+            seconds = time.time() - began
+            db.cluster.report("passed", f"every member was ready {seconds:.0f} s after {member.name} lost its data")
+
+    @pytest.mark.member_fault
+    @pytest.mark.disruptive
+    @pytest.mark.seatrial_needs("primary")
+    def test_disk_full(self, database: MakeDatabase) -> None:
+        """The primary's volumes are full until writes stall. None is lost, and it recovers once there is room."""
+        db = database()
+        with db.writing() as writes:
+            with db.cluster.inject(VolumeFull(db.primary)) as fault:
+                deadline = time.time() + FULL_SECONDS * db.cluster.timeout_scale
+
+                def has_stalled() -> bool:
+                    return writes.longest_gap(since=fault.began) >= BRIEF_SECONDS
+
+                db.cluster.wait_for("writes to stall, if they do", lambda: time.time() > deadline or has_stalled())
+                if not has_stalled():
+                    db.cluster.report(
+                        "not checked", f"recovery from a stall: writes never paused for {BRIEF_SECONDS} s"
+                    )
+            db.wait(ready, timeout=600)
+
+
+def _recovers_unaided(db: Database) -> bool:
+    deadline, verdict = time.monotonic() + REFILL_SECONDS * db.cluster.timeout_scale, Verdict(False)
+
+    def has_decided(state: State) -> Verdict:
+        nonlocal verdict
+        verdict = ready(state)
+        return Verdict(verdict.met or time.monotonic() > deadline, verdict.seen)
+
+    db.wait(Condition("rebuild the member, if it does", has_decided), early_stop=False)
+    return verdict.met
+
+
+def _require_expansion(db: Database, claims: list[dict[str, Any]]) -> None:
+    if not claims:
+        raise Inconclusive(f"No member of {db} has a volume claim, so nothing can grow.")
+    for name in sorted({field_of(claim, "spec.storageClassName", "") for claim in claims}):
+        if not name or not field_of(db.cluster.get("StorageClass", name), "allowVolumeExpansion"):
+            raise Unsupported(f"the storage class {name or '(none)'} does not allow volume expansion")
+
+
+def _assert_file_systems_grew(db: Database, before: dict[tuple[str, str], int]) -> None:
+    """Each claim has at least doubled. A member may have been replaced, so the paths are compared, not the pods."""
+    report, after = db.cluster.report, file_system_sizes(db)
+    smallest = {path: min(size for (_, other), size in before.items() if other == path) for _, path in before}
+    grown = {place: size > 1.5 * smallest[place[1]] for place, size in after.items() if place[1] in smallest}
+    if small := [
+        f"{path} of {member} has {after[member, path] >> 20} MiB" for (member, path), ok in grown.items() if not ok
+    ]:
+        report("failed", f"The claims of {db} have grown, but not every file system has", *small)
+    if grown:
+        report("passed", f"{len(grown)} file systems have grown, to {min(after[p] for p in grown) >> 20} MiB or more")
+    measured = {member for member, _ in grown}
+    if unknown := [m.name for m in filter(db.profile.stores_data, db.members()) if m.name not in measured]:
+        report("not checked", f"the size of the file systems of {', '.join(unknown)}: `df` does not tell")
+
+
+def _capacity(claim: dict[str, Any] | None) -> float:
+    return _bytes(field_of(claim, "status.capacity.storage", "0"))
+
+
+def _bytes(quantity: str) -> float:
+    number, prefix, binary = re.findall(r"([\d.]+(?:e\d+)?)([mkKMGTPE]?)(i?)", quantity)[0]
+    power = -1 if prefix == "m" else " KMGTPE".index(prefix.upper() or " ")
+    return float(float(number) * (1024 if binary else 1000) ** power)
