@@ -15,7 +15,7 @@ PROOF = exec $(BIN)/pytest
 
 .PHONY: help e2e e2e-full report flakes test lint test-cluster prove-diagnosis prove-variants prove-interrupts \
 	prove-checks prove-faults prove-recipes prove-engine prove-gke prove-triage prove-adoption prove-dependencies \
-	prove-misfits prove-sharing bench clean
+	prove-misfits prove-sharing prove-disks bench clean
 
 help: ## This list. Variables: SUITE=sample|tidb|kubeblocks|cnpg CLUSTER=kind|gke|FILE WORKERS=2 ARGS=...
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-19s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -61,6 +61,9 @@ prove-checks: $(READY) ## Real damage to a database turns each check red, and it
 
 prove-faults: $(READY) ## Faults that overlap do not heal each other, and one that ends early is inconclusive
 	$(PROOF) proofs/test_faults.py -v $(ARGS)
+
+prove-disks: $(READY) ## A power cut drops unsynced data, and each scenario of volumes catches its flaw
+	$(PROOF) proofs/test_disk_program.py proofs/test_disks.py -v $(ARGS)
 
 prove-interrupts: $(READY) ## Ctrl-C, SIGTERM and SIGKILL leak nothing
 	$(PROOF) proofs/test_interrupts.py -v $(ARGS)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import clusters, overhead, releases, waits
+from benchmarks import clusters, disks, overhead, releases, waits
 from benchmarks.load import flakes, leaks, ledger, recorder, secrets, text
 from benchmarks.rig.bench import Bench
 from benchmarks.rig.figures import Figure
@@ -36,6 +36,7 @@ BENCHMARKS: dict[str, Callable[[Bench], Iterable[Figure | Future[Figure]]]] = {
     "hopeless": clusters.hopeless,
     "first-test": clusters.first_test,
     "parallel": clusters.parallel,
+    "disks": disks.create,
 }
 
 

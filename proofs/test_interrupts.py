@@ -10,11 +10,14 @@ import subprocess
 import psutil
 import pytest
 
+from proofs.loop_devices import attached, mounted_in
 from proofs.runs import PytestRun, kept_cluster, seatrial
 from seatrial.host import tools
 from seatrial.kube.client import Kube
 from seatrial.model import kinds
 from seatrial.model.objects import is_terminating, is_true
+from seatrial.model.steps import Steps
+from seatrial.provision.providers.choice import provider_for
 from seatrial.provision.providers.records import ClusterRecord
 from tests.support.needs import eventually
 
@@ -44,9 +47,11 @@ def exists(kept):
         listed = kept.engine.cli("ps", "--all") + kept.engine.cli("network", "ls")
         return name in listed or ClusterRecord.named(name) is not None
 
-    volumes = kept.engine.cli("volume", "ls", "--quiet")
+    volumes, devices = kept.engine.cli("volume", "ls", "--quiet"), attached()
     yield check
     assert kept.is_alive()
+    eventually(lambda: attached() <= devices, 10)
+    assert mounted_in(kept) <= devices
     assert kept.engine.cli("volume", "ls", "--quiet") == volumes
 
 
@@ -120,6 +125,36 @@ def test_gc_heals_a_kept_cluster(tmp_path):
         kill_everything(run)
         assert namespace in seatrial("gc")
         assert_healed(provider, namespace)
+
+
+@pytest.mark.parametrize("end", ["by itself", "ctrl-c", "sigkill"])
+def test_no_loop_device_outlives_the_run(exists, tmp_path, end):
+    run = start(tmp_path, "full_volume")
+    name = in_fault(run)["cluster"]
+    devices = mounted_in(provider_for(ClusterRecord.named(name), Steps()))
+    assert len(devices) == 3, "the pools of two nodes, and the volume"
+    if end == "sigkill":
+        kill_everything(run)
+        seatrial("gc")
+    else:
+        os.killpg(run.process.pid, signal.SIGINT) if end == "ctrl-c" else (tmp_path / "go-on").touch()
+        run.finished()
+    assert not exists(name)
+    eventually(lambda: not devices & attached(), 10)  # and a device that is mounted anywhere stays attached
+
+
+def test_gc_frees_the_volumes_of_a_kept_cluster(tmp_path):
+    with kept_cluster("--cluster", SMALL) as provider:
+        for test in ("full_volume", "halfway"):
+            run = start(tmp_path / test, test)
+            namespace = in_fault(run)["namespace"]
+            assert len(mounted_in(provider)) == 3
+            kill_everything(run)
+            assert namespace in seatrial("gc")
+            assert_healed(provider, namespace)
+            eventually(lambda: len(mounted_in(provider)) == 2, 120)
+        pools = mounted_in(provider)
+    eventually(lambda: not pools & attached(), 10)
 
 
 def test_a_cluster_that_cannot_be_healed_stops_the_run_with_one_error(exists, tmp_path):

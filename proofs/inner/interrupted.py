@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from proofs.inner.disks import holder
 from proofs.inner.objects import SLEEP, python_pod
-from seatrial import has_condition
+from seatrial import VolumeFull, has_condition
 
 pytestmark = pytest.mark.disruptive
 FOLDER = Path(os.environ.get("PROOF_FOLDER", ""))
@@ -30,6 +31,19 @@ def test_in_a_power_cut(cluster):
 def test_in_an_outage(cluster):
     with cluster.api_outage(seconds=0):
         stay(cluster)
+
+
+def test_with_a_full_volume(cluster):
+    with cluster.inject(VolumeFull(holder(cluster, "it"))):
+        stay(cluster)
+
+
+def test_halfway_through_a_cut(cluster, monkeypatch):
+    """The node's processes are stopped and its volumes shut down, and Docker still calls it running."""
+    member = holder(cluster, "it")
+    monkeypatch.setattr(cluster._access.provider, "power_off", lambda *_, **__: stay(cluster))
+    with cluster.node_down(member.node, brief=True):
+        pass
 
 
 def test_loses_a_node_for_good(cluster):

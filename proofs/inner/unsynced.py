@@ -19,15 +19,15 @@ def stop_syncing(db):
 @pytest.mark.parametrize("run", range(5))
 def test_only_the_database_that_syncs_keeps_its_writes(database, cluster, run):
     sound = database(wait=False)
-    with pytest.raises(LostWrites, match=r"Postgres/careless lost \d+ of \d+ acknowledged") as caught:  # noqa: PT012
-        with cluster.another_namespace() as other:
-            careless = database(name="careless", cluster=other)
-            stop_syncing(careless)
+    loss = r"Postgres/careless lost \d+ of \d+ acknowledged"
+    with pytest.raises(LostWrites, match=loss) as caught, cluster.another_namespace() as other:
+        careless = database(name="careless", cluster=other)
+        stop_syncing(careless)
+        sound.wait(ready)
+        with sound.writing(), careless.writing() as writes:
+            flush_volumes(careless)
+            writes.wait_flowing()
+            with cluster.node_down(*cluster.workers(), brief=True):
+                pass
             sound.wait(ready)
-            with sound.writing(), careless.writing() as writes:
-                flush_volumes(careless)
-                writes.wait_flowing()
-                with cluster.node_down(*cluster.workers(), brief=True):
-                    pass
-                sound.wait(ready)
     cluster.report("passed", f"with fsync off: {str(caught.value).splitlines()[0]}")

@@ -24,7 +24,7 @@ _AGENT = "disks"
 _SCRIPT = (Path(__file__).parent / "seatrial-disk.sh").read_text()
 _VERSION = fingerprint(Path(__file__).parent)
 # The node image from packages has no mkfs. It serves locked-down hosts, on which a mounted ext4 may not be grown.
-_XFS_PACKAGES = ("xfsprogs", "libinih1", "liburcu8t64")
+XFS_PACKAGES = ("xfsprogs", "libinih1", "liburcu8t64")
 
 
 def is_due(provider: Provider) -> bool:
@@ -77,7 +77,7 @@ def install(access: Access) -> None:
 def _set_up(provider: Provider, node: str, nodes: int) -> bool:
     """Returns whether the node can grow a volume."""
     if not provider.run_on(node, "command -v mkfs.ext4 mkfs.xfs || true"):
-        for package in debian.packages(_XFS_PACKAGES):
+        for package in debian.packages(XFS_PACKAGES):
             with package.open("rb") as file:
                 provider.engine.cli("exec", "--interactive", node, "dpkg-deb", "--extract", "-", "/", stdin=file)
     path = provisioner.PROGRAM
