@@ -1,0 +1,53 @@
+"""What the resize scenario makes of claims and file systems."""
+
+import contextlib
+
+import pytest
+
+from seatrial import BrokenPromise, Resilience, Unsupported
+from seatrial.kube.streams import ExecResult
+from seatrial.model import kinds
+from tests.support.stage import Stage
+
+
+@pytest.fixture
+def stage(kube, namespace, tmp_path):
+    with contextlib.closing(Stage(kube, namespace, tmp_path)) as made:
+        yield made
+
+
+def resize(stage, *kibibytes, expandable=True):
+    """`df` gives these sizes, before and after."""
+    answers = iter(kibibytes)
+    storage_class = {"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": stage.namespace}}
+    stage.kube.apply(storage_class | {"provisioner": "example.com/disk", "allowVolumeExpansion": expandable})
+    stage.claim("data")
+    stage.cluster.patch(kinds.CLAIM, "data", {"spec": {"storageClassName": stage.namespace}})
+    stage.set_status(kinds.CLAIM, "data", capacity={"storage": "1500M"})
+    stage.member("db-0", claim="data")
+    stage.cluster.exec = lambda *_, **__: ExecResult(0, f"Filesystem\n/dev/loop3 {next(answers)} 4 5 1% /data\n", "")
+    stage.profile.resize = lambda _, size: stage.set_status(kinds.CLAIM, "data", capacity={"storage": size})
+    Resilience().test_volume_resize(stage.database)
+
+
+def test_both_grow(stage):
+    resize(stage, 1400 << 10, 3000 << 10)
+    assert stage.lines == [
+        "passed: 1 claims have grown to 3Gi",
+        "passed: 1 file systems have grown, to 3000 MiB or more",
+    ]
+
+
+def test_a_claim_that_grows_on_paper_alone_fails(stage):
+    with pytest.raises(BrokenPromise, match="/data of db-0 has 1400 MiB"):
+        resize(stage, 1400 << 10, 1400 << 10)
+
+
+def test_an_image_without_df_is_not_checked(stage):
+    resize(stage, "", "")
+    assert stage.said("not checked: the size of the file systems of db-0")
+
+
+def test_a_class_that_cannot_expand_skips(stage):
+    with pytest.raises(Unsupported, match="does not allow volume expansion"):
+        resize(stage, expandable=False)
