@@ -18,6 +18,7 @@ from .api.maintenance import Backups as Backups
 from .api.maintenance import PasswordRotation as PasswordRotation
 from .api.maintenance import Pausing as Pausing
 from .api.maintenance import PointInTimeRecovery as PointInTimeRecovery
+from .api.maintenance import Resizing as Resizing
 from .api.maintenance import Settings as Settings
 from .api.maintenance import Switchover as Switchover
 from .api.maintenance import Tls as Tls

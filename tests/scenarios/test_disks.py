@@ -26,7 +26,7 @@ def resize(stage, *kibibytes, expandable=True):
     stage.set_status(kinds.CLAIM, "data", capacity={"storage": "1500M"})
     stage.member("db-0", claim="data")
     stage.cluster.exec = lambda *_, **__: ExecResult(0, f"Filesystem\n/dev/loop3 {next(answers)} 4 5 1% /data\n", "")
-    stage.profile.resize = lambda _, size: stage.set_status(kinds.CLAIM, "data", capacity={"storage": size})
+    stage.profile.request_resize = lambda _, size: stage.set_status(kinds.CLAIM, "data", capacity={"storage": size})
     Resilience().test_volume_resize(stage.database)
 
 

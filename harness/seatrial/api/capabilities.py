@@ -41,14 +41,6 @@ class Forcing:
         database.break_image()
 
 
-class Resizing:
-    """The volumes can grow."""
-
-    def resize(self, database: "Database", size: str) -> None:
-        """Ask for this size, such as "2Gi", for every claim of the members that store data: `database.patch(...)`."""
-        raise Unsupported(_lacks(self, "resize"))
-
-
 class OperatorUpgrades:
     """The operator has an earlier release."""
 
@@ -162,7 +154,6 @@ _OBSTACLES: dict[str, Callable[["Profile"], str]] = {
     "scaling": _no_scaling,
     "change": lambda profile: _no_scaling(profile) and _no_upgrade(profile),
     "force": _no_force,
-    "resize": lambda profile: _unless_written(profile, Resizing, "resize"),
     "rollback": _no_rollback,
     "operator_upgrade": _no_operator_upgrade,
     **{name: functools.partial(_unless_named, *needs) for name, needs in NAMED.items()},

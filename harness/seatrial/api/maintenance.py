@@ -121,6 +121,14 @@ class Tls:
         raise NotImplementedError
 
 
+class Resizing:
+    """The volumes can grow."""
+
+    def request_resize(self, database: "Database", size: str) -> None:
+        """Ask for this size, such as "2Gi", for every claim of the members that store data, and return at once."""
+        raise NotImplementedError
+
+
 NAMED: dict[str, tuple[type, tuple[str, ...]]] = {
     "backups": (Backups, ("backup_request", "restore_backup")),
     "point_in_time": (PointInTimeRecovery, ("backup_request", "await_archive", "restore_to_time")),
@@ -129,5 +137,6 @@ NAMED: dict[str, tuple[type, tuple[str, ...]]] = {
     "switchover": (Switchover, ("request_switchover",)),
     "pausing": (Pausing, ("request_pause", "request_resume")),
     "tls": (Tls, ("tls_authority", "request_new_certificate")),
+    "resizing": (Resizing, ("request_resize",)),
 }
 """By its name in `seatrial_needs`: the class, and the methods that it requires."""

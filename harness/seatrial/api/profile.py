@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from seatrial.api.capabilities import Forcing, OperatorUpgrades, Resizing, Roles
+from seatrial.api.capabilities import Forcing, OperatorUpgrades, Roles
 from seatrial.api.state import Member, Spec, State
 from seatrial.diagnose.findings import Rule
 from seatrial.model.connection import Connection
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from seatrial.api.database import Database
 
 
-class Profile(Roles, Forcing, Resizing, OperatorUpgrades):
+class Profile(Roles, Forcing, OperatorUpgrades):
     """Subclass this to describe an operator: `install`, `resource`, `member_labels` and `connection` are required.
 
     The base classes are optional capabilities. A scenario that needs one you leave out is skipped, and says so.

@@ -19,6 +19,7 @@ from seatrial import (
     Profile,
     Promises,
     Ref,
+    Resizing,
     SecretKey,
     Settings,
     Snapshot,
@@ -66,7 +67,7 @@ def stuck_cluster(snapshot: Snapshot) -> Iterator[Finding]:
                 )
 
 
-class CloudNativePG(Profile, PointInTimeRecovery, Settings, PasswordRotation, Switchover, Pausing, Tls):
+class CloudNativePG(Profile, PointInTimeRecovery, Settings, PasswordRotation, Switchover, Pausing, Tls, Resizing):
     """Replication is synchronous. Without the promise `durable` it is asynchronous, and losses are only reported."""
 
     kind = KIND
@@ -125,8 +126,8 @@ class CloudNativePG(Profile, PointInTimeRecovery, Settings, PasswordRotation, Sw
     def services(self, spec: Spec) -> Sequence[str]:
         return [f"{spec.name}-{suffix}" for suffix in ("rw", "r", "ro")[: 3 if spec.replicas > 1 else 2]]
 
-    def resize(self, database: Database, size: str) -> None:
-        database.patch({"spec": {"storage": {"size": size}}})
+    def request_resize(self, database: Database, size: str) -> None:
+        database.cluster.patch(KIND, database.name, {"spec": {"storage": {"size": size}}})
 
     def force(self, database: Database) -> None:
         for member in database.members():

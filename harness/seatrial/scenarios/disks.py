@@ -3,7 +3,7 @@
 import math
 import re
 import time
-from typing import Any
+from typing import Any, cast
 
 import pytest
 
@@ -11,6 +11,7 @@ from seatrial import (
     Condition,
     Database,
     Inconclusive,
+    Resizing,
     State,
     Unsupported,
     Verdict,
@@ -28,7 +29,7 @@ REFILL_SECONDS = 60
 
 
 class Disks(Scenarios):
-    @pytest.mark.seatrial_needs("resize")
+    @pytest.mark.seatrial_needs("resizing")
     def test_volume_resize(self, database: MakeDatabase) -> None:
         """Under writes, the claims and the file systems of every member grow."""
         db = database()
@@ -43,7 +44,7 @@ class Disks(Scenarios):
             return Verdict(len(own) >= len(names) and not small, f"still smaller: {', '.join(small) or 'none'}")
 
         with db.writing() as writes:
-            db.profile.resize(db, size)
+            cast(Resizing, db.profile).request_resize(db, size)
             db.wait(Condition(f"have claims of {size}", have_grown), timeout=600)
             db.wait(ready)
             db.cluster.report("passed", f"{len(names)} claims have grown to {size}")

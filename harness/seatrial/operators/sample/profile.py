@@ -18,6 +18,7 @@ from seatrial import (
     PasswordRotation,
     Profile,
     Promises,
+    Resizing,
     SecretKey,
     Settings,
     Spec,
@@ -30,7 +31,7 @@ from .rules import FORCE, KIND, refuses_to_roll
 _MANIFEST = Path(__file__).with_name("operator.yaml")
 
 
-class Sample(Profile, Backups, Settings, PasswordRotation, Switchover):
+class Sample(Profile, Backups, Settings, PasswordRotation, Switchover, Resizing):
     kind: Kind = KIND
     operator_namespace = "sample-operator"
     versions: Sequence[str] = ("17.5", "17.6")
@@ -65,8 +66,8 @@ class Sample(Profile, Backups, Settings, PasswordRotation, Switchover):
     def services(self, spec: Spec) -> Sequence[str]:
         return [spec.name, f"{spec.name}-members"]
 
-    def resize(self, database: Database, size: str) -> None:
-        database.patch({"spec": {"storage": size}})
+    def request_resize(self, database: Database, size: str) -> None:
+        database.cluster.patch(KIND, database.name, {"spec": {"storage": size}})
 
     def force(self, database: Database) -> None:
         database.annotate(FORCE, "true")
