@@ -54,7 +54,7 @@ prove-diagnosis: $(READY) ## Stage each diagnosis case live, and check its findi
 	$(PROOF) proofs/test_diagnosis.py -n 4 $(ARGS)
 
 prove-variants: $(READY) ## Each broken variant of the sample operator turns the right scenario red
-	$(PROOF) proofs/test_variants.py proofs/test_maintenance.py -v $(ARGS)
+	$(PROOF) proofs/test_variants.py proofs/test_maintenance.py proofs/test_components.py -v $(ARGS)
 
 prove-checks: $(READY) ## Real damage to a database turns each check red, and its undamaged twin stays green
 	$(PROOF) proofs/test_checks.py -v $(ARGS)

@@ -15,6 +15,7 @@ from .api.faults.shipped import SchedulerDown as SchedulerDown
 from .api.faults.volumes import VolumeFull as VolumeFull
 from .api.faults.volumes import VolumeLost as VolumeLost
 from .api.maintenance import Backups as Backups
+from .api.maintenance import Components as Components
 from .api.maintenance import PasswordRotation as PasswordRotation
 from .api.maintenance import Pausing as Pausing
 from .api.maintenance import PointInTimeRecovery as PointInTimeRecovery

@@ -59,20 +59,33 @@ class Changes:
         db = self._db
         if version is None and len(db.profile.versions) < 2:
             require(db.profile, "upgrade")
-        self.ask_for(self.at_version(db.spec, version or db.profile.versions[1]), "version")
+        new = self.at_version(db.spec, version or db.profile.versions[1])
+        self._ask_for(new, "version", new.version)
+
+    def scale(self, replicas: int, component: str) -> None:
+        spec = self._db.spec
+        if not component:
+            self._ask_for(replace(spec, replicas=replicas), "replicas", replicas)
+        elif component in spec.components:
+            new = replace(spec, components={**spec.components, component: replicas})
+            self._ask_for(new, f"{component} replicas", replicas)
+        else:
+            known = ", ".join(spec.components) or "none"
+            raise UsageError(f"scale: {component!r} is not among the profile's components(), which are: {known}.")
 
     def break_image(self) -> None:
-        self.ask_for(broken(self._db.spec), "version")
+        new = broken(self._db.spec)
+        self._ask_for(new, "version", new.version)
         self._db.wait(Condition("have a member stuck on the missing image", _is_stuck_pulling), early_stop=False)
 
-    def ask_for(self, new: Spec, aspect: str) -> None:
+    def _ask_for(self, new: Spec, aspect: str, value: object) -> None:
         db, old = self._db, self._db.spec
         if new != old and not can_change(db.profile, old, new):
             raise Unsupported(f"the profile {type(db.profile).__name__} cannot change the {aspect} of a database")
         self._expect(new)
         self._is_asking, self.asked_at = True, time.time()
         try:
-            with db.cluster.step(f"Set the {aspect} of {db} to {getattr(new, aspect)}"):
+            with db.cluster.step(f"Set the {aspect} of {db} to {value}"):
                 db.profile.change(db, old, new)
         finally:
             self._is_asking = False
@@ -102,6 +115,9 @@ class Changes:
         for size in {value for _, value in _leaves(patch) if type(value) is int and 0 < value < 100}:
             if is_set(resized := replace(db.spec, replicas=size), size):
                 self._expect(resized)
+            for component in db.spec.components:
+                if is_set(resized := replace(db.spec, components={**db.spec.components, component: size}), size):
+                    self._expect(resized)
         for version in (version for version in db.profile.versions if version in json.dumps(patch)):
             if is_set(upgraded := self.at_version(db.spec, version), version):
                 self._expect(upgraded)

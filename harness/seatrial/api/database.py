@@ -15,7 +15,7 @@ from seatrial.api.faults.shipped import Kill, Partition
 from seatrial.api.faults.targets import require_here
 from seatrial.api.member_log import MemberLog
 from seatrial.api.readiness import ready
-from seatrial.api.state import History, Member, Spec, State
+from seatrial.api.state import History, Member, State
 from seatrial.model import kinds
 from seatrial.model.connection import SecretKey
 from seatrial.model.errors import UsageError
@@ -39,7 +39,7 @@ class Database:
         self._subject = Ref(self.profile.kind.name, cluster.namespace, name)
         self._log = MemberLog(scope, self._watched_state)
         self._changes, self._waits = Changes(self), DatabaseWaits(self)
-        blank = Spec(name=name, namespace=cluster.namespace, replicas=replicas or self.profile.replicas, version="")
+        blank = self.profile._blank(name, cluster.namespace, replicas)
         self.spec = self._changes.at_version(blank, version or self.profile.versions[0])
         connection = self.profile.connection(name)
         connection = replace(connection, image=scope.images.replacement(connection.image) or connection.image)
@@ -232,8 +232,8 @@ class Database:
         """
         self._changes.upgrade(version)
 
-    def scale(self, replicas: int) -> None:
-        """Ask for this many members.
+    def scale(self, replicas: int, *, component: str = "") -> None:
+        """Ask for this many members, or for this many in one of the profile's `Components`.
 
         Example::
 
@@ -243,8 +243,9 @@ class Database:
         Raises:
             Unsupported: the profile cannot scale, which skips the test.
             OperatorFailure: the schema or a webhook refused the change.
+            UsageError: the profile has no such component.
         """
-        self._changes.ask_for(replace(self.spec, replicas=replicas), "replicas")
+        self._changes.scale(replicas, component)
 
     def break_image(self) -> None:
         """Roll out an image that does not exist, and return once a member is stuck on it.

@@ -1,7 +1,7 @@
 """The capabilities that a profile takes on by naming them as base classes. Each brings its scenarios."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from seatrial.model.backups import outcome_of
@@ -129,6 +129,18 @@ class Resizing:
         raise NotImplementedError
 
 
+class Components:
+    """A database has other kinds of member beside those that `replicas` counts, such as stores or proxies."""
+
+    def components(self) -> Mapping[str, int]:
+        """Their names, and how many members each begins with. `resource` takes the counts from `spec.components`."""
+        return {}
+
+    def component_of(self, member: "Member") -> str:
+        """The name of a member's component: `member.labels["app.kubernetes.io/component"]`."""
+        raise NotImplementedError
+
+
 NAMED: dict[str, tuple[type, tuple[str, ...]]] = {
     "backups": (Backups, ("backup_request", "restore_backup")),
     "point_in_time": (PointInTimeRecovery, ("backup_request", "await_archive", "restore_to_time")),
@@ -138,5 +150,6 @@ NAMED: dict[str, tuple[type, tuple[str, ...]]] = {
     "pausing": (Pausing, ("request_pause", "request_resume")),
     "tls": (Tls, ("tls_authority", "request_new_certificate")),
     "resizing": (Resizing, ("request_resize",)),
+    "components": (Components, ("components", "component_of")),
 }
 """By its name in `seatrial_needs`: the class, and the methods that it requires."""

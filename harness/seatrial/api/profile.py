@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from seatrial.api.capabilities import Forcing, OperatorUpgrades, Roles
+from seatrial.api.maintenance import Components
 from seatrial.api.state import Member, Spec, State
 from seatrial.diagnose.findings import Rule
 from seatrial.model.connection import Connection
@@ -82,7 +83,7 @@ class Profile(Roles, Forcing, OperatorUpgrades):
 
     def member_count(self, spec: Spec) -> int:
         """How many pods `member_labels` selects."""
-        return spec.replicas
+        return spec.replicas + sum(spec.components.values())
 
     def stores_data(self, member: Member) -> bool:
         """Whether this member must keep files on a volume. A proxy need not."""
@@ -121,8 +122,13 @@ class Profile(Roles, Forcing, OperatorUpgrades):
 
     def _example(self, version: str = "") -> Spec:
         version = version or self.versions[0]
-        images = tuple(self.images(version))
-        return Spec(name="example", namespace="example", replicas=self.replicas, version=version, images=images)
+        return replace(self._blank("example", "example"), version=version, images=tuple(self.images(version)))
+
+    def _blank(self, name: str, namespace: str, replicas: int | None = None) -> Spec:
+        components = dict(self.components()) if isinstance(self, Components) else {}
+        return Spec(
+            name=name, namespace=namespace, replicas=replicas or self.replicas, version="", components=components
+        )
 
     def _promises_to_check(self) -> Promises:
         # Every member of etcd takes writes. So may those of a database that names no primary.

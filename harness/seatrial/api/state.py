@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from seatrial.model import kinds
@@ -28,6 +28,8 @@ class Spec:
     """Those of `Profile.images(version)`, in the same order, under the names that the nodes know."""
     broken: bool = False
     """The version and the images do not exist, on purpose."""
+    components: Mapping[str, int] = field(default_factory=dict, hash=False)
+    """How many members each of the profile's `Components` has."""
 
     @property
     def image(self) -> str:

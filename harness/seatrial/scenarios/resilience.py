@@ -9,6 +9,7 @@ from seatrial import Condition, Inconclusive, Kill, Partition, State, Verdict, r
 
 from .backups import BackupAndRestore
 from .base import BRIEF_SECONDS, MakeDatabase
+from .components import EachComponent
 from .credentials import Credentials
 from .disks import Disks
 from .failover import hold_until_failover
@@ -17,7 +18,7 @@ from .planned import Planned
 from .settings import ChangedSettings
 
 
-class Resilience(Disks, Credentials, Planned, ChangedSettings, BackupAndRestore, Lifecycle):
+class Resilience(EachComponent, Disks, Credentials, Planned, ChangedSettings, BackupAndRestore, Lifecycle):
     """Subclass this with a `profile` for every shipped scenario."""
 
     @pytest.mark.member_fault

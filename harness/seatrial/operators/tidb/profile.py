@@ -8,6 +8,7 @@ from typing import Any
 from seatrial import (
     Backups,
     Bucket,
+    Components,
     Condition,
     Connection,
     Database,
@@ -41,7 +42,7 @@ _SMALL_TIKV = {
 _TIKV_RESOURCES = {"requests": {"storage": "1Gi", "memory": "512Mi"}, "limits": {"memory": "4Gi"}}
 
 
-class TiDB(Profile, Backups, Settings, Switchover, Pausing):
+class TiDB(Profile, Backups, Settings, Switchover, Pausing, Components):
     """`replicas` counts PD, whose leader is the primary. Three TiKV and two TiDB survive the loss of a node."""
 
     kind = KIND
@@ -67,7 +68,7 @@ class TiDB(Profile, Backups, Settings, Switchover, Pausing):
         return self._release(self.previous_release)
 
     def images(self, version: str) -> Sequence[str]:
-        return [f"pingcap/{component}:{version}" for component in self._components()]
+        return [f"pingcap/{component}:{version}" for component in ("pd", *self.components())]
 
     def resource(self, spec: Spec) -> dict[str, Any]:
         content: dict[str, Any] = {"version": spec.version, "pvReclaimPolicy": "Delete", "enablePVReclaim": True}
@@ -79,14 +80,14 @@ class TiDB(Profile, Backups, Settings, Switchover, Pausing):
             "tikv": {"config": _SMALL_TIKV, "evictLeaderTimeout": "1m", **_TIKV_RESOURCES},
             "tidb": {"service": {"type": "ClusterIP"}},
         }
-        for component, image in zip(self._components(), spec.images, strict=True):
+        for (component, count), image in zip(self._counts(spec).items(), spec.images, strict=True):
             apart = {
                 "topologyKey": "kubernetes.io/hostname",
                 "labelSelector": {"matchLabels": _labels(spec.name, component)},
             }
             preferred = {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "podAffinityTerm": apart}]}
             base, _, tag = image.rpartition(":")
-            content[component] = {"baseImage": base, "version": tag, "replicas": self._counts(spec)[component]}
+            content[component] = {"baseImage": base, "version": tag, "replicas": count}
             content[component] |= {"maxFailoverCount": 0, "config": {}, "affinity": {"podAntiAffinity": preferred}}
             content[component] |= {"labels": _MEMBER} | extras[component]
         return {"apiVersion": KIND.api_version, "kind": KIND.name, "metadata": {"name": spec.name}, "spec": content}
@@ -96,6 +97,12 @@ class TiDB(Profile, Backups, Settings, Switchover, Pausing):
 
     def member_count(self, spec: Spec) -> int:
         return sum(self._counts(spec).values())
+
+    def components(self) -> Mapping[str, int]:
+        return {} if self.pd_only else {"tikv": 3, "tidb": 2}
+
+    def component_of(self, member: Member) -> str:
+        return _component_of(member)
 
     def stores_data(self, member: Member) -> bool:
         return _component_of(member) != "tidb"
@@ -183,11 +190,8 @@ class TiDB(Profile, Backups, Settings, Switchover, Pausing):
     def request_resume(self, database: Database) -> None:
         database.patch({"spec": {"suspendAction": None}})
 
-    def _components(self) -> tuple[str, ...]:
-        return ("pd",) if self.pd_only else ("pd", "tikv", "tidb")
-
     def _counts(self, spec: Spec) -> dict[str, int]:
-        return dict(zip(self._components(), (spec.replicas, 3, 2), strict=False))
+        return {"pd": spec.replicas, **self.components(), **spec.components}
 
     def _release(self, version: str) -> list[Helm | Manifests]:
         crds = f"https://raw.githubusercontent.com/pingcap/tidb-operator/{version}/manifests/crd.yaml"
