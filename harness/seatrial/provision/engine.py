@@ -93,19 +93,25 @@ class Engine:
     def pull(self, reference: str, architecture: str) -> None:
         self.cli("pull", "--quiet", "--platform", f"linux/{architecture}", reference, timeout=1800)
 
-    def build(self, folder: Path, tag: str, arguments: Mapping[str, str], architecture: str, **options: str) -> None:
+    def build(
+        self, folder: Path, tag: str, arguments: Mapping[str, str], architecture: str, dockerfile: str = "Dockerfile"
+    ) -> None:
+        if architecture != self.architecture:  # on the containerd store, only BuildKit can build for another
+            options = [f"--platform=linux/{architecture}", "--network=none", f"--file={folder / dockerfile}"]
+            options += [f"--build-arg={name}={value}" for name, value in arguments.items()]
+            self.cli("build", *options, f"--tag={tag}", folder, timeout=1800)
+            return
         output: list[str] = []
         with docker_errors(f"build {tag}"):
             for line in self._api.build(
                 path=str(folder),
                 tag=tag,
                 buildargs=dict(arguments),
-                platform=None if architecture == self.architecture else f"linux/{architecture}",
                 network_mode="none",
                 forcerm=True,
                 rm=True,
                 decode=True,
-                **options,
+                dockerfile=dockerfile,
             ):
                 output += line.get("stream", "").splitlines()
                 if "error" in line:
@@ -135,8 +141,11 @@ class Engine:
     def archive(self, images: Mapping[str, LocalImage]) -> Iterator[Path]:
         with tempfile.TemporaryDirectory(prefix="seatrial-") as folder:
             path = Path(folder, "images.tar")
+            # The containerd store would also list platforms that were never pulled. Docker 28 brought the option.
+            can_choose = "--platform" in self.cli("save", "--help")
+            platform = [f"--platform=linux/{next(iter(images.values())).architecture}"] if can_choose else []
             with self.tagged(images):
-                self.cli("save", "--output", path, *images)
+                self.cli("save", *platform, "--output", path, *images)
             yield path
 
     def run_in(self, container: str, command: Sequence[str], timeout: float = 60) -> str:
