@@ -154,6 +154,16 @@ def test_a_replacement_that_cannot_work_is_refused(sources, images, said):
         images.refuse_unused()
 
 
+@pytest.mark.parametrize(
+    ("reference", "used"),
+    [("acme/operator:1.0", "a"), ("acme/operator:2.0", "b"), ("quay.io/acme/operator:1.0", None), ("operator", None)],
+)
+def test_the_name_in_a_mirror_also_stands_for_the_image_on_docker_hub(reference, used):
+    local = {letter: LocalImage(letter * 64, "amd64") for letter in "ab"}
+    images = images_with("mirror.example/acme/operator=a", "acme/operator:2.0=b", local=local)
+    assert images.replacement(reference) == (used and f"here.local/operator-{used * 12}:{reference[-3:]}")
+
+
 def test_only_whole_image_names_are_rewritten():
     untouched = {
         "name": "postgres",

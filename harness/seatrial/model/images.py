@@ -36,6 +36,11 @@ class ImageName(NamedTuple):
             repository = repository.replace("/", "/library/")
         return cls(repository, found["tag"] or "", found["digest"] or "")
 
+    @property
+    def on_docker_hub(self) -> str:
+        """The repository that this one would be a mirror of."""
+        return f"docker.io/{self.repository.partition('/')[2]}"
+
     def __str__(self) -> str:
         return f"{self.repository}:{self.tag or 'latest'}"
 

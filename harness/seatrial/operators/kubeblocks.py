@@ -255,6 +255,7 @@ class KubeBlocks(Profile, Settings, Switchover, Pausing):
         crds = f"https://github.com/apecloud/kubeblocks/releases/download/v{version}/kubeblocks_crds.yaml"
         # The addon is a part of its own, so that an option can replace it. Backups are not under test.
         values = {
+            "image": {"registry": "docker.io"},  # the chart's default is a mirror in China
             "autoInstalledAddons": [],
             "addonController": {"enabled": False},
             "dataProtection": {"enabled": False},

@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 from collections.abc import Iterable, Sequence
+from itertools import product
 from pathlib import Path
 
 from seatrial.host.locks import locked
@@ -103,8 +104,9 @@ class Images:
             name = ImageName.parse(reference)
         except ValueError:
             return None
-        for key in (name, name._replace(digest=""), ImageName(name.repository, "", "")):
-            if key in self._replacements:
+        mirrors = [key.repository for key in self._replacements if key.on_docker_hub == name.repository]
+        for repository, (tag, digest) in product([name.repository, *mirrors], (name[1:], (name.tag, ""), ("", ""))):
+            if (key := ImageName(repository, tag, digest)) in self._replacements:
                 self._unused.discard(key)
                 return self._replacements[key]
         return self._build(reference, recipe) if (recipe := recipe_of(reference)) else None
