@@ -4,7 +4,8 @@ import contextlib
 
 import pytest
 
-from seatrial import Components, Database, Spec, TiDB, UsageError, supports
+from seatrial import Components, Database, Spec, TiDB, supports
+from seatrial.model.errors import UsageError
 from tests.support.stage import Stage, Widgets
 
 

@@ -34,6 +34,7 @@ class TestIt({base}):
     {tests}
 """
 ALL = "def primary(self, state): pass\n    def force(self, database): pass\n    def previous_install(self): pass\n    "
+NEED_A_REPLICA = "primary_partitioned primary_dies_while_a_replica_lags volume_lost[deleted] volume_lost[kept]"
 
 
 @pytest.fixture
@@ -57,12 +58,12 @@ def skipped_at_collection(result):
     ("body", "skipped"),
     [
         (ALL, ""),
-        (ALL + "replicas = 1", "primary_partitioned primary_dies_while_a_replica_lags"),
+        (ALL + "replicas = 1", NEED_A_REPLICA),
         (ALL + "scalable = False", "scale_out_and_in scheduler_down operator_cut_off crash_points[scale]"),
         (ALL + "versions = ('1',)", "force_upgrade rolling_upgrade operator_killed_in_upgrade crash_points[upgrade]"),
         (
             "replicas, promises = 1, Promises(rollback_needs_force=True)",
-            "force_upgrade bad_spec_rolled_back operator_upgrade primary_partitioned primary_dies_while_a_replica_lags",
+            f"force_upgrade bad_spec_rolled_back operator_upgrade {NEED_A_REPLICA}",
         ),
     ],
 )

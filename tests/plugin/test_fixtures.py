@@ -24,7 +24,7 @@ import pytest, types
 def _seatrial_sandbox():
     def database():
         pytest.skip("got ours")
-    return types.SimpleNamespace(database=database, cluster="ours")
+    return types.SimpleNamespace(database=database, cluster="ours", make_alone=lambda: None)
 """
 SUITE = """
 from seatrial import *

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor, wait
+from types import SimpleNamespace
 
 import pytest
 
@@ -129,7 +130,7 @@ def test_only_one_who_has_to_wait_is_told_so(tmp_path, exclusive):
         ("room.lock", False, "Waiting for another test of this run "),
     ],
 )
-def test_a_run_that_waits_for_the_cluster_says_for_whom(api, tmp_path, lock, by_another_run, said):
+def test_a_run_that_waits_for_the_cluster_says_for_whom(api, kube, tmp_path, lock, by_another_run, said):
     class Told(Exception):
         pass
 
@@ -139,7 +140,7 @@ def test_a_run_that_waits_for_the_cluster_says_for_whom(api, tmp_path, lock, by_
 
     settings = Settings(kubeconfig=str(api.kubeconfig), reports=str(tmp_path))
     shared = SharedCluster(settings, Run.new(), [], Steps(Ear()))
-    shared._recordings = lock == "room.lock"  # as if the cluster were there
+    shared._recordings = SimpleNamespace(kube=kube) if lock == "room.lock" else None  # as if the cluster were there
     if by_another_run:
         assert SharedCluster(settings, Run.new(), [], Steps()).provider
     with ThreadPoolExecutor() as pool, locked(shared.provider.record.folder / lock):

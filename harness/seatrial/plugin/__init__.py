@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from seatrial.session.sandbox import Sandbox
 
 _MARKERS = {
-    "disruptive(alone=True)": "injects a fault, so it has the cluster to itself and runs last",
+    "disruptive": "injects a fault, so it runs last, and has the cluster to itself unless alone=False",
     "essential": "create, force upgrade, node reboot and API-server outage",
     "upgrade": "upgrades the database or the operator",
     "scaling": "adds and removes members",

@@ -85,17 +85,19 @@ def _select(target: Any, columns: str, clause: str = "") -> Any:
 def _ensure_table(target: Any) -> None:
     if getattr(target.connection, "known_table", None) == target.table:
         return
-    # Even a creation that changes nothing goes to the binary log, and on Galera holds up every member.
-    while _select(target, "1", "limit 0") is None:
+    while True:
         try:
-            if not target.database:
-                _run(target, f"create database if not exists {_schema(target)}")
-            _run(target, f"create table if not exists {_table(target)} (id bigint primary key, payload varchar(200))")
-            break
+            # Even a creation that changes nothing goes to the binary log, and on Galera holds up every member.
+            if _select(target, "1", "limit 0") is None:
+                if not target.database:
+                    _run(target, f"create database if not exists {_schema(target)}")
+                columns = "id bigint primary key, payload varchar(200)"
+                _run(target, f"create table if not exists {_table(target)} ({columns})")
+            target.connection.known_table = target.table
+            return
         except DatabaseError as error:
-            if error.code != _DEADLOCK:  # with another writer, which goes on to create it
+            if error.code != _DEADLOCK:  # any of these can lose to another writer, which goes on to create it
                 raise
-    target.connection.known_table = target.table
 
 
 def write(target: Any, number: int) -> None:
