@@ -67,7 +67,7 @@ def test_kubeblocks_upgrade_requests_are_valid(kube, namespace):
     ]
 
 
-@pytest.mark.parametrize(("name", "at_least"), [("tidb", 6), ("kubeblocks", 9), ("cnpg", 12)])
+@pytest.mark.parametrize(("name", "at_least"), [("tidb", 7), ("kubeblocks", 10), ("cnpg", 13)])
 def test_what_the_capabilities_ask_for_is_valid(kube, namespace, name, at_least):
     profile, made = PROFILES[name], []
     resource, member = profile.resource(profile._example()), SimpleNamespace(name="example-1")
@@ -91,6 +91,8 @@ def test_what_the_capabilities_ask_for_is_valid(kube, namespace, name, at_least)
     profile.request_switchover(database, member)
     profile.request_pause(database)
     profile.request_resume(database)
+    database.spec = profile._example()
+    profile.request_resize(database, "2Gi")
     if name == "cnpg":
         key, backup = SecretKey("s3", "key"), {"kind": "Backup", "metadata": {"name": "b"}, "status": {"backupId": "1"}}
         bucket = SimpleNamespace(name="b", endpoint="http://s3:8333", key_id=key, secret_key=key)

@@ -20,6 +20,7 @@ from seatrial import (
     Profile,
     Promises,
     Ref,
+    Resizing,
     SecretKey,
     Settings,
     Snapshot,
@@ -105,7 +106,7 @@ def _request(database: Database, operation: str, **details: object) -> None:
     database.cluster.apply({"apiVersion": OPS.api_version, "kind": OPS.name, "metadata": metadata, "spec": content})
 
 
-class KubeBlocks(Profile, Settings, Switchover, Pausing):
+class KubeBlocks(Profile, Settings, Switchover, Pausing, Resizing):
     """MySQL through its addon. For another ComponentDefinition, set `definition` and the attributes after it."""
 
     kind = KIND
@@ -220,6 +221,10 @@ class KubeBlocks(Profile, Settings, Switchover, Pausing):
 
     def request_resume(self, database: Database) -> None:
         _request(database, "Start")
+
+    def request_resize(self, database: Database, size: str) -> None:
+        expansion = {"componentName": self.component, "volumeClaimTemplates": [{"name": "data", "storage": size}]}
+        _request(database, "VolumeExpansion", volumeExpansion=[expansion])
 
     def _request_upgrade(self, database: Database, *, force: bool) -> None:
         components = [{"componentName": self.component, "serviceVersion": database.spec.version}]

@@ -18,6 +18,7 @@ from seatrial import (
     Pausing,
     Profile,
     Promises,
+    Resizing,
     Settings,
     Spec,
     State,
@@ -42,7 +43,7 @@ _SMALL_TIKV = {
 _TIKV_RESOURCES = {"requests": {"storage": "1Gi", "memory": "512Mi"}, "limits": {"memory": "4Gi"}}
 
 
-class TiDB(Profile, Backups, Settings, Switchover, Pausing, Components):
+class TiDB(Profile, Backups, Settings, Switchover, Pausing, Resizing, Components):
     """`replicas` counts PD, whose leader is the primary. Three TiKV and two TiDB survive the loss of a node."""
 
     kind = KIND
@@ -189,6 +190,10 @@ class TiDB(Profile, Backups, Settings, Switchover, Pausing, Components):
 
     def request_resume(self, database: Database) -> None:
         database.patch({"spec": {"suspendAction": None}})
+
+    def request_resize(self, database: Database, size: str) -> None:
+        stores = self._counts(database.spec).keys() - {"tidb"}
+        database.cluster.patch(KIND, database.name, {"spec": {c: {"requests": {"storage": size}} for c in stores}})
 
     def _counts(self, spec: Spec) -> dict[str, int]:
         return {"pd": spec.replicas, **self.components(), **spec.components}
