@@ -157,3 +157,10 @@ def test_nor_does_it_where_only_the_tags_tell(images, runs):
 def member_with(images):
     containers = [{"image": image if "/" in image else f"example.com/{image}"} for image in images.split()]
     return Member("db-0", "", "", {"spec": {"containers": containers}})
+
+
+def test_kubeblocks_reaches_a_definition_with_no_login_through_the_service_that_it_asks_for():
+    profile = KubeBlocks(component="etcd", protocol="etcd", account="", service="client")
+    connection = profile.connection("db")
+    assert (connection.service, connection.user, connection.password) == ("db-etcd-client", "", "")
+    assert profile.resource(profile._example())["spec"]["componentSpecs"][0]["services"] == [{"name": "client"}]

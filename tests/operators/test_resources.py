@@ -19,6 +19,7 @@ PROFILES = {
     "tidb": TiDB(),
     "pd-behind-its-scheduler": TiDB(pd_only=True, scheduler=True),
     "kubeblocks": KubeBlocks(),
+    "kubeblocks-with-a-service": KubeBlocks(service="client"),
     "cnpg": CloudNativePG(),
     "cnpg-alone": CloudNativePG(replicas=1),
     "cnpg-asynchronous": CloudNativePG(promises=Promises(durable=False)),

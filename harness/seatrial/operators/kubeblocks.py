@@ -124,6 +124,9 @@ class KubeBlocks(Profile, Settings, Switchover, Pausing, Resizing):
     protocol = "mysql"
     port = 3306
     account = "root"
+    """Empty for a database with no login."""
+    service = ""
+    """A Service of the definition to ask for and connect to, if it does not make one by itself."""
     primary_role = "primary"
     delete_stuck_pod = False
     """Forcing also deletes the broken pod, which KubeBlocks 1.0.2 never updates."""
@@ -149,6 +152,8 @@ class KubeBlocks(Profile, Settings, Switchover, Pausing, Resizing):
             "requests": {"cpu": "100m", "memory": "512Mi"},
             "limits": {"cpu": "1", "memory": "1Gi"},
         }
+        if self.service:
+            component["services"] = [{"name": self.service}]
         content = {"terminationPolicy": "Delete", "componentSpecs": [component]}
         return {"apiVersion": _APPS, "kind": KIND.name, "metadata": {"name": spec.name}, "spec": content}
 
@@ -176,7 +181,8 @@ class KubeBlocks(Profile, Settings, Switchover, Pausing, Resizing):
     def connection(self, name: str) -> Connection:
         secret = f"{name}-{self.component}-account-{self.account}"
         login = {"user": SecretKey(secret, "username"), "password": SecretKey(secret, "password")}
-        return Connection(protocol=self.protocol, service=f"{name}-{self.component}", port=self.port, **login)  # type: ignore[arg-type]
+        service = "-".join(filter(None, (name, self.component, self.service)))
+        return Connection(protocol=self.protocol, service=service, port=self.port, **(login if self.account else {}))  # type: ignore[arg-type]
 
     def change(self, database: Database, old: Spec, new: Spec) -> None:
         if new.version == old.version:
