@@ -1,4 +1,4 @@
-"""Keeps the kubelets from changing the settings of the kernel, which they share with the machine.
+"""Keeps the nodes from changing the settings of the kernel, which they share with the machine.
 
 A kubelet sets `kernel.panic_on_oops`, among others, after which any oops would reboot the user's workstation. So in
 each node, a plain file is mounted over each such setting before the kubelet starts.
@@ -29,11 +29,14 @@ for name in {" ".join(SETTINGS)}; do
 done
 """,
     "cover-settings.conf": "[Service]\nExecStartPre=/bin/sh /kind/cover-settings\n",
+    # Upstream's image boots with Debian's settings, such as kernel.pid_max. Only those of the network are a node's own.
+    "only-network.conf": "[Service]\nExecStart=\nExecStart=/lib/systemd/systemd-sysctl --prefix=/net\n",
     "Dockerfile": """\
 ARG NODE
 FROM $NODE
 COPY cover-settings /kind/
 COPY cover-settings.conf /etc/systemd/system/kubelet.service.d/
+COPY only-network.conf /etc/systemd/system/systemd-sysctl.service.d/
 """,
 }
 
