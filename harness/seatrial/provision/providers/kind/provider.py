@@ -32,6 +32,11 @@ NODE_IMAGES = {
     "1.34": "kindest/node:v1.34.3@sha256:08497ee19eace7b4b5348db5c6a1591d7752b164530a36f855cb0f2bdcbadd48",
     "1.35": "kindest/node:v1.35.0@sha256:452d707d4862f52530247495d180205e029056831160e22870e37e3f6c1ac31f",
 }
+# On a faulted worker, these would fail lookups and leave claims unbound, whatever the operator does.
+_KEPT_OFF_WORKERS = (
+    ("kube-system", "coredns", "k8s-app=kube-dns"),
+    ("local-path-storage", "local-path-provisioner", "app=local-path-provisioner"),
+)
 _ROLE = "io.x-k8s.kind.role"
 _CONTROL_PLANE_LOGS = "tail -qn 150 /var/log/pods/kube-system_{0}-*/{0}/*.log"
 
@@ -109,15 +114,14 @@ class KindProvider(Provider):
         self.record.save()
 
     def tune(self) -> None:
-        # A DNS replica on a faulted worker would fail half of the lookups, whatever the operator does.
         node = self.control_planes()[0]
-        kubectl = "kubectl --kubeconfig=/etc/kubernetes/admin.conf -n kube-system"
-        hosts = self.run_on(node, f"{kubectl} get pods -l k8s-app=kube-dns -o jsonpath='{{.items[*].spec.nodeName}}'")
-        if set(hosts.split()) - set(self.control_planes()):
-            patch = '{"spec": {"template": {"spec": {"nodeSelector": {"node-role.kubernetes.io/control-plane": ""}}}}}'
-            self.run_on(
-                node, f"{kubectl} patch deploy coredns -p '{patch}'; {kubectl} rollout status deploy coredns", 120
-            )
+        patch = '{"spec": {"template": {"spec": {"nodeSelector": {"node-role.kubernetes.io/control-plane": ""}}}}}'
+        for namespace, name, label in _KEPT_OFF_WORKERS:
+            kubectl = f"kubectl --kubeconfig=/etc/kubernetes/admin.conf -n {namespace}"
+            hosts = self.run_on(node, f"{kubectl} get pods -l {label} -o jsonpath='{{.items[*].spec.nodeName}}'")
+            if set(hosts.split()) - set(self.control_planes()):
+                move = f"{kubectl} patch deploy {name} -p '{patch}'; {kubectl} rollout status deploy {name}"
+                self.run_on(node, move, 120)
 
     def is_alive(self) -> bool:
         nodes = self._containers()
