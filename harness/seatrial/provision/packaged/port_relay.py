@@ -5,6 +5,7 @@ So a published port is reachable from the machine, as with any engine, though no
 
 import contextlib
 import ctypes
+import itertools
 import os
 import signal
 import socket
@@ -38,7 +39,7 @@ def relay(client: socket.socket, target: tuple[str, int]) -> None:
 
 
 def main(outside_path: str, *arguments: str) -> None:
-    options = dict(zip(arguments[::2], arguments[1::2], strict=True))
+    options = dict(itertools.pairwise(arguments))  # since Docker 28, one of them has no value
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     inside = os.open("/proc/self/ns/net", os.O_RDONLY)
     enter(os.open(outside_path, os.O_RDONLY))
