@@ -9,7 +9,7 @@ import yaml
 from seatrial import Helm, Installed, Manifests
 from seatrial.host import tools
 from seatrial.model import kinds
-from seatrial.model.errors import InfrastructureError, UsageError
+from seatrial.model.errors import InfrastructureError, OperatorFailure, UsageError
 from seatrial.model.objects import Kind, dig, name_of
 from seatrial.provision.install.helm import uninstall
 from seatrial.provision.install.installer import Installer
@@ -90,6 +90,28 @@ def test_the_image_is_replaced_and_text_stays_text(helm, tmp_path, kube, namespa
     assert (spec["replicas"], dig(spec, "template.spec.containers")[0]["image"]) == (2, LOCAL)
     assert list(kube.get(kinds.CONFIG_MAP, namespace, "odd")["data"].values()) == texts
     assert kube.get(kinds.CONFIG_MAP, namespace, "unquoted")["data"] == {"at": "12:30"}
+
+
+def test_a_field_that_a_template_leaves_empty_is_no_error_but_a_wrong_one_is_named(
+    helm, tmp_path, observed, kube, namespace
+):
+    group = f"{namespace}.example.com"
+    schema = {"type": "object", "properties": {"colour": {"type": "string"}}}
+    definition = crd("One", group)
+    version = {"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": schema}}
+    definition["spec"]["versions"] = [version]
+    resource = f"apiVersion: {group}/v1\nkind: One\nmetadata: {{name: it}}\ncolour: {{{{ .Values.colour }}}}\n"
+    files = {"crds/one.yaml": definition, "templates/one.yaml": resource, "templates/it.yaml": DEPLOYMENT}
+    folder, access = chart(tmp_path / "operator", files), access_of(kube, observed().waiter)
+
+    def install(**values):
+        planned = plan([Helm(folder, values=values)], namespace, images_with(), "1.34")
+        Installer("One", planned, {}, {"apiVersion": f"{group}/v1", "kind": "One"})._apply(access, *planned.parts)
+
+    install()
+    assert kube.get(Kind(f"{group}/v1", "One"), namespace, "it")
+    with pytest.raises(OperatorFailure, match=r"^Could not install the part 'operator' of One: [^`\n]*must be of type"):
+        install(colour=7)
 
 
 def test_hooks_get_the_local_images_also_in_a_release_that_exists(helm, tmp_path, kube, namespace):

@@ -176,4 +176,5 @@ def _post_renderer(helm: Path, folder: Path, replaced: Mapping[str, str]) -> tup
     }
     runtime = {"runtimeConfig": {"platformCommand": [{"command": str(program)}]}}
     (program.parent / "plugin.yaml").write_text(json.dumps(plugin | runtime))
-    return [f"--post-renderer={_PLUGIN}", "--server-side=true", "--force-conflicts"], {"HELM_PLUGINS": str(folder)}
+    # As Helm 3 does. Server-side apply refuses a custom resource in which a template left a field empty.
+    return [f"--post-renderer={_PLUGIN}", "--server-side=false"], {"HELM_PLUGINS": str(folder)}

@@ -92,7 +92,8 @@ class Installer:
                 part.chart.install(access.kube, part.replaced, 300 * access.waiter.scale)
                 self._await_definitions(access, part.objects)
         except (ApiError, CommandError) as error:
-            headline = f"Could not install the part {part.name!r} of {self.name}: {error}"
+            helm_says = error.output.partition("Error: ")[2].strip()[:1500] if isinstance(error, CommandError) else ""
+            headline = f"Could not install the part {part.name!r} of {self.name}: {helm_says or error}"
             raise access.evidence.explained(OperatorFailure, headline, None) from None
 
     def _apply_all(self, access: Access, objects: Sequence[Obj]) -> None:
