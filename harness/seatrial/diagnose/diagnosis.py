@@ -86,7 +86,14 @@ def _is_related(snapshot: Snapshot, finding: Finding, subject: Ref | None) -> bo
     about_operator = (
         finding.cause.startswith("operator.log") or finding.object.namespace == snapshot.operator_namespace != ""
     )
-    return about_operator and subject.kind not in kinds.BUILT_IN
+    return about_operator and subject.kind not in kinds.BUILT_IN and not _is_in_older_job(snapshot, finding, subject)
+
+
+def _is_in_older_job(snapshot: Snapshot, finding: Finding, subject: Ref) -> bool:
+    """Such as a chart's hook, which stays in a kept cluster once it has failed."""
+    awaited = snapshot.get(subject)
+    jobs = (snapshot.get(ref) for ref in finding.chain if ref.kind == "Job")
+    return any(job and awaited and snapshot.age(job) > snapshot.age(awaited) for job in jobs)
 
 
 def _without_explained_symptoms(findings: list[Finding]) -> list[Finding]:
