@@ -1,6 +1,7 @@
 """Who may disturb the cluster. Ordinary tests share it. Disruptive tests, installs and repairs have it alone."""
 
 import contextlib
+import functools
 from collections.abc import Callable
 from pathlib import Path
 
@@ -18,7 +19,7 @@ class Lease(contextlib.ExitStack):
         """`turn` extends it to other machines."""
         super().__init__()
         self.is_alone = False
-        self._folder, self._on_wait, self._turn = folder, on_wait, turn
+        self._folder, self._on_wait, self._turn = folder, functools.cache(on_wait), turn
         self._gate = self.enter_context(contextlib.ExitStack())
 
     def take(self, *, exclusive: bool, needs_repair: Callable[[], bool], repair: Callable[[], None]) -> None:
@@ -33,6 +34,7 @@ class Lease(contextlib.ExitStack):
             repair()
         if not exclusive:
             self.share()
+        self._on_wait.cache_clear()  # a later wait, to be alone, is said again
 
     def make_alone(self) -> None:
         if not self.is_alone:

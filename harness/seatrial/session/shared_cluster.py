@@ -127,7 +127,7 @@ class SharedCluster:
                     self._install(operator)
 
         turn = None if self.provider.owns_cluster else Turn(self.recordings.kube, self.steps.note)
-        with Lease(self.provider.record.folder, functools.cache(self._say_who_has_it), turn) as lease:
+        with Lease(self.provider.record.folder, self._say_who_has_it, turn) as lease:
             with self.waiting_for_others():
                 lease.take(exclusive=exclusive, needs_repair=needs_repair, repair=repair)
             yield lease
