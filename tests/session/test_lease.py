@@ -66,6 +66,22 @@ def test_a_repair_has_the_cluster_alone_and_then_shares_it(tmp_path):
     assert order == ["first ends", "repair", "shared"]
 
 
+def test_the_wait_to_be_alone_is_said_even_after_a_wait_to_come_in(tmp_path):
+    said = []
+
+    def follower():
+        with lease(tmp_path, lambda: said.append("waiting"), exclusive=True, needs_repair=bool, repair=bool):
+            said.append("alone")
+
+    with ThreadPoolExecutor() as pool, plain(tmp_path, exclusive=True) as first:
+        pool.submit(follower)
+        eventually(lambda: said == ["waiting"])
+        first.share()
+        eventually(lambda: said == ["waiting"] * 2)
+        first.close()
+    assert said == ["waiting", "waiting", "alone"]
+
+
 def test_a_disruptor_begins_beside_a_teardown_but_disturbs_nothing_until_that_ends(tmp_path):
     has_begun = threading.Event()
 
