@@ -59,7 +59,8 @@ class TiDB(Profile, Backups, Settings, Switchover, Pausing, Resizing, Components
     """Schedule through tidb-scheduler."""
     # PD's. Most others it keeps in etcd after its first start, and then ignores its file.
     setting_to_restart = ("lease", "7")
-    setting_to_break = ("lease", "soon")
+    # Of the right type: with a wrong one, the operator could read no TidbCluster at all.
+    setting_to_break = ("tso-save-interval", "soon")
     chooses_successor = False
 
     def install(self) -> Sequence[Helm | Manifests]:
