@@ -23,7 +23,7 @@ def test_volumes_and_addresses_survive_nodes_that_return_in_reverse_order(cluste
     cluster.apply({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data"}, "spec": claim})
     cluster.apply(python_pod(cluster, "holder", SLEEP, container=mounts, volumes=volumes))
     node = cluster.wait("Pod", "holder", has_condition("Ready"))["spec"]["nodeName"]
-    cluster.exec("holder", ["sh", "-c", "echo kept > /data/file"])
+    cluster.exec("holder", ["sh", "-c", "echo kept > /data/file; sync /data/file /data"])
     before = addresses(cluster)
     order = sorted(cluster.workers(), key=lambda name: before[name][0]["address"])
     with contextlib.ExitStack() as stack:

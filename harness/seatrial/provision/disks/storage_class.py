@@ -28,8 +28,9 @@ XFS_PACKAGES = ("xfsprogs", "libinih1", "liburcu8t64")
 
 
 def is_due(provider: Provider) -> bool:
-    """Also in a kept cluster that has no such class yet, or an older one."""
-    return provider.shares_engine() and dig(provider.record.details, "disks.version") != _VERSION
+    """Also in a kept cluster that has no such class yet, or an older one. An existing cluster keeps its own."""
+    is_our_kind = provider.owns_cluster and provider.shares_engine()
+    return is_our_kind and dig(provider.record.details, "disks.version") != _VERSION
 
 
 def why_plain(provider: Provider) -> str:
