@@ -37,6 +37,8 @@ def definitions(api):
         yield
         for crd in made:
             kube.delete(Kind.of(crd), "", crd["metadata"]["name"])
+        # Discovery lags behind, and the next tests on this server would meet kinds that cannot be listed.
+        eventually(lambda: not wanted & {(kind.group, kind.name) for kind in kube.served_kinds()})
 
 
 def accepted(kube, namespace, obj):
