@@ -1,5 +1,6 @@
 """How the checks of a test show in its outcome and in the terminal."""
 
+import itertools
 from collections.abc import Generator, Iterator, Sequence
 
 import pytest
@@ -29,7 +30,7 @@ def condensed(lines: Sequence[str]) -> list[str]:
     """A search repeats its workload dozens of times. Of all but the last, only what did not pass is kept, once."""
     workloads = [place for place, line in enumerate(lines) if " writes acknowledged, " in line]
     if len(workloads) <= _MOST_WORKLOADS:
-        return list(lines)
+        return [line for line, _ in itertools.groupby(lines)]
     routine = {place for place, line in enumerate(lines) if split_status(line)[0] == "passed"} | set(workloads)
     return list(dict.fromkeys(line for at, line in enumerate(lines) if at >= workloads[-1] or at not in routine))
 
