@@ -3,8 +3,6 @@
 import functools
 import math
 import time
-from collections.abc import Callable
-from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, cast
 
 import pytest
@@ -58,7 +56,7 @@ class BackupAndRestore(Scenarios):
     def test_primary_killed_in_backup(self, database: MakeDatabase, cluster: Cluster) -> None:
         """The backup may fail. If it says that it succeeded it restores, and so does the next one."""
         source = Source(database, cluster, self.profile)
-        source.survive("the primary", lambda: cluster.inject(Kill(source.db.primary)))
+        source.survive("the primary", Kill(source.db.primary))
 
     @pytest.mark.backup
     @pytest.mark.operator_fault
@@ -66,7 +64,7 @@ class BackupAndRestore(Scenarios):
     @pytest.mark.seatrial_needs("backups")
     def test_operator_killed_in_backup(self, database: MakeDatabase, cluster: Cluster) -> None:
         """The backup may fail. If it says that it succeeded it restores, and so does the next one."""
-        Source(database, cluster, self.profile).survive("the operator", cluster.operator_killed)
+        Source(database, cluster, self.profile).survive("the operator", Kill(cluster.operator))
 
     @pytest.mark.backup
     @pytest.mark.seatrial_needs("point_in_time")
@@ -122,7 +120,7 @@ class Source:
         with restored.writing():
             pass
 
-    def survive(self, victim: str, kill: Callable[[], AbstractContextManager[object]]) -> None:
+    def survive(self, victim: str, kill: Kill) -> None:
         cluster, outcome = self._cluster, self._profile.backup_outcome
         with self.db.writing():
             with self.bucket.stalled():  # a backup of so little data would be over before any kill
@@ -131,7 +129,7 @@ class Source:
                 before = cluster.wait(kind, ref.name, Condition("begin", _has_begun), early_stop=False)
                 if outcome(before) is not None:
                     raise Inconclusive(f"{ref} ended before {victim} could be killed: {_status_of(before)}")
-                with kill():
+                with cluster.inject(kill):
                     cluster.report("passed", f"{victim} was killed while {ref} was under way")
             first = self._ended(first, early_stop=False)
             if not (has_succeeded := outcome(first.resource)):

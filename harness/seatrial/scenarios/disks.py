@@ -1,11 +1,11 @@
 """Volumes that grow, fill up and get lost."""
 
 import math
-import re
 import time
 from typing import Any, cast
 
 import pytest
+from kubernetes.utils import parse_quantity
 
 from seatrial import (
     Condition,
@@ -22,6 +22,7 @@ from seatrial import (
 )
 
 from .base import BRIEF_SECONDS, MakeDatabase, Scenarios
+from .may_happen import happens_within
 from .volumes import CLAIM, file_system_sizes
 
 FULL_SECONDS = 60
@@ -40,7 +41,7 @@ class Disks(Scenarios):
 
         def have_grown(state: State) -> Verdict:
             own = [name for member in filter(db.profile.stores_data, state.members) for name in member.claims]
-            small = [name for name in own if _capacity(state.get(CLAIM, name)) < _bytes(size)]
+            small = [name for name in own if _capacity(state.get(CLAIM, name)) < parse_quantity(size)]
             return Verdict(len(own) >= len(names) and not small, f"still smaller: {', '.join(small) or 'none'}")
 
         with db.writing() as writes:
@@ -64,7 +65,8 @@ class Disks(Scenarios):
             began = time.time()
             with db.cluster.inject(VolumeLost(member, keep_claims=claim == "kept")):
                 pass
-            if claim == "kept" and not promises.refills_empty_volume and not _recovers_unaided(db):
+            may_need_help = claim == "kept" and not promises.refills_empty_volume
+            if may_need_help and not happens_within(REFILL_SECONDS, db, "rebuild the member, if it does", ready):
                 text = f"{member.name} was not rebuilt on its empty volume, so its claims were deleted"
                 db.cluster.report("allowed", f"{text} (the profile does not promise refills_empty_volume)")
                 with db.cluster.inject(VolumeLost(member)):
@@ -94,18 +96,6 @@ class Disks(Scenarios):
             db.wait(ready, timeout=600)
 
 
-def _recovers_unaided(db: Database) -> bool:
-    deadline, verdict = time.monotonic() + REFILL_SECONDS * db.cluster.timeout_scale, Verdict(False)
-
-    def has_decided(state: State) -> Verdict:
-        nonlocal verdict
-        verdict = ready(state)
-        return Verdict(verdict.met or time.monotonic() > deadline, verdict.seen)
-
-    db.wait(Condition("rebuild the member, if it does", has_decided), early_stop=False)
-    return verdict.met
-
-
 def _require_expansion(db: Database, claims: list[dict[str, Any]]) -> None:
     if not claims:
         raise Inconclusive(f"No member of {db} has a volume claim, so nothing can grow.")
@@ -131,10 +121,4 @@ def _assert_file_systems_grew(db: Database, before: dict[tuple[str, str], int]) 
 
 
 def _capacity(claim: dict[str, Any] | None) -> float:
-    return _bytes(field_of(claim, "status.capacity.storage", "0"))
-
-
-def _bytes(quantity: str) -> float:
-    number, prefix, binary = re.findall(r"([\d.]+(?:e\d+)?)([mkKMGTPE]?)(i?)", quantity)[0]
-    power = -1 if prefix == "m" else " KMGTPE".index(prefix.upper() or " ")
-    return float(float(number) * (1024 if binary else 1000) ** power)
+    return float(parse_quantity(field_of(claim, "status.capacity.storage", "0")))

@@ -3,9 +3,10 @@
 import time
 from typing import Any
 
-from seatrial import Condition, Database, NodeDown, State, Verdict, has_new_primary, ready
+from seatrial import Database, NodeDown, has_new_primary, ready
 
 from .base import BRIEF_SECONDS
+from .may_happen import happens_within
 
 PARTITION_SECONDS = 120
 
@@ -31,20 +32,9 @@ def survive_node_fault(db: Database, how: Any, *, brief: bool) -> None:
 
 def hold_until_failover(db: Database, *, is_promised: bool) -> None:
     """For a primary that has lost its peers. Electing another and waiting for it to return are both safe."""
-    if not is_promised and not _elects_another(db):
+    maybe = "have a new primary, if it elects one"
+    if not is_promised and not happens_within(PARTITION_SECONDS, db, maybe, has_new_primary):
         db.cluster.report("not checked", "failover: there was none, and none is promised (partition_failover)")
         return
     db.wait(has_new_primary)
     time.sleep(BRIEF_SECONDS)  # now the old primary and the new one have the chance to take writes side by side
-
-
-def _elects_another(db: Database) -> bool:
-    deadline, verdict = time.monotonic() + PARTITION_SECONDS * db.cluster.timeout_scale, Verdict(False)
-
-    def has_decided(state: State) -> Verdict:
-        nonlocal verdict
-        verdict = has_new_primary(state)
-        return Verdict(verdict.met or time.monotonic() > deadline, verdict.seen)
-
-    db.wait(Condition("have a new primary, if it elects one", has_decided), early_stop=False)
-    return verdict.met

@@ -2,7 +2,7 @@
 
 import pytest
 
-from seatrial import Condition, Kill, NodeDrained, Partition, State, ready
+from seatrial import Condition, Kill, NodeDown, NodeDrained, OperatorCutOff, Partition, SchedulerDown, State, ready
 
 from .base import BRIEF_SECONDS, OUTAGE_SECONDS, MakeDatabase, Scenarios
 from .failover import hold_until_failover, survive_node_fault
@@ -30,7 +30,7 @@ class Faults(Scenarios):
         with db.writing() as writes:
             flush_volumes(db)
             writes.wait_flowing()
-            with db.cluster.node_down(*db.cluster.workers(), brief=True):
+            with db.cluster.inject(NodeDown(db.cluster.workers(), brief=True)):
                 pass
             db.wait(ready)
 
@@ -66,7 +66,7 @@ class Faults(Scenarios):
         db = database()
         with db.writing() as writes:
             larger = make_room_to_grow(db)
-            with db.cluster.scheduler_down():
+            with db.cluster.inject(SchedulerDown()):
                 db.scale(larger)
                 db.holds(_IS_NOT_READY, seconds=BRIEF_SECONDS)
                 writes.wait_flowing()
@@ -79,7 +79,7 @@ class Faults(Scenarios):
         """The operator cannot reach the API server while the spec changes, and catches up afterwards."""
         db = database()
         with db.writing():
-            with db.cluster.operator_cut_off(seconds=OUTAGE_SECONDS):
+            with db.cluster.inject(OperatorCutOff(), seconds=OUTAGE_SECONDS):
                 db.scale(other_size(db))
             db.wait(ready)
 

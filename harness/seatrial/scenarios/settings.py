@@ -1,6 +1,5 @@
 """Changes of the database's settings, judged by what its members say."""
 
-import time
 from typing import cast
 
 import pytest
@@ -9,6 +8,7 @@ from seatrial import Condition, Database, Inconclusive, Settings, State, Unsuppo
 
 from .admission import refusal_of
 from .base import MakeDatabase, Scenarios
+from .may_happen import happens_within
 
 REACH_SECONDS = 300
 HARM_SECONDS = 90
@@ -56,7 +56,7 @@ class ChangedSettings(Scenarios):
             if refusal := refusal_of(db, lambda: profile.apply_setting(db, name, value)):
                 db.cluster.report("not checked", f"going back from a bad setting: it was refused. {refusal}")
             else:
-                if _harms_a_member(db):
+                if happens_within(HARM_SECONDS, db, "try the bad setting on a member", _is_harmed):
                     spared = Condition[State](f"keep a healthy member under {name}={value}", lambda s: _is_alive(db, s))
                     db.holds(spared, seconds=CONTAINED_SECONDS)
                     writes.wait_flowing()
@@ -99,16 +99,8 @@ def _replace_a_pod(db: Database, setting: str) -> str:
     return doomed
 
 
-def _harms_a_member(db: Database) -> bool:
-    deadline, is_harmed = time.monotonic() + HARM_SECONDS * db.cluster.timeout_scale, False
-
-    def has_acted(state: State) -> bool:
-        nonlocal is_harmed
-        is_harmed = any(not member.is_ready for member in state.members)
-        return is_harmed or time.monotonic() > deadline
-
-    db.wait(Condition("try the bad setting on a member", has_acted), early_stop=False)
-    return is_harmed
+def _is_harmed(state: State) -> Verdict:
+    return Verdict(not all(member.is_ready for member in state.members))
 
 
 def _is_alive(db: Database, state: State) -> Verdict:
