@@ -99,7 +99,7 @@ def _no_primary(profile: "Profile") -> str:
 
 def _no_replica(profile: "Profile") -> str:
     alone = profile.member_count(profile._example()) == 1
-    return "a database of one member has no peers to be cut off from" if alone else _no_primary(profile)
+    return "a database of one member has no replica" if alone else _no_primary(profile)
 
 
 def _no_upgrade(profile: "Profile") -> str:

@@ -18,7 +18,7 @@ class Promises:
     durable: bool = True
     """No acknowledged write is lost. If False, a loss near a fault is reported and does not fail."""
     loss_window: float = 10
-    """Without `durable`: how long before a fault, or a member's restart, a lost write may have been acknowledged."""
+    """Without `durable`: how near to a fault, or a member's restart, a lost write must have been acknowledged."""
     intact_writes: bool = True
     """Every row holds the payload that was written."""
     clean_rejections: bool = True

@@ -26,11 +26,11 @@ _MARKERS = {
     "scaling": "adds and removes members",
     "deletion": "deletes a database",
     "backup": "backs a database up, and restores it",
-    "maintenance": "changes a setting, a password, a certificate or the primary, or pauses a database",
+    "maintenance": "changes a setting, a password, a certificate, a volume's size or the primary, or pauses a database",
     "node_fault": "breaks a node",
     "api_fault": "breaks the control plane",
     "operator_fault": "kills the operator or cuts it off",
-    "member_fault": "kills a member or cuts it off",
+    "member_fault": "kills a member, cuts it off, or harms its volume",
     "crash_points": "crashes the operator before each of its writes",
     "seatrial_needs(*capabilities)": "is skipped at collection unless its profile has these",
 }

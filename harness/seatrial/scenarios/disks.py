@@ -30,6 +30,7 @@ REFILL_SECONDS = 60
 
 
 class Disks(Scenarios):
+    @pytest.mark.maintenance
     @pytest.mark.seatrial_needs("resizing")
     def test_volume_resize(self, database: MakeDatabase) -> None:
         """Under writes, the claims and the file systems of every member grow."""
