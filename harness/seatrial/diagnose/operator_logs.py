@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from seatrial.diagnose.clues import without_traces
 from seatrial.diagnose.logs import Entry, entries, log_of
 from seatrial.model import kinds
-from seatrial.model.objects import Obj, Ref, dig, is_terminating, labels_of, name_of, namespace_of
+from seatrial.model.objects import Obj, Ref, dig, is_terminating, labels_of, name_of, namespace_of, owner_refs
 from seatrial.model.pods import statuses_of
 from seatrial.model.snapshot import LogSource, Snapshot
 
@@ -29,10 +29,9 @@ def is_operator(snapshot: Snapshot, pod: Obj) -> bool:
 
 def _is_member(snapshot: Snapshot, pod: Obj) -> bool:
     """Owned by a custom resource, or by its StatefulSet. A member's agent talks much like an operator."""
-    owners = dig(pod, "metadata.ownerReferences", [])
-    sets = [snapshot.get(Ref("StatefulSet", namespace_of(pod), str(owner.get("name")))) for owner in owners]
-    above = [owner for stateful_set in sets for owner in dig(stateful_set, "metadata.ownerReferences", [])]
-    return any(owner.get("kind") not in kinds.BUILT_IN for owner in [*owners, *above])
+    owners = owner_refs(pod)
+    above = [ref for owner in owners for ref in owner_refs(snapshot.get(owner._replace(kind="StatefulSet")) or {})]
+    return any(owner.kind not in kinds.BUILT_IN for owner in [*owners, *above])
 
 
 def current_log(snapshot: Snapshot, pod: Obj, container: str, most: int) -> list[Entry]:

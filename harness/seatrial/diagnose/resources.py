@@ -12,8 +12,17 @@ from seatrial.diagnose.operator_logs import current_log, is_operator, operator_l
 from seatrial.diagnose.status import Sign, Tone, phase_of, says_well, signs_of, words_of
 from seatrial.model.events import Event
 from seatrial.model.marks import HELPER_LABEL
-from seatrial.model.objects import Kind, Obj, Ref, condition_of, dig, is_terminating, labels_of, parse_time
-from seatrial.model.pods import containers_of, is_finished, is_ready
+from seatrial.model.objects import (
+    Kind,
+    Obj,
+    Ref,
+    created_at,
+    dig,
+    is_terminating,
+    labels_of,
+    owner_refs,
+)
+from seatrial.model.pods import containers_of, is_finished, is_ready, readiness_changed_at
 from seatrial.model.snapshot import Snapshot
 
 LONG = 180
@@ -42,10 +51,6 @@ def resources_of(snapshot: Snapshot, *, leaving: bool = False) -> list["Resource
         for obj in objects
         if leaving or created_at(latest.get(_errand_of(obj), obj)) <= created_at(obj)
     ]
-
-
-def created_at(obj: Obj) -> float:
-    return parse_time(dig(obj, "metadata.creationTimestamp")) or 0
 
 
 def _still_runs(obj: Obj) -> bool:
@@ -94,8 +99,7 @@ class _Shared:
         for ref in map(Ref.of, self.objects):
             named[ref.namespace, ref.name].append(ref)
         for obj in self.snapshot.objects:
-            namespace, owners = Ref.of(obj).namespace, dig(obj, "metadata.ownerReferences", [])
-            parents = [Ref(str(owner.get("kind")), namespace, str(owner.get("name"))) for owner in owners]
+            namespace, parents = Ref.of(obj).namespace, owner_refs(obj)
             if obj["kind"] in ("Pod", "StatefulSet", "Deployment") and HELPER_LABEL not in labels_of(obj):
                 parents += [ref for value in labels_of(obj).values() for ref in named.get((namespace, str(value)), ())]
             for parent in dict.fromkeys(parents):
@@ -148,8 +152,7 @@ class Resource:
     @cached_property
     def pods_moved_at(self) -> float:
         """When one of its pods last came, or changed its readiness."""
-        flips = (parse_time(condition_of(pod, "Ready").get("lastTransitionTime")) or 0 for pod in self.pods)
-        return max([self.born, *map(created_at, self.pods), *flips])
+        return max([self.born, *map(created_at, self.pods), *map(readiness_changed_at, self.pods)])
 
     @cached_property
     def warnings(self) -> list[Event]:

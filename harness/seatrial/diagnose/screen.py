@@ -9,7 +9,7 @@ from seatrial.diagnose.logs import clip, message_of, template_of
 from seatrial.model import kinds
 from seatrial.model.events import Event
 from seatrial.model.marks import HELPER_LABEL
-from seatrial.model.objects import Obj, Ref, clock_time, dig, labels_of, name_of, namespace_of
+from seatrial.model.objects import Obj, Ref, clock_time, dig, labels_of, listed_conditions, name_of, namespace_of
 from seatrial.model.pods import is_ready, node_of, restarts_of, state_of
 from seatrial.model.snapshot import LogLine, Snapshot
 
@@ -91,7 +91,7 @@ def _object_lines(snapshot: Snapshot, namespace: str) -> list[str]:
 
 
 def _status_of(obj: Obj) -> str:
-    conditions = [c for c in dig(obj, "status.conditions", []) if isinstance(c, dict)]
+    conditions = listed_conditions(obj)
     main = [c for c in conditions if c.get("type") == "Ready"] or conditions[-1:]
     parts = [f"{c.get('type')}={c.get('status')} {c.get('message') or c.get('reason') or ''}" for c in main]
     usual = "  ".join(filter(None, [str(dig(obj, "status.phase", "")), *parts]))

@@ -1,15 +1,9 @@
 """How operators say that a backup or a restore has ended."""
 
-from seatrial.model.objects import Obj, dig
+from seatrial.model.objects import Obj, dig, listed_conditions
 
 _SUCCEEDED = {"complete", "completed", "succeed", "succeeded", "success", "successful", "done", "finished"}
 _FAILED = {"failed", "failure", "error", "invalid", "rejected", "walarchivingfailing"}
-
-
-def listed_conditions(obj: Obj) -> list[Obj]:
-    """A custom resource may hold anything there."""
-    conditions = dig(obj, "status.conditions")
-    return [each for each in conditions if isinstance(each, dict)] if isinstance(conditions, list) else []
 
 
 def outcome_of(request: Obj) -> bool | None:

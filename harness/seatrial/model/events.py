@@ -20,6 +20,11 @@ class Event(NamedTuple):
     first: float
     last: float
 
+    @property
+    def pause(self) -> float:
+        """The mean time between two repeats."""
+        return (self.last - self.first) / max(self.repeats - 1, 1)
+
     @classmethod
     def of(cls, obj: Obj) -> "Event":
         about = obj.get("involvedObject") or obj.get("regarding") or {}

@@ -73,14 +73,28 @@ def labels_of(obj: Obj) -> dict[str, str]:
     return labels
 
 
+def owner_refs(obj: Obj) -> list[Ref]:
+    owners = dig(obj, "metadata.ownerReferences", [])
+    return [Ref(str(owner.get("kind")), namespace_of(obj), str(owner.get("name"))) for owner in owners]
+
+
+def created_at(obj: Obj) -> float:
+    return parse_time(dig(obj, "metadata.creationTimestamp")) or 0
+
+
 def is_terminating(obj: Obj) -> bool:
     return bool(dig(obj, "metadata.deletionTimestamp"))
 
 
+def listed_conditions(obj: Obj) -> list[Obj]:
+    """A custom resource may hold anything there."""
+    conditions = dig(obj, "status.conditions")
+    return [each for each in conditions if isinstance(each, dict)] if isinstance(conditions, list) else []
+
+
 def condition_of(obj: Obj, condition_type: str) -> Obj:
     """The status condition of this type; empty if there is none."""
-    conditions = dig(obj, "status.conditions", [])
-    return next((c for c in conditions if isinstance(c, dict) and c.get("type") == condition_type), {})
+    return next((c for c in listed_conditions(obj) if c.get("type") == condition_type), {})
 
 
 def is_true(obj: Obj, condition_type: str) -> bool:

@@ -2,13 +2,27 @@
 
 from collections.abc import Iterable
 
-from seatrial.model.objects import Obj, dig, is_terminating, is_true, labels_of, name_of, unobserved_generation
+from seatrial.model.objects import (
+    Obj,
+    condition_of,
+    dig,
+    is_terminating,
+    is_true,
+    labels_of,
+    name_of,
+    parse_time,
+    unobserved_generation,
+)
 
 CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
 
 
 def containers_of(pod: Obj) -> list[Obj]:
     return [*dig(pod, "spec.initContainers", []), *dig(pod, "spec.containers", [])]
+
+
+def command_of(container: Obj) -> str:
+    return " ".join(map(str, [*(container.get("command") or []), *(container.get("args") or [])]))
 
 
 def statuses_of(pod: Obj) -> list[Obj]:
@@ -21,6 +35,10 @@ def node_of(pod: Obj) -> str:
 
 def is_ready(pod: Obj) -> bool:
     return is_true(pod, "Ready") and not is_terminating(pod)
+
+
+def readiness_changed_at(pod: Obj) -> float:
+    return parse_time(condition_of(pod, "Ready").get("lastTransitionTime")) or 0
 
 
 def is_finished(pod: Obj) -> bool:

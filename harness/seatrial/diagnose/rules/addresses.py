@@ -11,14 +11,12 @@ from seatrial.diagnose.rules.services import selected_by, trouble_of, workloads_
 from seatrial.model.objects import (
     Obj,
     Ref,
-    condition_of,
     dig,
     name_of,
     namespace_of,
-    parse_time,
     selects,
 )
-from seatrial.model.pods import is_ready
+from seatrial.model.pods import is_ready, readiness_changed_at
 from seatrial.model.snapshot import Snapshot
 
 CANNOT_RESOLVE = re.compile(
@@ -97,8 +95,7 @@ def has_come_up(snapshot: Snapshot, complainer: Ref, template: Template) -> bool
     """Whether a pod that the error is about has become ready since it was last logged."""
     services = named_services(snapshot, complainer.namespace, template.example) if template.last else []
     pods = (pod for service in services for pod in selected_by(snapshot, service) if is_ready(pod))
-    came_up = (parse_time(condition_of(pod, "Ready").get("lastTransitionTime")) or 0 for pod in pods)
-    return any(moment >= (template.last or 0) - 3 for moment in came_up)
+    return any(readiness_changed_at(pod) >= (template.last or 0) - 3 for pod in pods)
 
 
 def _wrong_port(service: Obj, text: str) -> Finding | None:

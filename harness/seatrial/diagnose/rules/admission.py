@@ -7,7 +7,7 @@ from seatrial.diagnose.findings import Depth, Finding
 from seatrial.diagnose.rules.addresses import behind
 from seatrial.diagnose.rules.patterns import Pattern, first_match
 from seatrial.model.events import Event
-from seatrial.model.objects import Obj, Ref, condition_of, dig, is_true, parse_time
+from seatrial.model.objects import Obj, Ref, condition_of, created_at, dig, is_true, owner_refs
 from seatrial.model.snapshot import Snapshot
 
 _REFUSALS = (
@@ -121,10 +121,8 @@ def _has_recovered(snapshot: Snapshot, event: Event) -> bool:
 def _made_a_pod_since(snapshot: Snapshot, event: Event, *, at_once: bool = False) -> bool:
     """Times are whole seconds, and one pod can be admitted in the second in which the next is refused."""
     for pod in snapshot.all("Pod", event.about.namespace):
-        owners = {(owner.get("kind"), owner.get("name")) for owner in dig(pod, "metadata.ownerReferences", [])}
-        created = parse_time(dig(pod, "metadata.creationTimestamp")) or 0
         is_that_pod = at_once and f" {Ref.of(pod).name} " in event.message
-        if (event.about.kind, event.about.name) in owners and (created > event.last or is_that_pod):
+        if event.about in owner_refs(pod) and (created_at(pod) > event.last or is_that_pod):
             return True
     return False
 

@@ -9,9 +9,9 @@ from seatrial.diagnose.findings import Depth, Finding
 from seatrial.diagnose.logs import Entry, clip, entries, log_of
 from seatrial.diagnose.resources import Resource, resources_of
 from seatrial.diagnose.rules.patterns import Pattern
-from seatrial.model.backups import listed_conditions, outcome_of
-from seatrial.model.objects import Obj, Ref, dig
-from seatrial.model.pods import is_ready
+from seatrial.model.backups import outcome_of
+from seatrial.model.objects import Obj, Ref, dig, listed_conditions, owner_refs
+from seatrial.model.pods import containers_of, is_ready
 from seatrial.model.snapshot import Snapshot
 
 _REQUEST = re.compile(r"(Backup|Restore|Dump)$")
@@ -121,14 +121,12 @@ def _is_a_requests(pod: Obj, resources: list[Resource]) -> bool:
 
 
 def _jobs_of(obj: Obj) -> list[Ref]:
-    owners = dig(obj, "metadata.ownerReferences", [])
-    return [Ref("Job", Ref.of(obj).namespace, str(owner.get("name"))) for owner in owners if owner.get("kind") == "Job"]
+    return [owner for owner in owner_refs(obj) if owner.kind == "Job"]
 
 
 def _log(snapshot: Snapshot, pod: Obj) -> list[Entry]:
-    containers = [*dig(pod, "spec.initContainers", []), *dig(pod, "spec.containers", [])]
-    lines = (line for each in containers for line in log_of(snapshot, pod, str(each.get("name")))[-_LINES_READ:])
-    return entries(lines, snapshot.now)
+    logs = (log_of(snapshot, pod, str(container.get("name"))) for container in containers_of(pod))
+    return entries((line for lines in logs for line in lines[-_LINES_READ:]), snapshot.now)
 
 
 def _texts(value: object) -> Iterator[str]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from seatrial.diagnose.findings import Depth, Finding
-from seatrial.model.objects import Ref, condition_of, dig, is_terminating, is_true, namespace_of
+from seatrial.model.objects import Ref, condition_of, dig, is_terminating, is_true, namespace_of, owner_refs
 from seatrial.model.snapshot import Snapshot
 
 _MESH = re.compile(r"istio-proxy|linkerd-proxy|envoy|kuma-sidecar|consul-dataplane|daprd|vault-agent|sql-proxy")
@@ -34,7 +34,7 @@ def failed(snapshot: Snapshot) -> Iterator[Finding]:
 def held_by_sidecars(snapshot: Snapshot) -> Iterator[Finding]:
     """A sidecar that is declared as an init container is stopped by the kubelet. Any other runs for ever."""
     for pod in snapshot.all("Pod"):
-        jobs = [owner.get("name") for owner in dig(pod, "metadata.ownerReferences", []) if owner.get("kind") == "Job"]
+        jobs = [owner for owner in owner_refs(pod) if owner.kind == "Job"]
         if (not jobs and dig(pod, "spec.restartPolicy", "Always") == "Always") or is_terminating(pod):
             continue
         statuses = dig(pod, "status.containerStatuses", [])
@@ -42,7 +42,7 @@ def held_by_sidecars(snapshot: Snapshot) -> Iterator[Finding]:
         left = [str(status.get("name")) for status in statuses if dig(status, "state.running")]
         if not done or not left or len(done) + len(left) < len(statuses):
             continue
-        job = snapshot.get(Ref("Job", namespace_of(pod), str(jobs[0]))) if jobs else None
+        job = snapshot.get(jobs[0]) if jobs else None
         declared = [container.get("name") for container in dig(job, "spec.template.spec.containers", [])]
         is_foreign = all(_MESH.search(name) or (declared and name not in declared) for name in left)
         ended = max(str(dig(status, "state.terminated.finishedAt")) for status in done)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from seatrial.diagnose.findings import Depth, Finding
 from seatrial.diagnose.rules import readiness, running, starting
-from seatrial.model.objects import Obj, Ref, condition_of, dig, is_terminating, is_true, namespace_of
+from seatrial.model.objects import Obj, Ref, condition_of, dig, is_terminating, is_true, namespace_of, owner_refs
 from seatrial.model.pods import is_ready, node_of
 from seatrial.model.snapshot import Snapshot
 
@@ -53,7 +53,7 @@ def _was_made_up_for(snapshot: Snapshot, pod: Obj) -> bool:
     owners = dig(pod, "metadata.ownerReferences")
     if not owners:
         return False
-    owner = snapshot.get(Ref(str(owners[0].get("kind")), namespace_of(pod), str(owners[0].get("name"))))
+    owner = snapshot.get(owner_refs(pod)[0])
     siblings = (
         other for other in snapshot.all("Pod", namespace_of(pod)) if dig(other, "metadata.ownerReferences") == owners
     )

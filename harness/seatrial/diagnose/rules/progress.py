@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from seatrial.diagnose.clues import says_wait, waiting_lines
 from seatrial.diagnose.findings import Depth, Finding
 from seatrial.diagnose.logs import INFO, fold
-from seatrial.diagnose.resources import LONG, Resource, created_at, resources_of
+from seatrial.diagnose.resources import LONG, Resource, resources_of
 from seatrial.diagnose.status import Tone, is_busy
 from seatrial.model.events import Event
-from seatrial.model.objects import Obj, Ref, dig, is_terminating, labels_of, name_of, selects
+from seatrial.model.objects import Obj, Ref, created_at, dig, is_terminating, labels_of, name_of, owner_refs, selects
 from seatrial.model.pods import containers_of, is_ready
 from seatrial.model.snapshot import Snapshot
 
@@ -144,7 +144,8 @@ def _miscount(resource: Resource) -> str:
     """Only where the spec has one count, and the resource one set of members for it to be about."""
     counts = {key: count for key in _COUNTS if isinstance(count := dig(resource.obj, f"spec.{key}"), int)}
     sets = _stateful_sets(resource)
-    own = [pod for pod in resource.pods if Ref.of(pod).name.startswith(resource.ref.name) and _is_owned(pod, resource)]
+    named = (pod for pod in resource.pods if name_of(pod).startswith(resource.ref.name))
+    own = [pod for pod in named if any(owner.kind == resource.ref.kind for owner in owner_refs(pod))]
     actual = dig(sets[0], "spec.replicas", 1) if len(sets) == 1 else len(own) if not sets else 0
     if len(counts) != 1 or not actual or dig(resource.obj, "metadata.generation") == 1:
         return ""
@@ -156,10 +157,6 @@ def _miscount(resource: Resource) -> str:
     return "" if actual == wanted or is_sharded else f"spec.{key} is {wanted}, but it has {actual} members"
 
 
-def _is_owned(obj: Obj, resource: Resource) -> bool:
-    return any(owner.get("kind") == resource.ref.kind for owner in dig(obj, "metadata.ownerReferences", []))
-
-
 def endless_rolls(snapshot: Snapshot) -> Iterator[Finding]:
     """A pod template that comes out differently at each pass, though the resource stays as it is."""
     for resource in resources_of(snapshot):
@@ -167,7 +164,7 @@ def endless_rolls(snapshot: Snapshot) -> Iterator[Finding]:
         workloads = [obj for obj in resource.descendants if obj["kind"] in ("StatefulSet", "Deployment")]
         for event in snapshot.events_about(resource.obj):
             # Where the operator replaces the pods itself, no generation need grow.
-            is_replaced = any(created_at(pod) >= event.last - _pause_in(event) for pod in resource.pods)
+            is_replaced = any(created_at(pod) >= event.last - event.pause for pod in resource.pods)
             if (
                 _ROLLS.search(event.message)
                 and not event.warning
@@ -208,13 +205,9 @@ def _rewrites(resource: Resource) -> list[str]:
     return [f"the operator logs: {line.quoted()}" for line in lines[:2]]
 
 
-def _pause_in(event: Event) -> float:
-    return (event.last - event.first) / max(event.repeats - 1, 1)
-
-
 def _recurs(snapshot: Snapshot, event: Event, least: int) -> bool:
     """Often, for longer than one roll takes, and still."""
-    is_current = snapshot.now - event.last <= max(5 * _pause_in(event), 60)
+    is_current = snapshot.now - event.last <= max(5 * event.pause, 60)
     return event.repeats >= least and event.last - event.first >= 60 and is_current
 
 

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from seatrial.diagnose.clues import Weight, last_words, most_telling, waiting_lines, weight_of
 from seatrial.diagnose.findings import Depth, Finding
-from seatrial.diagnose.logs import Entry, entries, fold, log_of
+from seatrial.diagnose.logs import INFO, Entry, entries, fold, log_of
 from seatrial.diagnose.rules.starting import title_of
-from seatrial.model.objects import Obj, Ref, condition_of, dig, parse_time
+from seatrial.model.objects import Obj, Ref, dig, parse_time
+from seatrial.model.pods import command_of, readiness_changed_at
 from seatrial.model.snapshot import Snapshot
 
 _ASKS_WRONGLY = re.compile(
@@ -24,9 +25,9 @@ def never_finishes(snapshot: Snapshot, pod: Obj, container: Obj, status: Obj) ->
     if not running or not snapshot.has_lasted(running.get("startedAt"), 20):
         return None
     parsed = entries(log_of(snapshot, pod, container["name"], running), snapshot.now)
-    repeated = [template for template in fold(parsed, lowest=0)[:2] if template.count > 1]
+    repeated = [template for template in fold(parsed, INFO)[:2] if template.count > 1]
     said = [f'x{t.count} "{t.example}"' for t in repeated] or [f'it logs: "{text}"' for text in last_words(parsed)]
-    command = " ".join(map(str, [*(container.get("command") or []), *(container.get("args") or [])]))
+    command = command_of(container)
     return Finding(
         cause="container.init-waits",
         object=Ref.of(pod),
@@ -53,8 +54,7 @@ def never_ready(snapshot: Snapshot, pod: Obj, container: Obj, status: Obj) -> Fi
     words = list(telling)[:2] or last_words(log)[:1]
     # A member that has worked before, or was restarted, may be recovering.
     began = parse_time(running.get("startedAt")) or 0
-    unready_since = parse_time(condition_of(pod, "Ready").get("lastTransitionTime")) or 0
-    is_first_try = probe == "readiness" and not status.get("restartCount") and unready_since <= began
+    is_first_try = probe == "readiness" and not status.get("restartCount") and readiness_changed_at(pod) <= began
     return Finding(
         cause=f"container.{probe}-probe",
         object=Ref.of(pod),

@@ -122,8 +122,7 @@ def _counts(resource: Resource, sign: Sign) -> bool:
 def _stands(resource: Resource, event: Event) -> bool:
     """An event stays listed for an hour after its trouble is over."""
     snapshot = resource.snapshot
-    pause = (event.last - event.first) / max(event.repeats - 1, 1)
-    goes_on = event.repeats >= REPEATS and snapshot.now - event.last <= max(2 * pause, 30)
+    goes_on = event.repeats >= REPEATS and snapshot.now - event.last <= max(2 * event.pause, 30)
     if resource.is_well:
         turned_well = parse_time(ready_of(resource.obj).get("lastTransitionTime")) or 0
         is_newer = event.last > max(resource.pods_moved_at, turned_well)

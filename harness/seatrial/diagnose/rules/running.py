@@ -8,7 +8,7 @@ from seatrial.diagnose.logs import ERROR, Entry, entries, log_of
 from seatrial.diagnose.rules.patterns import Pattern, first_match
 from seatrial.diagnose.rules.readiness import port_mismatch
 from seatrial.diagnose.rules.starting import title_of
-from seatrial.model.objects import Obj, Ref, dig, name_of, namespace_of, parse_quantity, parse_time
+from seatrial.model.objects import Obj, Ref, dig, name_of, namespace_of, owner_refs, parse_quantity, parse_time
 from seatrial.model.pods import is_finished, is_ready, restarts_of
 from seatrial.model.snapshot import LogLine, LogSource, Snapshot
 
@@ -134,8 +134,8 @@ def _out_of_memory(snapshot: Snapshot, pod: Obj, container: Obj, who: str, death
             f"the pod set no limit: it is the default of {ranges[0] if ranges else 'a LimitRange in the namespace'}"
         )
         advice = "set resources.limits.memory on the container, or raise the LimitRange's default"
-    elif owners := dig(pod, "metadata.ownerReferences"):
-        origin = f"the limit comes from the pod template of {owners[0].get('kind')}/{owners[0].get('name')}"
+    elif owners := owner_refs(pod):
+        origin = f"the limit comes from the pod template of {owners[0]}"
     how = f"at its memory limit, {limit}" if limit else "because its node ran out of memory"
     is_shown = "resources" in container or container.get("image")  # a row of a table shows neither
     how = how if is_shown else "for lack of memory"

@@ -9,6 +9,7 @@ from seatrial.diagnose.resources import Resource, resources_of
 from seatrial.diagnose.rules.progress import is_stalled
 from seatrial.diagnose.status import ready_of
 from seatrial.model.objects import Obj, Ref, dig, namespace_of, unobserved_generation
+from seatrial.model.pods import command_of
 from seatrial.model.snapshot import Snapshot
 
 _ASKS_FOR_MEMBERS = re.compile(r"(replicas|instances|size|members|count|nodes)':", re.I)
@@ -96,8 +97,7 @@ def _scopes(snapshot: Snapshot, operator: Obj) -> Iterator[tuple[str, str]]:
             )
             if _WATCH_VARIABLE.fullmatch(name):
                 yield f"see its variable {name}", namespace_of(operator) if is_own else str(variable.get("value", ""))
-        command = " ".join(map(str, [*(container.get("command") or []), *(container.get("args") or [])]))
-        if flags := _WATCH_FLAG.findall(command):
+        if flags := _WATCH_FLAG.findall(command_of(container)):
             yield f"see its flag {flags[0][0]}", ",".join(value for _, value in flags)
         log = current_log(snapshot, operator, container["name"], 2000)[:50]
         if said := [

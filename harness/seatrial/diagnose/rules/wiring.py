@@ -11,8 +11,16 @@ from seatrial.diagnose.rules.addresses import named_services
 from seatrial.diagnose.rules.pods import troubles_of
 from seatrial.diagnose.rules.services import selected_by, trouble_of, workloads_of
 from seatrial.model.marks import HELPER_LABEL
-from seatrial.model.objects import Obj, Ref, condition_of, dig, labels_of, name_of, namespace_of, parse_time
-from seatrial.model.pods import containers_of, is_finished, is_ready, node_of, statuses_of
+from seatrial.model.objects import Obj, Ref, dig, labels_of, name_of, namespace_of
+from seatrial.model.pods import (
+    command_of,
+    containers_of,
+    is_finished,
+    is_ready,
+    node_of,
+    readiness_changed_at,
+    statuses_of,
+)
 from seatrial.model.snapshot import Snapshot
 
 _ADDRESS = re.compile(r"(?:^|[/@,\s])([a-z][a-z0-9-]*)(?:\.([a-z0-9-]+)\.svc[a-z.]*)?:(\d{2,5})(?![\w.:-])")
@@ -180,11 +188,10 @@ def unreached_services(snapshot: Snapshot) -> Iterator[Finding]:
 
 def _is_sound(snapshot: Snapshot, service: Obj) -> bool:
     pods = selected_by(snapshot, service)
-    came_up = [parse_time(condition_of(pod, "Ready").get("lastTransitionTime")) or 0 for pod in pods]
     return (
         bool(pods)
         and all(map(is_ready, pods))
-        and snapshot.now - max(came_up) > _RECENT
+        and snapshot.now - max(map(readiness_changed_at, pods)) > _RECENT
         and not snapshot.all("NetworkPolicy", namespace_of(service))
         and not trouble_of(snapshot, service)
     )
@@ -243,5 +250,5 @@ def _probed_ports(container: Obj) -> list[object]:
 
 def _listens_on(container: Obj, port: int) -> bool:
     variables = (f"{variable.get('name')}={variable.get('value')}" for variable in container.get("env") or [])
-    settings = " ".join(map(str, [*(container.get("command") or []), *(container.get("args") or []), *variables]))
+    settings = " ".join([command_of(container), *variables])
     return port in _declared_ports(container) or bool(re.search(_SET_TO_LISTEN.format(port), settings))

@@ -9,7 +9,7 @@ from seatrial.diagnose.findings import Finding
 from seatrial.diagnose.text.commands import KINDS
 from seatrial.diagnose.text.sketches import Detail
 from seatrial.diagnose.text.values import NOT_SHOWN
-from seatrial.model.objects import Obj, Ref, dig, is_terminating, is_true, name_of
+from seatrial.model.objects import Obj, Ref, dig, is_terminating, is_true, name_of, owner_refs
 from seatrial.model.pods import claims_of, is_ready, node_of, statuses_of
 from seatrial.model.snapshot import LogSource, Snapshot
 
@@ -115,8 +115,7 @@ def _of_pod(snapshot: Snapshot, pod: Obj, detail: Detail, details: Mapping[Ref, 
         yield _in_full(ref, f"the affinity and the scheduler of {ref}")
         if not snapshot.knows("Node"):
             yield Gap(ref, "the nodes' labels, taints and sizes", "kubectl describe nodes")
-    for owner in dig(pod, "metadata.ownerReferences", []):
-        parent = Ref(owner["kind"], ref.namespace, owner["name"])
+    for parent in owner_refs(pod):
         if (
             parent.kind == "StatefulSet"
             and not is_ready(pod)

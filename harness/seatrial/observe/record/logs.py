@@ -9,7 +9,7 @@ from seatrial.kube.client import Kube
 from seatrial.kube.streams import Stream
 from seatrial.model import kinds
 from seatrial.model.errors import ApiError
-from seatrial.model.objects import Obj, dig, name_of, namespace_of, parse_time, uid_of
+from seatrial.model.objects import Obj, created_at, dig, name_of, namespace_of, uid_of
 from seatrial.model.pods import statuses_of
 from seatrial.model.snapshot import LogLine, LogSource
 from seatrial.observe.record.lines import TAIL_LINES, parse_line, shortened
@@ -43,7 +43,7 @@ class LogFollower:
                 key = uid_of(pod), status["name"]
                 if key not in self._containers:
                     source = LogSource(namespace_of(pod), name_of(pod), status["name"])
-                    is_old = (parse_time(dig(pod, "metadata.creationTimestamp")) or 0) < self._began - 1
+                    is_old = created_at(pod) < self._began - 1
                     self._containers[key] = _Container(source, Stream(self._kube), is_old)
                 container = self._containers[key]
                 container.update(status, deleted=deleted)
