@@ -14,6 +14,7 @@ from seatrial.host.documents import parse_objects, read_text
 from seatrial.model.errors import SeatrialError, UsageError
 from seatrial.model.images import REFERENCE
 from seatrial.model.objects import Obj, dig, name_of, namespace_of
+from seatrial.observe.record.redaction import LAST_APPLIED
 from seatrial.provision.install.helm import Chart
 from seatrial.provision.install.parts import Helm, Installed, Kustomize, Manifests, Part, with_source
 from seatrial.provision.install.plan import kustomized, manifest_objects
@@ -31,7 +32,6 @@ _READY = re.compile(r"""@\.type ?== ?\\?["']Ready\b|"type": "Ready\"""")
 """In a printer column of the CRD, or in the status of an example from a live cluster."""
 _STORAGE = re.compile(r"storage|volume|persisten", re.I)
 _OTHER_VERSIONS = ("apiVersion", "crVersion")
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 class _Code(str):
@@ -106,7 +106,7 @@ def _portable(obj: Obj) -> Obj:
     metadata: Obj = {"name": name_of(obj)}
     for key in ("labels", "annotations"):
         given = obj["metadata"].get(key)
-        if isinstance(given, dict) and (kept := {k: v for k, v in given.items() if k != _LAST_APPLIED}):
+        if isinstance(given, dict) and (kept := {k: v for k, v in given.items() if k != LAST_APPLIED}):
             metadata[key] = kept
     return {key: metadata if key == "metadata" else value for key, value in obj.items() if key != "status"}
 

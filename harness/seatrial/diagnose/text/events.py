@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from seatrial.diagnose.text.commands import CLUSTER_SCOPED, Command, kind_named
-from seatrial.diagnose.text.values import AGE, NOT_SHOWN, ago
+from seatrial.diagnose.text.values import AGE, NOT_SHOWN, ago, pod_named_in
 from seatrial.model.events import WARNING_TYPES, Event
 from seatrial.model.objects import Ref
 
@@ -21,7 +21,6 @@ _WIDE = re.compile(
 )
 _HEADER = re.compile(r"\s*(?:(?:NAMESPACE\s+)?LAST SEEN\s+TYPE\s+REASON\s+OBJECT|Type\s+Reason\s+Age\s+From\s+Message)")
 _FIELD = re.compile(r"spec\.\w+\{[^}]*\}: ")
-_NAMES_A_POD = re.compile(r"Successfully assigned (?P<a>[\w-]+)/(?P<b>\S+)| in pod (?P<c>[\w.-]+)_(?P<d>[\w-]+)\(")
 _SOURCES = {"kubelet": "Pod", "scheduler": "Pod", "persistentvolume": "PersistentVolumeClaim"}
 _SOURCES |= {"statefulset": "StatefulSet", "replicaset": "ReplicaSet", "job-controller": "Job"}
 
@@ -81,8 +80,8 @@ def _subject(rows: list[dict[str, str]], command: Command) -> Ref:
     if command.verb == "describe" and command.kind and command.name:
         return Ref(command.kind.name, command.namespace, command.name)
     for row in rows:
-        if found := _NAMES_A_POD.search(row["message"]):
-            return Ref("Pod", found["a"] or found["d"], found["b"] or found["c"])
+        if pod := pod_named_in(row["message"]):
+            return pod
     sources = " ".join(row.get("source", "") for row in rows)
     return Ref(
         next((kind for word, kind in _SOURCES.items() if word in sources), "Resource"), command.namespace, NOT_SHOWN

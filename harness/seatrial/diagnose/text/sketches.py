@@ -10,14 +10,13 @@ from typing import Any, NamedTuple
 from seatrial.diagnose.text.commands import CLUSTER_SCOPED, KINDS, Command
 from seatrial.diagnose.text.documents import past_times
 from seatrial.diagnose.text.outlined_pods import add_what_events_tell, pod_of_events
-from seatrial.diagnose.text.values import Ago
+from seatrial.diagnose.text.values import Ago, pod_named_in
 from seatrial.model.events import Event
 from seatrial.model.objects import Obj, Ref, dig, format_time, parse_time
 from seatrial.model.pods import is_ready, restarts_of
 
 _PRECISE = 3 * 3600
 """kubectl gives an age below this to the minute or better."""
-_ASSIGNED = re.compile(r"Successfully assigned ([\w-]+)/| in pod [\w.-]+_([\w-]+)\(")
 _NO_SUCH_CLASS = re.compile(r'storageclass\S* "([^"]+)" not found')
 
 
@@ -119,8 +118,8 @@ class Sketches:
         """A table names no namespace, so it is taken to be that of the same objects elsewhere."""
         refs = [*whole, *(Ref.of(obj) for output in self._outputs for obj in output.objects)]
         for event in (event for output in self._outputs for event in output.events):
-            named = _ASSIGNED.search(event.message)
-            refs.append(event.about._replace(namespace=named[1] or named[2]) if named else event.about)
+            named = pod_named_in(event.message)
+            refs.append(event.about._replace(namespace=named.namespace) if named else event.about)
         refs = [ref for ref in refs if ref.namespace and ref.kind not in CLUSTER_SCOPED]
         self.namespace = statistics.mode(ref.namespace for ref in refs) if refs else self.namespace
         return {(ref.kind, ref.name): ref.namespace for ref in refs}

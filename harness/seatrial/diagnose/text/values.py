@@ -4,7 +4,7 @@ import re
 from email.utils import parsedate_to_datetime
 from typing import NamedTuple
 
-from seatrial.model.objects import Obj, format_time
+from seatrial.model.objects import Obj, Ref, format_time
 
 NOT_SHOWN = "(not shown)"
 AGE = r"(?:(?:\d{1,4}[smhdy]){1,3}|<unknown>|<invalid>)"
@@ -12,6 +12,7 @@ AGE = r"(?:(?:\d{1,4}[smhdy]){1,3}|<unknown>|<invalid>)"
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "y": 365 * 86400}
 _MODES = {"RWO": "ReadWriteOnce", "ROX": "ReadOnlyMany", "RWX": "ReadWriteMany", "RWOP": "ReadWriteOncePod"}
 _REQUIREMENT = re.compile(r"(!?)([\w./-]+)(?:(!?=)=?([\w.-]*)| (in|notin) [(\[]([^)\]]*)[)\]])?")
+_NAMES_A_POD = re.compile(r"Successfully assigned (?P<a>[\w-]+)/(?P<b>\S+)| in pod (?P<c>[\w.-]+)_(?P<d>[\w-]+)\(")
 
 
 class Ago(NamedTuple):
@@ -79,3 +80,9 @@ def access_modes(text: str) -> list[str]:
 def claim_ref(text: str) -> Obj | None:
     namespace, _, name = text.rpartition("/")
     return {"namespace": namespace, "name": name} if name else None
+
+
+def pod_named_in(message: str) -> Ref | None:
+    """Some events of the scheduler and the kubelet name their pod with its namespace."""
+    found = _NAMES_A_POD.search(message)
+    return Ref("Pod", found["a"] or found["d"], found["b"] or found["c"]) if found else None

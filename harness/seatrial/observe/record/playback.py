@@ -12,7 +12,7 @@ from seatrial.model.objects import Obj, Ref, dig, format_time, parse_time
 from seatrial.model.snapshot import LogSource, Snapshot
 from seatrial.observe.record import files
 from seatrial.observe.record.lines import TAIL_LINES, parse_line
-from seatrial.observe.record.segments import read_segments
+from seatrial.observe.record.segments import read_segments, segments_of
 
 _SEGMENTED = (files.STEPS, files.OBJECTS, files.EVENTS, files.LOGS)
 
@@ -44,7 +44,7 @@ class Recording:
     def damage(self) -> Iterator[str]:
         """What `snapshot` had to do without."""
         for path in (self.folder / name for name in _SEGMENTED):
-            segments = sorted(self.folder.glob(f"{path.stem}.[0-9][0-9][0-9][0-9]{path.suffix}"))
+            segments = segments_of(path)
             if not segments:
                 yield f"its {path.stem} are missing"
             elif count := self._unreadable.get(path.name):

@@ -46,9 +46,13 @@ class SegmentWriter:
         return self._path.with_suffix(f".{number:04}{self._path.suffix}")
 
 
+def segments_of(path: Path) -> list[Path]:
+    return sorted(path.parent.glob(f"{path.stem}.[0-9][0-9][0-9][0-9]{path.suffix}"))
+
+
 def read_segments(path: Path) -> Iterator[str | None]:
     """Whole lines in order, with None where segments were dropped. A line torn by SIGKILL is skipped."""
-    segments = sorted(path.parent.glob(f"{path.stem}.[0-9][0-9][0-9][0-9]{path.suffix}"))
+    segments = segments_of(path)
     numbers = [int(segment.suffixes[-2][1:]) for segment in segments]
     for segment, (before, number) in zip(segments, itertools.pairwise([-1, *numbers]), strict=True):
         after_hole = number > before + 1

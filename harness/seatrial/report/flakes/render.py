@@ -31,14 +31,11 @@ def as_markdown(summary: Summary) -> str:
 def as_json(summary: Summary) -> dict[str, object]:
     def judged(judgement: Judgement) -> dict[str, object]:
         since = judgement.since and {"run": judgement.since.label, "commit": judgement.since.commit}
-        counts = {
-            "failures": judgement.failures,
-            "runs": judgement.runs,
-            "rate": judgement.failures / max(judgement.runs, 1),
-        }
         return {
             "verdict": judgement.verdict,
-            **counts,
+            "failures": judgement.failures,
+            "runs": judgement.runs,
+            "rate": judgement.rate,
             "interval": [round(end, 4) for end in judgement.interval],
             "since": since,
         }
@@ -60,8 +57,8 @@ def as_json(summary: Summary) -> dict[str, object]:
 
 def describe_rate(judgement: Judgement) -> str:
     low, high = judgement.interval
-    rate = judgement.failures / max(judgement.runs, 1)
-    return f"failed in {judgement.failures} of {judgement.runs} runs: {rate:.0%} (95% interval {low:.0%} to {high:.0%})"
+    rate = f"{judgement.rate:.0%} (95% interval {low:.0%} to {high:.0%})"
+    return f"failed in {judgement.failures} of {judgement.runs} runs: {rate}"
 
 
 def _headline(summary: Summary) -> str:

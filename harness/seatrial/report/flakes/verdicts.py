@@ -35,6 +35,10 @@ class Judgement:
     """Where the present state began: the first failure of a broken test, the first pass of a fixed one."""
 
     @property
+    def rate(self) -> float:
+        return self.failures / max(self.runs, 1)
+
+    @property
     def interval(self) -> tuple[float, float]:
         return wilson_interval(self.failures, self.runs)
 
