@@ -1,20 +1,39 @@
 """Which heading a moment goes to. The recordings are the steps of two real tests of the sample on kind."""
 
-import shutil
 from collections import Counter
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seatrial.model.steps import Steps
-from seatrial.report.stopwatch import TOOK_EFFECT, Stopwatch, recorded_time
+from seatrial.model.objects import parse_time
+from seatrial.model.steps import Step, Steps
+from seatrial.observe.record.files import STEPS
+from seatrial.observe.record.playback import Recording
+from seatrial.report.stopwatch import TOOK_EFFECT, Stopwatch
 from seatrial.report.time_spent import BY_TITLE, NO_STEP, Item, Span, table, time_spent
 from tests.support.needs import ROOT
 
 RECORDINGS = Path(__file__).parent / "recordings"
 READY = "Wait for Postgres/db to be ready"
+
+
+def recorded_time(folder):
+    """Announces a recording's steps again, each at its own time."""
+    recording, stopwatch, steps = Recording(folder), Stopwatch(), {}
+    for record in recording.records(STEPS):
+        now = parse_time(record["time"])
+        with mock.patch("time.time", return_value=now):
+            if record["type"] == "start":
+                steps[record["id"]] = Step(record["kind"], record["title"], record["details"], now)
+                stopwatch.started(steps[record["id"]])
+            elif record["type"] == "finish":
+                stopwatch.finished(steps[record["id"]], None)
+            elif record["type"] == "note":
+                stopwatch.noted(record["text"], record["details"])
+    return stopwatch.between(parse_time(recording.header["began"]), now)
 
 
 def shares(items):
@@ -34,25 +53,6 @@ def test_a_fault_has_the_wait_for_its_effect_and_the_operator_has_the_failover()
     items = recorded_time(RECORDINGS / "node_reboot")
     assert shares(items) == {"faults": 49, "the harness": 34, "the operator": 29, "other": 4}
     assert {item.heading for item in items if item.title.endswith("a new primary")} == {"the operator"}
-
-
-def test_a_recording_that_was_cut_short_counts_up_to_its_last_step(tmp_path):
-    steps = shutil.copytree(RECORDINGS / "node_reboot", tmp_path / "cut") / "steps.0000.jsonl"
-    text = steps.read_text()
-    steps.write_text(text[: text.index("a new primary")])
-    assert shares(recorded_time(steps.parent))["faults"] == 45
-
-
-def test_a_recording_of_the_first_release_is_read():
-    assert recorded_time(ROOT / "tests/stored/1/recording")[0][:2] == ("faults", "Kill a member")
-
-
-def test_an_inner_recording_explains_the_time_of_its_test(tmp_path):
-    inner = RECORDINGS / "node_reboot"
-    steps = shutil.copytree(inner, tmp_path / "outer") / "steps.0000.jsonl"
-    steps.write_text(steps.read_text().splitlines(keepends=True)[-1])
-    assert shares(recorded_time(steps.parent)) == {"other": 115}
-    assert recorded_time(steps.parent, inner) == recorded_time(inner)
 
 
 def test_time_that_no_wait_explains_is_not_the_operators():

@@ -4,6 +4,7 @@ pykube only sends the requests. Its object classes lack server-side apply, stric
 and deletion by UID. Its discovery is cached for ever, so it misses a CRD that is installed later in the same group.
 """
 
+import copy
 import json
 import re
 from collections.abc import Iterator, Mapping
@@ -88,8 +89,8 @@ class Kube:
 
     def once(self, timeout: float = 5) -> "Kube":
         """The same client without retries, for callers that have a loop and a deadline of their own."""
-        hasty = object.__new__(Kube)
-        hasty.__dict__.update(self.__dict__, _patience=0, _timeout=timeout)
+        hasty = copy.copy(self)
+        hasty._patience, hasty._timeout = 0, timeout
         return hasty
 
     def close(self) -> None:

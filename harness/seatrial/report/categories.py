@@ -14,7 +14,7 @@ class Category(NamedTuple):
 
     @property
     def message_pattern(self) -> str:
-        return rf"[\s\S]*\nCause: (?:{self.causes})(?: \(.*\))?" if self.causes else r"[\s\S]*"
+        return rf"[\s\S]*\nCause: (?:{self.causes})(?: \(.*\))?"
 
 
 def _disjoint(*listed: tuple[str, str, str]) -> list[Category]:

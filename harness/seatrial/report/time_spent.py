@@ -13,7 +13,7 @@ from seatrial.model.steps import Heading, StepKind
 NO_STEP = "Outside any step"
 _SEED = "Wait for some data to be written"
 _MOST_ITEMS = 5
-# By title, since that is all that a stored recording knows of these steps. A * stands for any text.
+# Steps that name no heading themselves. A * stands for any text.
 BY_TITLE: dict[str, Heading] = {
     "Heal the cluster": "the harness",
     "Undo a fault that was left behind: *": "the harness",

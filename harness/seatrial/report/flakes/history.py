@@ -92,7 +92,7 @@ class History:
 
     def runs(self) -> list[Run]:
         """Oldest first: by build number where one counter numbers them all, otherwise by time."""
-        rows = self._database.execute("select id, label, commit_id, build, start, key from runs").fetchall()
+        rows = self._database.execute("select id, label, commit_id, build, start from runs").fetchall()
         numbered = all(row[3] is not None for row in rows) and len({row[3] for row in rows}) == len(rows)
         return [Run(*row[:3]) for row in sorted(rows, key=lambda row: (row[3] if numbered else row[4], row[0]))]
 
