@@ -122,8 +122,8 @@ def deletions(snapshot: Snapshot) -> Iterator[Finding]:
         ref, finalizers = Ref.of(obj), dig(obj, "metadata.finalizers", [])
         # A pod's deletionTimestamp is the end of its grace period.
         if not snapshot.has_lasted(dig(obj, "metadata.deletionTimestamp"), 10):
-            continue
-        if finalizers == ["kubernetes.io/pvc-protection"]:
+            yield from _slow_to_stop(snapshot, obj) if ref.kind == "Pod" else ()
+        elif finalizers == ["kubernetes.io/pvc-protection"]:
             users = [
                 p
                 for p in snapshot.all("Pod", ref.namespace)
@@ -173,8 +173,8 @@ def deletions(snapshot: Snapshot) -> Iterator[Finding]:
 
 def _slow_to_stop(snapshot: Snapshot, pod: Obj) -> Iterator[Finding]:
     grace = dig(pod, "metadata.deletionGracePeriodSeconds", 0)
-    asked_at = (parse_time(dig(pod, "metadata.deletionTimestamp")) or 0) - grace
-    if grace <= 120 and not (snapshot.now_is_exact and 60 < snapshot.now - asked_at < grace):
+    left = (parse_time(dig(pod, "metadata.deletionTimestamp")) or 0) - snapshot.now
+    if not (1 < left < grace - 60 if snapshot.now_is_exact else grace > 120):
         return
     hooked = any(dig(container, "lifecycle.preStop") for container in containers_of(pod))
     yield Finding(
