@@ -4,7 +4,8 @@ import pytest
 
 from seatrial.diagnose.clues import last_words
 from seatrial.diagnose.diagnosis import diagnose
-from seatrial.diagnose.logs import fold, parse
+from seatrial.diagnose.logs import entries, fold, parse
+from seatrial.model.objects import format_time, parse_time
 from seatrial.model.snapshot import LogLine, LogSource, Snapshot
 from tests.support.operated import NOW, Operated, logged
 
@@ -53,3 +54,10 @@ def test_a_bare_log_that_only_ever_waits(minutes, causes):
     times = (NOW - 20 * step for step in reversed(range(3 * minutes)))
     lines = [logged("info", "Cannot restart the node: its shards have no copy", ts=time) for time in times]
     assert [finding.cause for finding in of_bare_log(*lines)] == causes
+
+
+@pytest.mark.parametrize("now", ["2026-12-31T23:59:55Z", "2027-01-01T00:05:00Z"])
+def test_klog_lines_around_new_year_keep_their_order(now):
+    lines = [LogLine(None, f"E{moment}.000000 1 sync.go:7] failed") for moment in ("1231 23:59:50", "0101 00:00:10")]
+    times = [format_time(entry.time) for entry in entries(lines, parse_time(now))]
+    assert times == ["2026-12-31T23:59:50.000Z", "2027-01-01T00:00:10.000Z"]

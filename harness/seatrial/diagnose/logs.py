@@ -40,6 +40,7 @@ _BOOKKEEPING = re.compile(
     re.I,
 )
 _CLAUSE_LASTS = 300
+_NEARLY_A_YEAR = 330 * 86400
 
 
 class Entry(NamedTuple):
@@ -161,8 +162,16 @@ def log_of(snapshot: Snapshot, pod: Obj, container: str, run: Obj | None = None)
 def entries(lines: Iterable[LogLine], now: float) -> list[Entry]:
     """The kubelet's time is preferred: a line's own may be in any zone."""
     year = datetime.fromtimestamp(now, UTC).year
-    parsed = ((line, parse(line.text, year)) for line in lines if line.text.strip())
-    return [entry if line.time is None else entry._replace(time=line.time) for line, entry in parsed]
+
+    def dated(line: LogLine) -> Entry:
+        entry = parse(line.text, year)
+        if line.time is not None:
+            return entry._replace(time=line.time)
+        if now and entry.time and abs(entry.time - now) > _NEARLY_A_YEAR:  # klog, from the other side of New Year
+            return parse(line.text, year - 1 if entry.time > now else year + 1)
+        return entry
+
+    return [dated(line) for line in lines if line.text.strip()]
 
 
 def fold(parsed: Sequence[Entry], lowest: int = ERROR) -> list[Template]:
