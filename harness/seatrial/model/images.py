@@ -48,9 +48,11 @@ class ImageName(NamedTuple):
 def same_image(one: str, other: str) -> bool:
     """Whether two names mean one image: `same_image("redis", "docker.io/library/redis:latest")` is true."""
     try:
-        return str(ImageName.parse(one)) == str(ImageName.parse(other))
+        first, second = ImageName.parse(one), ImageName.parse(other)
     except ValueError:
         return one == other
+    # A webhook may add a digest, so one alone says nothing.
+    return str(first) == str(second) and (first.digest == second.digest or not (first.digest and second.digest))
 
 
 @dataclass(frozen=True)
