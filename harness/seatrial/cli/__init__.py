@@ -4,6 +4,7 @@ import argparse
 import importlib
 import importlib.metadata
 import os
+import re
 import signal
 import sys
 from collections.abc import Sequence
@@ -27,7 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return int(getattr(importlib.import_module(f"seatrial.cli.{module}"), function)(options) or 0)
     except SeatrialError as error:
-        print(f"seatrial: {str(error).replace('--seatrial-', '--')}", file=sys.stderr)
+        print(f"seatrial: {_with_own_flags(str(error), options)}", file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
         return 130
@@ -43,6 +44,12 @@ def settings_from(options: argparse.Namespace, **fixed: object) -> Settings:
     from seatrial.host.options import parse_settings
 
     return parse_settings(vars(options) | fixed)
+
+
+def _with_own_flags(message: str, options: argparse.Namespace) -> str:
+    """Messages name pytest's options. Those that this command has too go without their prefix here."""
+    own = {flag_of(name): flag_of(name, prefix="") for name in vars(options)}
+    return re.sub(r"--seatrial-[\w-]+", lambda flag: own.get(flag[0], flag[0]), message)
 
 
 def _parser() -> argparse.ArgumentParser:
