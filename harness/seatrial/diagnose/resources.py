@@ -12,16 +12,7 @@ from seatrial.diagnose.operator_logs import current_log, is_operator, operator_l
 from seatrial.diagnose.status import Sign, Tone, phase_of, says_well, signs_of, words_of
 from seatrial.model.events import Event
 from seatrial.model.marks import HELPER_LABEL
-from seatrial.model.objects import (
-    Kind,
-    Obj,
-    Ref,
-    created_at,
-    dig,
-    is_terminating,
-    labels_of,
-    owner_refs,
-)
+from seatrial.model.objects import Kind, Obj, Ref, created_at, dig, is_terminating, labels_of, owner_refs
 from seatrial.model.pods import containers_of, is_finished, is_ready, readiness_changed_at
 from seatrial.model.snapshot import Snapshot
 

@@ -8,14 +8,7 @@ from seatrial.diagnose.findings import Depth, Finding
 from seatrial.diagnose.logs import Template
 from seatrial.diagnose.rules.pods import troubles_of
 from seatrial.diagnose.rules.services import selected_by, trouble_of, workloads_of
-from seatrial.model.objects import (
-    Obj,
-    Ref,
-    dig,
-    name_of,
-    namespace_of,
-    selects,
-)
+from seatrial.model.objects import Obj, Ref, dig, name_of, namespace_of, selects
 from seatrial.model.pods import is_ready, readiness_changed_at
 from seatrial.model.snapshot import Snapshot
 
