@@ -1,11 +1,11 @@
 """Volumes that grow, fill up and get lost."""
 
 import math
+import re
 import time
 from typing import Any, cast
 
 import pytest
-from kubernetes.utils import parse_quantity
 
 from seatrial import (
     Condition,
@@ -42,7 +42,7 @@ class Disks(Scenarios):
 
         def have_grown(state: State) -> Verdict:
             own = [name for member in filter(db.profile.stores_data, state.members) for name in member.claims]
-            small = [name for name in own if _capacity(state.get(CLAIM, name)) < parse_quantity(size)]
+            small = [name for name in own if _capacity(state.get(CLAIM, name)) < _bytes(size)]
             return Verdict(len(own) >= len(names) and not small, f"still smaller: {', '.join(small) or 'none'}")
 
         with db.writing() as writes:
@@ -122,4 +122,10 @@ def _assert_file_systems_grew(db: Database, before: dict[tuple[str, str], int]) 
 
 
 def _capacity(claim: dict[str, Any] | None) -> float:
-    return float(parse_quantity(field_of(claim, "status.capacity.storage", "0")))
+    return _bytes(field_of(claim, "status.capacity.storage", "0"))
+
+
+def _bytes(quantity: str) -> float:
+    number, prefix, binary = re.findall(r"([\d.]+(?:e\d+)?)([mkKMGTPE]?)(i?)", quantity)[0]
+    power = -1 if prefix == "m" else " KMGTPE".index(prefix.upper() or " ")
+    return float(float(number) * (1024 if binary else 1000) ** power)
