@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from seatrial import Cluster, Database, Sample
-from seatrial.provision.disks.storage_class import DEFAULT, NAME
+from seatrial.model.kinds import DEFAULT_CLASS_ANNOTATION
+from seatrial.provision.disks.storage_class import NAME
 
 profile = Sample()
 _PLAIN = "seatrial-benchmark-plain"
@@ -21,7 +22,7 @@ _WARM_UP, _TURNS = [NAME], [NAME, _PLAIN, _PLAIN, NAME] * 3
 def _plain_by_default(cluster: Cluster) -> Iterator[None]:
     """Of several default classes, the newest counts."""
     standard = cluster.get("StorageClass", "standard") or {}
-    cluster.apply(standard | {"metadata": {"name": _PLAIN, "annotations": {DEFAULT: "true"}}})
+    cluster.apply(standard | {"metadata": {"name": _PLAIN, "annotations": {DEFAULT_CLASS_ANNOTATION: "true"}}})
     try:
         yield
     finally:

@@ -30,3 +30,5 @@ MUTATING_WEBHOOKS = Kind("admissionregistration.k8s.io/v1", "MutatingWebhookConf
 
 BUILT_IN = {kind.name: kind for kind in list(globals().values()) if isinstance(kind, Kind)}
 CLUSTER_SCOPED = frozenset({NAMESPACE, NODE, VOLUME, STORAGE_CLASS, CRD, VALIDATING_WEBHOOKS, MUTATING_WEBHOOKS})
+
+DEFAULT_CLASS_ANNOTATION = "storageclass.kubernetes.io/is-default-class"

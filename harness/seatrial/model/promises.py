@@ -40,7 +40,10 @@ class Promises:
     partition_failover: bool = False
     """While the primary is cut off from its peers, another member becomes the primary."""
     api_outage_pause: float | None = 10
-    """The longest pause in writes while the API server is away. None: they may stop altogether."""
+    """The longest pause in writes while the API server is away. None: they may stop altogether.
+
+    The timeout scale raises it to half of the outage at most, so that writes which stop for all of it still fail.
+    """
     upgrade_pause: float = 60
     """The longest pause in writes during a rolling upgrade."""
     switchover_pause: float = 30

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from seatrial.diagnose.findings import Depth, Finding
+from seatrial.model.kinds import DEFAULT_CLASS_ANNOTATION
 from seatrial.model.objects import (
     Obj,
     Ref,
@@ -18,8 +19,6 @@ from seatrial.model.objects import (
 )
 from seatrial.model.pods import claims_of, is_finished, node_of
 from seatrial.model.snapshot import Snapshot
-
-_DEFAULT = "storageclass.kubernetes.io/is-default-class"
 
 
 def claims(snapshot: Snapshot) -> Iterator[Finding]:
@@ -127,7 +126,9 @@ def _why_unbound(snapshot: Snapshot, claim: Obj, via: tuple[Ref, ...]) -> Iterat
             via=via,
             grace=20,
         )
-    has_default = any(dig(found, "metadata.annotations", {}).get(_DEFAULT) == "true" for found in classes.values())
+    has_default = any(
+        dig(found, "metadata.annotations", {}).get(DEFAULT_CLASS_ANNOTATION) == "true" for found in classes.values()
+    )
     if wanted is None and not (volumes or named or has_default) and snapshot.is_older(claim, 5):
         summary = f"{ref} names no storage class, and the cluster has no default one"
         advice = "name a class, or mark one as the default"

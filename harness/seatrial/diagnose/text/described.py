@@ -10,6 +10,7 @@ from seatrial.diagnose.text import described_pods, values
 from seatrial.diagnose.text.commands import KINDS, Command
 from seatrial.diagnose.text.outline import Field, outline
 from seatrial.diagnose.text.values import numbers, timestamp
+from seatrial.model.kinds import DEFAULT_CLASS_ANNOTATION
 from seatrial.model.objects import Obj
 
 _SIGNS = (
@@ -224,7 +225,7 @@ def _node(described: Field) -> Obj:
 def _storage_class(described: Field) -> Obj:
     is_default = str(described["IsDefaultClass"].value == "Yes").lower()
     return {
-        "annotations": {"storageclass.kubernetes.io/is-default-class": is_default},
+        "annotations": {DEFAULT_CLASS_ANNOTATION: is_default},
         "provisioner": described["Provisioner"].value,
         "volumeBindingMode": described["VolumeBindingMode"].value,
     }

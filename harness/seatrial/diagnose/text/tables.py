@@ -8,6 +8,7 @@ from seatrial.diagnose.text import values
 from seatrial.diagnose.text.commands import KINDS, Command, kind_named
 from seatrial.diagnose.text.outlined_pods import pod_of_row
 from seatrial.diagnose.text.values import AGE, numbers, shown
+from seatrial.model.kinds import DEFAULT_CLASS_ANNOTATION
 from seatrial.model.objects import Kind, Obj
 
 Row = dict[str, str]
@@ -194,7 +195,7 @@ def _node(row: Row) -> Obj:
 def _storage_class(row: Row) -> Obj:
     is_default = str(row["NAME"].endswith("(default)")).lower()
     return {
-        "metadata": {"annotations": {"storageclass.kubernetes.io/is-default-class": is_default}},
+        "metadata": {"annotations": {DEFAULT_CLASS_ANNOTATION: is_default}},
         "provisioner": row["PROVISIONER"],
         "volumeBindingMode": row["VOLUMEBINDINGMODE"],
     }

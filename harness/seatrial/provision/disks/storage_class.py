@@ -18,7 +18,6 @@ from seatrial.provision.packaged import debian
 from seatrial.provision.providers.base import Provider
 
 NAME = "seatrial"
-DEFAULT = "storageclass.kubernetes.io/is-default-class"
 _PLAIN = "standard"
 _AGENT = "disks"
 _SCRIPT = (Path(__file__).parent / "seatrial-disk.sh").read_text()
@@ -101,10 +100,12 @@ def _start(access: Access, *, is_expandable: bool) -> None:
 
     access.waiter.expect("the storage class's provisioners to run", running, 180, every=0.3)
     storage_class = helper_object("StorageClass", NAME, "", _AGENT, provisioner=provisioner.NAME)
-    storage_class["metadata"]["annotations"] = {DEFAULT: "true"}
+    storage_class["metadata"]["annotations"] = {kinds.DEFAULT_CLASS_ANNOTATION: "true"}
     kube.apply(storage_class | {"volumeBindingMode": "WaitForFirstConsumer", "allowVolumeExpansion": is_expandable})
     if kube.get(kinds.STORAGE_CLASS, "", _PLAIN):
-        kube.patch(kinds.STORAGE_CLASS, "", _PLAIN, {"metadata": {"annotations": {DEFAULT: "false"}}})
+        kube.patch(
+            kinds.STORAGE_CLASS, "", _PLAIN, {"metadata": {"annotations": {kinds.DEFAULT_CLASS_ANNOTATION: "false"}}}
+        )
 
 
 def _agents(image: str) -> list[Obj]:

@@ -93,7 +93,7 @@ class GkeProvider(Provider):
     def tune(self) -> None:
         if disk_type := self._definition.diskType:
             # Of several default classes, Kubernetes takes the newest. So GKE's own can stay as it is.
-            default = {"storageclass.kubernetes.io/is-default-class": "true"}
+            default = {kinds.DEFAULT_CLASS_ANNOTATION: "true"}
             storage_class = {
                 "apiVersion": "storage.k8s.io/v1",
                 "kind": "StorageClass",
