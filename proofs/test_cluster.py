@@ -45,7 +45,7 @@ def test_the_kubelets_cannot_change_the_settings_of_the_hosts_kernel(kept):
 
 def test_the_contract(kept, tmp_path):
     run = PytestRun(tmp_path, "proofs/inner/contract.py").finished()
-    assert list(run.statuses().values()) == ["passed"] * 4
+    assert list(run.statuses().values()) == ["passed"] * 5
 
 
 @pytest.mark.parametrize(

@@ -77,3 +77,10 @@ class TestWorkload:
         writes.assert_none_lost()
         assert sorted(clients.history.streams) == list(range(8)), "four writers before the cut, and four after it"
         assert writes.longest_gap() < 5
+
+    def test_the_sample_frees_a_bootstrap_lock_that_no_member_holds(self, database, cluster):
+        labels = self.profile.member_labels("db")
+        metadata = {"name": "db-config", "labels": dict(labels), "annotations": {"initialize": ""}}
+        cluster.apply({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata})
+        database()
+        assert cluster.get("ConfigMap", "db-config")["metadata"]["annotations"]["initialize"].isdigit()

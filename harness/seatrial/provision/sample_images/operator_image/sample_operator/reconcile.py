@@ -4,6 +4,7 @@ import json
 import logging
 import os
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from . import api, children, maintenance, pod_options, volumes
 from .children import TEMPLATE_HASH, Obj
@@ -49,14 +50,18 @@ def _runs(pod: Obj) -> bool:
     return any(c["type"] == "Ready" and c["status"] == "True" for c in pod["status"].get("conditions", []))
 
 
+def _patronis_word(pod: Obj) -> Obj:
+    return dict(json.loads(notes(pod).get("status", "{}")))
+
+
 def _is_healthy(pod: Obj, primary: str) -> bool:
-    word = json.loads(notes(pod).get("status", "{}"))
+    word = _patronis_word(pod)
     working = word.get("role") == "primary" if name(pod) == primary else word.get("replication_state") == "streaming"
     return _runs(pod) and working and "deletionTimestamp" not in pod["metadata"]
 
 
 def _awaits_restart(pod: Obj) -> bool:
-    return bool(json.loads(notes(pod).get("status", "{}")).get("pending_restart"))
+    return bool(_patronis_word(pod).get("pending_restart"))
 
 
 def is_forced(database: Obj) -> bool:
@@ -66,6 +71,7 @@ def is_forced(database: Obj) -> bool:
 def reconcile(database: Obj) -> None:
     stateful_set = api.ensure(children.stateful_set(database))
     members = observe(database)
+    free_abandoned_bootstrap(database, members)
     waiting = (
         maintenance.configure(database, members.patroni)
         or roll(database, stateful_set, members)
@@ -77,6 +83,17 @@ def reconcile(database: Obj) -> None:
     if not waiting and not members.all_well(database["spec"]["replicas"]):
         waiting = "Unhealthy", f"{len(members.healthy)} of {database['spec']['replicas']} members are healthy"
     report(database, members, waiting)
+
+
+def free_abandoned_bootstrap(database: Obj, members: Members) -> None:
+    """Patroni's lock on the bootstrap never expires. If the request that took it timed out, all wait for nobody."""
+    is_locked = members.patroni.get("config", {}).get("initialize") == ""
+    if is_locked and all(_patronis_word(pod).get("state") == "stopped" for pod in members.pods):
+        lock = api.get(children.child(database, "v1", "ConfigMap", "-config"))
+        age = datetime.now(UTC) - datetime.fromisoformat(lock["metadata"]["creationTimestamp"])
+        if age.total_seconds() > children.replication()["ttl"]:
+            log.info("%s/%s: no member bootstraps: freeing the lock", database["metadata"]["namespace"], name(database))
+            api.delete(lock)
 
 
 def roll(database: Obj, stateful_set: Obj, members: Members) -> tuple[str, str] | None:
