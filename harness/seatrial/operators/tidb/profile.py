@@ -50,7 +50,8 @@ class TiDB(Profile, Backups, Settings, Switchover, Pausing, Resizing, Components
     operator_namespace = "tidb-admin"
     operator_labels: Mapping[str, str] = {"app.kubernetes.io/name": "tidb-operator"}
     versions: Sequence[str] = ("v8.5.6", "v8.5.7")
-    promises = Promises(keeps_volumes=True, single_writer=False)  # every TiDB server takes writes
+    # Every TiDB server takes writes.
+    promises = Promises(keeps_volumes=True, single_writer=False, refills_empty_volume=True)
     rules = (pd_needs_force, refused_by_tidb_scheduler)
     release = "v1.6.6"
     previous_release = "v1.6.5"
@@ -78,7 +79,8 @@ class TiDB(Profile, Backups, Settings, Switchover, Pausing, Resizing, Components
         # The default, busybox 1.26, has no build for arm64. PD alone needs no helper.
         content |= {} if self.pd_only else {"helper": {"image": "busybox:1.37.0"}}
         extras: dict[str, dict[str, Any]] = {
-            "pd": {"requests": {"storage": "1Gi"}},
+            # Only the operator's failover rebuilds a PD that has lost its data.
+            "pd": {"requests": {"storage": "1Gi"}, "maxFailoverCount": 1},
             "tikv": {"config": _SMALL_TIKV, "evictLeaderTimeout": "1m", **_TIKV_RESOURCES},
             "tidb": {"service": {"type": "ClusterIP"}},
         }
@@ -201,7 +203,7 @@ class TiDB(Profile, Backups, Settings, Switchover, Pausing, Resizing, Components
 
     def _release(self, version: str) -> list[Helm | Manifests]:
         crds = f"https://raw.githubusercontent.com/pingcap/tidb-operator/{version}/manifests/crd.yaml"
-        values = {"scheduler": {"create": self.scheduler}}
+        values = {"scheduler": {"create": self.scheduler}, "controllerManager": {"pdFailoverPeriod": "2m"}}
         return [Manifests(crds, name="crds"), Helm("tidb-operator", "https://charts.pingcap.com/", version, values)]
 
 
