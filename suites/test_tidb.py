@@ -1,7 +1,22 @@
-"""TiDB Operator. docs/operators.md says how to test your own build."""
+"""TiDB Operator. docs/operators.md says how to test your own build, and has the evidence for the expected failure."""
 
-from seatrial import Resilience, TiDB
+import pytest
+
+from seatrial import Resilience, TiDB, WaitTimeout
 
 
 class TestTiDB(Resilience):
     profile = TiDB()
+
+    @pytest.mark.member_fault
+    @pytest.mark.disruptive
+    @pytest.mark.seatrial_needs("replica")
+    @pytest.mark.parametrize("claim", ["deleted", "kept"])
+    def test_volume_lost(self, database, claim):
+        """It depends on a race, so a pass is no surprise."""
+        try:
+            super().test_volume_lost(database, claim)
+        except WaitTimeout as timeout:
+            if timeout.cause == "tidb.member-without-pod":
+                pytest.xfail("TiDB Operator v1.6.6 can leave the spare member of a failover in PD")
+            raise

@@ -3,12 +3,12 @@
 from seatrial.diagnose.findings import Rule
 from seatrial.model.snapshot import Snapshot
 from seatrial.operators.sample.rules import refuses_to_roll
-from seatrial.operators.tidb.rules import pd_needs_force, refused_by_tidb_scheduler
+from seatrial.operators.tidb.rules import RULES as TIDB_RULES
 
 
 def known_rules(snapshot: Snapshot) -> list[Rule]:
     """A profile imports the clients, which takes a second. So one is loaded only for the kinds that it reads."""
-    rules: list[Rule] = [refuses_to_roll, pd_needs_force, refused_by_tidb_scheduler]
+    rules: list[Rule] = [refuses_to_roll, *TIDB_RULES]
     if any(snapshot.all(kind) for kind in ("Cluster", "InstanceSet", "OpsRequest")):
         from seatrial import CloudNativePG, KubeBlocks
 

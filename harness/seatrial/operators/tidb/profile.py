@@ -30,7 +30,7 @@ from seatrial import (
 )
 
 from . import br
-from .rules import FORCE, KIND, pd_needs_force, refused_by_tidb_scheduler
+from .rules import FORCE, KIND, RULES
 
 _COMPONENT = "app.kubernetes.io/component"
 _MEMBER = {"seatrial.dev/member": "true"}  # the operator's own labels are on the discovery pod too
@@ -52,7 +52,7 @@ class TiDB(Profile, Backups, Settings, Switchover, Pausing, Resizing, Components
     versions: Sequence[str] = ("v8.5.6", "v8.5.7")
     # Every TiDB server takes writes.
     promises = Promises(keeps_volumes=True, single_writer=False, refills_empty_volume=True)
-    rules = (pd_needs_force, refused_by_tidb_scheduler)
+    rules = RULES
     release = "v1.6.6"
     previous_release = "v1.6.5"
     pd_only = False

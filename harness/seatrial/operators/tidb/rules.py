@@ -55,6 +55,28 @@ def refused_by_tidb_scheduler(snapshot: Snapshot) -> Iterator[Finding]:
             )
 
 
+def pd_member_outlives_its_pod(snapshot: Snapshot) -> Iterator[Finding]:
+    for cluster in snapshot.all(KIND.name):
+        ref = Ref.of(cluster)
+        size = field_of(snapshot.get(Ref("StatefulSet", ref.namespace, f"{ref.name}-pd")), "spec.replicas")
+        for name, member in field_of(cluster, "status.pd.members", {}).items():
+            pod = Ref("Pod", ref.namespace, name.partition(".")[0])
+            is_scaled_in = bool(size) and pod.name not in {f"{ref.name}-pd-{number}" for number in range(size)}
+            if is_scaled_in and not member.get("health") and snapshot.lacks(pod):
+                yield Finding(
+                    cause="tidb.member-without-pod",
+                    object=ref,
+                    summary=f"PD still counts {name} as a member, though TiDB Operator has scaled its pod in",
+                    evidence=(f"the StatefulSet has {size} replicas", "a pod that joins while it stops is not removed"),
+                    advice=f"pd-ctl member delete name {name}",
+                    depth=Depth.ROOT,
+                    grace=60,
+                )
+
+
+RULES = (pd_needs_force, refused_by_tidb_scheduler, pd_member_outlives_its_pod)
+
+
 def _pd_image(cluster: dict[str, Any]) -> str:
     base, version = (
         field_of(cluster, "spec.pd.baseImage"),
