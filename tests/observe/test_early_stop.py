@@ -4,16 +4,16 @@ import pytest
 
 from seatrial.diagnose.diagnosis import diagnose
 from seatrial.observe.wait.early_stop import EarlyStop
-from tests.support.operated import HOUR, Operated, ago, condition, logged
+from tests.support.operated import HOUR, NOW, Operated, ago, condition, logged
 
 
-def stops_after(world, meanwhile=lambda second: None):
+def stops_after(world, meanwhile=lambda second: None, last_healed=0):
     """Seconds; None if the wait runs to its timeout."""
     early = EarlyStop(1)
     for second in range(0, 300, 5):
         meanwhile(second)
         snapshot = world.snapshot(later=second)
-        if early.hopeless(snapshot, diagnose(snapshot)):
+        if early.hopeless(snapshot, diagnose(snapshot), last_healed):
             return second
     return None
 
@@ -88,6 +88,26 @@ def test_restarts_from_before_the_wait_do_not_make_one_kill_a_loop(reason, dies_
 
     assert stops_after(world, dies) == (60 if dies_again else None)
     assert "the last of 8 exits in the pod's life" in world.findings()[0].summary
+
+
+@pytest.mark.parametrize("backs_off", [False, True])
+@pytest.mark.parametrize(
+    ("last_healed", "dies_again", "seconds"), [(0, False, 10), (NOW, False, None), (NOW, True, 80)]
+)
+def test_a_crash_loop_from_a_fault_gets_a_try_after_it(backs_off, last_healed, dies_again, seconds):
+    world = Operated(members=1)
+    [pod] = world.pods
+    pod["status"]["conditions"] = [condition("Ready", False)]
+
+    def dies(second):
+        age = -80 if dies_again and second >= 80 else 5
+        ended = {"terminated": {"exitCode": 1, "startedAt": ago(age), "finishedAt": ago(age)}}
+        states = {"state": {"waiting": {"reason": "CrashLoopBackOff"}}, "lastState": ended}
+        pod["status"]["containerStatuses"] = [
+            {"name": "main", "restartCount": 6, **(states if backs_off else {"state": ended})}
+        ]
+
+    assert stops_after(world, dies, last_healed) == seconds
 
 
 def test_a_memory_limit_that_lets_nothing_start_needs_no_second_kill():

@@ -37,6 +37,8 @@ class Recorder(Listener):
         self._logs = LogFollower(mirror.kube, self._keep_lines, self._log_gap)
         self._open_steps: dict[Step, int] = {}
         self._step_count = 0
+        self.last_healed = 0.0
+        """When a fault was last undone."""
         mirror.observers.append(self)
 
     def watch(self, wanted: Mapping[str, Iterable[Kind]]) -> None:
@@ -107,6 +109,8 @@ class Recorder(Listener):
         self.files.step("start", id=self._step_count, kind=step.kind, title=step.title, details=dict(step.details))
 
     def finished(self, step: Step, error: BaseException | None) -> None:
+        if step.kind == "fault" or step.details.get("healing"):
+            self.last_healed = time.time()
         problem = (str(error).partition("\n")[0] or type(error).__name__) if error else None
         self.files.step("finish", id=self._open_steps.pop(step, 0), error=problem)
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from seatrial.diagnose.findings import Finding
-from seatrial.model.objects import Ref, dig, uid_of
+from seatrial.model.objects import Obj, Ref, dig, parse_time, uid_of
 from seatrial.model.pods import is_finished, is_ready, node_of, statuses_of
 from seatrial.model.snapshot import Snapshot
 
@@ -22,7 +22,7 @@ class EarlyStop:
         self._milestones: set[tuple[str, str]] = set()
         self._progressed: dict[Ref, float] = {}
 
-    def hopeless(self, snapshot: Snapshot, findings: Sequence[Finding]) -> Finding | None:
+    def hopeless(self, snapshot: Snapshot, findings: Sequence[Finding], last_healed: float = 0) -> Finding | None:
         """Call this repeatedly. Returns a finding that has outlasted its grace while nothing else moved."""
         now = snapshot.now
         for ref, milestone in _milestones(snapshot):
@@ -40,6 +40,7 @@ class EarlyStop:
             held = now - max(self._first_seen[_key(finding)], last_progress)
             if (
                 self._has_recurred(snapshot, finding)
+                and not _awaits_a_fair_try(snapshot.get(finding.object), last_healed)
                 and finding.grace is not None
                 and held >= finding.grace * self._scale
             ):
@@ -56,6 +57,18 @@ class EarlyStop:
         latest = max((str(run.get("finishedAt")) for run in runs if run), default="")
         deaths.add(latest)
         return len(deaths) > 1 or not latest  # a limit can be too low for anything to start
+
+
+def _awaits_a_fair_try(pod: Obj | None, last_healed: float) -> bool:
+    """Its last run began during a fault. The kubelet may back off for five minutes before the next."""
+    if not pod or is_finished(pod):
+        return False
+    for status in statuses_of(pod):
+        backs_off = dig(status, "state.waiting.reason") == "CrashLoopBackOff"
+        run = dig(status, "lastState.terminated" if backs_off else "state.terminated", {})
+        if run.get("exitCode") and (parse_time(run.get("startedAt")) or last_healed) < last_healed:
+            return True
+    return False
 
 
 def _key(finding: Finding) -> tuple[str, Ref, bool]:

@@ -197,7 +197,7 @@ class _Attempt:
             findings = (
                 [] if verdict or collector.recorder.is_healing() else collector.findings(snapshot, self._wait.subject)
             )
-            return self._early.hopeless(snapshot, findings) is not None
+            return self._early.hopeless(snapshot, findings, collector.recorder.last_healed) is not None
         except Exception as error:  # a bug in a rule must not end a wait that would have succeeded
             self._waiter.steps.note(f"Early stop is off for this wait: {type(error).__name__}: {error}")
             self._early = None
