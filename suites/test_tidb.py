@@ -13,7 +13,7 @@ class TestTiDB(Resilience):
     @pytest.mark.seatrial_needs("replica")
     @pytest.mark.parametrize("claim", ["deleted", "kept"])
     def test_volume_lost(self, database, claim):
-        """It depends on a race, so a pass is no surprise."""
+        """A PD member loses its data and is rebuilt. The operator's failover has a race, so it fails only at times."""
         try:
             super().test_volume_lost(database, claim)
         except WaitTimeout as timeout:

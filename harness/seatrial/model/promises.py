@@ -42,7 +42,7 @@ class Promises:
     api_outage_pause: float | None = 10
     """The longest pause in writes while the API server is away. None: they may stop altogether.
 
-    The timeout scale raises it to half of the outage at most, so that writes which stop for all of it still fail.
+    The timeout scale does not raise it beyond half of the outage, or writes that stop throughout would pass.
     """
     upgrade_pause: float = 60
     """The longest pause in writes during a rolling upgrade."""

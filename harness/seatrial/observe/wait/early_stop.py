@@ -60,7 +60,7 @@ class EarlyStop:
 
 
 def _awaits_a_fair_try(pod: Obj | None, last_healed: float) -> bool:
-    """Its last run began during a fault. The kubelet may back off for five minutes before the next."""
+    """A container has crashed, and not been started since the last fault ended. That can take five minutes."""
     if not pod or is_finished(pod):
         return False
     for status in statuses_of(pod):

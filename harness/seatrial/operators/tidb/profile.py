@@ -50,7 +50,7 @@ class TiDB(Profile, Backups, Settings, Switchover, Pausing, Resizing, Components
     operator_namespace = "tidb-admin"
     operator_labels: Mapping[str, str] = {"app.kubernetes.io/name": "tidb-operator"}
     versions: Sequence[str] = ("v8.5.6", "v8.5.7")
-    # Every TiDB server takes writes.
+    # No single writer, since every TiDB server takes writes.
     promises = Promises(keeps_volumes=True, single_writer=False, refills_empty_volume=True)
     rules = RULES
     release = "v1.6.6"
