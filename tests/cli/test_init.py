@@ -100,6 +100,8 @@ def test_a_skeleton_for_valkey_uses_the_shipped_client(seatrial, collected):
     ("given", "version", "changed"),
     [
         ({"instances": 3, "imageName": "example.com/pg:17.5"}, "17.5", {"instances": 9, "imageName": "IMAGE"}),
+        ({"image": {"repository": "pg", "tag": "17"}}, "17", {"image": {"repository": "pg", "tag": "NEW"}}),
+        ({"tag": "blue", "imageTag": "17"}, "17", {"tag": "blue", "imageTag": "NEW"}),
         (
             {"helper": {"image": "alpine:3"}, "pd": {"replicas": 1, "version": "v8"}, "kv": {"version": "v8"}},
             "v8",

@@ -123,7 +123,9 @@ def _parametrise(spec: Obj) -> Obj:
         value = holder[key]
         if type(value) is not str:
             continue
-        if key.lower().endswith("version") and key not in _OTHER_VERSIONS and facts["version"] in ("", value):
+        is_tag = key == "imageTag" or (key == "tag" and "repository" in holder)
+        is_version = is_tag or (key.lower().endswith("version") and key not in _OTHER_VERSIONS)
+        if is_version and facts["version"] in ("", value):
             facts["version"], holder[key] = value, _Code("spec.version")
         elif key.lower().endswith(("image", "imagename")) and (found := REFERENCE.fullmatch(value)) and found["tag"]:
             image = f"{found['repository']}:{{version}}"
