@@ -41,6 +41,8 @@ def test_the_kubelets_cannot_change_the_settings_of_the_hosts_kernel(kept):
         for name in host_kernel.SETTINGS:
             assert kept.run_on(node, f"stat -f -c %T {kubelet}/{name}").strip() == "tmpfs"
         assert kept.run_on(node, f"cat {kubelet}/kernel/panic_on_oops").strip() == "1"
+        at_boot = kept.run_on(node, "systemctl show systemd-sysctl --property=LoadState,ExecStart")
+        assert "LoadState=masked" in at_boot or "--prefix=/net" in at_boot
 
 
 def test_the_contract(kept, tmp_path):
