@@ -26,6 +26,8 @@ from .api.maintenance import Tls as Tls
 from .api.profile import Profile as Profile
 from .api.readiness import has_new_primary as has_new_primary
 from .api.readiness import ready as ready
+from .api.search.changes.check import check_generated_changes as check_generated_changes
+from .api.search.faults.check import check_random_faults as check_random_faults
 from .api.state import Member as Member
 from .api.state import Spec as Spec
 from .api.state import State as State
@@ -62,4 +64,5 @@ from .provision.install.parts import Manifests as Manifests
 from .scenarios.essentials import Essentials as Essentials
 from .scenarios.lifecycle import Lifecycle as Lifecycle
 from .scenarios.resilience import Resilience as Resilience
+from .scenarios.searches import Searches as Searches
 from .workload.writes import Writes as Writes

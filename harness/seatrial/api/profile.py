@@ -48,6 +48,10 @@ class Profile(Roles, Forcing, OperatorUpgrades):
     """Other custom resources to record."""
     rules: Sequence[Rule] = ()
     """Diagnosis rules of this operator's own."""
+    excluded_fields: Sequence[str] = ()
+    """Generated changes leave these alone, and all below them: `("spec.backup", "spec.*.hostname")`."""
+    field_values: Mapping[str, Sequence[Any]] = {}
+    """Values for generated changes, in place of seatrial's own: `{"spec.timeZone": ["Asia/Tokyo"]}`."""
 
     def __init__(self, **attributes: Any) -> None:
         for name, value in attributes.items():

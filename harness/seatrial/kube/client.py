@@ -133,12 +133,20 @@ class Kube:
         return self._json("PATCH", path, obj, "application/apply-patch+yaml", params=params)
 
     def patch(
-        self, kind: Kind, namespace: str, name: str, patch: Obj, *, strategic: bool = False, subresource: str = ""
+        self,
+        kind: Kind,
+        namespace: str,
+        name: str,
+        patch: Obj,
+        *,
+        strategic: bool = False,
+        subresource: str = "",
+        dry_run: bool = False,
     ) -> Obj:
         content_type = f"application/{'strategic-' if strategic else ''}merge-patch+json"
         strict = {"fieldValidation": "Strict"}  # or the server drops a misspelt field, and answers 200
         path = self.path(kind, namespace, name) + (f"/{subresource}" if subresource else "")
-        return self._json("PATCH", path, patch, content_type, params=strict)
+        return self._json("PATCH", path, patch, content_type, params=strict | ({"dryRun": "All"} if dry_run else {}))
 
     def delete(self, kind: Kind, namespace: str, name: str, *, grace: int | None = None, uid: str = "") -> str:
         """Return the UID of the deleted object, if any. With `uid`, a newer object of the same name is left alone."""

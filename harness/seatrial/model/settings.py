@@ -37,6 +37,10 @@ class Settings:
     crash_point: tuple[str, ...] = _option((), "NAME", "try only this crash point")
     crash_budget: float = _option(600.0, "SECONDS", "time for the crash points of one operation")
     crash_at_once: int = _option(2, "N", "how many crash points to try side by side, each on its own database")
+    search_budget: float = _option(1800.0, "SECONDS", "time for each search")
+    seed: str = _option("", "TEXT", "decides what the searches try; by default, today's date")
+    replay: str = _option("", "TEXT", "try only this, as the failure of a search printed it")
+    shrink: bool = _option(False, "", "shrink failed random faults to the fewest steps, and print them as a test")
 
 
 def flag_of(name: str, prefix: str = "seatrial-") -> str:

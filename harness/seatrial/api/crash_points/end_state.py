@@ -36,10 +36,14 @@ class Difference(NamedTuple):
     found: Sequence[str]
 
     def __str__(self) -> str:
+        return self.against("undisturbed")
+
+    def against(self, other: str) -> str:
+        """`other` names the run that the expected values come from."""
         if self.field == EXISTS:
-            return f"{self.object}: {len(self.found)} exist; undisturbed, {len(self.expected)}"
+            return f"{self.object}: {len(self.found)} exist; {other}, {len(self.expected)}"
         found, expected = _where_they_part(", ".join(self.found), ", ".join(self.expected))
-        return f"{self.object} {self.field}: {found}; undisturbed, {expected}"
+        return f"{self.object} {self.field}: {found}; {other}, {expected}"
 
 
 def end_state(objects: Iterable[Obj], namespace: str, nodes: Sequence[str]) -> EndState:

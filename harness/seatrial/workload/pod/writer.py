@@ -319,6 +319,22 @@ def visit(address: str, overrides: str) -> object:
     return {"error": error} if error else {"read": read, "certificate": tls.shown if tls else ""}
 
 
+def logins(pairs: str) -> object:
+    """For each user and password, why it cannot log in through the Service. Empty if it can."""
+    errors = []
+    for user, password in json.loads(pairs):
+        session = Session()
+        session.target.user, session.target.password = user, password
+        try:
+            with deadline(session.target.timeout):
+                getattr(session.client, "identify", session.client.read_all)(session.target)
+            errors.append("")
+        except (Exception, Overdue) as error:
+            errors.append(describe(error))
+        session.reconnect()
+    return errors
+
+
 def answer(question: str, *arguments: str) -> object:
     if question == "order":
         return take_order(*arguments)
@@ -328,7 +344,7 @@ def answer(question: str, *arguments: str) -> object:
         client_file()
     except Exception as error:
         return {"mistake": describe(error)}
-    known = survey, probe, version, query, visit
+    known = survey, probe, version, query, visit, logins
     questions: dict[str, Callable[..., object]] = {each.__name__: each for each in known}
     try:
         return questions[question](*arguments)

@@ -1,0 +1,1 @@
+"""The search by changes that are generated from the CRD."""

@@ -1,0 +1,35 @@
+"""What the options ask of a search: its seed, its time, and what to replay."""
+
+import datetime
+import shlex
+import time
+from typing import Literal, get_args
+
+from seatrial.model.errors import Unsupported, UsageError
+from seatrial.model.settings import Settings
+
+SearchName = Literal["faults", "changes"]
+
+
+class Terms:
+    def __init__(self, settings: Settings, search: SearchName) -> None:
+        self.seed = settings.seed or datetime.datetime.now(datetime.UTC).date().isoformat()
+        self.shrinks = settings.shrink
+        self._search, self._budget, self._began = search, settings.search_budget, time.monotonic()
+        named, _, self.replay = settings.replay.strip().partition(":")
+        if settings.replay and (named not in get_args(SearchName) or not self.replay):
+            raise UsageError(
+                f"--seatrial-replay={settings.replay}: it must begin with 'faults:' or 'changes:', as printed."
+            )
+        if settings.replay and named != search:
+            raise Unsupported("--seatrial-replay is for the other search")
+
+    def may_go_on(self) -> bool:
+        return time.monotonic() < self._began + self._budget
+
+    def may_narrow_down(self) -> bool:
+        """Narrowing a failure down may take the budget once more."""
+        return time.monotonic() < self._began + 2 * self._budget
+
+    def option_to_replay(self, text: str) -> str:
+        return f"--seatrial-replay {shlex.quote(f'{self._search}:{text}')}"
