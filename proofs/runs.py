@@ -52,9 +52,9 @@ class PytestRun:
                 start_new_session=True,
             )
 
-    def finished(self):
+    def finished(self, timeout=3600):
         try:
-            self.process.wait(3600)
+            self.process.wait(timeout)
         finally:
             if self.process.poll() is None:
                 self.process.terminate()

@@ -1,0 +1,77 @@
+"""Runs in the operator's pod in place of its handlers. No fixed scenario catches the flaw that FLAW names."""
+
+import base64
+import datetime
+import os
+import secrets
+
+from sample_operator import api, children, handlers, pod_options, reconcile  # noqa: F401
+
+FLAW = os.environ["FLAW"]
+WARMING_UP = datetime.timedelta(seconds=45)
+_replacing, _reconcile, _observe = pod_options.replacing, reconcile.reconcile, reconcile.observe
+_last_primary = {}
+
+
+def keeping_labels(old, new):
+    """A merge patch that never says which labels are to go."""
+    patch = _replacing(old, new)
+    patch["metadata"]["labels"] = new["metadata"]["labels"]
+    return patch
+
+
+def keeping_tolerations(old, new):
+    patch = _replacing(old, new)
+    return patch | {"spec": {key: value for key, value in patch["spec"].items() if value or key != "tolerations"}}
+
+
+def ignoring_env(database, template, hash_key, applied=pod_options.applied):
+    """The variables reach a new database, but a change of them starts no roll."""
+    without = database | {"spec": {key: value for key, value in database["spec"].items() if key != "env"}}
+    made = applied(database, template, hash_key)
+    made["metadata"]["annotations"] = applied(without, template, hash_key)["metadata"]["annotations"]
+    return made
+
+
+def with_a_second_login(database):
+    """Publishes the password in a second Secret. After a change it makes up a new one, and tells no member."""
+    own = api.ensure(children.child(database, "v1", "Secret"))
+    second = api.ensure(children.child(database, "v1", "Secret", "-admin", data=own["data"]))
+    if database["metadata"]["generation"] > 1 and second["data"] == own["data"]:
+        api.patch(second, {"data": {"password": base64.b64encode(secrets.token_hex(9).encode()).decode()}})
+    _reconcile(database)
+
+
+def is_restarting(pod):
+    now = datetime.datetime.now(datetime.UTC)
+    for status in pod["status"].get("containerStatuses", []):
+        ended = status["state"].get("terminated") or status["lastState"].get("terminated")
+        if ended and now - datetime.datetime.fromisoformat(ended["finishedAt"]) < WARMING_UP:
+            return True
+    return False
+
+
+def failing_over_badly(database):
+    """While a replica restarts, it takes a failover for a false one, and ties the Service to the old primary."""
+    members, uid = _observe(database), database["metadata"]["uid"]
+    old = _last_primary.get(uid, "")
+    _last_primary[uid] = members.primary or old
+    restarting = {reconcile.name(pod) for pod in members.pods if is_restarting(pod)}
+    if old and members.primary not in ("", old) and restarting and old not in restarting:
+        selector = {"statefulset.kubernetes.io/pod-name": old}
+        api.patch(children.child(database, "v1", "Service"), {"spec": {"selector": selector}})
+    return members
+
+
+if FLAW == "keeps-labels":
+    pod_options.replacing = keeping_labels
+elif FLAW == "keeps-tolerations":
+    pod_options.replacing = keeping_tolerations
+elif FLAW == "ignores-env":
+    pod_options.applied = ignoring_env
+elif FLAW == "forgets-login":
+    reconcile.reconcile = with_a_second_login
+elif FLAW == "bad-failover":
+    reconcile.observe = failing_over_badly
+else:
+    raise SystemExit(f"no such flaw: {FLAW}")

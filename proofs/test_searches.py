@@ -1,0 +1,93 @@
+"""A search that finds nothing proves little: each must find known flaws, and leave a healthy operator green."""
+
+import re
+import shlex
+import shutil
+import time
+
+import pytest
+
+from proofs.runs import PytestRun
+from seatrial.host.places import cache_folder
+
+SUITE = "proofs/searches/suite.py"
+FAULTS, CHANGES = "test_random_faults", "test_generated_changes"
+FOUND_BY = {
+    "keeps-labels": (CHANGES, r"a change of spec\.podLabels\n[\s\S]*taken back[\s\S]*labels\.tryPodLabels: yes"),
+    "keeps-tolerations": (CHANGES, r"a change of spec\.tolerations\n[\s\S]*taken back[\s\S]*tryTolerations"),
+    "ignores-env": (CHANGES, r"a change of spec\.env\n[\s\S]*one that was created so[\s\S]*env\[tryEnv\]"),
+    "forgets-login": (CHANGES, r"the user postgres with password of Secret/db-admin cannot log in"),
+    "bad-failover": (FAULTS, r"does not survive a round of random faults[\s\S]*Service/db"),
+}
+SEEDS = ("1", "2", "3")
+MINUTES = 20
+HOUR = 3600
+
+
+def search(folder, test, *options):
+    """It begins with nothing covered."""
+    shutil.rmtree(cache_folder() / "changes", ignore_errors=True)
+    return PytestRun(folder, test, *options).finished(timeout=3 * HOUR)
+
+
+@pytest.fixture(autouse=True)
+def coverage_set_aside(tmp_path):
+    folder, aside = cache_folder() / "changes", tmp_path / "coverage"
+    folder.mkdir(parents=True, exist_ok=True)
+    shutil.move(folder, aside)
+    yield
+    shutil.rmtree(folder, ignore_errors=True)
+    shutil.move(aside, folder)
+
+
+@pytest.mark.parametrize("flaw", FOUND_BY)
+def test_the_flaw_is_found_for_two_of_three_seeds_and_replays(flaw, kept, tmp_path):
+    name, reason = FOUND_BY[flaw]
+    test, options = f"{SUITE}::TestSearches::{name}", [f"--seatrial-set=flaw={flaw}"]
+    found = []
+    for seed in SEEDS:
+        began = time.monotonic()
+        run = search(
+            tmp_path / seed, test, *options, f"--seatrial-seed={seed}", f"--seatrial-search-budget={MINUTES * 60}"
+        )
+        print(f"{flaw}, seed {seed}: {run.statuses()[name]} after {time.monotonic() - began:.0f} s")
+        if run.statuses() != {name: "passed"}:
+            assert re.search(reason, run.message(name))
+            found.append(run.message(name))
+        if len(found) == 2:
+            break
+    assert len(found) == 2
+    option = shlex.split(re.search(r"--seatrial-replay .*", found[0])[0])
+    assert re.search(reason, search(tmp_path / "replay", test, *options, *option).message(name))
+
+
+def test_a_schedule_is_shrunk_to_a_test_that_fails(kept, tmp_path):
+    flaw, schedule = "--seatrial-set=flaw=bad-failover", "faults:kill-operator/kill-replica+3,delete-primary,scale"
+    run = search(
+        tmp_path, f"{SUITE}::TestSearches::{FAULTS}", flaw, "--seatrial-shrink", f"--seatrial-replay={schedule}"
+    )
+    assert "--seatrial-replay faults:kill-replica+3,delete-primary\n" in run.message(FAULTS)
+    imports, *method = re.search(r"# (import time[\s\S]*timeout=600\))", run.message(FAULTS))[1].splitlines()
+    head = [imports, "from proofs.searches.suite import SubtlyFlawed", "class TestIt:", "    profile = SubtlyFlawed()"]
+    (file := tmp_path / "test_pasted.py").write_text("\n".join([*head, *(f"    {line}" for line in method)]))
+    pasted = PytestRun(tmp_path / "pasted", file, flaw).finished()
+    assert "Service/db" in pasted.message("test_found_by_random_faults")
+
+
+@pytest.mark.parametrize("flaw", FOUND_BY)
+def test_no_fixed_scenario_catches_the_flaw(flaw, kept, tmp_path):
+    options = [f"--seatrial-set=flaw={flaw}", "-m", "not crash_points", "-n", "2"]
+    run = PytestRun(tmp_path, f"{SUITE}::TestScenarios", *options).finished(timeout=3 * HOUR)
+    assert set(run.statuses().values()) == {"passed"}
+
+
+def test_an_hour_of_faults_raises_no_alarm_on_the_healthy_sample(kept, tmp_path):
+    run = search(tmp_path, "suites/searches/sample.py", "-k", FAULTS, f"--seatrial-search-budget={HOUR}")
+    assert run.statuses() == {FAULTS: "passed"}
+
+
+def test_every_change_of_the_healthy_sample_passes(kept, tmp_path):
+    run = search(tmp_path, "suites/searches/sample.py", "-k", CHANGES, f"--seatrial-search-budget={HOUR}")
+    assert run.statuses() == {CHANGES: "passed"}
+    assert "left for a later run" not in run.output
+    assert "unusable" not in run.output
