@@ -9,13 +9,14 @@ ARGS ?=
 BIN = $(VENV)/bin
 READY = $(VENV)/.installed
 RESULTS = reports/allure-results
-E2E = rm -rf $(RESULTS) && exec $(BIN)/pytest suites/test_$(SUITE).py -n $(WORKERS) --maxschedchunk=1 \
+TESTS = suites/test_$(SUITE).py
+E2E = rm -rf $(RESULTS) && exec $(BIN)/pytest $(TESTS) -n $(WORKERS) --maxschedchunk=1 \
 	$(if $(CLUSTER),--seatrial-cluster=$(CLUSTER)) --alluredir=$(RESULTS) --junitxml=reports/junit.xml
 PROOF = exec $(BIN)/pytest
 
 .PHONY: help e2e e2e-full report flakes test lint test-cluster prove-diagnosis prove-variants prove-interrupts \
 	prove-checks prove-faults prove-recipes prove-engine prove-gke prove-triage prove-adoption prove-dependencies \
-	prove-misfits prove-sharing prove-disks bench clean
+	prove-misfits prove-sharing prove-disks search prove-searches bench clean
 
 help: ## This list. Variables: SUITE=sample|tidb|kubeblocks|cnpg CLUSTER=kind|gke|FILE WORKERS=2 ARGS=...
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-19s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -24,6 +25,10 @@ e2e: $(READY) ## Create, force upgrade, node reboot and API-server outage, on a 
 	$(E2E) -m essential $(ARGS)
 
 e2e-full: $(READY) ## Every scenario
+	$(E2E) $(ARGS)
+
+search: TESTS = suites/searches/$(SUITE).py
+search: $(READY) ## Generated changes, then random faults; up to half an hour of each
 	$(E2E) $(ARGS)
 
 report: $(READY) ## One Allure page of the last run, with history: reports/report.html
@@ -55,6 +60,9 @@ prove-diagnosis: $(READY) ## Stage each diagnosis case live, and check its findi
 
 prove-variants: $(READY) ## Each broken variant of the sample operator turns the right scenario red
 	$(PROOF) proofs/test_variants.py proofs/test_maintenance.py proofs/test_components.py -v $(ARGS)
+
+prove-searches: $(READY) ## The searches find flaws that no scenario does, and leave the healthy sample green (hours)
+	$(PROOF) proofs/test_searches.py -v -rP $(ARGS)
 
 prove-checks: $(READY) ## Real damage to a database turns each check red, and its undamaged twin stays green
 	$(PROOF) proofs/test_checks.py -v $(ARGS)

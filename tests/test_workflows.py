@@ -13,7 +13,7 @@ import pytest
 import yaml
 from _pytest.mark.expression import Expression
 
-from seatrial import Lifecycle
+from seatrial import Lifecycle, Searches
 from seatrial.provision.providers.base import Capability
 from seatrial.provision.providers.kind.provider import NODE_IMAGES
 from tests.support.needs import ROOT, lacking, programs
@@ -64,6 +64,18 @@ def test_each_scenario_is_in_exactly_one_shard(scenario):
     chosen = [shard for shard in shards if Expression.compile(shard["marks"]).evaluate(marks.__contains__)]
     [(_, splits)] = {(shard["marks"], shard["splits"]) for shard in chosen}
     assert [shard["group"] for shard in chosen] == list(range(1, splits + 1))
+
+
+@pytest.mark.parametrize("search", [name for name in dir(Searches) if name.startswith("test_")])
+def test_the_nightly_runs_each_search_of_each_suite_with_the_date_as_the_seed(search):
+    jobs, marks = jobs_of("nightly.yml"), {mark.name for mark in getattr(Searches, search).pytestmark}
+    matrix = jobs["search"]["strategy"]["matrix"]
+    assert sorted(matrix["suite"]) == sorted(file.stem for file in ROOT.glob("suites/searches/*.py"))
+    assert sum(Expression.compile(shard["marks"]).evaluate(marks.__contains__) for shard in matrix["include"]) == 1
+    assert "search" in jobs["report"]["needs"]
+    steps = {step.get("name"): step for step in jobs_of("suite.yml")["run"]["steps"]}
+    assert "SEED=$(date" in steps["Take the date as the seed of the searches"]["run"]
+    assert "--seatrial-seed=${{ env.SEED }}" in steps["Test"]["env"]["ARGS"]
 
 
 def step_of(job, name):

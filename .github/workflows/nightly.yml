@@ -57,6 +57,23 @@ jobs:
       splits: ${{ matrix.splits }}
       group: ${{ matrix.group }}
 
+  search:
+    name: ${{ matrix.suite }}, ${{ matrix.shard }}
+    strategy:
+      fail-fast: false
+      matrix:
+        suite: [sample, tidb, kubeblocks, cnpg]
+        shard: [random-faults, generated-changes]
+        include:
+          - {shard: random-faults, marks: search and disruptive}
+          - {shard: generated-changes, marks: search and not disruptive}
+    uses: ./.github/workflows/suite.yml
+    with:
+      target: search
+      suite: ${{ matrix.suite }}
+      shard: ${{ matrix.shard }}
+      marks: ${{ matrix.marks }}
+
   gke:
     if: vars.GKE_PROJECT != ''
     permissions:
@@ -66,7 +83,7 @@ jobs:
     with: {suite: sample, cluster: gke, shard: all, marks: not crash_points}
 
   report:
-    needs: [kind, gke]
+    needs: [kind, search, gke]
     if: ${{ !cancelled() }}
     runs-on: ubuntu-24.04
     timeout-minutes: 30

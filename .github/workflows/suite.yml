@@ -6,6 +6,7 @@ on:
     inputs:
       suite: {type: string, required: true, description: "sample, tidb, kubeblocks or cnpg"}
       shard: {type: string, required: true, description: a name for the part}
+      target: {type: string, default: e2e-full, description: "the make target: e2e-full or search"}
       marks: {type: string, required: true, description: the marker expression that selects the part}
       splits: {type: number, default: 1, description: "how many machines share the part, by the artifact `durations`"}
       group: {type: number, default: 1, description: "which of them this is, from 1"}
@@ -44,10 +45,12 @@ jobs:
         if: inputs.cluster == 'gke'
         run: gcloud auth configure-docker "${REGISTRY%%/*}" --quiet
 
-      - name: Take first the crash points that the last run left out
+      - name: Go on with the crash points and the generated changes that the last run left out
         uses: actions/cache/restore@v5
         with:
-          path: ~/.cache/seatrial/crash-points
+          path: |
+            ~/.cache/seatrial/crash-points
+            ~/.cache/seatrial/changes
           key: crash-points-${{ inputs.suite }}-${{ inputs.cluster }}${{ inputs.kubernetes }}-${{ inputs.shard }}-${{ github.run_id }}
           restore-keys: crash-points-${{ inputs.suite }}-${{ inputs.cluster }}${{ inputs.kubernetes }}-${{ inputs.shard }}-
 
@@ -55,17 +58,22 @@ jobs:
         uses: actions/download-artifact@v7
         with: {name: durations}
 
+      - name: Take the date as the seed of the searches
+        run: echo "SEED=$(date --utc +%F)" >> "$GITHUB_ENV"
+
       - name: Test
         timeout-minutes: 240 # less than the job's, which leaves time to remove the cluster
         env:
+          TARGET: ${{ inputs.target }}
           SUITE: ${{ inputs.suite }}
           CLUSTER: ${{ inputs.cluster }}
           ARGS: >-
             -v -m '${{ inputs.marks }}' --seatrial-kubernetes=${{ inputs.kubernetes }}
             --seatrial-registry=${{ env.REGISTRY }} --seatrial-quarantine=quarantine.yaml --seatrial-strict-skips
+            --seatrial-seed=${{ env.SEED }} --seatrial-search-budget=3600
             --splits ${{ inputs.splits }} --group ${{ inputs.group }} --splitting-algorithm least_duration
             --durations-path=durations.json --store-durations --clean-durations
-        run: exec make e2e-full
+        run: exec make "$TARGET"
 
       - name: Remove what is left
         if: always()
@@ -74,7 +82,9 @@ jobs:
       - if: ${{ !cancelled() }}
         uses: actions/cache/save@v5
         with:
-          path: ~/.cache/seatrial/crash-points
+          path: |
+            ~/.cache/seatrial/crash-points
+            ~/.cache/seatrial/changes
           key: crash-points-${{ inputs.suite }}-${{ inputs.cluster }}${{ inputs.kubernetes }}-${{ inputs.shard }}-${{ github.run_id }}-${{ github.run_attempt }}
 
       - name: Keep the results

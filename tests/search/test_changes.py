@@ -52,6 +52,8 @@ def switches(count):
         ("debug", BOOLEAN, True, [False]),
         ("level", TEXT | {"enum": ["", "a", "b"], "default": "a"}, None, ["b"]),
         ("type", TEXT | {"enum": ["ClusterIP", "LoadBalancer", "NodePort"]}, None, ["ClusterIP"]),
+        ("update", TEXT | {"enum": ["OnDelete", "Rolling"]}, None, ["Rolling"]),
+        ("s3Credentials", holding(inherit=BOOLEAN), None, []),
         ("workers", INTEGER, None, [2]),
         ("workers", INTEGER | {"minimum": 4, "exclusiveMinimum": True}, None, [5]),
         ("workers", INTEGER | {"maximum": 8}, 8, [7]),

@@ -32,6 +32,7 @@ CATEGORIES = _disjoint(
     ("Lost writes", "failed", "lost-writes"),
     ("Operator: broken promise", "failed", "broken-promise"),
     ("Operator: does not survive a crash", "failed", "crash-point"),
+    ("Operator: found by a search", "failed", "search"),
     ("Operator: members do not start or stay up", "failed", r"(?:container|image|config|admission)\.\S+"),
     ("Operator: members are not placed", "failed", r"(?:scheduling|storage)\.\S+"),
     ("Operator: Service leads nowhere", "failed", r"service\.\S+"),

@@ -5,12 +5,14 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from seatrial.api.capabilities import supports
 from seatrial.api.profile import Profile
 from seatrial.api.search.changes.schema import Field, fields_of
 from seatrial.api.search.changes.values import Change, is_whole, values_of
 from seatrial.model.errors import UsageError
+from seatrial.model.merging import merged
 from seatrial.model.objects import Obj
 
 EXCLUDED, NO_VALUE, REFUSED = "excluded by the profile", "with no known value", "refused by a dry run"
@@ -18,7 +20,8 @@ _OWN_SCENARIOS = "left to the scenarios that scale and upgrade"
 _LEFT_ALONE = {
     _OWN_SCENARIOS: r"\.(replicas|instances)$",
     "that stop the database": r"\.(pause|suspend|hibernat|stop(ped)?($|\.)|standby($|\.))",
-    "that reach beyond the namespace": r"securityContext|\.(host(Network|PID|IPC|Users)|privileged)$",
+    "that give rights on a node": r"securityContext|\.(host(Network|PID|IPC|Users)|privileged)$",
+    "that call a cloud or a directory": r"\.(s3|aws|azure|google|gcs|gcp|gke|ldap)|IAMRole",
     "that could outlast the test": r"(termination|deletion|reclaim|retention)(Policy|Protection)",
 }
 
@@ -47,7 +50,7 @@ class Catalogue:
             reasons += [_OWN_SCENARIOS] if field.path in sized else []
             if field.name not in offered:
                 reasons += [why for why, names in _LEFT_ALONE.items() if re.search(names, field.name, re.IGNORECASE)]
-            values = [value for value in offered.get(field.name, values_of(field)) if value != field.current]
+            values = _offered(field, offered[field.name]) if field.name in offered else values_of(field)
             if reasons or not values:
                 left_out[field.name] = [*reasons, NO_VALUE][0]
             else:
@@ -89,6 +92,12 @@ def check_declarations(profile: Profile) -> None:
     if not isinstance(offered, Mapping) or not all(isinstance(each, list | tuple) for each in offered.values()):
         example = '{"spec.timeZone": ["Asia/Tokyo"]}'
         raise UsageError(f"{name}.field_values has a list for each field, such as {example}, not {offered!r}.")
+
+
+def _offered(field: Field, values: Sequence[Any]) -> list[Any]:
+    """A map is merged into the present one, as in a patch."""
+    whole = (merged({field.key: field.current}, {field.key: value})[field.key] for value in values)
+    return [value for value in whole if value != field.current]
 
 
 def _no_such_field(where: str, name: str, names: Sequence[str]) -> UsageError:

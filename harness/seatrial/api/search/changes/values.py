@@ -16,6 +16,7 @@ from seatrial.model.objects import Obj
 
 _MOST_OF_AN_ENUM = 3
 _OPENS_IT_UP = ("LoadBalancer", "NodePort", "ExternalName")
+_WAITS_FOR_A_PERSON = ("supervised", "Manual", "manual", "OnDelete")
 _A_TIME = re.compile("seconds|timeout|delay|period|interval|duration", re.IGNORECASE)
 _NOT_AN_AMOUNT = re.compile(r"(^|[a-z])(Port|UID|GID|ID|Id|User|Group|Version|Mode)$|^(port|uid|gid|id|version|mode)$")
 _A_SECRET = re.compile("secret(name|ref|keyref)?$", re.IGNORECASE)
@@ -91,7 +92,7 @@ def values_of(field: Field) -> list[Any]:
         reference = {"name": OWN_SECRET} | ({"key": "password"} if "key" in field.properties else {})
         values = [OWN_SECRET if field.type == "string" else reference]
     elif "enum" in field.schema:
-        values = [value for value in field.schema["enum"] if value not in (None, "", present, *_OPENS_IT_UP)]
+        values = [value for value in field.schema["enum"] if value not in (None, "", *_OPENS_IT_UP, *_WAITS_FOR_A_PERSON)]
     elif field.type == "boolean":
         values = [True, False]
     elif field.type == "integer" and not _NOT_AN_AMOUNT.search(field.key):
