@@ -2,13 +2,13 @@
 
 import re
 import shlex
-import shutil
 import time
 
 import pytest
 
 from proofs.runs import PytestRun
-from seatrial.host.places import cache_folder
+from seatrial import Sample
+from seatrial.api.search.changes.coverage import Coverage
 
 SUITE = "proofs/searches/suite.py"
 FAULTS, CHANGES = "test_random_faults", "test_generated_changes"
@@ -25,19 +25,7 @@ HOUR = 3600
 
 
 def search(folder, test, *options):
-    """It begins with nothing covered."""
-    shutil.rmtree(cache_folder() / "changes", ignore_errors=True)
     return PytestRun(folder, test, *options).finished(timeout=3 * HOUR)
-
-
-@pytest.fixture(autouse=True)
-def coverage_set_aside(tmp_path):
-    folder, aside = cache_folder() / "changes", tmp_path / "coverage"
-    folder.mkdir(parents=True, exist_ok=True)
-    shutil.move(folder, aside)
-    yield
-    shutil.rmtree(folder, ignore_errors=True)
-    shutil.move(aside, folder)
 
 
 @pytest.mark.parametrize("flaw", FOUND_BY)
@@ -46,6 +34,7 @@ def test_the_flaw_is_found_for_two_of_three_seeds_and_replays(flaw, kept, tmp_pa
     test, options = f"{SUITE}::TestSearches::{name}", [f"--seatrial-set=flaw={flaw}"]
     found = []
     for seed in SEEDS:
+        Coverage.of(test, "subtlyflawed", *Sample.kind).file.unlink(missing_ok=True)  # no seed learns from another
         began = time.monotonic()
         run = search(
             tmp_path / seed, test, *options, f"--seatrial-seed={seed}", f"--seatrial-search-budget={MINUTES * 60}"

@@ -1,6 +1,5 @@
 """Tries generated changes until the time is up or none is left, and gives the verdict."""
 
-import contextlib
 import time
 from collections.abc import Sequence
 
@@ -34,7 +33,7 @@ def check_generated_changes(cluster: Cluster) -> None:
     """
     search = _Search(cluster)
     try:
-        with contextlib.closing(search.trials):
+        with search.trials:
             search.run()
     except (Exception, pytest.skip.Exception, pytest.fail.Exception) as error:
         search.conclude(stopped_by=(gist_of(error) or [type(error).__name__])[0])  # what was found outranks it

@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from seatrial.api.capabilities import supports
 from seatrial.api.cluster import Cluster
@@ -18,8 +19,8 @@ from seatrial.api.search.changes.pictures import Comparison, Picture
 from seatrial.api.search.failures import Failure, SearchFailure, gist_of, under_the_workload
 from seatrial.model.errors import Inconclusive, OperatorFailure
 from seatrial.model.merging import merge_patch
-from seatrial.model.objects import Obj, uid_of
-from seatrial.observe.wait.conditions import Condition, Verdict
+from seatrial.model.objects import Obj
+from seatrial.observe.wait.conditions import Verdict, deleted
 from seatrial.observe.wait.view import View
 from seatrial.observe.wait.waiter import Wait
 
@@ -54,9 +55,11 @@ class Trials:
         self._comparison: Comparison | None = None
         self._seconds_to_create = 0.0
 
-    def close(self) -> None:
-        self._subject = None
-        self._open.close()
+    def __enter__(self) -> None:
+        return
+
+    def __exit__(self, *error: Any) -> None:
+        self._open.__exit__(*error)
 
     def resource(self) -> Obj:
         """As it is before any change."""
@@ -68,7 +71,8 @@ class Trials:
     def attempt(self, batch: Batch) -> Result:
         """A database that cannot be created without any change is an error, not a finding."""
         if self._subject and self._subject.batches == _BATCHES_FOR_ONE_DATABASE:
-            self.close()
+            self._subject = None
+            self._open.close()
         subject = self._ready_subject()
         db, recording = subject.db, str(subject.db._scope.access.recorder.folder)
         if refusal := self.refusal(batch):
@@ -100,7 +104,7 @@ class Trials:
             db.wait(ready, timeout=_LONGEST_WAIT)
             at_b, problems = _settled(db, lambda found: comparison.problems([Picture.of(twin)], found, "created so"))
             if problems:  # the change may have brought fields of its own that differ between any two databases
-                with self._twin(db, there) as second:
+                with contextlib.suppress(_Unusable), self._twin(db, there) as second:
                     twins = [Picture.of(twin), Picture.of(second)]
                     problems = comparison.problems(twins, at_b := Picture.of(db), "created so")
             _fail_on(problems, "The changed database differs from one that was created so")
@@ -166,8 +170,7 @@ def _restart_one_of_each_sort(db: Database) -> None:
     members = [*db.members(), *([db.primary()] if supports(db.profile, "primary") else [])]
     for member in {re.sub(r"-[^-]*$", "", member.name): member for member in members}.values():
         db.cluster.delete("Pod", member.name)
-        old = uid_of(member.pod)
-        db.wait(Condition("lose a pod", lambda state, old=old: all(uid_of(m.pod) != old for m in state.members)))  # type: ignore[misc]
+        db.cluster.wait("Pod", member.name, deleted)
         db.wait(ready, timeout=_LONGEST_WAIT)
 
 

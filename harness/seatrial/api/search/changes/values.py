@@ -92,7 +92,9 @@ def values_of(field: Field) -> list[Any]:
         reference = {"name": OWN_SECRET} | ({"key": "password"} if "key" in field.properties else {})
         values = [OWN_SECRET if field.type == "string" else reference]
     elif "enum" in field.schema:
-        values = [value for value in field.schema["enum"] if value not in (None, "", *_OPENS_IT_UP, *_WAITS_FOR_A_PERSON)]
+        values = [
+            value for value in field.schema["enum"] if value not in (None, "", *_OPENS_IT_UP, *_WAITS_FOR_A_PERSON)
+        ]
     elif field.type == "boolean":
         values = [True, False]
     elif field.type == "integer" and not _NOT_AN_AMOUNT.search(field.key):
