@@ -189,6 +189,12 @@ def test_a_failure_is_kept_whole_when_the_time_is_up():
     assert sorted_out(switches(4), lambda _: "failed", lambda: False)[0] == [([0, 1, 2, 3], "failed", None)]
 
 
+def test_a_part_that_explains_the_failure_replaces_it_though_the_time_is_up():
+    times = iter([True])
+    found, _ = sorted_out(switches(4), lambda _: "failed", lambda: next(times, False), text="s02 stayed")
+    assert found == [([2], "failed", True)]
+
+
 def test_the_next_run_goes_on_where_the_last_stopped():
     catalogue = catalogue_of(holding(name=TEXT, **{f"s{n}": BOOLEAN | {"default": False} for n in range(4)}))
     a, b, c, d = catalogue.changes

@@ -69,12 +69,12 @@ class Splitter:
             return
         parts = _halves(batch, result.failure) if len(batch) > 1 else ()
         for part in parts:
-            if not self._has_time():
-                return
-            self.sort_out(part, has_failed=result.status == "failed")
-        failures = [part.failure for part in self.results[place + 1 :] if part.failure and part.status == "failed"]
+            if self._has_time():
+                self.sort_out(part, has_failed=result.status == "failed")
+        below = self.results[place + 1 :]
+        failures = [part.failure for part in below if part.failure and part.status == "failed"]
         is_explained = any(failure.lost_writes >= result.failure.lost_writes for failure in failures)
-        if is_explained or (parts and result.status == "unusable"):
+        if is_explained or (below and result.status == "unusable"):
             del self.results[place]
         elif result.status == "failed" and (parts or not result.came_again) and self._has_time():
             self._try_again(place)
