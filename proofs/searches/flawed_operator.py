@@ -25,12 +25,11 @@ def keeping_tolerations(old, new):
     return patch | {"spec": {key: value for key, value in patch["spec"].items() if value or key != "tolerations"}}
 
 
-def ignoring_env(database, template, hash_key, applied=pod_options.applied):
-    """The variables reach a new database, but a change of them starts no roll."""
-    without = database | {"spec": {key: value for key, value in database["spec"].items() if key != "env"}}
-    made = applied(database, template, hash_key)
-    made["metadata"]["annotations"] = applied(without, template, hash_key)["metadata"]["annotations"]
-    return made
+def ignoring_env(old, new):
+    """The variables reach a new StatefulSet, but no change of them reaches one that exists."""
+    patch = _replacing(old, new)
+    patch["spec"]["containers"][0]["env"] = old["spec"]["containers"][0]["env"]
+    return patch
 
 
 def with_a_second_login(database):
@@ -68,7 +67,7 @@ if FLAW == "keeps-labels":
 elif FLAW == "keeps-tolerations":
     pod_options.replacing = keeping_tolerations
 elif FLAW == "ignores-env":
-    pod_options.applied = ignoring_env
+    pod_options.replacing = ignoring_env
 elif FLAW == "forgets-login":
     reconcile.reconcile = with_a_second_login
 elif FLAW == "bad-failover":

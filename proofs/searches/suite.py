@@ -6,17 +6,15 @@ from proofs.variants.suite import Flawed
 from seatrial import Manifests, Resilience, Searches
 from seatrial.provision.install.plan import manifest_objects
 
-SOURCE = Path(__file__).with_name("flawed_operator.py").read_text()
 RIGHTS = {"apiGroups": [""], "resources": ["secrets", "services"], "verbs": ["patch"]}
 
 
 class SubtlyFlawed(Flawed):
+    source = Path(__file__).with_name("flawed_operator.py").read_text()
+
     def _flawed(self, parts):
         objects = list(manifest_objects(super()._flawed(parts)[0]))
-        by_kind = {obj["kind"]: obj for obj in objects}
-        [container] = by_kind["Deployment"]["spec"]["template"]["spec"]["containers"]
-        next(variable for variable in container["env"] if variable["name"] == "SOURCE")["value"] = SOURCE
-        by_kind["ClusterRole"]["rules"].append(RIGHTS)
+        next(obj for obj in objects if obj["kind"] == "ClusterRole")["rules"].append(RIGHTS)
         return [Manifests(objects)]
 
 

@@ -128,14 +128,14 @@ def test_a_printed_batch_reads_back():
 
 @given(st.text(max_size=5))
 def test_a_batch_has_each_field_once_and_keeps_restarts_from_settings(seed):
-    schema = holding(labels=MAP, env=LIST, resources={"type": "object"}, **{f"s{n}": BOOLEAN for n in range(12)})
+    schema = holding(labels=MAP, env=LIST, resources={"type": "object"}, **{f"s{n:02}": BOOLEAN for n in range(12)})
     waiting, count = in_order(catalogue_of(schema).changes, lambda _: 0, seed), 0
     while waiting:
-        batch = next_batch(waiting, lambda batch: not {"s1", "s2"} <= {change.field.key for change in batch})
+        batch = next_batch(waiting, lambda batch: not {"s01", "s02"} <= {change.field.key for change in batch})
         keys = [change.field.key for change in batch]
         assert len(set(keys)) == len(keys) <= MOST_TOGETHER
         assert len({key[0] == "s" for key in keys}) == 1
-        assert not {"s1", "s2"} <= set(keys)
+        assert not {"s01", "s02"} <= set(keys)
         waiting, count = [change for change in waiting if change not in batch], count + 1
     assert count <= 7
 
@@ -196,7 +196,7 @@ def test_a_part_that_explains_the_failure_replaces_it_though_the_time_is_up():
 
 
 def test_the_next_run_goes_on_where_the_last_stopped():
-    catalogue = catalogue_of(holding(name=TEXT, **{f"s{n}": BOOLEAN | {"default": False} for n in range(4)}))
+    catalogue = catalogue_of(holding(name=TEXT, **{f"s{n:02}": BOOLEAN | {"default": False} for n in range(4)}))
     a, b, c, d = catalogue.changes
     Coverage.of("test").add([Result([a, b], "failed"), Result([b], "passed"), Result([c], "unusable")])
     coverage = Coverage.of("test")
