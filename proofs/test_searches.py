@@ -63,9 +63,8 @@ def test_a_schedule_is_shrunk_to_a_test_that_fails(kept, tmp_path):
     assert "Service/db" in pasted.message("test_found_by_random_faults")
 
 
-@pytest.mark.parametrize("flaw", FOUND_BY)
-def test_no_fixed_scenario_catches_the_flaw(flaw, kept, tmp_path):
-    options = [f"--seatrial-set=flaw={flaw}", "-m", "not crash_points", "-n", "2"]
+def test_no_fixed_scenario_catches_the_flaws(kept, tmp_path):
+    options = [f"--seatrial-set=flaw={'+'.join(FOUND_BY)}", "-m", "not crash_points", "-n", "2"]
     run = PytestRun(tmp_path, f"{SUITE}::TestScenarios", *options).finished(timeout=3 * HOUR)
     assert set(run.statuses().values()) == {"passed"}
 

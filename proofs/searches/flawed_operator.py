@@ -1,44 +1,43 @@
-"""Runs in the operator's pod in place of its handlers. No fixed scenario catches the flaw that FLAW names."""
+"""Runs in the operator's pod in place of its handlers. No fixed scenario catches the flaws that FLAW names."""
 
 import base64
 import datetime
+import functools
 import os
 import secrets
 
 from sample_operator import api, children, handlers, pod_options, reconcile  # noqa: F401
 
-FLAW = os.environ["FLAW"]
 WARMING_UP = datetime.timedelta(seconds=45)
-_replacing, _reconcile, _observe = pod_options.replacing, reconcile.reconcile, reconcile.observe
 _last_primary = {}
 
 
-def keeping_labels(old, new):
+def keeping_labels(sound, old, new):
     """A merge patch that never says which labels are to go."""
-    patch = _replacing(old, new)
+    patch = sound(old, new)
     patch["metadata"]["labels"] = new["metadata"]["labels"]
     return patch
 
 
-def keeping_tolerations(old, new):
-    patch = _replacing(old, new)
+def keeping_tolerations(sound, old, new):
+    patch = sound(old, new)
     return patch | {"spec": {key: value for key, value in patch["spec"].items() if value or key != "tolerations"}}
 
 
-def ignoring_env(old, new):
+def ignoring_env(sound, old, new):
     """The variables reach a new StatefulSet, but no change of them reaches one that exists."""
-    patch = _replacing(old, new)
+    patch = sound(old, new)
     patch["spec"]["containers"][0]["env"] = old["spec"]["containers"][0]["env"]
     return patch
 
 
-def with_a_second_login(database):
+def with_a_second_login(sound, database):
     """Publishes the password in a second Secret. After a change it makes up a new one, and tells no member."""
     own = api.ensure(children.child(database, "v1", "Secret"))
     second = api.ensure(children.child(database, "v1", "Secret", "-admin", data=own["data"]))
     if database["metadata"]["generation"] > 1 and second["data"] == own["data"]:
         api.patch(second, {"data": {"password": base64.b64encode(secrets.token_hex(9).encode()).decode()}})
-    _reconcile(database)
+    sound(database)
 
 
 def is_restarting(pod):
@@ -50,9 +49,9 @@ def is_restarting(pod):
     return False
 
 
-def failing_over_badly(database):
+def failing_over_badly(sound, database):
     """While a replica restarts, it takes a failover for a false one, and ties the Service to the old primary."""
-    members, uid = _observe(database), database["metadata"]["uid"]
+    members, uid = sound(database), database["metadata"]["uid"]
     old = _last_primary.get(uid, "")
     _last_primary[uid] = members.primary or old
     restarting = {reconcile.name(pod) for pod in members.pods if is_restarting(pod)}
@@ -62,15 +61,13 @@ def failing_over_badly(database):
     return members
 
 
-if FLAW == "keeps-labels":
-    pod_options.replacing = keeping_labels
-elif FLAW == "keeps-tolerations":
-    pod_options.replacing = keeping_tolerations
-elif FLAW == "ignores-env":
-    pod_options.replacing = ignoring_env
-elif FLAW == "forgets-login":
-    reconcile.reconcile = with_a_second_login
-elif FLAW == "bad-failover":
-    reconcile.observe = failing_over_badly
-else:
-    raise SystemExit(f"no such flaw: {FLAW}")
+FLAWS = {
+    "keeps-labels": (pod_options, "replacing", keeping_labels),
+    "keeps-tolerations": (pod_options, "replacing", keeping_tolerations),
+    "ignores-env": (pod_options, "replacing", ignoring_env),
+    "forgets-login": (reconcile, "reconcile", with_a_second_login),
+    "bad-failover": (reconcile, "observe", failing_over_badly),
+}
+for flaw in os.environ["FLAW"].split("+"):
+    module, name, flawed = FLAWS[flaw]
+    setattr(module, name, functools.partial(flawed, getattr(module, name)))

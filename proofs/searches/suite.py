@@ -1,4 +1,4 @@
-"""The searches on a sample operator with a subtle flaw. `--seatrial-set flaw=NAME` chooses which."""
+"""The searches on a sample operator with subtle flaws. `--seatrial-set flaw=NAME+NAME` chooses which."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""The shapes of Kubernetes that operators embed in their CRDs, and values for them that any cluster can run."""
+"""The shapes of Kubernetes that operators embed in their CRDs, and a value for each that any cluster can run."""
 
 import re
 from collections.abc import Callable
@@ -17,7 +17,7 @@ class Shape(NamedTuple):
     key: str
     """A pattern for the whole of the field's key, in any case."""
     type: str
-    values: Callable[[str], list[Any]]
+    value: Callable[[str], Any]
     """Gets a word that is this field's own, by which its effect can be told from the others'."""
     parts: frozenset[str] = frozenset()
     """If the CRD describes its parts, these are among them."""
@@ -33,35 +33,35 @@ def _near(word: str) -> Obj:
 
 
 # A limit alone would become the request too, and then the members might not fit on the nodes.
-_RESOURCES = [{"requests": {"cpu": "13m"}}, {"requests": {"memory": "67Mi"}, "limits": {"memory": "4099Mi"}}]
+_RESOURCES = {"requests": {"cpu": "13m", "memory": "67Mi"}, "limits": {"memory": "4099Mi"}}
 
 _SHAPES = (
-    Shape("(?!match|.*selector).*(labels|annotations)", "object", lambda word: [{word: "yes"}]),
+    Shape("(?!match|.*selector).*(labels|annotations)", "object", lambda word: {word: "yes"}),
     Shape(".*resources", "object", lambda _: _RESOURCES, frozenset({"requests", "limits"})),
-    Shape("requests", "object", lambda _: [{"cpu": "13m"}]),
-    Shape(".*tolerations", "array", lambda word: [[{"key": word, "operator": "Exists", "effect": "NoSchedule"}]]),
-    Shape(".*env(s|vars)?", "array", lambda word: [[{"name": word, "value": "yes"}]]),
-    Shape("nodeSelector", "object", lambda _: [{"kubernetes.io/os": "linux"}], frozenset({"(a plain map)"})),
-    Shape("affinity", "object", lambda word: [{"nodeAffinity": _node_affinity(word)}], frozenset({"(undescribed)"})),
-    Shape("nodeAffinity", "object", lambda word: [_node_affinity(word)], frozenset({_PREFERRED})),
+    Shape("requests", "object", lambda _: {"cpu": "13m"}),
+    Shape(".*tolerations", "array", lambda word: [{"key": word, "operator": "Exists", "effect": "NoSchedule"}]),
+    Shape(".*env(s|vars)?", "array", lambda word: [{"name": word, "value": "yes"}]),
+    Shape("nodeSelector", "object", lambda _: {"kubernetes.io/os": "linux"}, frozenset({"(a plain map)"})),
+    Shape("affinity", "object", lambda word: {"nodeAffinity": _node_affinity(word)}, frozenset({"(undescribed)"})),
+    Shape("nodeAffinity", "object", _node_affinity, frozenset({_PREFERRED})),
     Shape(
         ".*pod(anti)?affinity",
         "object",
-        lambda word: [{_PREFERRED: [{"weight": 1, "podAffinityTerm": _near(word)}]}],
+        lambda word: {_PREFERRED: [{"weight": 1, "podAffinityTerm": _near(word)}]},
         frozenset({_PREFERRED}),
     ),
     Shape(
         "topologySpreadConstraints",
         "array",
-        lambda word: [[_near(word) | {"maxSkew": 1, "whenUnsatisfiable": "ScheduleAnyway"}]],
+        lambda word: [_near(word) | {"maxSkew": 1, "whenUnsatisfiable": "ScheduleAnyway"}],
     ),
     Shape(
         ".*probe|liveness|readiness|startup",
         "object",
-        lambda _: [{"failureThreshold": 37}, {"timeoutSeconds": 17}],
+        lambda _: {"failureThreshold": 37, "timeoutSeconds": 17},
         frozenset({"failureThreshold", "timeoutSeconds"}),
     ),
-    Shape(".*(budget|pdb)", "object", lambda _: [{"maxUnavailable": 1}], frozenset({"maxUnavailable"})),
+    Shape(".*(budget|pdb)", "object", lambda _: {"maxUnavailable": 1}, frozenset({"maxUnavailable"})),
 )
 
 

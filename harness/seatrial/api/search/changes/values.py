@@ -84,10 +84,8 @@ def values_of(field: Field) -> list[Any]:
     present = field.schema.get("default") if field.current is None else field.current
     values: list[Any] = []
     if shape := shape_of(field):
-        added = shape.values(word_of(field))
-        values = [
-            [*(present or ()), *more] if isinstance(more, list) else merged(present or {}, more) for more in added
-        ]
+        more = shape.value(word_of(field))
+        values = [[*(present or ()), *more] if isinstance(more, list) else merged(present or {}, more)]
     elif is_login_secret(field):
         reference = {"name": OWN_SECRET} | ({"key": "password"} if "key" in field.properties else {})
         values = [OWN_SECRET if field.type == "string" else reference]
