@@ -62,7 +62,7 @@ def test_changes_are_generated_that_the_schema_accepts(operator, kube, namespace
 
 
 def test_a_dry_run_sorts_out_what_is_refused(kube, namespace):
-    offered = {"spec.storage": ["2Gi"], "spec.terminationGracePeriodSeconds": [1, 20], "spec.podLabels": [["a"]]}
+    offered = {"spec.storage": ["1Mi"], "spec.terminationGracePeriodSeconds": [1, 20], "spec.podLabels": [["a"]]}
     with created(kube, namespace, profile := Sample(field_values=offered)) as resource:
         catalogue = Catalogue.of(installed_spec(kube, resource), profile)
         left = catalogue.without_the_refused(lambda batch: refusal_of(kube, resource, patch_to(resource, batch)))
