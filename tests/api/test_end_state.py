@@ -2,7 +2,7 @@
 
 import pytest
 
-from seatrial.api.crash_points.end_state import differences, end_state
+from seatrial.api.crash_points.end_state import Difference, differences, end_state
 from seatrial.faults.agents.tripwire import name_of_write
 
 
@@ -99,3 +99,8 @@ def test_a_count_of_writes_is_no_difference():
         return end_state([{"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": metadata}], "ns", [])
 
     assert differences([ended_at("19"), ended_at("19")], ended_at("15")) == []
+
+
+def test_a_value_that_several_members_have_is_shown_once():
+    difference = Difference("Pod/db-N", "spec.tolerations[].key", ["a"] * 3, ["a"] * 3 + ["b"])
+    assert str(difference) == "Pod/db-N spec.tolerations[].key: a (3 times), b; undisturbed, a (3 times)"

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 from typing import Any, NamedTuple
@@ -42,7 +42,7 @@ class Difference(NamedTuple):
         """`other` names the run that the expected values come from."""
         if self.field == EXISTS:
             return f"{self.object}: {len(self.found)} exist; {other}, {len(self.expected)}"
-        found, expected = _where_they_part(", ".join(self.found), ", ".join(self.expected))
+        found, expected = _where_they_part(_tally(self.found), _tally(self.expected))
         return f"{self.object} {self.field}: {found}; {other}, {expected}"
 
 
@@ -88,6 +88,10 @@ def differences(undisturbed: Sequence[EndState], found: EndState) -> list[Differ
     ]
     miscounted = {entry.object for entry in different if entry.field == EXISTS}
     return [entry for entry in different if entry.field == EXISTS or entry.object not in miscounted]
+
+
+def _tally(values: Sequence[str]) -> str:
+    return ", ".join(f"{value} ({count} times)" if count > 1 else value for value, count in Counter(values).items())
 
 
 def _where_they_part(*texts: str) -> list[str]:
