@@ -17,7 +17,7 @@ from seatrial.api.search.changes.coverage import Coverage
 from seatrial.api.search.changes.logins import OWN_SECRET, Login, logins_in
 from seatrial.api.search.changes.pictures import Comparison, Picture
 from seatrial.api.search.changes.schema import Field
-from seatrial.api.search.changes.values import changed
+from seatrial.api.search.changes.values import Change, changed
 from seatrial.api.search.failures import Failure
 from seatrial.api.search.terms import Terms
 from seatrial.model.errors import UsageError
@@ -172,6 +172,20 @@ def test_changes_that_fail_only_together_are_found(bad):
 def test_a_change_that_the_failure_names_is_tried_first():
     _, tried = sorted_out(switches(8), lambda batch: "failed" if 5 in batch else "passed", text="s05 stayed")
     assert tried[1:] == [[5], [0, 1, 2, 3, 4, 6, 7]]
+
+
+def test_so_is_the_one_that_shares_most_words_with_it():
+    keys = ("stopDelay", "defaultTimeout", "disableDefaultMonitoring", "useSlots")
+    changes = [Change(Field(("spec", key), {}), True) for key in keys]
+    text = "ConfigMap/default-monitoring exists"
+    assert sorted_out(changes, lambda batch: "failed" if 2 in batch else "passed", text=text)[1][1:] == [[2], [0, 1, 3]]
+
+
+@given(st.text(max_size=5))
+def test_a_login_is_tried_first_but_not_every_night(seed):
+    changes = catalogue_of(holding(adminSecret=TEXT, labels=MAP, fast=BOOLEAN)).changes
+    assert in_order(changes, lambda _: 0, seed)[0].sort == "login"
+    assert in_order(changes, lambda change: int(change.sort == "login"), seed)[-1].sort == "login"
 
 
 def test_an_unusable_value_hides_no_failure_beside_it():

@@ -11,8 +11,10 @@ from seatrial.api.search.changes.logins import Login
 from seatrial.api.search.changes.pictures import Picture
 from seatrial.api.search.changes.schema import Field
 from seatrial.api.search.changes.values import Change
+from seatrial.api.search.failures import Failure
 from seatrial.model.checks import Check
 from seatrial.model.errors import InfrastructureError
+from seatrial.model.steps import Steps
 
 ADMIN = Login("s", "password", "admin")
 
@@ -90,7 +92,8 @@ def bench(monkeypatch):
 
         monkeypatch.setattr(trials, "_begin_creating", model)
         monkeypatch.setattr(trials, "refusal_of", refusal)
-        cluster = SimpleNamespace(another_namespace=another_namespace, _access=SimpleNamespace(kube=None))
+        access = SimpleNamespace(kube=None, steps=Steps())
+        cluster = SimpleNamespace(another_namespace=another_namespace, _access=access)
         return trials.Trials(cluster), open_namespaces
 
     monkeypatch.setattr(Picture, "of", picture)
@@ -126,6 +129,15 @@ def test_what_goes_wrong_is_named_and_its_database_is_not_used_again(bench, mode
     result = tried.attempt(setting(key))
     assert (result.status, open_namespaces) == (status, [])
     assert said in " ".join(map(str.strip, result.failure.lines))
+
+
+def test_a_long_failure_is_said_at_once_and_attached_whole():
+    said, attached = [], {}
+    steps = SimpleNamespace(note=said.append, attach=attached.__setitem__)
+    text = "\n  ".join(["It differs:", *map(str, range(20))])
+    failure = Failure.of(OperatorFailure(text), "runs/changed-3", steps)
+    assert failure.lines[-2:] == ("  5", "  ... and 14 more lines in changed-3.txt")
+    assert (said, attached) == (["It has failed: It differs: 0"], {"changed-3.txt": text})
 
 
 def test_a_change_that_cannot_be_taken_back_is_no_failure(bench):

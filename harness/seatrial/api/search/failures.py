@@ -3,9 +3,11 @@
 import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from seatrial.api.database import Database
 from seatrial.model.errors import LostWrites, OperatorFailure, loss_behind
+from seatrial.model.steps import Steps
 
 _WRITERS = 2
 """Fewer than a scenario's, since the whole table is read again at every check."""
@@ -33,20 +35,25 @@ class Failure:
     recording: str = ""
 
     @classmethod
-    def of(cls, error: Exception, recording: str) -> "Failure":
-        """Raises the error again unless it is the operator's."""
+    def of(cls, error: Exception, recording: str, steps: Steps) -> "Failure":
+        """Raises the error again unless it is the operator's. A verdict may be an hour away, so it is said at once."""
         loss = loss_behind(error)
         if not loss and not isinstance(error, OperatorFailure):
             raise error
-        return cls(gist_of(loss or error), loss is not None, recording)
+        lines, file = gist_of(loss or error), f"{Path(recording).name}.txt"
+        steps.attach(file, str(loss or error))
+        steps.note(f"It has failed: {' '.join(map(str.strip, lines[:2]))}")
+        if len(lines) > _MOST_LINES:
+            lines = (*lines[: _MOST_LINES - 1], f"  ... and {len(lines) - _MOST_LINES + 1} more lines in {file}")
+        return cls(lines, loss is not None, recording)
 
     def described(self) -> list[str]:
         return [*(f"  {line}" for line in self.lines), f"  recording: {self.recording}"]
 
 
 def gist_of(error: BaseException) -> tuple[str, ...]:
-    """Its headline and its likely cause. The recording has the rest."""
-    return tuple("\n".join(str(error).split("\n\n")[:2]).splitlines()[:_MOST_LINES])
+    """Its headline and its likely cause."""
+    return tuple("\n".join(str(error).split("\n\n")[:2]).splitlines()) or (type(error).__name__,)
 
 
 def search_failure(lines: list[str], *, role: str, lost_writes: bool) -> OperatorFailure:

@@ -29,11 +29,11 @@ class Result:
 
 
 def in_order(changes: Sequence[Change], times_tried: Callable[[Change], int], seed: str) -> list[Change]:
-    """The least tried first. Among those, one value of every field comes before any field's second."""
+    """The least tried first. Among those, logins lead, for a lock-out costs most. Then one value of every field."""
     chance, seen, keys = random.Random(seed), dict[str, int](), {}
     for change in sorted(changes, key=times_tried):
         seen[change.field.name] = seen.get(change.field.name, 0) + 1
-        keys[change] = times_tried(change), seen[change.field.name], chance.random()
+        keys[change] = times_tried(change), change.sort != "login", seen[change.field.name], chance.random()
     return sorted(changes, key=keys.__getitem__)
 
 
@@ -99,9 +99,9 @@ class Splitter:
 
 
 def _halves(batch: Batch, failure: Failure) -> tuple[Batch, Batch]:
-    """Those that the failure names go first, apart from the rest."""
-    text = "\n".join(failure.lines)
-    first = [change for change in batch if change.is_named_in(text)]
-    if not 0 < len(first) < len(batch):
+    """Those that the failure points to go first, apart from the rest."""
+    likeness = {change: change.likeness_to("\n".join(failure.lines)) for change in batch}
+    first = [change for change in batch if likeness[change] == max(likeness.values())]
+    if len(first) == len(batch):
         first = list(batch[: len(batch) // 2])
     return first, [change for change in batch if change not in first]

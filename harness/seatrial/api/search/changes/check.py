@@ -36,7 +36,7 @@ def check_generated_changes(cluster: Cluster) -> None:
         with search.trials:
             search.run()
     except (Exception, pytest.skip.Exception, pytest.fail.Exception) as error:
-        search.conclude(stopped_by=(gist_of(error) or [type(error).__name__])[0])  # what was found outranks it
+        search.conclude(stopped_by=gist_of(error)[0])  # what was found outranks it
         raise
     search.conclude()
     if all(result.status == "unusable" for result in search.results):

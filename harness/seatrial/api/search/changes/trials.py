@@ -87,7 +87,7 @@ class Trials:
         except _Unusable as error:
             return Result(batch, "unusable", Failure(gist_of(error), recording=recording))
         except Exception as error:
-            return Result(batch, "failed", Failure.of(error, recording))
+            return Result(batch, "failed", Failure.of(error, recording, self._cluster._access.steps))
         self.logins |= subject.picture.working_logins | at_b.working_logins
         return Result(batch, "passed", inert=comparison.inert(batch, subject.picture, at_b))
 

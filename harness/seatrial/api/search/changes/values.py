@@ -41,9 +41,12 @@ class Change:
     def sort(self) -> Literal["login", "pods", "setting"]:
         return "login" if is_login_secret(self.field) else "pods" if shape_of(self.field) else "setting"
 
-    def is_named_in(self, text: str) -> bool:
+    def likeness_to(self, text: str) -> tuple[bool, int]:
+        """Whether the text names it, and else how many words the two share."""
         names = filter(None, [self.word, self.field.name.removeprefix("spec.")])
-        return any(re.search(rf"\b{re.escape(name)}\b", text) for name in names)
+        if any(re.search(rf"\b{re.escape(name)}\b", text) for name in names):
+            return True, 0
+        return False, len(_words(self.field.name) & _words(text))
 
     def companions(self) -> Iterator["Change"]:
         """What must be set with it: the required parts of a new object, and the switch that goes with a Secret."""

@@ -78,7 +78,7 @@ def _narrowed_down(cluster: Cluster, terms: Terms, schedule: Schedule, failure: 
     """Whatever happens in the replays, the failure is reported."""
     numbers = itertools.count(1)
     found = Reproduction(schedule, failure, lambda steps: play(cluster, f"replay-{next(numbers)}", steps).failure)
-    cluster.note(f"It has failed: {failure.lines[0]}. To replay it: {terms.option_to_replay(as_text(schedule))}")
+    cluster.note(f"To replay it: {terms.option_to_replay(as_text(schedule))}")
     remarks, shrunk = [], False
     try:
         if not terms.replay:
@@ -90,7 +90,7 @@ def _narrowed_down(cluster: Cluster, terms: Terms, schedule: Schedule, failure: 
             shrunk = True
             remarks += [] if terms.may_narrow_down() else ["The time for shrinking ran out, so fewer steps may do."]
     except (Exception, pytest.skip.Exception, pytest.fail.Exception) as error:
-        remarks.append(f"The replays were stopped by: {(gist_of(error) or [type(error).__name__])[0]}")
+        remarks.append(f"The replays were stopped by: {gist_of(error)[0]}")
     rounds = rounds_of(schedule)
     source = "the replay" if terms.replay else f"the seed {terms.seed}"
     lines = [f"The database does not survive a round of random faults: {in_words(rounds[-1])}", *failure.described()]

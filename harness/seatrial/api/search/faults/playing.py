@@ -41,7 +41,7 @@ def play(cluster: Cluster, title: str, schedule: Schedule, has_time: Callable[[]
     except Exception as error:
         if not played.steps:
             raise
-        played.failure = Failure.of(error, recording)
+        played.failure = Failure.of(error, recording, cluster._access.steps)
     return played
 
 
