@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from seatrial import CloudNativePG, KubeBlocks, Sample, TiDB
+from seatrial import Backups, CloudNativePG, KubeBlocks, Sample, TiDB
 from seatrial.api.slips import slips_of
 
 SUITE = """
@@ -102,6 +102,24 @@ def test_a_slip_is_found_where_a_parent_has_the_right_name():
             return all(member.is_ready for member in state.members)
 
     assert [text for _, text in slips_of(Mine())] == ["Nothing uses Mine.is_ready. Did you mean ready?"]
+
+
+@pytest.mark.parametrize(
+    ("members", "said"),
+    [
+        ({"with_backup": lambda self, bucket: {}}, "Nothing uses Mine.with_backup. Did you mean with_backups?"),
+        (
+            {"with_backups": lambda self: {}},
+            "Scenarios will be skipped: Mine.with_backups cannot be called. Write def with_backups(self, bucket).",
+        ),
+        (
+            {"restore_backup": Backups.restore_backup},
+            "Scenarios will be skipped: the profile Mine has no restore_backup().",
+        ),
+    ],
+)
+def test_a_slip_is_found_in_the_methods_of_a_named_base_class(members, said):
+    assert [text for _, text in slips_of(type("Mine", (CloudNativePG,), members)())] == [said]
 
 
 def test_an_unknown_capability_is_a_usage_error(run):
