@@ -244,6 +244,12 @@ def test_other_coverage_is_refused(content, said):
         Coverage.of("test")
 
 
+def test_a_failure_names_what_was_set_with_the_change():
+    change = catalogue_of(holding(adminSecret=TEXT, allowAdmin=BOOLEAN)).changes[0]
+    failure = verdict.failure_of([Result([change], "failed", Failure(("x",)))], Terms(Settings(), "changes"))
+    assert f'\nspec.adminSecret = "{OWN_SECRET}"\nwith spec.allowAdmin = true\n  x\n' in str(failure)
+
+
 def test_a_loss_heads_the_failure():
     a, b = switches(2)
     results = [Result([a], "failed", Failure(("x",)), came_again=False), Result([b], "failed", Failure(("y",), True))]

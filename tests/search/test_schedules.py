@@ -226,7 +226,10 @@ def needs_two_steps(round, _):
 
 def test_a_pass_says_what_was_not_played(search):
     reports = search(lambda *_: None, search_budget=1e-9)
-    assert reports[0] == ("passed", "survived 8 rounds of random faults, with the seed 1")
+    assert reports[0] == (
+        "passed",
+        "survived 8 rounds of random faults, with the seed 1; the figures above are the last database's",
+    )
     assert any(s == "not checked" and "api-hang" in text and "provider cannot" in text for s, text in reports)
 
 

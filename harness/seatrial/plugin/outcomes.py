@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from seatrial.api.search.failures import SearchFailure
 from seatrial.diagnose.diagnosis import role_of
 from seatrial.diagnose.findings import Depth
 from seatrial.diagnose.screen import finding_lines, printable
@@ -174,6 +175,8 @@ def _is_infrastructure(error: BaseException) -> bool:
 
 def _screen_under(error: BaseException, evidence: Evidence) -> str:
     """The headline of an inconclusive test is its cause, so a mere symptom must not call that unknown."""
+    if isinstance(error, SearchFailure):  # its databases were in other namespaces, and it quotes their diagnoses
+        return ""
     if isinstance(error, LostWrites):  # the diagnosis is of the test's end, which may be long after the loss
         return evidence.screen.replace("Likely cause:", "At the end of the test:", 1)
     top = evidence.findings[0] if evidence.findings else None

@@ -66,7 +66,8 @@ def failure_of(results: Sequence[Result], terms: Terms, stopped_by: str = "") ->
     lines = [f"The operator does not handle a change of {'; '.join(names)}"]
     lines += [f"The search was stopped by: {stopped_by}"] if stopped_by else []
     for result, failure in found:
-        lines += ["", *map(str, result.batch), *failure.described()]
+        companions = [f"with {other}" for change in result.batch for other in change.companions()]
+        lines += ["", *map(str, result.batch), *companions, *failure.described()]
         lines += [] if terms.replay else [f"  {_AGAIN[result.came_again]}"]
         lines.append(f"  replay: {terms.option_to_replay(as_text(result.batch))}")
     return search_failure(lines, role=names[0], lost_writes=found[0][1].lost_writes)

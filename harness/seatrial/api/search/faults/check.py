@@ -59,7 +59,8 @@ def check_random_faults(cluster: Cluster) -> None:
     if terms.replay:
         cluster.report("passed", f"survived the replay of {counted(survived, 'round')}: it did not fail this time")
         return
-    cluster.report("passed", f"survived {counted(survived, 'round')} of random faults, with the seed {terms.seed}")
+    rounds = f"{counted(survived, 'round')} of random faults, with the seed {terms.seed}"
+    cluster.report("passed", f"survived {rounds}; the figures above are the last database's")
     unused = defaultdict(list)
     for move in (move for move in MOVES if move not in used):
         unused[obstacles[move] or "not drawn in this time"].append(move.name)
