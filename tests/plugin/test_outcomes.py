@@ -3,7 +3,6 @@
 import pytest
 
 from seatrial import BrokenPromise, LostWrites
-from seatrial.api.search.failures import SearchFailure
 from seatrial.diagnose.screen import first_screen
 from seatrial.observe.wait.evidence import Evidence
 from seatrial.plugin.outcomes import _screen_under
@@ -17,12 +16,6 @@ def test_a_late_trouble_is_not_called_the_cause_of_a_loss(error, lead, tmp_path)
     snapshot, findings = world.snapshot(), world.findings()
     evidence = Evidence(snapshot, findings, first_screen(snapshot, findings, "shop"), tmp_path, "shop")
     assert _screen_under(error("it failed"), evidence).startswith(f"{lead} the operator reports trouble")
-
-
-def test_the_verdict_of_a_search_is_not_followed_by_the_state_of_another_namespace(tmp_path):
-    evidence = Evidence(Operated({}).snapshot(), [], "Cause unknown\n\nLast log lines\n  old", tmp_path, "shop")
-    assert _screen_under(BrokenPromise("it failed"), evidence) == "Last log lines\n  old"
-    assert _screen_under(SearchFailure("it failed"), evidence) == ""
 
 
 def test_a_search_that_writes_nothing_says_each_result_once():

@@ -246,17 +246,21 @@ def test_other_coverage_is_refused(content, said):
 
 def test_a_failure_names_what_was_set_with_the_change():
     change = catalogue_of(holding(adminSecret=TEXT, allowAdmin=BOOLEAN)).changes[0]
-    failure = verdict.failure_of([Result([change], "failed", Failure(("x",)))], Terms(Settings(), "changes"))
+    failure = verdict.failure_of(
+        [Result([change], "failed", Failure(("x",)))], Terms(Settings(), "changes", "test_it.py::test_it")
+    )
     assert f'\nspec.adminSecret = "{OWN_SECRET}"\nwith spec.allowAdmin = true\n  x\n' in str(failure)
 
 
 def test_a_loss_heads_the_failure():
     a, b = switches(2)
     results = [Result([a], "failed", Failure(("x",)), came_again=False), Result([b], "failed", Failure(("y",), True))]
-    failure = verdict.failure_of(results, Terms(Settings(), "changes"))
+    failure = verdict.failure_of(results, Terms(Settings(), "changes", "test_it.py::test_it"))
     assert isinstance(failure, LostWrites)
     assert str(failure).startswith("The operator does not handle a change of spec.s01; spec.s00\n")
-    assert str(failure).endswith("""luck or timing\n  replay: --seatrial-replay 'changes:{"spec.s00":true}'""")
+    assert str(failure).endswith(
+        """luck or timing\n  replay: pytest test_it.py::test_it --seatrial-replay 'changes:{"spec.s00":true}'"""
+    )
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,7 @@ from seatrial.model.errors import (
     UsageError,
 )
 from seatrial.model.settings import Settings
+from seatrial.model.steps import Steps
 from seatrial.provision.providers.base import Capability
 
 seeds = st.integers(0, 10**6).map(str)
@@ -110,9 +111,9 @@ def test_a_mistyped_replay_is_named(text, said):
 
 def test_a_replay_names_its_search():
     with pytest.raises(UsageError, match="must begin with 'faults:' or 'changes:'"):
-        Terms(Settings(replay="kill-primary"), "faults")
+        Terms(Settings(replay="kill-primary"), "faults", "test_it.py::test_it")
     with pytest.raises(Unsupported):
-        Terms(Settings(replay="faults:kill-primary"), "changes")
+        Terms(Settings(replay="faults:kill-primary"), "changes", "test_it.py::test_it")
 
 
 @given(st.integers(1, 30).flatmap(lambda n: st.tuples(st.just(n), st.sets(st.integers(0, n - 1), min_size=1))))
@@ -210,8 +211,8 @@ def search(monkeypatch):
 
         monkeypatch.setattr(check, "play", play)
         reports = []
-        access = SimpleNamespace(provider=SimpleNamespace(capabilities=set()), steps=SimpleNamespace(attach=print))
-        scope = SimpleNamespace(settings=Settings(seed="1", **settings), access=access)
+        access = SimpleNamespace(provider=SimpleNamespace(capabilities=set()), steps=Steps())
+        scope = SimpleNamespace(settings=Settings(seed="1", **settings), access=access, test="test_it.py::test_it")
         scope.faults, scope.operator = SimpleNamespace(admit=list), SimpleNamespace(profile=Sample())
         cluster = SimpleNamespace(_scope=scope, _access=access, note=print, report=lambda *line: reports.append(line))
         check.check_random_faults(cluster)

@@ -131,13 +131,13 @@ def test_what_goes_wrong_is_named_and_its_database_is_not_used_again(bench, mode
     assert said in " ".join(map(str.strip, result.failure.lines))
 
 
-def test_a_long_failure_is_said_at_once_and_attached_whole():
-    said, attached = [], {}
-    steps = SimpleNamespace(note=said.append, attach=attached.__setitem__)
+def test_a_long_failure_is_said_at_once():
+    said = []
+    steps = SimpleNamespace(note=said.append)
     text = "\n  ".join(["It differs:", *map(str, range(20))])
     failure = Failure.of(OperatorFailure(text), "runs/changed-3", steps)
-    assert failure.lines[-2:] == ("  5", "  ... and 14 more lines in changed-3.txt")
-    assert (said, attached) == (["It has failed: It differs: 0"], {"changed-3.txt": text})
+    assert failure.lines[-2:] == ("  5", "  ... and 14 more lines in failure.txt")
+    assert said == ["It has failed: It differs: 0"]
 
 
 def test_a_change_that_cannot_be_taken_back_is_no_failure(bench):

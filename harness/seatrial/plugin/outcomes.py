@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pytest
 
-from seatrial.api.search.failures import SearchFailure
 from seatrial.diagnose.diagnosis import role_of
 from seatrial.diagnose.findings import Depth
 from seatrial.diagnose.screen import finding_lines, printable
@@ -24,6 +23,7 @@ from seatrial.session.sandbox import Sandbox
 
 _PROOF = "seatrial"
 _MOST_LINES = 54
+_MOST_NAMESPACES = 5
 _GIST = ("Likely cause:", "  also:")
 
 
@@ -36,11 +36,13 @@ class Outcomes(Listener):
         self._config = config
         self._sandbox: Sandbox | None = None
         self._is_ours = False
+        self._failed_in: list[Path] = []
+        """The recordings of other namespaces, if the test's failure is from those."""
         self._proofs: list[str] = []
         self._summary: list[tuple[str, dict[str, bool]]] = []
 
     def begin(self, sandbox: Sandbox) -> None:
-        self._sandbox, self._proofs, self._is_ours = sandbox, [], True
+        self._sandbox, self._proofs, self._failed_in, self._is_ours = sandbox, [], [], True
 
     def pytest_runtest_logstart(self) -> None:
         self.redactor.forget()
@@ -98,7 +100,10 @@ class Outcomes(Listener):
 
     def _explain(self, item: pytest.Item, report: pytest.TestReport, error: BaseException) -> None:
         sandbox, evidence, redactor = self._sandbox, evidence_of(error), self.redactor
-        explained = evidence is not None
+        elsewhere = sandbox.failures_behind(error)[:_MOST_NAMESPACES] if sandbox else []
+        explained = evidence is not None or any(failure is not error for failure, _ in elsewhere)
+        self._failed_in += [found.folder for _, found in elsewhere]
+        evidence = elsewhere[0][1] if elsewhere else evidence
         if sandbox:
             sandbox.failed = True
             sandbox.failed_on_infrastructure |= _is_infrastructure(error)
@@ -119,7 +124,11 @@ class Outcomes(Listener):
             failure.reprcrash.path, failure.reprcrash.message = str(item.path), headline
         report.longrepr = failure
         report.__dict__["seatrial_gist"] = [headline, *(line.strip() for line in lines if line.startswith(_GIST))][:3]
-        self.allure.failed(text if own else headline, *_signature(error, evidence), evidence)
+        self.allure.failed(text if own else headline, *_signature(error, evidence))
+        for failure, found in elsewhere:
+            self.allure.attach_evidence(found, redactor.text(str(failure)))
+        if evidence and not elsewhere:
+            self.allure.attach_evidence(evidence)
 
     def _footer(self, item: pytest.Item, error: BaseException, evidence: Evidence | None, own: bool) -> list[str]:
         lines = [""]
@@ -140,13 +149,11 @@ class Outcomes(Listener):
         proofs += [f"its namespace is kept: {sandbox.kept}"] if sandbox.kept else []
         report.user_properties += [(_PROOF, text) for text in proofs]
         report.__dict__["seatrial_environment"] = sandbox.environment()
-        timeline = (
-            write_timeline(sandbox.recorder.folder)
-            if sandbox.recorder and (sandbox.failed or sandbox.disruptive)
-            else None
-        )
+        timelines = {f"Timeline ({folder.name})": write_timeline(folder) for folder in self._failed_in}
+        if not timelines and sandbox.recorder and (sandbox.failed or sandbox.disruptive):
+            timelines["Timeline"] = write_timeline(sandbox.recorder.folder)
         operator = type(sandbox.profile).__name__ if sandbox.profile else ""
-        self.allure.concluded(operator, getattr(item, "originalname", item.name), proofs, timeline)
+        self.allure.concluded(operator, getattr(item, "originalname", item.name), proofs, timelines)
 
     def _short(self, path: Path) -> str:
         relative = os.path.relpath(path, self._config.invocation_params.dir)
@@ -175,8 +182,6 @@ def _is_infrastructure(error: BaseException) -> bool:
 
 def _screen_under(error: BaseException, evidence: Evidence) -> str:
     """The headline of an inconclusive test is its cause, so a mere symptom must not call that unknown."""
-    if isinstance(error, SearchFailure):  # its databases were in other namespaces, and it quotes their diagnoses
-        return ""
     if isinstance(error, LostWrites):  # the diagnosis is of the test's end, which may be long after the loss
         return evidence.screen.replace("Likely cause:", "At the end of the test:", 1)
     top = evidence.findings[0] if evidence.findings else None

@@ -66,22 +66,26 @@ class AllureReport(Listener):
             with allure_commons._allure.StepContext(clip(printable(text), 300), {}):
                 pass
 
-    def failed(self, message: str, cause: str, role: str, infrastructure: bool, evidence: Evidence | None) -> None:
+    def failed(self, message: str, cause: str, role: str, infrastructure: bool) -> None:
         if self._failure is None:  # a failed teardown does not replace the test's own failure
             self._failure = (f"{message}\n\n{categories.cause_line(cause, role)}" if cause else "", infrastructure)
             self._labels |= {"cause": cause} if cause else {}
-        for name, text in _attachments(evidence) if evidence and self._results else ():
-            allure.attach(_bounded(text), name, allure.attachment_type.TEXT)
 
-    def concluded(self, operator: str, scenario: str, proofs: Sequence[str], timeline: Path | None) -> None:
+    def attach_evidence(self, evidence: Evidence, failure: str | None = None) -> None:
+        """With a failure, it is from another namespace than the test's, and is named after that."""
+        whose, first = ("", []) if failure is None else (f" ({evidence.folder.name})", [("Failure", failure)])
+        for name, text in (*first, *_attachments(evidence)) if self._results else ():
+            allure.attach(_bounded(text), name + whose, allure.attachment_type.TEXT)
+
+    def concluded(self, operator: str, scenario: str, proofs: Sequence[str], timelines: Mapping[str, Path]) -> None:
         story = scenario.removeprefix("test_").replace("_", " ")
         self._labels |= {"story": story, "scenario": story} | (
             {"feature": operator, "operator": operator} if operator else {}
         )
         if proofs:
             allure.attach(_bounded(self._redactor.text("\n".join(proofs))), "Checks", allure.attachment_type.TEXT)
-        if timeline:
-            allure.attach.file(timeline, "Timeline", allure.attachment_type.HTML)
+        for name, timeline in timelines.items():
+            allure.attach.file(timeline, name, allure.attachment_type.HTML)
 
     def timed(self, lines: Sequence[str]) -> None:
         allure.attach(_bounded("\n".join(lines)), "Where the time went", allure.attachment_type.TEXT)

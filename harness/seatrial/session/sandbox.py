@@ -3,6 +3,7 @@
 import contextlib
 import shlex
 from collections.abc import Iterator
+from pathlib import Path
 
 from seatrial.api.cluster import Cluster
 from seatrial.api.database import Database
@@ -16,6 +17,7 @@ from seatrial.model.marks import new_namespace_name
 from seatrial.model.objects import Kind, Obj, Ref, dig
 from seatrial.observe.record.recorder import CLUSTER_KINDS, NAMESPACE_KINDS, WORKLOAD_KINDS, Recorder
 from seatrial.observe.wait.conditions import Verdict
+from seatrial.observe.wait.evidence import Evidence, evidence_of
 from seatrial.observe.wait.view import View
 from seatrial.observe.wait.waiter import Wait
 from seatrial.provision.access import Access
@@ -43,6 +45,8 @@ class Sandbox:
         self._outer: Sandbox | None = None
         self._leaving: list[str] = []
         """Namespaces that have been deleted, and not yet waited for."""
+        self._failed_elsewhere: dict[Path, tuple[Exception, Evidence]] = {}
+        """By the recording of each other namespace that an error has left."""
 
     @property
     def recorder(self) -> Recorder | None:
@@ -128,12 +132,32 @@ class Sandbox:
         inner = Sandbox(self._shared, self._title, self.profile, disruptive=False)
         inner._outer = self._outer or self
         try:
-            with inner._in_namespace(title, self._scope.faults) as cluster, inner.checked():
+            with inner._in_namespace(title, self._scope.faults) as cluster, inner._keeping_evidence(), inner.checked():
                 yield cluster
         except SeatrialError as error:
             if (loss := loss_behind(error)) and loss is not error:
                 raise LostWrites(f"{loss}\n  the teardown also failed: {str(error).splitlines()[0]}") from None
             raise
+
+    @contextlib.contextmanager
+    def _keeping_evidence(self) -> Iterator[None]:
+        """The namespace is gone by the time that the test fails."""
+        try:
+            yield
+        except Exception as error:
+            assert self._outer and self.access
+            self.access.steps.attach("failure.txt", str(error))
+            evidence = evidence_of(error) or self.access.evidence.collect(self.subject)
+            self._outer._failed_elsewhere.setdefault(evidence.folder, (error, evidence))
+            raise
+
+    def failures_behind(self, error: BaseException) -> list[tuple[Exception, Evidence]]:
+        """Those in other namespaces that are this error, or whose recording it names, as a search's verdict does."""
+        return [
+            failure
+            for folder, failure in self._failed_elsewhere.items()
+            if failure[0] is error or f"{folder}\n" in f"{error}\n"
+        ]
 
     def checked(self) -> contextlib.AbstractContextManager[None]:
         """Runs every check once the block has ended."""

@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 from seatrial.api.database import Database
 from seatrial.model.errors import LostWrites, OperatorFailure, loss_behind
@@ -40,11 +39,10 @@ class Failure:
         loss = loss_behind(error)
         if not loss and not isinstance(error, OperatorFailure):
             raise error
-        lines, file = gist_of(loss or error), f"{Path(recording).name}.txt"
-        steps.attach(file, str(loss or error))
+        lines = gist_of(loss or error)
         steps.note(f"It has failed: {' '.join(map(str.strip, lines[:2]))}")
         if len(lines) > _MOST_LINES:
-            lines = (*lines[: _MOST_LINES - 1], f"  ... and {len(lines) - _MOST_LINES + 1} more lines in {file}")
+            lines = (*lines[: _MOST_LINES - 1], f"  ... and {len(lines) - _MOST_LINES + 1} more lines in failure.txt")
         return cls(lines, loss is not None, recording)
 
     def described(self) -> list[str]:

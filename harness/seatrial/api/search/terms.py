@@ -12,7 +12,8 @@ SearchName = Literal["faults", "changes"]
 
 
 class Terms:
-    def __init__(self, settings: Settings, search: SearchName) -> None:
+    def __init__(self, settings: Settings, search: SearchName, test: str) -> None:
+        self._test = test
         self.seed = settings.seed or datetime.datetime.now(datetime.UTC).date().isoformat()
         self.shrinks = settings.shrink
         self._search, self._budget, self._began = search, settings.search_budget, time.monotonic()
@@ -33,3 +34,6 @@ class Terms:
 
     def option_to_replay(self, text: str) -> str:
         return f"--seatrial-replay {shlex.quote(f'{self._search}:{text}')}"
+
+    def command_to_replay(self, text: str) -> str:
+        return f"pytest {shlex.quote(self._test)} {self.option_to_replay(text)}"

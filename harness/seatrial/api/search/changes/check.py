@@ -46,7 +46,11 @@ def check_generated_changes(cluster: Cluster) -> None:
 class _Search:
     def __init__(self, cluster: Cluster) -> None:
         scope = cluster._scope
-        self._cluster, self._terms, self._profile = cluster, Terms(scope.settings, "changes"), scope.operator.profile
+        self._cluster, self._terms, self._profile = (
+            cluster,
+            Terms(scope.settings, "changes", scope.test),
+            scope.operator.profile,
+        )
         check_declarations(self._profile)
         self._replay = from_text(self._terms.replay) if self._terms.replay else {}
         self._coverage = Coverage.of(scope.test, scope.operator.name, *self._profile.kind)

@@ -53,6 +53,8 @@ def checks_of_results(results: Sequence[Result], seconds: float) -> Iterator[Che
     if untold := [change.field.name for result in mixed for change in result.batch if not change.word]:
         yield Check("not checked", f"whether each of these alters anything by itself: {', '.join(untold)}")
     for result in results:
+        if result.status == "failed":
+            yield Check("failed", _listed(result.batch))
         if result.status == "unusable" and result.failure:
             yield Check("not checked", f"{_listed(result.batch)}: {' '.join(result.failure.lines[:3])}")
 
@@ -69,7 +71,7 @@ def failure_of(results: Sequence[Result], terms: Terms, stopped_by: str = "") ->
         companions = [f"with {other}" for change in result.batch for other in change.companions()]
         lines += ["", *map(str, result.batch), *companions, *failure.described()]
         lines += [] if terms.replay else [f"  {_AGAIN[result.came_again]}"]
-        lines.append(f"  replay: {terms.option_to_replay(as_text(result.batch))}")
+        lines.append(f"  replay: {terms.command_to_replay(as_text(result.batch))}")
     return search_failure(lines, role=names[0], lost_writes=found[0][1].lost_writes)
 
 

@@ -14,6 +14,7 @@ from seatrial.api.search.faults.playing import play
 from seatrial.api.search.faults.reproduction import Reproduction
 from seatrial.api.search.faults.schedule import Schedule, as_text, draw, from_text, in_words, rounds_of
 from seatrial.api.search.terms import Terms
+from seatrial.model.checks import Check
 from seatrial.model.errors import Inconclusive, OperatorFailure, UsageError
 from seatrial.workload.checks.case import counted
 
@@ -32,7 +33,7 @@ def check_random_faults(cluster: Cluster) -> None:
         LostWrites: writes were lost in one.
         Inconclusive: no round could be played to its end.
     """
-    scope, terms = cluster._scope, Terms(cluster._scope.settings, "faults")
+    scope, terms = cluster._scope, Terms(cluster._scope.settings, "faults", cluster._scope.test)
     scope.faults.admit()
     profile = scope.operator.profile
     obstacles = {move: obstacle_to(move, profile, scope.access.provider.capabilities) for move in MOVES}
@@ -93,12 +94,13 @@ def _narrowed_down(cluster: Cluster, terms: Terms, schedule: Schedule, failure: 
     except (Exception, pytest.skip.Exception, pytest.fail.Exception) as error:
         remarks.append(f"The replays were stopped by: {gist_of(error)[0]}")
     rounds = rounds_of(schedule)
+    Check("failed", f"the round: {in_words(rounds[-1])}").announce(cluster._access.steps)
     source = "the replay" if terms.replay else f"the seed {terms.seed}"
     lines = [f"The database does not survive a round of random faults: {in_words(rounds[-1])}", *failure.described()]
     lines += ["A replay lost writes:", *found.failure.described()] if found.failure is not failure else []
-    lines += ["", f"The rounds of {source} on this database, each healed and checked:"]
+    lines += ["", f"The rounds of {source} on this database, which survived all but the last:"]
     lines += [f"  {number}. {in_words(steps)}" for number, steps in enumerate(rounds, 1)]
-    lines += ["", *remarks, f"Replay: {terms.option_to_replay(as_text(found.schedule))}"]
+    lines += ["", *remarks, f"Replay: {terms.command_to_replay(as_text(found.schedule))}"]
     if shrunk:
         test = as_test(found.schedule, cluster._scope.operator.profile)
         cluster._access.steps.attach("shrunk_test.txt", test)  # a long failure is cut off on the screen
