@@ -125,8 +125,8 @@ class Outcomes(Listener):
         report.longrepr = failure
         report.__dict__["seatrial_gist"] = [headline, *(line.strip() for line in lines if line.startswith(_GIST))][:3]
         self.allure.failed(text if own else headline, *_signature(error, evidence))
-        for failure, found in elsewhere:
-            self.allure.attach_evidence(found, redactor.text(str(failure)))
+        for earlier, found in elsewhere:
+            self.allure.attach_evidence(found, redactor.text(str(earlier)))
         if evidence and not elsewhere:
             self.allure.attach_evidence(evidence)
 
