@@ -89,6 +89,8 @@ def test_a_rebuilt_image_or_a_changed_chart_is_installed_again(kept, widgets_rem
     def what_ran(*arguments):
         done = run(*arguments)
         assert done.process.returncode == 0
+        environment = (done.folder / "allure-results/environment.properties").read_text()
+        assert f"Widgets.operator={(done.folder / 'image').read_text()}\n" in environment
         return (done.folder / "ran").read_text(), "Install the operator" in done.output
 
     (tmp_path / ".dockerignore").write_text("*\n!Dockerfile")

@@ -34,6 +34,7 @@ def test_what_runs(cluster):
     lines = cluster._access.kube.request("GET", f"/api/v1/namespaces/widgets/pods/{pod['metadata']['name']}/log")
     assert container["imagePullPolicy"] == "IfNotPresent"
     Path(os.environ["PROOF_FOLDER"], "ran").write_text(lines.decode().strip())
+    Path(os.environ["PROOF_FOLDER"], "image").write_text(container["image"])
 
 
 def test_another(cluster):

@@ -14,7 +14,8 @@ from seatrial.api.scope import Scope
 from seatrial.model import kinds
 from seatrial.model.errors import InfrastructureError, LostWrites, SeatrialError, Unsupported, loss_behind
 from seatrial.model.marks import new_namespace_name
-from seatrial.model.objects import Kind, Obj, Ref, dig
+from seatrial.model.objects import Kind, Obj, Ref, dig, has_labels, is_terminating
+from seatrial.model.pods import containers_of
 from seatrial.observe.record.recorder import CLUSTER_KINDS, NAMESPACE_KINDS, WORKLOAD_KINDS, Recorder
 from seatrial.observe.wait.conditions import Verdict
 from seatrial.observe.wait.evidence import Evidence, evidence_of
@@ -59,13 +60,16 @@ class Sandbox:
 
     def environment(self) -> dict[str, str]:
         """What the test ran on, for the report."""
-        nodes = self.recorder.snapshot().all("Node") if self.recorder else []
-        if not nodes:
+        snapshot = self.recorder.snapshot() if self.recorder else None
+        if not snapshot or not (nodes := snapshot.all("Node")):
             return {}
         found = {"Cluster": self._shared.provider.record.provider}
         found["Kubernetes"] = dig(nodes[0], "status.nodeInfo.kubeletVersion")
-        if self.profile:
-            found[f"{type(self.profile).__name__}.versions"] = " to ".join(self.profile.versions)
+        if profile := self.profile:
+            name, pods = type(profile).__name__, snapshot.all("Pod", profile.operator_namespace)
+            own = [pod for pod in pods if has_labels(pod, profile.operator_labels) and not is_terminating(pod)]
+            found[f"{name}.operator"] = ", ".join(sorted({c["image"] for pod in own for c in containers_of(pod)}))
+            found[f"{name}.versions"] = " to ".join(profile.versions)
         return found
 
     @contextlib.contextmanager
