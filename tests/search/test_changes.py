@@ -128,7 +128,9 @@ def test_a_printed_batch_reads_back():
 
 @given(st.text(max_size=5))
 def test_a_batch_has_each_field_once_and_keeps_restarts_from_settings(seed):
-    schema = holding(labels=MAP, env=LIST, resources={"type": "object"}, **{f"s{n:02}": BOOLEAN for n in range(12)})
+    of_pods = {"labels": MAP, "env": LIST, "resources": {"type": "object"}, "terminationGracePeriodSeconds": INTEGER}
+    of_pods["imagePullPolicy"] = TEXT | {"enum": ["Never"]}
+    schema = holding(**of_pods, **{f"s{n:02}": BOOLEAN for n in range(12)})
     waiting, count = in_order(catalogue_of(schema).changes, lambda _: 0, seed), 0
     while waiting:
         batch = next_batch(waiting, lambda batch: not {"s01", "s02"} <= {change.field.key for change in batch})

@@ -21,6 +21,12 @@ _A_TIME = re.compile("seconds|timeout|delay|period|interval|duration", re.IGNORE
 _NOT_AN_AMOUNT = re.compile(r"(^|[a-z])(Port|UID|GID|ID|Id|User|Group|Version|Mode)$|^(port|uid|gid|id|version|mode)$")
 _A_SECRET = re.compile("secret(name|ref|keyref)?$", re.IGNORECASE)
 _OF_A_LOGIN = re.compile("user|admin|root|password|credential", re.IGNORECASE)
+# The plain fields of a pod and a container. Operators pass them on under the same names.
+_OF_A_POD = re.compile(
+    "(activeDeadline|terminationGracePeriod)Seconds|(dns|imagePull|preemption|restart|terminationMessage)Policy"
+    "|(priorityClass|runtimeClass|scheduler|serviceAccount)Name|automountServiceAccountToken|enableServiceLinks"
+    "|setHostnameAsFQDN|shareProcessNamespace"
+)
 _SAYS_NOTHING = {"secret", "name", "ref", "key", "enable", "enabled"}
 
 
@@ -39,7 +45,9 @@ class Change:
 
     @property
     def sort(self) -> Literal["login", "pods", "setting"]:
-        return "login" if is_login_secret(self.field) else "pods" if shape_of(self.field) else "setting"
+        if is_login_secret(self.field):
+            return "login"
+        return "pods" if shape_of(self.field) or _OF_A_POD.fullmatch(self.field.key) else "setting"
 
     def likeness_to(self, text: str) -> tuple[bool, int]:
         """Whether the text names it, and else how many words the two share."""
