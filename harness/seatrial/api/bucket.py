@@ -21,6 +21,10 @@ class Bucket:
         self.key_id = SecretKey(self._server, server.KEY_ID)
         self.secret_key = SecretKey(self._server, server.SECRET_KEY)
 
+    def is_empty(self) -> bool:
+        """Whether nothing has been stored in it."""
+        return server.is_empty(self._scope.access, self._scope.namespace, self._server)
+
     @contextlib.contextmanager
     def stalled(self) -> Iterator[None]:
         """The server answers no request until the block ends, so no backup can finish within it."""

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from seatrial.api.capabilities import broken, can_change, require
 from seatrial.api.pending_patch import PendingPatch
 from seatrial.api.state import Spec, State
+from seatrial.model import kinds
 from seatrial.model.errors import ApiError, OperatorFailure, Unsupported, UsageError
 from seatrial.model.merging import merged
 from seatrial.model.objects import Kind, Obj, dig
@@ -18,9 +19,11 @@ from seatrial.observe.wait.conditions import Condition, Verdict
 
 if TYPE_CHECKING:
     from seatrial.api.database import Database
+    from seatrial.api.profile import Profile
 
 
 _CANNOT_PULL = ("ErrImagePull", "ImagePullBackOff")
+_HELD_BACK_SECONDS = 60
 
 
 class Changes:
@@ -74,9 +77,28 @@ class Changes:
             raise UsageError(f"scale: {component!r} is not among the profile's components(), which are: {known}.")
 
     def break_image(self) -> None:
-        new = broken(self._db.spec)
+        db, new = self._db, broken(self._db.spec)
+        db.expect_outage("the missing image")
         self._ask_for(new, "version", new.version)
-        self._db.wait(Condition("have a member stuck on the missing image", _is_stuck_pulling), early_stop=False)
+        noticed_at, is_held_back = float("inf"), False
+
+        def is_stuck(state: State) -> Verdict:
+            nonlocal noticed_at, is_held_back
+            noticed_at = min(noticed_at, time.monotonic()) if _is_checking_first(state, db.profile) else float("inf")
+            is_held_back = time.monotonic() > noticed_at + _HELD_BACK_SECONDS * db.cluster.timeout_scale
+            return Verdict(True) if is_held_back else _is_stuck_pulling(state)
+
+        db.wait(Condition("have a member stuck on the missing image", is_stuck), early_stop=False)
+        if is_held_back:
+            error = OperatorFailure(f"The operator has seen the missing image of {db}, and keeps it from the members")
+            error.cause = "image.held-back"
+            raise error
+
+    def adopt_from(self, resource: Obj) -> bool:
+        """Expect the size and the version that the live resource asks for. Returns whether they are new."""
+        before = self._db.spec
+        self._adopt(resource.get("spec", {}), resource)
+        return self._db.spec != before
 
     def _ask_for(self, new: Spec, aspect: str, value: object) -> None:
         db, old = self._db, self._db.spec
@@ -142,8 +164,19 @@ def _leaves(value: Any, *path: object) -> Iterator[tuple[tuple[object, ...], Any
         yield path, value
 
 
+def _is_checking_first(state: State, profile: "Profile") -> bool:
+    """Every member is well on its old image, while another pod tries the new one or the status speaks of it."""
+    is_spared = all(member.is_ready and not profile.runs(member, state.spec) for member in state.members)
+    is_named = state.spec.version in json.dumps(state.resource.get("status"))
+    return is_spared and (is_named or any(map(_cannot_pull, state.list(kinds.POD))))
+
+
+def _cannot_pull(pod: Obj) -> bool:
+    return any(dig(status, "state.waiting.reason") in _CANNOT_PULL for status in statuses_of(pod))
+
+
 def _is_stuck_pulling(state: State) -> Verdict:
     for member in state.members:
-        if any(dig(status, "state.waiting.reason") in _CANNOT_PULL for status in statuses_of(member.pod)):
+        if _cannot_pull(member.pod):
             return Verdict(not member.is_ready, f"{member.name} cannot pull its image")
     return Verdict(False, describe_pods(member.pod for member in state.members))

@@ -19,7 +19,7 @@ from seatrial.kube.streams import ExecResult, execute
 from seatrial.model import kinds
 from seatrial.model.checks import Check, Status
 from seatrial.model.errors import UsageError
-from seatrial.model.objects import Kind, Obj, name_of
+from seatrial.model.objects import Kind, Obj, Ref, name_of
 from seatrial.model.pods import is_control_plane
 from seatrial.observe.wait.conditions import Condition, Verdict
 from seatrial.observe.wait.waiter import DEFAULT_TIMEOUT, Wait
@@ -67,7 +67,10 @@ class Cluster:
         Raises:
             UsageError: the manifest cannot be read, or has an unknown field or a value of the wrong type.
         """
-        return self._objects.apply(manifest)
+        applied = self._objects.apply(manifest)
+        for obj in applied:
+            self._tell_of(obj["kind"], name_of(obj))
+        return applied
 
     def get(self, kind: str | Kind, name: str) -> Obj | None:
         """The object, or None: `cluster.get("Secret", "db")`."""
@@ -100,10 +103,13 @@ class Cluster:
         Raises:
             UsageError: the patch has an unknown field or a value of the wrong type.
         """
-        return self._objects.patch(kind, name, patch, strategic=strategic, subresource=subresource)
+        patched = self._objects.patch(kind, name, patch, strategic=strategic, subresource=subresource)
+        self._tell_of(kind, name)
+        return patched
 
     def delete(self, kind: str | Kind, name: str) -> None:
         """Ask for deletion, and return at once: `cluster.delete("Pod", "db-0")`."""
+        self._tell_of(kind, name, deleted=True)  # first, while a pod is still known as a member
         self._objects.delete(kind, name)
 
     def exec(self, pod: str, command: Sequence[str], *, container: str = "", timeout: float = 60) -> ExecResult:
@@ -113,6 +119,8 @@ class Cluster:
 
             assert cluster.exec("db-0", ["test", "-d", "/data"]).code == 0
         """
+        for conduct in self._scope.conducts:
+            conduct.ran_a_command()
         scaled = timeout * self.timeout_scale
         return execute(self._access.kube, self.namespace, pod, command, container=container, timeout=scaled)
 
@@ -297,5 +305,11 @@ class Cluster:
         with self.step("Install the operator's previous release"):
             previous.install(access)
         yield
+        self._tell_of("Operator", operator.name)
         with self.step("Upgrade the operator"):
             operator.installer.install(access)
+
+    def _tell_of(self, kind: str | Kind, name: str, *, deleted: bool = False) -> None:
+        ref = Ref(kind.name if isinstance(kind, Kind) else str(kind).partition(".")[0], self.namespace, name)
+        for conduct in self._scope.conducts:
+            conduct.changed(ref, deleted=deleted)

@@ -9,6 +9,7 @@ from typing import Any
 from seatrial.api import logins
 from seatrial.api.changes import Changes
 from seatrial.api.cluster import Cluster
+from seatrial.api.conduct import Conduct
 from seatrial.api.database_waits import DatabaseWaits, Expectation
 from seatrial.api.faults.log import Disruption
 from seatrial.api.faults.shipped import Kill, Partition
@@ -37,14 +38,15 @@ class Database:
         scope = self._scope = cluster._scope
         self.cluster, self.name, self.profile = cluster, name, scope.operator.profile
         self._subject = Ref(self.profile.kind.name, cluster.namespace, name)
-        self._log = MemberLog(scope, self._watched_state)
+        self._log = MemberLog(scope, name, self._watched_state)
+        self._conduct = Conduct(scope, self._log, self._watched_state, self._readiness)
         self._changes, self._waits = Changes(self), DatabaseWaits(self)
         blank = self.profile._blank(name, cluster.namespace, replicas)
         self.spec = self._changes.at_version(blank, version or self.profile.versions[0])
         connection = self.profile.connection(name)
         connection = replace(connection, image=scope.images.replacement(connection.image) or connection.image)
         self._clients = Clients(scope.access, self._subject, connection, self._log)
-        self._workload = Workload(self._clients, self.profile._promises_to_check())
+        self._workload = Workload(self._clients, self.profile._promises_to_check(), self._conduct)
         scope.checks.workloads.append(self._workload)
         scope.databases[name] = self
 
@@ -100,6 +102,8 @@ class Database:
     def primary(self) -> Member:
         """The member that takes writes. Uncalled, it is a fault's target: `Kill(db.primary)`.
 
+        If exactly one member says that it is the primary, that outranks the profile's `primary`.
+
         Raises:
             WaitTimeout: no member became the primary.
             Unsupported: there are several members, and the profile has no `primary`.
@@ -130,6 +134,7 @@ class Database:
         """
         if not isinstance(statement, str):
             raise UsageError(f"query takes a statement as text, not {statement!r}.")
+        self._conduct.ran_a_command()
         return self._clients.query(statement, self._name_of(member) if member else "")
 
     def try_login(self, member: Member, *, password: str | None = None) -> Verdict:
@@ -171,6 +176,7 @@ class Database:
         """Check a restored database against what was written to its source. Times are readings of `time.time()`.
 
         It must hold every write acknowledged before `since`, none begun after `until`, and nothing that nobody wrote.
+        It must show one moment of the source, with its schema, on every member.
 
         Example::
 
@@ -256,12 +262,25 @@ class Database:
             db.upgrade("17.5")
 
         Raises:
-            OperatorFailure: the operator refused the image, or no member tried it.
+            OperatorFailure: the operator refused the image, or no member tried it. If it checked the image and kept
+                it from the members, the error's `cause` is `image.held-back`.
         """
         self._changes.break_image()
 
+    def expect_outage(self, reason: str) -> None:
+        """Until `wait(ready)` next succeeds, writes may pause for any time, and the test may end with it broken.
+
+        Example::
+
+            db.expect_outage("the hibernation")
+            db.annotate("acme.io/hibernate", "on")
+        """
+        if not isinstance(reason, str) or not reason.strip():
+            raise UsageError(f"expect_outage takes the reason as text, for the report, not {reason!r}.")
+        self._conduct.expect_outage(reason)
+
     def delete(self) -> None:
-        """Check what was written to it, delete the custom resource, and wait until it is gone: `db.delete()`.
+        """Examine it as the end of a test does, delete the custom resource, and wait until it is gone: `db.delete()`.
 
         Raises:
             WaitTimeout: a finalizer holds it.
@@ -309,9 +328,10 @@ class Database:
         patch: Obj | None = None,
     ) -> "Database":
         made = cls(cluster, name, replicas, version)
-        made._scope.access.mirror.observers.append(made._log)
+        made._log.follow()
         made._scope.faults.before_each.append(made._waits.remember_primary)
         made._changes.create({} if patch is None else patch)
+        made._scope.conducts.append(made._conduct)
         if wait:
             made.wait(ready, timeout=_CREATE_TIMEOUT)
         return made
@@ -319,6 +339,12 @@ class Database:
     def _state(self, view: View) -> State:
         history = History(self._waits.former_primary, self._scope.faults.silent_nodes(), self._changes.earlier_images)
         return State(view, self.profile, self.spec, history)
+
+    def _readiness(self, view: View) -> Verdict:
+        """The test may have asked for another size or version by a way of its own."""
+        if not (verdict := ready(state := self._state(view))) and self._changes.adopt_from(state.resource):
+            return ready(self._state(view))
+        return verdict
 
     def _watched_state(self) -> State:
         """As the watches last saw it. This never waits for the API server."""

@@ -12,7 +12,7 @@ from seatrial.api.readiness import has_new_primary, ready
 from seatrial.api.state import Member, State
 from seatrial.diagnose.findings import Rule
 from seatrial.faults.action import Action
-from seatrial.model.errors import ApiError, Unsupported, UsageError
+from seatrial.model.errors import ApiError, OperatorFailure, Unsupported, UsageError
 from seatrial.model.objects import name_of
 from seatrial.model.pods import node_of
 from seatrial.observe.wait.conditions import Condition, ObjectCondition, Verdict, as_condition, deleted, judge
@@ -24,20 +24,24 @@ if TYPE_CHECKING:
 
 Expectation = Callable[[State], Verdict | bool] | ObjectCondition
 Result = TypeVar("Result")
+_FRESH_SECONDS = 2
+"""One fault looks its target up several times."""
 
 
 class DatabaseWaits:
     def __init__(self, db: "Database") -> None:
         self.former_primary: str | None = None
         """The last one before the latest fault began."""
-        self._fault_began = 0.0
+        self._asked: tuple[float, object, str] = 0, None, ""
+        """When the members were last asked who is the primary, how they stood then, and what they said."""
         self._db, self._access, self._faults = db, db._scope.access, db._scope.faults
         self._misfits = Misfits(db)
 
     def until(self, condition: Expectation, **options: Any) -> None:
         wait = self._wait(condition, **options)
-        self._access.waiter.until(wait)
-        self._follow_up(condition, wait)
+        with self._knowing_of_trouble(condition):
+            self._access.waiter.until(wait)
+            self._follow_up(condition, wait)
 
     @contextlib.contextmanager
     def beside(self, condition: Expectation, timeout: float) -> Iterator[None]:
@@ -55,7 +59,8 @@ class DatabaseWaits:
 
     def throughout(self, condition: Expectation, seconds: float) -> None:
         wait = self._wait(condition, stable_for=seconds, timeout=seconds + DEFAULT_TIMEOUT, early_stop=False)
-        self._access.waiter.throughout(replace(wait, what=f"{self._db} would {_of_state(condition).expectation}"))
+        with self._knowing_of_trouble(condition):
+            self._access.waiter.throughout(replace(wait, what=f"{self._db} would {_of_state(condition).expectation}"))
 
     def look(self, read: Callable[[State], Result]) -> Result:
         return self._access.waiter.look(f"a view of {self._db}", lambda view: read(self._db._state(view)))
@@ -70,18 +75,20 @@ class DatabaseWaits:
             return Verdict(bool(found), f"it is {found[0].name}" if found else "it has none")
 
         self.until(Condition("have a primary", has_primary), needs_primary=True)
-        return found[0]
+        own_word = self._own_word()
+        return next((member for member in self._db._watched_state().members if member.name == own_word), found[0])
 
     def replica(self) -> Member:
         db = self._db
         found: list[Member] = []
+        own_word = self._own_word()
 
         def has_replica(state: State) -> Verdict:
             stores = [member for member in state.members if db.profile.stores_data(member)]
             if db.profile.member_count(state.spec) - (len(state.members) - len(stores)) < 2:
                 raise Unsupported(f"{db} has no replica")
-            primary = db.profile.primary(state)
-            found[:] = [member for member in stores if primary not in (None, member.name) and member.is_ready]
+            named = db.profile.primary(state)
+            found[:] = [m for m in stores if named and m.name != (own_word or named) and m.is_ready]
             return Verdict(bool(found), f"it is {found[0].name}" if found else "it has none")
 
         self.until(Condition("have a ready replica", has_replica), needs_primary=True)
@@ -93,12 +100,37 @@ class DatabaseWaits:
         log, is_nested = self._db._log, bool(self._faults.admit(confined=True).active)
         if not is_nested:  # inside another fault, the API server may be away
             self._db.members()  # which brings the watches up to date
-        primary = log.last_primary()
+        primary = (not is_nested and self._own_word()) or log.last_primary()
+        self._db._conduct.aimed(faults, primary)
         pods = [pod for pod in log.pods() if name_of(pod) == primary]
         is_hit = any(f.may_hit(pod) or node_of(pod) in f.touched_nodes() for f in faults for pod in pods)
         # An inner fault that spares the primary leaves the outer one's failover to be waited for.
         if is_hit or not is_nested or not self.former_primary:
-            self.former_primary, self._fault_began = primary, time.time()
+            self.former_primary = primary
+
+    def _own_word(self) -> str:
+        """The one member that says that it is the primary. Empty if none or several do, or they cannot be asked."""
+        db = self._db
+        members = db._watched_state().members
+        if len(members) < 2 or not db._clients.can_ask_members or not db._log.has_one_writer:
+            return ""
+        standing = db._log.last_primary(), [member.pod["metadata"]["resourceVersion"] for member in members]
+        if time.monotonic() > self._asked[0] + _FRESH_SECONDS or standing != self._asked[1]:
+            primaries = []
+            with contextlib.suppress(NoAnswer, ApiError):
+                primaries = db._clients.primaries(through_service=False)
+            self._asked = time.monotonic(), standing, primaries[0] if len(primaries) == 1 else ""
+        return self._asked[2]
+
+    @contextlib.contextmanager
+    def _knowing_of_trouble(self, condition: Expectation) -> Iterator[None]:
+        """A test that goes on after this failure has expected it."""
+        try:
+            yield
+        except OperatorFailure:
+            if condition is ready:
+                self._db.expect_outage("the trouble that a wait of the test has met")
+            raise
 
     def _wait(self, condition: Expectation, *, needs_primary: bool = False, **options: Any) -> Wait:
         if condition is deleted:
@@ -114,9 +146,26 @@ class DatabaseWaits:
         if condition is ready:
             self._await_patch(wait)
             self._await_answer(wait)
+            self._db._conduct.was_ready()
         elif condition is has_new_primary:
-            seconds, new = time.time() - self._fault_began, self._db._log.last_primary()
-            self._db.cluster.report("passed", f"failover from {self.former_primary} to {new} in {seconds:.0f} s")
+            self._await_promotion(wait)
+
+    def _await_promotion(self, wait: Wait) -> None:
+        """A status can name a member that was never promoted."""
+        db, former = self._db, self.former_primary
+
+        def is_promoted(_: object) -> Verdict:
+            primaries = db._clients.primaries(through_service=False)
+            said = f"the members say that the primary is {' and '.join(primaries) or 'none of them'}"
+            return Verdict(bool(set(primaries) - {former}), f"{db._log.last_primary()} is named, and {said}")
+
+        is_reachable = db._clients.can_ask_members and db._clients.pod.node not in self._faults.silent_nodes()
+        if is_reachable and db._log.has_one_writer:
+            db._clients.until(replace(wait, what=f"the new primary of {db} to say so", check=is_promoted, every=1))
+        if not (
+            db._clients.blocks and db._clients.know_members and db._log.has_one_writer
+        ):  # otherwise the exam tells it from the history
+            db.cluster.report("passed", f"failover from {former} to {db._log.last_primary()}")
 
     def _await_patch(self, wait: Wait) -> None:
         db, changes = self._db, self._db._changes
@@ -137,7 +186,7 @@ class DatabaseWaits:
             if any(misfits.missing_login(self._access.recorder.snapshot())):  # the client's pod could not start
                 return Verdict(False, "there is no login to ask it with")
             try:
-                primaries = workload.clients.primaries()
+                primaries = workload.clients.primaries(through_service=True)
             except NoAnswer as error:
                 misfits.client_error = str(error)
                 raise

@@ -1,17 +1,12 @@
-"""Runs the checks when a test ends, however it ends, and decides what it fails with."""
+"""Has every database of a test examined, however the test ends, and decides what it fails with."""
 
 import contextlib
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-
-import pytest
+from collections.abc import Callable, Iterable, Iterator
 
 from seatrial.model.checks import Check
-from seatrial.model.errors import LostWrites, Unsupported
+from seatrial.model.outcome import Outcome, Rank, gravest
 from seatrial.model.steps import Steps
 from seatrial.workload.workload import Workload
-
-_NO_FAILURE = (Unsupported, pytest.skip.Exception, pytest.xfail.Exception)
 
 
 class FinalChecks:
@@ -19,49 +14,52 @@ class FinalChecks:
         self.workloads: list[Workload] = []
         self.of_operator: Callable[[], Check] | None = None
         self._steps = steps
-        self._failed: list[Check] = []
+        self._found: list[Outcome] = []
+        self._has_failed = False
 
-    def conclude(self, workload: Workload, *, patient: bool = True) -> None:
-        """A database is checked before it is deleted. What fails then is raised at the end of the test."""
-        self._run(lambda: workload.conclude(patient=patient), patient=patient)
+    def conclude(self, workload: Workload) -> None:
+        """A database is examined before it is deleted. What fails then is raised at the end of the test."""
+        self._run(workload.conclude(patient=not self._has_failed))
 
     @contextlib.contextmanager
     def afterwards(self) -> Iterator[None]:
-        """A failed check outranks a skip. Lost writes outrank any other error too."""
+        """Raises the gravest of the block's own error and what the checks find, with a line for each of the others."""
+        error: BaseException | None = None
         try:
             yield
         except KeyboardInterrupt:
             raise
-        except BaseException as error:
-            is_failure = not isinstance(error, _NO_FAILURE)
-            worst = self._finish(patient=not is_failure)
-            if worst and not isinstance(error, LostWrites) and (worst.error is LostWrites or not is_failure):
-                headline = str(error).partition("\n")[0]
-                also = f"the test also ended with {type(error).__name__}: {headline}"
-                raise replace(worst, details=(*worst.details, also)).as_error() from None
-            raise
-        if worst := self._finish(patient=True):
-            raise worst.as_error()
+        except BaseException as caught:
+            error = caught
+        own = Outcome.of(error)
+        self._has_failed |= own.rank > Rank.SKIPPED
+        found = self._finish()
+        worst = gravest(own, *found)
+        self._has_failed |= worst.rank > Rank.SKIPPED
+        if error and worst.error is error:
+            raise error
+        remarks = [f"also: {other.headline}" for other in found if other != worst]
+        if error:
+            headline = str(error).partition("\n")[0]
+            remarks.append(f"the test also ended with {type(error).__name__}: {headline}")
+        if raised := worst.adding(*remarks).error:
+            raise raised from None
 
-    def _finish(self, *, patient: bool) -> Check | None:
+    def _finish(self) -> list[Outcome]:
         for workload in self.workloads:
-            self.conclude(workload, patient=patient)
+            self.conclude(workload)
         if self.workloads and (of_operator := self.of_operator):
             self.of_operator = None
-            self._run(lambda: [of_operator()], patient=patient)
-        failed, self._failed = sorted(self._failed, key=lambda check: check.error is not LostWrites), []
-        others = (f"also: {check.text}" for check in failed[1:])
-        return replace(failed[0], details=(*failed[0].details, *others)) if failed else None
+            self._run(check() for check in [of_operator])
+        found, self._found = self._found, []
+        return found
 
-    def _run(self, checks: Callable[[], list[Check]], *, patient: bool) -> None:
+    def _run(self, checks: Iterable[Check]) -> None:
         try:
-            results = checks()
+            for check in checks:
+                check.announce(self._steps)
+                self._found += [check.outcome] if check.status == "failed" else []
         except Exception as error:
-            if patient:
-                raise
-            # The test has failed already, and that must not be replaced.
-            headline = str(error).partition("\n")[0]
-            results = [Check("not checked", f"the rest: {type(error).__name__}: {headline}")]
-        for check in results:
-            check.announce(self._steps)
-        self._failed += [check for check in results if check.status == "failed"]
+            broken = Outcome.of(error)
+            Check("not checked", f"the rest: {broken.headline}").announce(self._steps)
+            self._found += [] if self._has_failed else [broken]

@@ -1,12 +1,18 @@
 """Questions that take a new connection to one database: passwords, certificates, and another database's rows."""
 
+import contextlib
+import math
 from typing import TYPE_CHECKING
 
-from seatrial.model.errors import Inconclusive, Unsupported, UsageError
+from seatrial.model.checks import Check
+from seatrial.model.errors import DamagedData, Inconclusive, Unsupported, UsageError
+from seatrial.model.outcome import gravest
 from seatrial.observe.wait.conditions import Verdict
 from seatrial.observe.wait.waiter import Wait
 from seatrial.workload.checks.copies import check_copy
+from seatrial.workload.checks.members import difference
 from seatrial.workload.client_pod import NoAnswer
+from seatrial.workload.clients import for_at_most
 from seatrial.workload.history import Read
 
 if TYPE_CHECKING:
@@ -38,12 +44,36 @@ def assert_copy(db: "Database", source: "Database", since: float, until: float) 
     reads: list[Read] = []
 
     def read(_: object) -> Verdict:
-        reads.append(db._clients.visit("", table=source._clients.table)[0])
+        reads.append(db._clients.visit("", source=source._clients)[0])
         return Verdict(True)
 
     db._clients.until(Wait(what=f"{db} to return the rows of {source}", check=read, subject=db._subject, every=1))
-    checks = check_copy(source._workload._case(), f"the restored {db}", reads[-1], since, until)
+    name = f"the restored {db}"
+    checks = check_copy(source._workload.case(), name, reads[-1], since, until)
+    if db._clients.know_members and len(db._log.groups()) > 1:
+        checks.append(_copied_to_every_member(db, source, name, reads[-1]))
     for check in checks:
         check.announce(db._scope.access.steps)
-    if failed := [check for check in checks if check.status == "failed"]:
-        raise failed[0].as_error()
+    if error := gravest(*(check.outcome for check in checks)).error:
+        raise error
+
+
+def _copied_to_every_member(db: "Database", source: "Database", name: str, primary: Read) -> Check:
+    within, found = db.profile.promises.members_agree_within, dict[str, str]()
+
+    def agree(_: object) -> Verdict:
+        found.clear()
+        for member in db._log.groups():
+            with contextlib.suppress(NoAnswer):  # the closing exam judges a member that cannot be read
+                found[member] = difference(primary, db._clients.visit(member, source=source._clients)[0])
+        return Verdict(not any(found.values()))
+
+    seconds = (within or 0) * db.cluster.timeout_scale
+    what, check = f"the members of {db} to hold the same copy", for_at_most(seconds, agree)
+    db._clients.until(Wait(what=what, check=check, every=1, timeout=math.inf, early_stop=False))
+    if details := tuple(f"{member} {differs}" for member, differs in found.items() if differs):
+        failed = Check("failed", f"{name} has members with another copy than its primary", details, error=DamagedData)
+        return failed.unless("members_agree_within", is_made=within is not None)
+    if not found:
+        return Check("not checked", f"the copy on the members of {name}: none can be asked")
+    return Check("passed", f"{len(found)} members of {name} hold the same copy")

@@ -22,6 +22,13 @@ Setting = tuple[str, str]
 class Backups:
     """A database can be backed up to a bucket, and restored into a new one."""
 
+    backup_lag: float = 1
+    """A backup may lack the writes of this many seconds before it was asked for, as one from a standby does."""
+    restore_rolls_forward: bool = False
+    """A restore also replays the archive, and so holds writes from after its backup."""
+    restore_needs_source: bool = False
+    """A backup can be restored only while its database exists."""
+
     def with_backups(self, bucket: "Bucket") -> Obj:
         """A merge patch for the resource of a database that will be backed up, if it needs one."""
         return {}

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from seatrial.api.database import Database
 
 GRACE = 25.0
+LOGIN_GRACE = 120.0
+"""Some operators make the account, or its Secret, a minute after they call the database ready."""
 _RECENT_WRITE = 25.0
 """Longer than the clients' news take to arrive."""
 
@@ -72,7 +74,7 @@ class Misfits:
                 evidence=(f"there are: {', '.join(sorted(others)) or 'none'}",),
                 advice="correct that SecretKey",
                 depth=Depth.ROOT,
-                grace=GRACE,
+                grace=LOGIN_GRACE,
             )
 
     def refused_login(self, _: Snapshot) -> Iterator[Finding]:
@@ -93,7 +95,7 @@ class Misfits:
             if self.has_logged_in
             else "name the user and the password that the operator gave the database",
             depth=Depth.ROOT,
-            grace=None if self.has_logged_in else GRACE,  # a new password may be on its way to the database
+            grace=None if self.has_logged_in else LOGIN_GRACE,  # a new password may be on its way to the database
         )
 
     def no_primary(self, _: Snapshot) -> Iterator[Finding]:

@@ -124,6 +124,10 @@ class Profile(Roles, Forcing, OperatorUpgrades):
         live = database.cluster.get(self.kind, database.name) or before
         database.patch(merge_patch(live, carried_over(before, after, live)))
 
+    def departures(self) -> Sequence[str]:
+        """Where this profile sets something else than the operator's default. The run's summary says so."""
+        return ()
+
     def _example(self, version: str = "") -> Spec:
         version = version or self.versions[0]
         return replace(self._blank("example", "example"), version=version, images=tuple(self.images(version)))

@@ -15,6 +15,7 @@ from seatrial.provision.install.images import Images
 
 if TYPE_CHECKING:
     from seatrial.api.cluster import Cluster
+    from seatrial.api.conduct import Conduct
     from seatrial.api.database import Database
 
 
@@ -32,6 +33,8 @@ class Scope:
     another: "Callable[[str], AbstractContextManager[Cluster]] | None" = None
     """Opens another namespace of the same test."""
     databases: "dict[str, Database]" = field(default_factory=dict)
+    conducts: "list[Conduct]" = field(default_factory=list)
+    """Each database's record of what the test does."""
 
     def __post_init__(self) -> None:
         self.checks = FinalChecks(self.access.steps)

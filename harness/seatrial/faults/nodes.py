@@ -27,6 +27,11 @@ from seatrial.provision.providers.base import Capability
 
 _TABLE = "seatrial_node"
 """Each direction has a table whose name begins so. Release 0.1.0 gave both this very name."""
+# Before and after routing, since the input and output hooks never see the pods' traffic.
+_DROPS = {
+    "in": "type filter hook prerouting priority -400; iifname eth0 drop",
+    "out": "type filter hook postrouting priority 400; oifname eth0 drop",
+}
 
 
 @dataclass
@@ -151,14 +156,20 @@ for _ in $(seq 60); do ctr -n k8s.io tasks list | grep RUNNING | grep -qF "${ids
 
 @dataclass
 class Freeze(_Silenced):
-    """In place of a kernel panic, which would take the host along."""
+    """As a virtual machine that is paused. A paused container's kernel would go on accepting connections and data."""
 
     name = "freeze"
     verb = "Freeze"
     needs = Capability.POWER
 
     def _break(self, access: Access, node: str) -> None:
+        drops = (add_firewall_table(f"{_TABLE}_frozen_{way}", chain) for way, chain in _DROPS.items())
+        access.provider.run_on(node, "; ".join(drops))
         access.provider.freeze(node)
+
+    def _mend(self, access: Access, node: str) -> None:
+        super()._mend(access, node)
+        access.provider.run_on(node, "; ".join(remove_firewall_table(f"{_TABLE}_frozen_{way}") for way in _DROPS))
 
 
 @dataclass
@@ -184,8 +195,7 @@ class DropInbound(_Silenced):
     verb = "Drop inbound traffic of"
     needs = Capability.NODE_SHELL
     table: ClassVar[str] = f"{_TABLE}_in"
-    # Before and after routing, since the input and output hooks never see the pods' traffic.
-    chain: ClassVar[str] = "type filter hook prerouting priority -400; iifname eth0 drop"
+    chain: ClassVar[str] = _DROPS["in"]
 
     def _break(self, access: Access, node: str) -> None:
         access.provider.run_on(node, add_firewall_table(self.table, self.chain))
@@ -199,7 +209,7 @@ class DropOutbound(DropInbound):
     name = "drop-outbound"
     verb = "Drop outbound traffic of"
     table = f"{_TABLE}_out"
-    chain = "type filter hook postrouting priority 400; oifname eth0 drop"
+    chain = _DROPS["out"]
 
 
 def _is_firewalled(access: Access, node: str) -> bool:

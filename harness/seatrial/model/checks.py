@@ -1,9 +1,10 @@
 """The result of a check. Every result is shown, even that a check did not apply."""
 
 from dataclasses import dataclass, replace
-from typing import Literal, get_args
+from typing import Literal
 
 from seatrial.model.errors import BrokenPromise, OperatorFailure
+from seatrial.model.outcome import Outcome
 from seatrial.model.steps import Steps
 
 Window = tuple[float, float]
@@ -29,16 +30,19 @@ class Check:
             return replace(self, details=(*self.details, f"the promise: {promise}"))
         return replace(self, status="allowed", text=f"{self.text} (the profile does not promise {promise})")
 
+    def waived(self, reason: str) -> "Check":
+        return replace(self, status="allowed", text=f"{self.text} (the test allows it: {reason})")
+
     def as_error(self) -> OperatorFailure:
         return self.error("\n  ".join([self.text, *self.details]))
 
+    @property
+    def outcome(self) -> Outcome:
+        return Outcome.of(self.as_error() if self.status == "failed" else None)
+
     def announce(self, steps: Steps, *, summary: bool = True) -> None:
-        """Report the result to the terminal's summary, JUnit, Allure and the timeline."""
-        text = "; ".join([self.text, *self.details])
-        steps.note(f"{self.status}: {text}", summary=summary, check=self.status, when=self.when)
-
-
-def split_status(line: str) -> tuple[str, str]:
-    """Split a line from `announce` into its status and its text. Any other line gets an empty status."""
-    status, _, text = line.partition(": ")
-    return (status, text) if status in get_args(Status) else ("", line)
+        """Report the result to the terminal's summary, JUnit, Allure, the timeline and the recording."""
+        lines = [self.text, *self.details]
+        facts = {"summary": summary, "check": self.status, "lines": lines, "when": self.when}
+        cause = {"cause": self.error.cause} if self.status == "failed" else {}
+        steps.note(f"{self.status}: {'; '.join(lines)}", **facts, **cause)

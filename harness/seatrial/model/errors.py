@@ -1,5 +1,7 @@
 """The errors. A failure of the operator is an AssertionError, so that reports tell it from every other failure."""
 
+import functools
+
 
 class SeatrialError(Exception):
     """A failure with a complete message. It is shown without a traceback."""
@@ -8,6 +10,13 @@ class SeatrialError(Exception):
     """A stable id that reports group failures by."""
     role = ""
     """The part of the system that failed, without any name that changes between runs."""
+    recordings: tuple[str, ...] = ()
+    """Those of other namespaces that show this failure, as a search's trials do."""
+
+    @functools.cached_property
+    def gist(self) -> tuple[str, ...]:
+        """Its lines. Whoever puts a dump into the message sets this to the part before it."""
+        return tuple(str(self).splitlines())
 
 
 class UsageError(SeatrialError):
@@ -30,6 +39,10 @@ class Inconclusive(SeatrialError):
 
 class Unsupported(SeatrialError):
     """The provider or the profile cannot do this. The plugin turns it into a skip."""
+
+
+class NotRun(Unsupported):
+    """An earlier failure, which has turned the run red already, left this test without a cluster or an operator."""
 
 
 class OperatorFailure(SeatrialError, AssertionError):
@@ -62,17 +75,14 @@ class LostWrites(OperatorFailure):
     cause = "lost-writes"
 
 
-def loss_behind(error: BaseException | None) -> LostWrites | None:
-    """An error in a teardown takes the place of the one that was on its way out."""
-    if error is None or isinstance(error, LostWrites):
-        return error
-    return loss_behind(error.__context__)
-
-
 class BrokenPromise(OperatorFailure):
     """The operator did not keep one of its profile's promises."""
 
     cause = "broken-promise"
+
+
+class DamagedData(BrokenPromise):
+    """The broken promise is about the data, though no acknowledged write is gone."""
 
 
 class ApiError(InfrastructureError):

@@ -16,11 +16,11 @@ class Promises:
     """
 
     durable: bool = True
-    """No acknowledged write is lost. If False, a loss near a fault is reported and does not fail."""
+    """No acknowledged write is lost. If False, a primary that is hit may lose its newest writes."""
     loss_window: float = 10
-    """Without `durable`: how near to a fault, or a member's restart, a lost write must have been acknowledged."""
+    """Without `durable`: how old a write may be when the primary is hit, and still be lost."""
     intact_writes: bool = True
-    """Every row holds the payload that was written."""
+    """The database holds the rows and the schema that were written, and no other row."""
     clean_rejections: bool = True
     """No write is present that the database rejected."""
     stable_reads: bool = True
@@ -39,15 +39,27 @@ class Promises:
     """While the primary's node is down, another member takes writes."""
     partition_failover: bool = False
     """While the primary is cut off from its peers, another member becomes the primary."""
+    writes_without_replica: bool = False
+    """Writes go on while one replica is away. They do not where every standby must confirm a commit."""
+    steady_pause: float = 15
+    """The longest pause in writes while the test has done nothing to the database."""
+    failover_pause: float = 120
+    """The longest pause in writes when a member fails, and another is promised to take its place."""
     api_outage_pause: float | None = 10
     """The longest pause in writes while the API server is away. None: they may stop altogether.
 
     The timeout scale does not raise it beyond half of the outage, or writes that stop throughout would pass.
     """
     upgrade_pause: float = 60
-    """The longest pause in writes during a rolling upgrade."""
+    """The longest pause in writes during a rolling upgrade, or any other change that the test asks for."""
     switchover_pause: float = 30
     """The longest pause in writes while the primary hands over on request."""
+    old_password_grace: float | None = 0
+    """How long the old password may still work after a rotation. None: for as long as it likes."""
+    consistent_backups: bool = True
+    """A restored database shows one moment: it lacks no write that ended before one that it holds began."""
+    backs_up_whole_server: bool = False
+    """A backup also holds the other roles and databases."""
     stuck_without_force: bool = True
     """A broken database does not move to a good version until it is forced."""
     rollback_needs_force: bool = False

@@ -12,19 +12,19 @@ import pytest
 from seatrial.diagnose.diagnosis import role_of
 from seatrial.diagnose.findings import Depth
 from seatrial.diagnose.screen import finding_lines, printable
-from seatrial.model.errors import Inconclusive, InfrastructureError, LostWrites, Refused, SeatrialError
+from seatrial.model.errors import Inconclusive, InfrastructureError, Refused, SeatrialError
+from seatrial.model.outcome import Outcome
 from seatrial.model.steps import Listener
 from seatrial.observe.record.redaction import Redactor
 from seatrial.observe.wait.evidence import Evidence, evidence_of
-from seatrial.plugin.verdicts import condensed, summary_lines
+from seatrial.plugin.verdicts import Line, condensed, summary_lines
 from seatrial.report.allure import AllureReport
 from seatrial.report.timeline import write_timeline
-from seatrial.session.sandbox import Sandbox
+from seatrial.session.sandbox import DEPARTURES, Sandbox
 
 _PROOF = "seatrial"
 _MOST_LINES = 54
 _MOST_NAMESPACES = 5
-_GIST = ("Likely cause:", "  also:")
 
 
 class Outcomes(Listener):
@@ -38,7 +38,7 @@ class Outcomes(Listener):
         self._is_ours = False
         self._failed_in: list[Path] = []
         """The recordings of other namespaces, if the test's failure is from those."""
-        self._proofs: list[str] = []
+        self._proofs: list[Line] = []
         self._summary: list[tuple[str, dict[str, bool]]] = []
 
     def begin(self, sandbox: Sandbox) -> None:
@@ -50,7 +50,9 @@ class Outcomes(Listener):
 
     def noted(self, text: str, details: Mapping[str, object]) -> None:
         if details.get("summary"):
-            self._proofs.append(text)
+            status, lines = details.get("check"), details.get("lines")
+            said = self.redactor.text("; ".join(lines)) if isinstance(lines, list) else text
+            self._proofs.append(Line(str(status or ""), said, "workload" in details))
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_makereport(
@@ -86,12 +88,15 @@ class Outcomes(Listener):
             terminal.write_line(printable("\n  ".join([f"{report.nodeid} has failed:", *gist])), red=True)
         if report.when == "teardown":
             self.environment |= getattr(report, "seatrial_environment", {})
-            if lines := [str(text) for key, text in report.user_properties if key == _PROOF]:
+            if lines := [Line(*line) for line in getattr(report, "seatrial_summary", ())]:
                 self._summary += summary_lines(report.nodeid.rpartition(".py::")[2], lines)
 
     def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         if self._summary:
             terminalreporter.section("seatrial")
+            for name, text in self.environment.items():
+                if name.endswith(DEPARTURES):
+                    terminalreporter.line(printable(f"{name}: {text}"), yellow=True)
             for line, markup in self._summary:
                 terminalreporter.line(printable(line), **markup)
 
@@ -99,6 +104,7 @@ class Outcomes(Listener):
         self.allure.close()
 
     def _explain(self, item: pytest.Item, report: pytest.TestReport, error: BaseException) -> None:
+        error = Outcome.of(error).error or error
         sandbox, evidence, redactor = self._sandbox, evidence_of(error), self.redactor
         elsewhere = sandbox.failures_behind(error)[:_MOST_NAMESPACES] if sandbox else []
         explained = evidence is not None or any(failure is not error for failure, _ in elsewhere)
@@ -123,7 +129,7 @@ class Outcomes(Listener):
         if failure.reprcrash:
             failure.reprcrash.path, failure.reprcrash.message = str(item.path), headline
         report.longrepr = failure
-        report.__dict__["seatrial_gist"] = [headline, *(line.strip() for line in lines if line.startswith(_GIST))][:3]
+        report.__dict__["seatrial_gist"] = [headline, *(redactor.text(line) for line in _suspects(error, evidence))]
         self.allure.failed(text if own else headline, *_signature(error, evidence))
         for earlier, found in elsewhere:
             self.allure.attach_evidence(found, redactor.text(str(earlier)))
@@ -145,8 +151,10 @@ class Outcomes(Listener):
         if report.when != "teardown":
             return
         self._sandbox = None
-        proofs = condensed(self._proofs)
-        proofs += [f"its namespace is kept: {sandbox.kept}"] if sandbox.kept else []
+        lines = condensed(self._proofs)
+        lines += [Line("", f"its namespace is kept: {sandbox.kept}")] if sandbox.kept else []
+        report.__dict__["seatrial_summary"] = [(status, self.redactor.text(text)) for status, text, _ in lines]
+        proofs = list(map(str, lines))
         report.user_properties += [(_PROOF, text) for text in proofs]
         report.__dict__["seatrial_environment"] = sandbox.environment()
         timelines = {f"Timeline ({folder.name})": write_timeline(folder) for folder in self._failed_in}
@@ -180,9 +188,16 @@ def _is_infrastructure(error: BaseException) -> bool:
     return isinstance(error, InfrastructureError) and not isinstance(error, Refused)
 
 
+def _suspects(error: BaseException, evidence: Evidence | None) -> list[str]:
+    """The diagnosis in one line, if it names a cause."""
+    top = evidence.findings[0] if evidence and evidence.findings else None
+    is_cause = top and top.depth != Depth.SYMPTOM and not Outcome.of(error).is_damage
+    return list(finding_lines([top], in_full=0, in_brief=1)) if top and is_cause else []
+
+
 def _screen_under(error: BaseException, evidence: Evidence) -> str:
     """The headline of an inconclusive test is its cause, so a mere symptom must not call that unknown."""
-    if isinstance(error, LostWrites):  # the diagnosis is of the test's end, which may be long after the loss
+    if Outcome.of(error).is_damage:  # the diagnosis is of the test's end, which may be long after the damage
         return evidence.screen.replace("Likely cause:", "At the end of the test:", 1)
     top = evidence.findings[0] if evidence.findings else None
     has_cause = top and not (isinstance(error, Inconclusive) and top.depth == Depth.SYMPTOM)

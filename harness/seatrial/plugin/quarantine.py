@@ -11,8 +11,9 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints
 
 from seatrial.host.documents import read_mapping, validate
 from seatrial.host.stored import refuse_newer
-from seatrial.model.errors import LostWrites, UsageError
+from seatrial.model.errors import NotRun, UsageError
 from seatrial.plugin.options import settings_of
+from seatrial.plugin.verdicts import outcome_of
 from seatrial.report.executor import variant
 
 FORMAT_VERSION = 1
@@ -120,13 +121,12 @@ class Quarantine:
         report = yield
         names = _names_of(item)
         flake = next((entry for entry in self._flakes if entry.matches(names)), None)
-        lost_writes = call.excinfo and call.excinfo.errisinstance(LostWrites)
-        if report.failed and flake and not lost_writes:
+        if report.failed and flake and not outcome_of(call).is_damage:
             report.outcome, report.wasxfail = "skipped", f"quarantined until {flake.expires}: {flake.reason}"
         elif report.skipped and self._is_strict and not hasattr(report, "wasxfail"):
             reason = str(report.longrepr[2]) if isinstance(report.longrepr, tuple) else ""
-            # "not run" follows a failure that has already turned the run red.
-            if "not run:" not in reason and not any(entry.expects(names, reason) for entry in self._skips):
+            was_not_run = call.excinfo and isinstance(call.excinfo.value.__context__, NotRun)
+            if not was_not_run and not any(entry.expects(names, reason) for entry in self._skips):
                 report.outcome = "failed"
                 report.longrepr = f"Nobody expected this skip: list it under `skips` in the quarantine file. {reason}"
         return report

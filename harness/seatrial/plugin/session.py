@@ -12,7 +12,7 @@ import pytest
 
 from seatrial.api.configure import configured, load_profile
 from seatrial.api.profile import Profile
-from seatrial.model.errors import SeatrialError, Unsupported, UsageError
+from seatrial.model.errors import NotRun, SeatrialError, Unsupported, UsageError
 from seatrial.model.settings import Settings
 from seatrial.model.steps import Steps
 from seatrial.plugin.collection import skip_the_unsupported, warn_of_slips
@@ -21,7 +21,7 @@ from seatrial.plugin.options import settings_of
 from seatrial.plugin.order import is_exclusive
 from seatrial.plugin.outcomes import Outcomes
 from seatrial.plugin.timing import Timing
-from seatrial.plugin.verdicts import LossOutranksXfail
+from seatrial.plugin.verdicts import DamageStands
 from seatrial.provision.install.images import parse_replacements
 from seatrial.provision.providers.choice import configure, provider_class
 from seatrial.report.terminal import Progress, how_to_reach
@@ -59,7 +59,7 @@ class Session:
                 self._run.register()
             config.pluginmanager.register(self._outcomes)
             config.pluginmanager.register(self._timing)
-            config.pluginmanager.register(LossOutranksXfail())
+            config.pluginmanager.register(DamageStands())
             if threading.current_thread() is threading.main_thread():
                 self._previous_handler = signal.signal(signal.SIGTERM, _interrupt)
 
@@ -83,7 +83,7 @@ class Session:
             if self._mistake:
                 self._run.note_failure(CLUSTER, item.nodeid, str(self._mistake))
                 if self._run.failures()[CLUSTER]["test"] != item.nodeid:
-                    raise Unsupported("not run: an option or a profile is wrong")
+                    raise NotRun("not run: an option or a profile is wrong")
                 raise self._mistake
             profile = self._profile_of(item)
             if not self._shared:

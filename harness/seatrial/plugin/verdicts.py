@@ -2,42 +2,68 @@
 
 import itertools
 from collections.abc import Generator, Iterator, Sequence
+from typing import NamedTuple
 
 import pytest
 
-from seatrial.model.checks import split_status
-from seatrial.model.errors import LostWrites
+from seatrial.model.outcome import Outcome
 
 _COLOURS = {"passed": "green", "failed": "red", "allowed": "yellow", "not checked": "yellow"}
 _MOST_WORKLOADS = 3
+_DAMAGE = pytest.StashKey[pytest.TestReport]()
 
 
-class LossOutranksXfail:
+def outcome_of(call: pytest.CallInfo[None]) -> Outcome:
+    return Outcome.of(call.excinfo.value if call.excinfo else None)
+
+
+class DamageStands:
+    """No xfail and no rerun hides a failed check of the data."""
+
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        options = item.config.option
-        asked = options.runxfail
-        options.runxfail = asked or bool(call.excinfo and call.excinfo.errisinstance(LostWrites))
+        options, is_damage = item.config.option, outcome_of(call).is_damage
+        asked, options.runxfail = options.runxfail, options.runxfail or is_damage
         try:
-            return (yield)
+            report = yield
         finally:
             options.runxfail = asked
+        if is_damage:
+            report.outcome, item.stash[_DAMAGE] = "failed", report
+            getattr(item, "_terminal_errors", {})["seatrial"] = True  # where pytest-rerunfailures looks
+        elif call.when == "call" and not report.failed and (earlier := item.stash.get(_DAMAGE, None)):
+            report.outcome, report.longrepr = "failed", earlier.longrepr  # another plugin has run it again
+            vars(report).pop("wasxfail", None)
+        return report
 
 
-def condensed(lines: Sequence[str]) -> list[str]:
+class Line(NamedTuple):
+    """One of a test's summary."""
+
+    status: str
+    """A check's, or empty."""
+    text: str
+    ends_an_exam: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.status}: {self.text}" if self.status else self.text
+
+
+def condensed(lines: Sequence[Line]) -> list[Line]:
     """A search repeats its workload dozens of times. Of all but the last, only what did not pass is kept, once."""
-    workloads = [place for place, line in enumerate(lines) if " writes acknowledged, " in line]
-    if len(workloads) <= _MOST_WORKLOADS:
+    ends = [place for place, line in enumerate(lines) if line.ends_an_exam]
+    if len(ends) <= _MOST_WORKLOADS:
         return [line for line, _ in itertools.groupby(lines)]
-    routine = {place for place, line in enumerate(lines) if split_status(line)[0] == "passed"} | set(workloads)
-    return list(dict.fromkeys(line for at, line in enumerate(lines) if at >= workloads[-1] or at not in routine))
+    earlier, last = lines[: ends[-2] + 1], lines[ends[-2] + 1 :]
+    return list(
+        dict.fromkeys([*(line for line in earlier if line.status != "passed" and not line.ends_an_exam), *last])
+    )
 
 
-def summary_lines(test: str, lines: Sequence[str]) -> Iterator[tuple[str, dict[str, bool]]]:
+def summary_lines(test: str, lines: Sequence[Line]) -> Iterator[tuple[str, dict[str, bool]]]:
     """Each with its colour, as pytest's terminal takes it."""
     yield test, {"bold": True}
-    for line in lines:
-        status, text = split_status(line)
+    for status, text, _ in lines:
         yield f"  {status:12} {text}", {_COLOURS[status]: True} if status else {}

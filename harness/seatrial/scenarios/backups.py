@@ -16,9 +16,12 @@ from seatrial import (
     Inconclusive,
     Kill,
     Kind,
+    OperatorFailure,
     PointInTimeRecovery,
     Profile,
     Ref,
+    State,
+    Unsupported,
     Verdict,
     field_of,
     ready,
@@ -34,20 +37,24 @@ _NOT_BEGUN = ("", "new", "pending")
 
 
 class Backup(NamedTuple):
-    began: float
     resource: Obj
+    since: float
+    """It must hold what was acknowledged before."""
+    until: float = math.inf
+    """It may hold nothing that began later."""
 
 
 class BackupAndRestore(Scenarios):
     @pytest.mark.backup
     @pytest.mark.seatrial_needs("backups")
     def test_backup_and_restore(self, database: MakeDatabase, cluster: Cluster) -> None:
-        """A backup under writes holds all that was acknowledged before it began, and nothing that was not written."""
+        """A backup under writes holds one moment. It restores with its source gone, though a later one exists."""
         source = Source(database, cluster, self.profile)
         with source.db.writing():
             backup = source.completed(source.begin("backup"))
+            source.completed(source.begin("later"))
+        source.remove()
         source.check_restore(backup, "restored")
-        source.db.wait(ready)
 
     @pytest.mark.backup
     @pytest.mark.member_fault
@@ -80,6 +87,7 @@ class BackupAndRestore(Scenarios):
             writes.wait_flowing()
             with cluster.step("Let the archive catch up"):
                 profile.await_archive(source.db)
+        source.remove()
         with cluster.step("Restore to a point in time"):
             text = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moment))
             create = functools.partial(database, name="restored")
@@ -98,9 +106,18 @@ class Source:
 
     def begin(self, name: str) -> Backup:
         with self._cluster.step("Ask for a backup"):
-            began = time.time()
+            since = time.time()
+            time.sleep(self._profile.backup_lag * self._cluster.timeout_scale)
             [resource] = self._cluster.apply(self._profile.backup_request(self.db, self.bucket, name))
-        return Backup(began, resource)
+        return Backup(resource, since)
+
+    def remove(self) -> None:
+        """A restore that could reach the running database might copy that, and not the backup."""
+        if self._profile.restore_needs_source:
+            self._cluster.report("not checked", "a restore without its source: the profile has restore_needs_source")
+            return
+        self.db.delete()
+        self.db.wait(Condition[State]("lose its pods", lambda state: not state.members), early_stop=False)
 
     def completed(self, backup: Backup) -> Backup:
         backup = self._ended(backup, early_stop=True)
@@ -109,10 +126,19 @@ class Source:
         return backup
 
     def check_restore(self, backup: Backup, name: str) -> None:
-        with self._cluster.step("Restore the backup"):
-            create = functools.partial(self._database, name=name)
-            restored = self._profile.restore_backup(backup.resource, self.bucket, create)
-        self.check_copy(restored, backup.began)
+        is_empty = self.bucket.is_empty()  # which is no fault if the backup is kept elsewhere, as a snapshot is
+        try:
+            with self._cluster.step("Restore the backup"):
+                create = functools.partial(self._database, name=name)
+                restored = self._profile.restore_backup(backup.resource, self.bucket, create)
+        except (OperatorFailure, Unsupported, pytest.skip.Exception) as error:
+            if is_empty:
+                text = f"{Ref.of(backup.resource)} reports success, but has stored nothing and cannot be restored"
+                self._cluster.report("failed", text, "its bucket is empty", str(error).partition("\n")[0])
+            raise
+        if self._profile.restore_rolls_forward:
+            self._cluster.report("not checked", "which backup was restored: the profile has restore_rolls_forward")
+        self.check_copy(restored, backup.since, math.inf if self._profile.restore_rolls_forward else backup.until)
 
     def check_copy(self, restored: Database, since: float, until: float = math.inf) -> None:
         restored.wait(ready, timeout=BACKUP_SECONDS)
@@ -137,6 +163,7 @@ class Source:
                 cluster.delete(kind, ref.name)  # or it would be blamed for any slow wait
             self.db.wait(ready)
             second = self.completed(self.begin("next"))
+        self.remove()
         if has_succeeded:
             self.check_restore(first, "from-interrupted")
         self.check_restore(second, "from-next")
@@ -147,7 +174,8 @@ class Source:
 
         kind, name = Kind.of(backup.resource), Ref.of(backup.resource).name
         ends = Condition("succeed or fail", has_ended)
-        return Backup(backup.began, self._cluster.wait(kind, name, ends, timeout=BACKUP_SECONDS, early_stop=early_stop))
+        resource = self._cluster.wait(kind, name, ends, timeout=BACKUP_SECONDS, early_stop=early_stop)
+        return Backup(resource, backup.since, time.time())
 
 
 def _has_begun(backup: Obj) -> Verdict:

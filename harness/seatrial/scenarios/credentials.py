@@ -8,6 +8,7 @@ import pytest
 from seatrial import Database, Member, PasswordRotation, SecretKey, Tls, Unsupported, Verdict, field_of, ready
 
 from .base import MakeDatabase, Scenarios
+from .replacement import replace_a_member
 
 ROTATION_SECONDS = 180
 
@@ -16,10 +17,10 @@ class Credentials(Scenarios):
     @pytest.mark.maintenance
     @pytest.mark.seatrial_needs("password_rotation")
     def test_password_rotation(self, database: MakeDatabase) -> None:
-        """Every member takes the new password and refuses the old one, and replication goes on."""
+        """Every member takes the new password and refuses the old one, and one that restarts can still join."""
         db = database()
         cluster = db.cluster
-        with db.writing() as writes:
+        with db.writing():
             old = _password_of(db)
             names = _those_with_a_login(db, "the new password")
             cast(PasswordRotation, db.profile).rotate_password(db)
@@ -37,12 +38,17 @@ class Credentials(Scenarios):
                 return takes_the_new()  # a member that is down refuses every password
 
             cluster.wait_for(f"every member of {db} to take the new password", takes_the_new, timeout=ROTATION_SECONDS)
-            cluster.wait_for(
-                f"every member of {db} to refuse the old password", refuses_the_old, timeout=ROTATION_SECONDS
-            )
-            cluster.report("passed", f"{len(names)} members take the new password and refuse the old one")
+            if (grace := db.profile.promises.old_password_grace) is None:
+                cluster.report("not checked", "whether the old password stops working: the profile lets it go on")
+            else:
+                what = f"every member of {db} to refuse the old password"
+                cluster.wait_for(what, refuses_the_old, timeout=ROTATION_SECONDS + grace)
             db.wait(ready)
-            writes.wait_flowing()
+            replaced = replace_a_member(db, [member.name for member in _members(db, names)], "a password rotation")
+            holds = takes_the_new if grace is None else refuses_the_old
+            cluster.wait_for(f"the new password to outlive Pod/{replaced}", holds, timeout=ROTATION_SECONDS)
+            both = "take the new password" + " and refuse the old one" * (grace is not None)
+            cluster.report("passed", f"{len(names)} members {both}, also after Pod/{replaced} was replaced")
 
     @pytest.mark.maintenance
     @pytest.mark.seatrial_needs("tls")
@@ -52,7 +58,7 @@ class Credentials(Scenarios):
         db = database(patch=profile.with_tls("db"), name="db", wait=False)
         db.verify_tls(profile.tls_authority(db.name))
         db.wait(ready, timeout=600)
-        with db.writing() as writes:
+        with db.writing():
             names = _those_with_a_login(db, "the certificate")
             old = {db.certificate(member) for member in _members(db, names)}
             db.cluster.report("passed", f"{len(names)} members serve a certificate that the authority has signed")
@@ -64,9 +70,11 @@ class Credentials(Scenarios):
                 return Verdict(len(members) >= len(names) and not behind, f"the old one is still on {behind or 'none'}")
 
             db.cluster.wait_for(f"every member of {db} to serve a new certificate", is_renewed, every=2)
-            db.cluster.report("passed", f"{len(names)} members serve a new certificate, which clients verify")
             db.wait(ready)
-        writes.assert_paused_at_most(db.profile.promises.upgrade_pause, "the renewal of the certificate")
+            replaced = replace_a_member(db, [member.name for member in _members(db, names)], "a new certificate")
+            db.cluster.wait_for(f"the new certificate to outlive Pod/{replaced}", is_renewed, every=2)
+            text = f"{len(names)} members serve a new certificate, which clients verify"
+            db.cluster.report("passed", f"{text}, also after Pod/{replaced} was replaced")
 
 
 def _password_of(db: Database) -> str:

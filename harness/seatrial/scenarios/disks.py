@@ -63,7 +63,6 @@ class Disks(Scenarios):
         promises = db.profile.promises
         with db.writing():
             member = db.primary() if promises.failover else db.replica()
-            began = time.time()
             with db.cluster.inject(VolumeLost(member, keep_claims=claim == "kept")):
                 pass
             may_need_help = claim == "kept" and not promises.refills_empty_volume
@@ -73,8 +72,6 @@ class Disks(Scenarios):
                 with db.cluster.inject(VolumeLost(member)):
                     pass
             db.wait(ready, timeout=600)
-            seconds = time.time() - began
-            db.cluster.report("passed", f"every member was ready {seconds:.0f} s after {member.name} lost its data")
 
     @pytest.mark.member_fault
     @pytest.mark.disruptive
@@ -90,10 +87,15 @@ class Disks(Scenarios):
                     return writes.longest_gap(since=fault.began) >= BRIEF_SECONDS
 
                 db.cluster.wait_for("writes to stall, if they do", lambda: time.time() > deadline or has_stalled())
-                if not has_stalled():
+                if not (failed := writes.failed(since=fault.began)):
                     db.cluster.report(
-                        "not checked", f"recovery from a stall: writes never paused for {BRIEF_SECONDS} s"
+                        "not checked", "a full disk: it failed no write, so this test has checked nothing"
                     )
+                elif has_stalled():
+                    db.cluster.report("passed", f"the full disk failed {failed} writes, and stalled the rest")
+                else:
+                    text = f"recovery from a stall: {failed} writes failed, but none paused for {BRIEF_SECONDS} s"
+                    db.cluster.report("not checked", text)
             db.wait(ready, timeout=600)
 
 

@@ -19,13 +19,12 @@ class Essentials(Scenarios):
 
     @pytest.mark.essential
     def test_create(self, database: MakeDatabase) -> None:
-        """The members are ready and on volumes, every Service has endpoints, and writes work through the Service."""
+        """The members are ready, writes work through the Service, and what was written outlives every pod."""
         db = database()
         assert_on_volumes(db)
         assert_members_report_version(db)
-        with db.writing() as writes:
+        with db.writing():
             pass
-        writes.assert_none_lost()
         assert_volumes_hold_data(db)
 
     @pytest.mark.essential
@@ -34,7 +33,8 @@ class Essentials(Scenarios):
     def test_force_upgrade(self, database: MakeDatabase) -> None:
         """A broken database stays stuck on a good new version until it is forced, and then runs it."""
         db = database()
-        with db.writing() as writes:
+        with db.writing():
+            db.expect_outage("the forced upgrade of a broken database")
             if refusal := refusal_of(db, lambda: db.profile.sabotage(db)):
                 raise Unsupported(f"the profile needs a sabotage() that the operator does not refuse. {refusal}")
             db.upgrade()
@@ -44,7 +44,6 @@ class Essentials(Scenarios):
             db.wait(ready, timeout=max(300, 100 * db.profile.member_count(db.spec)), early_stop=False)
             db.profile.after_force(db)
             assert_members_report_version(db)
-        writes.assert_none_lost()
 
     @pytest.mark.essential
     @pytest.mark.node_fault

@@ -14,7 +14,8 @@ PARTITION_SECONDS = 120
 def survive_node_fault(db: Database, how: Any, *, brief: bool) -> None:
     with db.writing() as writes:
         nodes = {member.node for member in db.members()}
-        with db.cluster.inject(NodeDown(db.primary, how=how, brief=brief)) as fault:
+        # A frozen primary does most harm if it wakes just after its failover, while its Service still leads to it.
+        with db.cluster.inject(NodeDown(db.primary, how=how, brief=brief or how == "freeze")) as fault:
             no_failover_because = {
                 "the profile does not promise one": not db.profile.promises.failover,
                 "every member is on one node": len(nodes) == 1,
@@ -23,18 +24,22 @@ def survive_node_fault(db: Database, how: Any, *, brief: bool) -> None:
             }
             if reason := next((reason for reason, holds in no_failover_because.items() if holds), ""):
                 db.cluster.report("not checked", f"failover: {reason}")
-                time.sleep(BRIEF_SECONDS if fault.lasts and brief else 0)
+                time.sleep(BRIEF_SECONDS if fault.lasts and (brief or how == "freeze") else 0)
             else:
                 db.wait(has_new_primary)
                 writes.wait_flowing()
         db.wait(ready)
 
 
-def hold_until_failover(db: Database, *, is_promised: bool) -> None:
-    """For a primary that has lost its peers. Electing another and waiting for it to return are both safe."""
+def hold_until_failover(db: Database, *, is_promised: bool) -> bool:
+    """For a primary that has lost its peers. Electing another and waiting for it to return are both safe.
+
+    Returns whether another was elected.
+    """
     maybe = "have a new primary, if it elects one"
     if not is_promised and not happens_within(PARTITION_SECONDS, db, maybe, has_new_primary):
         db.cluster.report("not checked", "failover: there was none, and none is promised (partition_failover)")
-        return
+        return False
     db.wait(has_new_primary)
     time.sleep(BRIEF_SECONDS)  # now the old primary and the new one have the chance to take writes side by side
+    return True

@@ -19,8 +19,8 @@ class Faults(Scenarios):
     @pytest.mark.parametrize("how", ["reboot", "freeze", "link-down", "drop-inbound", "drop-outbound"])
     @pytest.mark.seatrial_needs("primary")
     def test_node_fault(self, database: MakeDatabase, how: str) -> None:
-        """The primary's node fails: its link until the database has failed over, the others briefly."""
-        survive_node_fault(database(), how, brief=how != "link-down")
+        """The primary's node freezes or loses its link until the database has failed over, or fails briefly."""
+        survive_node_fault(database(), how, brief=how not in ("link-down", "freeze"))
 
     @pytest.mark.node_fault
     @pytest.mark.disruptive
@@ -98,9 +98,9 @@ class Faults(Scenarios):
     @pytest.mark.disruptive(alone=False)
     @pytest.mark.seatrial_needs("replica")
     def test_primary_partitioned(self, database: MakeDatabase) -> None:
-        """Clients still reach a primary that has lost its peers. Whatever it acknowledges must survive."""
+        """Clients still reach a primary that has lost its peers and the operator. What it acknowledges must survive."""
         db = database()
         with db.writing():
-            with db.cluster.inject(Partition(db.primary)):
+            with db.cluster.inject(Partition(db.primary, from_operator=True)):
                 hold_until_failover(db, is_promised=db.profile.promises.partition_failover)
             db.wait(ready, timeout=600)

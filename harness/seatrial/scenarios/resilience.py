@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from seatrial import Condition, Inconclusive, Kill, Partition, State, Verdict, ready
+from seatrial import Database, Inconclusive, Kill, Partition, Writes, ready
 
 from .backups import BackupAndRestore
 from .base import BRIEF_SECONDS, MakeDatabase
@@ -15,6 +15,7 @@ from .disks import Disks
 from .failover import hold_until_failover
 from .lifecycle import Lifecycle
 from .planned import Planned
+from .replacement import replace_pods
 from .settings import ChangedSettings
 
 
@@ -33,19 +34,26 @@ class Resilience(EachComponent, Disks, Credentials, Planned, ChangedSettings, Ba
             with contextlib.ExitStack() as lag:
                 lag.enter_context(cluster.inject(Partition(replica)))
                 before = writes.acknowledged
-                # With synchronous replication, a primary may rightly wait for its only replica.
-                writes.wait_flowing() if has_third else time.sleep(BRIEF_SECONDS)
+                # With synchronous replication, a primary may rightly wait for this replica.
+                if db.profile.promises.writes_without_replica and has_third:
+                    writes.wait_flowing()
+                else:
+                    _give_writes_a_chance(db, writes)
                 if db.primary().name != primary.name:
                     raise Inconclusive(f"{primary.name} stopped being the primary before it could be killed.")
                 # Cut off first, or the kubelet would have it back before anyone could be elected.
-                with cluster.inject(Partition(primary), Kill(primary)):
+                with cluster.inject(Partition(primary, from_operator=True), Kill(primary)):
                     behind = writes.acknowledged - before
                     lag.close()
-                    if behind:
+                    rejoined, promises = time.time(), db.profile.promises
+                    if not hold_until_failover(db, is_promised=promises.partition_failover and has_third):
+                        cluster.report("not checked", "a lagging replica in an election: there was no election")
+                    elif behind:
                         cluster.report("passed", f"{replica.name} was {behind} writes behind when {primary.name} died")
                     else:
                         cluster.report("not checked", "a lagging replica: the primary took no write without it")
-                    hold_until_failover(db, is_promised=db.profile.promises.partition_failover and has_third)
+                    if promises.failover and has_third and behind:  # two members that can agree are left
+                        _assert_writes_resume(db, writes, rejoined)
             db.wait(ready, timeout=600)
 
     @pytest.mark.member_fault
@@ -53,13 +61,17 @@ class Resilience(EachComponent, Disks, Credentials, Planned, ChangedSettings, Ba
         """Every member's pod is deleted at once. The database comes back from its volumes."""
         db = database()
         with db.writing():
-            old = {member.pod["metadata"]["uid"]: member.name for member in db.members()}
-            for name in old.values():
-                db.cluster.delete("Pod", name)
+            replace_pods(db, [member.name for member in db.members()], "come back from its volumes")
 
-            def replaced(state: State) -> Verdict:
-                left = [member.name for member in state.members if member.pod["metadata"]["uid"] in old]
-                return Verdict(not left, f"still there: {', '.join(left)}" if left else "")
 
-            db.wait(Condition("lose all its pods", replaced))
-            db.wait(ready, timeout=600)
+def _give_writes_a_chance(db: Database, writes: Writes) -> None:
+    """Returns as soon as some that began just now are acknowledged."""
+    deadline, before = time.monotonic() + BRIEF_SECONDS, writes.acknowledged
+    db.cluster.wait_for("writes, if any", lambda: time.monotonic() > deadline or writes.acknowledged > before + 10)
+
+
+def _assert_writes_resume(db: Database, writes: Writes, since: float) -> None:
+    limit, before = db.profile.promises.failover_pause, writes.acknowledged
+    deadline = since + limit * db.cluster.timeout_scale + BRIEF_SECONDS
+    db.cluster.wait_for("writes to resume", lambda: time.time() > deadline or writes.acknowledged > before)
+    writes.assert_paused_at_most(limit, "the loss of the primary", since)

@@ -1,14 +1,16 @@
 """Changes of the database's settings, judged by what its members say."""
 
+import time
 from typing import cast
 
 import pytest
 
-from seatrial import Condition, Database, Inconclusive, Settings, State, Unsupported, Verdict, ready
+from seatrial import Condition, Database, Inconclusive, Settings, State, Unsupported, Verdict, Writes, ready
 
 from .admission import refusal_of
-from .base import MakeDatabase, Scenarios
+from .base import BRIEF_SECONDS, MakeDatabase, Scenarios
 from .may_happen import happens_within
+from .replacement import replace_a_member
 
 REACH_SECONDS = 300
 HARM_SECONDS = 90
@@ -39,7 +41,7 @@ class ChangedSettings(Scenarios):
                 count = _await_setting(db, name, wanted[name])
                 db.wait(ready)
                 db.cluster.report("passed", f"{count} members say that {name} is {wanted[name]}")
-            replaced = _replace_a_pod(db, next(iter(wanted)))
+            replaced = replace_a_member(db, _answers(db, next(iter(wanted))), "a change of settings")
             for name, value in wanted.items():
                 _await_setting(db, name, value)
             db.cluster.report("passed", f"{' and '.join(wanted)} outlived the deletion of Pod/{replaced}")
@@ -53,16 +55,17 @@ class ChangedSettings(Scenarios):
             raise Unsupported(f"the profile {type(profile).__name__} has no setting_to_break")
         db, (name, value) = database(), profile.setting_to_break
         with db.writing() as writes:
+            primary, setting = db.primary().name, f"{name}={value}"
+            db.expect_outage("the bad setting")
             if refusal := refusal_of(db, lambda: profile.apply_setting(db, name, value)):
                 db.cluster.report("not checked", f"going back from a bad setting: it was refused. {refusal}")
             else:
-                if happens_within(HARM_SECONDS, db, "try the bad setting on a member", _is_harmed):
-                    spared = Condition[State](f"keep a healthy member under {name}={value}", lambda s: _is_alive(db, s))
-                    db.holds(spared, seconds=CONTAINED_SECONDS)
-                    writes.wait_flowing()
-                    _report_harm(db, f"{name}={value}")
+                is_tried = happens_within(HARM_SECONDS, db, "try the bad setting on a member", _is_harmed)
+                if not (stopped := _stopped_by(db, setting) if is_tried else set()):
+                    why = f"{setting} kept no member from starting, so this test has checked nothing"
+                    db.cluster.report("not checked", f"a bad setting: {why}")
                 else:
-                    db.cluster.report("not checked", f"a member that cannot start: {name}={value} stopped none")
+                    _check_the_others(db, writes, setting, stopped, primary)
                 profile.apply_setting(db, name, None)
             db.wait(ready, timeout=600, early_stop=False)  # it begins broken
 
@@ -90,26 +93,32 @@ def _await_setting(db: Database, name: str, value: str) -> int:
     return len(answers)
 
 
-def _replace_a_pod(db: Database, setting: str) -> str:
-    doomed = max(_answers(db, setting))
-    uid = next(member.pod["metadata"]["uid"] for member in db.members() if member.name == doomed)
-    db.cluster.delete("Pod", doomed)
-    db.wait(Condition[State]("lose a pod", lambda state: all(m.pod["metadata"]["uid"] != uid for m in state.members)))
-    db.wait(ready)
-    return doomed
-
-
 def _is_harmed(state: State) -> Verdict:
     return Verdict(not all(member.is_ready for member in state.members))
 
 
-def _is_alive(db: Database, state: State) -> Verdict:
-    healthy = [member.name for member in state.members if member.is_ready and db.profile.stores_data(member)]
-    return Verdict(bool(healthy), f"ready: {', '.join(healthy)}" if healthy else "no member is ready")
+def _stopped_by(db: Database, setting: str) -> set[str]:
+    """The members that stay down. One that merely restarts comes back. Another must be healthy all the while."""
+    down: set[str] = set()
+    has_recovered = False
+
+    def is_alive(state: State) -> Verdict:
+        nonlocal down, has_recovered
+        up = {member.name for member in state.members if member.is_ready}
+        has_recovered |= bool(down & up)
+        down = {member.name for member in state.members} - up
+        healthy = [member.name for member in state.members if member.is_ready and db.profile.stores_data(member)]
+        return Verdict(bool(healthy), f"ready: {', '.join(healthy)}" if healthy else "no member is ready")
+
+    db.holds(Condition(f"keep a healthy member under {setting}", is_alive), seconds=CONTAINED_SECONDS)
+    return set() if has_recovered else down
 
 
-def _report_harm(db: Database, setting: str) -> None:
-    if broken := ", ".join(member.name for member in db.members() if not member.is_ready):
-        db.cluster.report("passed", f"{setting} stopped {broken}; the others went on taking writes")
+def _check_the_others(db: Database, writes: Writes, setting: str, stopped: set[str], primary: str) -> None:
+    text = f"{setting} stopped {', '.join(sorted(stopped))}"
+    may_wait = primary not in stopped and not db.profile.promises.writes_without_replica
+    if may_wait and writes.longest_gap(since=time.time() - BRIEF_SECONDS) > BRIEF_SECONDS / 2:
+        db.cluster.report("allowed", f"{text}, and writes waited (the profile does not promise writes_without_replica)")
     else:
-        db.cluster.report("not checked", f"a member that cannot start: every one came back under {setting}")
+        writes.wait_flowing()
+        db.cluster.report("passed", f"{text}; the others went on taking writes")

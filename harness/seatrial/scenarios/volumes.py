@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 from seatrial import Database, InfrastructureError, Kind, Member, field_of
 
+from .replacement import replace_pods
+
 CLAIM = Kind("v1", "PersistentVolumeClaim")
 
 
@@ -31,7 +33,7 @@ def assert_on_volumes(db: Database) -> None:
 
 
 def assert_volumes_hold_data(db: Database) -> None:
-    """After some writes. A mounted volume is no use if the data goes elsewhere."""
+    """After some writes. Files on a volume prove little: the data may go elsewhere."""
     report = db.cluster.report
     found = {
         member.name: (member, {_has_files(db, member, mount) for mount in _mounts(db, member)})
@@ -43,10 +45,12 @@ def assert_volumes_hold_data(db: Database) -> None:
             if db.profile.promises.durable:
                 report("failed", text, *_scratch(member))
             report("allowed", f"{text} (the profile does not promise durable)")
-    if using := [name for name, (_, answers) in found.items() if True in answers]:
-        report("passed", f"{len(using)} members have files on their volumes")
-    if unknown := [name for name, (_, answers) in found.items() if name not in using and answers != {False}]:
-        report("not checked", f"what is on the volumes of {', '.join(unknown)}: `find` cannot list it")
+    if not db.profile.promises.durable:
+        report("not checked", "whether the data outlives its pods: the profile does not promise durable")
+    elif found:
+        # All at once, or the others would refill each. The closing exam then looks for the rows.
+        replace_pods(db, found, "come back from its volumes alone")
+        report("passed", f"the pods of all {len(found)} members that store data were replaced at once")
 
 
 def flush_volumes(db: Database) -> None:

@@ -12,9 +12,10 @@ from seatrial.api.operator_log import OperatorLog
 from seatrial.api.profile import Profile
 from seatrial.api.scope import Scope
 from seatrial.model import kinds
-from seatrial.model.errors import InfrastructureError, LostWrites, SeatrialError, Unsupported, loss_behind
+from seatrial.model.errors import InfrastructureError, SeatrialError, Unsupported
 from seatrial.model.marks import new_namespace_name
 from seatrial.model.objects import Kind, Obj, Ref, dig, has_labels, is_terminating
+from seatrial.model.outcome import Outcome
 from seatrial.model.pods import containers_of
 from seatrial.observe.record.recorder import CLUSTER_KINDS, NAMESPACE_KINDS, WORKLOAD_KINDS, Recorder
 from seatrial.observe.wait.conditions import Verdict
@@ -25,6 +26,8 @@ from seatrial.provision.access import Access
 from seatrial.session.lease import Lease
 from seatrial.session.runs import CLUSTER
 from seatrial.session.shared_cluster import SYSTEM_KINDS, SharedCluster
+
+DEPARTURES = ".departs-from-defaults"
 
 
 class Sandbox:
@@ -70,6 +73,8 @@ class Sandbox:
             own = [pod for pod in pods if has_labels(pod, profile.operator_labels) and not is_terminating(pod)]
             found[f"{name}.operator"] = ", ".join(sorted({c["image"] for pod in own for c in containers_of(pod)}))
             found[f"{name}.versions"] = " to ".join(profile.versions)
+            if departures := profile.departures():
+                found[f"{name}{DEPARTURES}"] = "; ".join(departures)
         return found
 
     @contextlib.contextmanager
@@ -139,9 +144,9 @@ class Sandbox:
             with inner._in_namespace(title, self._scope.faults) as cluster, inner._keeping_evidence(), inner.checked():
                 yield cluster
         except SeatrialError as error:
-            if (loss := loss_behind(error)) and loss is not error:
-                raise LostWrites(f"{loss}\n  the teardown also failed: {str(error).splitlines()[0]}") from None
-            raise
+            if (worst := Outcome.of(error)).error is error:
+                raise
+            raise worst.adding(f"the teardown also failed: {error.gist[0]}").error or error from None
 
     @contextlib.contextmanager
     def _keeping_evidence(self) -> Iterator[None]:
@@ -156,12 +161,10 @@ class Sandbox:
             raise
 
     def failures_behind(self, error: BaseException) -> list[tuple[Exception, Evidence]]:
-        """Those in other namespaces that are this error, or whose recording it names, as a search's verdict does."""
-        return [
-            failure
-            for folder, failure in self._failed_elsewhere.items()
-            if failure[0] is error or f"{folder}\n" in f"{error}\n"
-        ]
+        """Those in other namespaces that are this error, or that it sums up, as a search's verdict does."""
+        named = error.recordings if isinstance(error, SeatrialError) else ()
+        elsewhere = self._failed_elsewhere.items()
+        return [failure for folder, failure in elsewhere if failure[0] is error or str(folder) in named]
 
     def checked(self) -> contextlib.AbstractContextManager[None]:
         """Runs every check once the block has ended."""

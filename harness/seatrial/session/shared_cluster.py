@@ -15,7 +15,7 @@ from seatrial.host.locks import locked
 from seatrial.host.stored import fingerprint
 from seatrial.kube.client import Kube
 from seatrial.model import kinds
-from seatrial.model.errors import ApiError, InfrastructureError, SeatrialError, Unsupported
+from seatrial.model.errors import ApiError, InfrastructureError, NotRun, SeatrialError, Unsupported
 from seatrial.model.marks import SYSTEM_NAMESPACE
 from seatrial.model.settings import Settings
 from seatrial.model.steps import Steps
@@ -161,7 +161,7 @@ class SharedCluster:
             if failure["test"] == test:  # a rerun
                 raise InfrastructureError(failure["message"])
             what = "the cluster failed" if CLUSTER in failures else "the operator could not be installed"
-            raise Unsupported(f"not run: {what}, see {failure['test']}")
+            raise NotRun(f"not run: {what}, see {failure['test']}")
 
     def _choose_cluster(self) -> ClusterRecord:
         provider, config = configure(self.settings)

@@ -5,7 +5,7 @@ import json
 import secrets
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Protocol
 
@@ -17,16 +17,18 @@ from seatrial.observe.wait.conditions import Verdict
 from seatrial.observe.wait.view import View
 from seatrial.observe.wait.waiter import Wait
 from seatrial.provision.access import Access
+from seatrial.workload.checks.case import Hit
 from seatrial.workload.client_pod import WRITE_TIMEOUT, ClientPod, NoAnswer, client_has
 from seatrial.workload.history import History, Read
-from seatrial.workload.ids import Ids
-from seatrial.workload.ledger import HEADER, add_line
+from seatrial.workload.ledger import HEADER, add_line, read_of
 from seatrial.workload.pod.writer import SERVICE
 
 SEED_ROWS = 1000
 _WRITERS, _INTERVAL = 4, 0.02
 _PLAIN_INTERVAL = 0.05
 _FETCH_EVERY = 15.0
+_FOR_A_SCHEMA = ("create_schema", "read_schema", "write_edit", "read_edits")
+_BALLAST_AT_ONCE = 50
 
 
 class Surroundings(Protocol):
@@ -36,7 +38,8 @@ class Surroundings(Protocol):
     def primary_nodes(self) -> list[str]: ...
     def unready(self) -> list[str]: ...
     def is_gone(self) -> bool: ...
-    def upsets(self) -> Sequence[Window]: ...
+    def groups(self) -> Mapping[str, str]: ...
+    def hits(self) -> Sequence[Hit]: ...
     def happenings(self) -> Sequence[tuple[float, str]]: ...
     def faults_on(self, node: str) -> Sequence[Window]: ...
 
@@ -55,6 +58,7 @@ class Clients:
         self._pod: ClientPod | None = None
         self._nodes: list[tuple[str, float]] = []
         self._writers = self._burst = 0
+        self._has_schema = False
         self._ledger: list[str] = []
         self._lock = threading.RLock()
 
@@ -68,10 +72,36 @@ class Clients:
                 self._nodes.append((self._pod.node, time.time()))
             return self._pod
 
-    def primaries(self) -> list[str]:
-        """The members that say they take writes. Raises NoAnswer unless the Service leads to one."""
+    @property
+    def can_ask_members(self) -> bool:
+        """Without first starting a pod."""
+        return self.know_members and bool(self._pod and not self._pod.is_gone)
+
+    def primaries(self, *, through_service: bool) -> list[str]:
+        """The members that say they take writes. Raises NoAnswer if the Service is asked too, and leads to none."""
         self.pod.follow_secrets()
-        return list(self.pod.ask("probe", json.dumps(self._members()), timeout=60))
+        members, stores = self._members(), self.surroundings.groups()
+        found = self.pod.ask("probe" if through_service else "primaries", json.dumps(members), timeout=60)
+        return sorted(max(names, key=stores.__contains__) for names in found)
+
+    def furnish(self, ballast: int) -> list[str]:
+        """Make the schema and this many megabytes of ballast. Returns what cannot be checked, each with the reason."""
+        caveats = []
+        if ballast and not client_has(self._connection, "write_ballast"):
+            caveats.append("recovery with ballast: the client has no write_ballast()")
+        elif ballast:
+            with self.access.steps.step(f"Write {ballast} MB of ballast"):
+                for first in range(0, ballast, _BALLAST_AT_ONCE):
+                    self.pod.ask("ballast", str(first), str(min(_BALLAST_AT_ONCE, ballast - first)), timeout=3600)
+        what = "updates, deletes, keys, indexes, roles and other databases"
+        if lacking := [name for name in _FOR_A_SCHEMA if not client_has(self._connection, name)]:
+            return [*caveats, f"{what}: the client has no {lacking[0]}()"]
+        try:
+            caveats += self.pod.ask("furnish", timeout=120 * self.access.waiter.scale)
+        except NoAnswer as error:  # other databases speak these protocols too, and have other catalogues
+            return [*caveats, f"{what}: they could not be made ({error})"]
+        self._has_schema = True
+        return caveats
 
     def version_of(self, address: str) -> str | None:
         answer = self.pod.ask("version", address)
@@ -92,14 +122,16 @@ class Clients:
             raise NoAnswer(f"A query on {where} failed. {error}") from None
         return [tuple(row) for row in rows]
 
-    def visit(self, member: str, *, password: str | None = None, table: str | None = None) -> tuple[Read, str]:
-        """A read outside the history, and the certificate that it was shown. Raises NoAnswer if it fails."""
-        overrides = {name: value for name, value in (("password", password), ("table", table)) if value is not None}
+    def visit(self, member: str, *, password: str | None = None, source: "Clients | None" = None) -> tuple[Read, str]:
+        """A read outside the history, and the certificate that it was shown. Raises NoAnswer if it fails.
+
+        With a `source`, it reads all that those clients wrote to their own database.
+        """
+        overrides: dict[str, object] = {} if password is None else {"password": password}
+        overrides |= {"table": source.table, "has_schema": source.history.schema is not None} if source else {}
         self.pod.follow_secrets()
         answer = self.pod.ask("visit", self._address_of(member), json.dumps(overrides), timeout=300)
-        start, end, name, is_primary, ids, altered = answer["read"]
-        read = Read(member, start, end, name, is_primary, Ids(ids), None if altered is None else Ids(altered))
-        return read, answer["certificate"]
+        return read_of([member, *answer["read"]]), answer["certificate"]
 
     @contextlib.contextmanager
     def running(self, writers: int | None) -> Iterator[None]:
@@ -127,23 +159,26 @@ class Clients:
         with self._lock:
             order: dict[str, object] = {"writers": self._writers if self.blocks else 0, "members": self._members()}
             order |= {"burst": self._burst, "interval": _INTERVAL if self.know_members else _PLAIN_INTERVAL}
-            text, is_busy = self.pod.order(order, timeout)
+            text, is_busy = self.pod.order(order | {"has_schema": self._has_schema}, timeout)
+            self.history.proxies |= self._members().keys() - self.surroundings.groups().keys()
             self._ledger.append(text)
             for line in text.split("\n"):
                 add_line(self.history, line)
             return is_busy
 
-    def survey(self, *, members: bool) -> Verdict:
-        """Read every row through the Service, and perhaps on each member. The verdict is the Service's."""
+    def survey(self, *, members: bool, write: bool = False) -> Verdict:
+        """Read everything through the Service, and perhaps on each member. The verdict is the Service's."""
         if self.fetch() and not self.blocks:
             return Verdict(False, "the writers are finishing")
         self.pod.follow_secrets()
         self.pod.match_clock()
-        self.pod.ask("survey", json.dumps(self._members() if members else {}), timeout=300)
+        refusal = self.pod.ask("survey", json.dumps(self._members() if members else {}), "yes" * write, timeout=300)
         self.fetch()
         read = self.history.survey[SERVICE]
         problem = read.error or "the Service leads to a replica, not to the primary"
-        return Verdict(True) if read is self.history.read_back else Verdict(False, problem)
+        if read is not self.history.read_back:
+            return Verdict(False, problem)
+        return Verdict(not refusal, refusal and f"it takes no write: {refusal}")
 
     def until(self, wait: Wait) -> None:
         """A wait whose check goes through the client pod. If that pod fails it, the operator is not to blame."""

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 from seatrial.model.checks import Window
 from seatrial.workload.ids import Ids
-from seatrial.workload.pod.writer import IDS_PER_STREAM, SERVICE
+from seatrial.workload.pod.writer import EXAMINER, IDS_PER_STREAM, RECONNECTING, SERVICE
 
 ALWAYS: Window = (0, float("inf"))
-ACKNOWLEDGED, WARNED, REJECTED, UNKNOWN = "AWRU"
+ACKNOWLEDGED, WARNED, REJECTED, UNKNOWN, KEY_REUSED = "AWRUK"
 
 
 class Write(NamedTuple):
@@ -23,6 +23,19 @@ class Write(NamedTuple):
     member: str
     """As the member names itself; empty if that is not known."""
     number: int
+    error: str = ""
+
+
+class Edit(NamedTuple):
+    """An insert, an update or a delete in the table of edits."""
+
+    outcome: str
+    start: float
+    end: float
+    member: str
+    row: int
+    stage: int
+    """1, 2 or 3, in that order."""
     error: str = ""
 
 
@@ -38,6 +51,11 @@ class Read(NamedTuple):
     altered: Ids | None = None
     """The ids with a wrong payload; None if the payloads were not read."""
     error: str = ""
+    repeated: Ids | None = None
+    """The ids that are there more than once. This and the rest are None unless everything was read."""
+    stages: Sequence[Sequence[int]] | None = None
+    """Each row of the table of edits, and the stage of its payload."""
+    schema: Sequence[str] | None = None
 
 
 class Stream:
@@ -68,6 +86,10 @@ class History:
         self.streams: dict[int, Stream] = defaultdict(Stream)
         self.unacknowledged: dict[int, Write] = {}
         self.clients: set[str] = set()
+        self.edits: dict[int, list[Edit]] = defaultdict(list)
+        """By row."""
+        self.schema: Sequence[str] | None = None
+        """As it was made."""
         self.reads: list[Read] = []
         """Those that succeeded."""
         self.read_back: Read | None = None
@@ -75,9 +97,15 @@ class History:
         self.survey: dict[str, Read] = {}
         """The latest such reads of the Service and the members, failed ones too."""
         self.acknowledged_at = array("d")
+        self.connected_at = array("d")
+        """The acknowledgements of the writers that keep connecting anew."""
+        self.unfinished_runs = 0
+        """Clients that were killed may have written what the ledger does not show."""
         self.awake: list[list[float]] = []
         """The stretches of time in which the writers were trying."""
         self.last_error = ""
+        self.proxies: set[str] = set()
+        """Members that store no data. One may answer under the name of the server behind it."""
         self._stall = stall
         self._pods: dict[str, str] = {}
 
@@ -93,12 +121,15 @@ class History:
         """The fields of a `Write`. Making one for each of a million lines would take seconds."""
         outcome, client, start, end, member, number, error = fields
         latest = self.mark(end)
-        self.clients.add(client)
+        if client != EXAMINER:
+            self.clients.add(client)
         if error:
             self.last_error = error
         if outcome == ACKNOWLEDGED:
             self.streams[number // IDS_PER_STREAM].add(number, start, end, member)
             self.acknowledged_at.append(latest)
+            if client[0] == RECONNECTING:
+                self.connected_at.append(latest)
         else:
             self.unacknowledged[number] = Write(*fields)
 
@@ -109,7 +140,8 @@ class History:
             return
         self.reads.append(read)
         if read.asked != SERVICE:
-            self._pods[read.member] = read.asked
+            if read.asked not in self.proxies or read.member not in self._pods:
+                self._pods[read.member] = read.asked
         elif in_survey and read.is_primary is not False:
             self.read_back = read
 
@@ -120,6 +152,15 @@ class History:
         """The members that gave a writer its latest acknowledgement, if that came after this moment."""
         streams = [stream for stream in list(self.streams.values()) if stream.members]
         return {self.name_of(stream.members[-1]) for stream in streams if stream.ends[-1] > moment}
+
+    def acknowledgers(self, within: Window) -> list[str]:
+        """The members that acknowledged writes in this time, in the order of their last one."""
+        last: dict[str, float] = {}
+        for stream in self.streams.values():
+            first, end = (bisect.bisect_left(stream.ends, moment) for moment in within)
+            for member, moment in dict(zip(stream.members[first:end], stream.ends[first:end], strict=True)).items():
+                last[member] = max(moment, last.get(member, 0))
+        return [self.name_of(member) for member in sorted(last, key=last.__getitem__) if member]
 
     def count(self, within: Window = ALWAYS) -> int:
         """Of acknowledged writes."""
@@ -139,6 +180,13 @@ class History:
 
     def with_outcome(self, outcome: str) -> Ids:
         return Ids.of(number for number, write in self.unacknowledged.items() if write.outcome == outcome)
+
+    def failures(self, within: Window) -> list[Write]:
+        return [write for write in self.unacknowledged.values() if within[0] <= write.end <= within[1]]
+
+    def error_in(self, within: Window) -> str:
+        """The last one."""
+        return "".join(write.error for write in self.failures(within)[-1:])
 
     def lost(self) -> Ids:
         """Acknowledged before the read-back began, and not in it."""
@@ -163,5 +211,5 @@ class History:
 
     @property
     def next_stream(self) -> int:
-        used = [*self.streams, *(number // IDS_PER_STREAM for number in self.unacknowledged)]
+        used = [*self.streams, *(number // IDS_PER_STREAM for number in (*self.unacknowledged, *self.edits))]
         return max(used, default=-1) + 1

@@ -1,15 +1,16 @@
 """The stored form of a history. docs/formats.md describes it."""
 
 from pathlib import Path
+from typing import Any
 
 from pydantic_core import from_json  # a third of the cost of json.loads
 
 from seatrial.host.stored import refuse_newer
 from seatrial.model.errors import UsageError
-from seatrial.workload.history import ACKNOWLEDGED, REJECTED, UNKNOWN, History, Read, Write
+from seatrial.workload.history import ACKNOWLEDGED, REJECTED, UNKNOWN, Edit, History, Read, Write
 from seatrial.workload.ids import Ids
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 HEADER = f"seatrial-ledger {FORMAT_VERSION}\n"
 
 
@@ -26,7 +27,7 @@ def open_ledger(path: Path, stall: float) -> History:
 
 
 def add_line(history: History, line: str) -> None:
-    """Of either version. One that a power cut tore is skipped."""
+    """Of any version. One that a power cut tore is skipped."""
     try:
         if not line.startswith("["):
             _add_version_1(history, line.rstrip("\n"))
@@ -35,13 +36,25 @@ def add_line(history: History, line: str) -> None:
         letter = entry[0]
         if letter in "SE":
             history.mark(entry[1], is_start=letter == "S")
+            history.unfinished_runs += 1 if letter == "S" else -1
         elif letter in "GV":
-            entry[6:8] = Ids.in_order(entry[6]), None if entry[7] is None else Ids(entry[7])
-            history.add_read(Read(*entry[1:]), in_survey=letter == "V")
+            history.add_read(read_of(entry[1:]), in_survey=letter == "V")
+        elif letter == "M":
+            edit = Edit(*entry[1:])
+            history.edits[edit.row].append(edit)
+        elif letter == "D":
+            history.schema = entry[2]
         else:
             history.add_write(entry)
     except (ValueError, IndexError):
         pass
+
+
+def read_of(fields: list[Any]) -> Read:
+    for place in (5, 6, 8):  # the ids, the altered and the repeated ones
+        if place < len(fields) and fields[place] is not None:
+            fields[place] = Ids.in_order(fields[place])
+    return Read(*fields)
 
 
 def _add_version_1(history: History, line: str) -> None:

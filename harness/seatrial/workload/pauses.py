@@ -1,4 +1,4 @@
-"""How long a database took no writes."""
+"""How long a database took no writes from a client that has to connect. An open connection can hide an outage."""
 
 import bisect
 import itertools
@@ -20,7 +20,7 @@ def longest_silence(history: History, within: Window, excluding: Sequence[Window
 
 
 def _longest(history: History, stretches: Sequence[Window]) -> Window | None:
-    times = history.acknowledged_at
+    times = history.connected_at or history.acknowledged_at  # an older ledger does not tell them apart
     gaps = (
         gap
         for start, end in stretches

@@ -1,124 +1,99 @@
-"""All that a test writes to one database, from its first block to the checks at its end."""
+"""All that a test writes to one database, from its first block to its closing exam."""
 
 import contextlib
 import time
 from collections.abc import Iterator
-from dataclasses import replace
 
 from seatrial.model.checks import Check
 from seatrial.model.promises import Promises
 from seatrial.observe.wait.conditions import Verdict
 from seatrial.observe.wait.view import View
 from seatrial.observe.wait.waiter import Wait
-from seatrial.workload.checks import check_history
 from seatrial.workload.checks.case import Case
-from seatrial.workload.checks.members import differences
 from seatrial.workload.clients import SEED_ROWS, Clients, for_at_most
+from seatrial.workload.exam import Conduct, Exam
 from seatrial.workload.history import ALWAYS, REJECTED, UNKNOWN, WARNED
 from seatrial.workload.pauses import longest_gap, seconds_of
-from seatrial.workload.writes import Writes
+from seatrial.workload.writes import Block, Writes
 
 _SEED_SECONDS = 5
-_LAST_READ_SECONDS = 30
-_LATE_FAILOVER_SECONDS = 30
+_LONGEST_AGEING = 30
 
 
 class Workload:
-    def __init__(self, clients: Clients, promises: Promises) -> None:
+    def __init__(self, clients: Clients, promises: Promises, conduct: Conduct, ballast: int = 0) -> None:
+        """`ballast` is in megabytes."""
         self.clients, self.promises = clients, promises
-        self._blocks: list[Writes] = []
-        self._is_unchecked = False
+        self._conduct, self._ballast = conduct, ballast
+        self._blocks: list[Block] = []
+        self._caveats: list[str] = []
+        self._is_due, self._examined_at = True, 0.0
 
     @contextlib.contextmanager
     def writing(self, writers: int | None) -> Iterator[Writes]:
         """Writes flow before the block begins, and must flow again before it may end."""
-        clients, writes = self.clients, Writes(self.clients, self._case)
-        self._blocks.append(writes)
-        self._is_unchecked = True
+        clients, block = self.clients, Block()
+        writes = Writes(clients, self.case, block)
+        self._blocks.append(block)
+        self._is_due = True
         with clients.running(writers):
             writes.wait_flowing()
             if len(self._blocks) == 1:
-                self._await_seed()
+                self._seed()
             yield writes
             writes.wait_flowing()
         what, read_back = f"{clients.subject} to return what was written", lambda _: clients.survey(members=False)
         clients.until(Wait(what=what, check=read_back, subject=clients.subject, every=0.5))
-        writes._end()
+        block.ended = clients.history.read_back.start if clients.history.read_back else time.time()
 
-    def conclude(self, *, patient: bool) -> list[Check]:
-        """Read everything once more, and check the history. Gives nothing if no block has ended since the last time."""
+    def conclude(self, *, patient: bool) -> Iterator[Check]:
+        """The closing exam. It is sat again only after another block, and not while one is open."""
         clients = self.clients
-        if not self._is_unchecked or clients.blocks:
-            return []
-        self._is_unchecked = False
-        began, problem = time.time(), self._read_at_the_end(patient=patient)
-        checks = check_history(replace(self._case(), waited=patient))
-        if problem and clients.history.read_back:
-            ago = max(began - clients.history.read_back.end, 0)
-            checks.append(Check("not checked", f"the rows after the last read-back, {ago:.0f} s earlier: {problem}"))
-        clients.access.steps.note(
-            self._counts(), summary=True, workload=clients.subject.name, per_second=clients.history.per_second()
-        )
-        clients.save_ledger()
-        return checks
+        if not self._is_due or clients.blocks:
+            return
+        since, self._is_due, self._examined_at = self._examined_at, False, time.time()
+        if not self._blocks and not patient:
+            return
+        judged = [window for block in self._blocks for window in block.judged]
+        try:
+            yield from Exam(clients, self._conduct, self.case, patient=patient).sit(since, judged)
+            yield from (Check("not checked", caveat) for caveat in self._caveats)
+        finally:
+            if self._blocks:
+                per_second = clients.history.per_second()
+                clients.access.steps.note(
+                    self._counts(), summary=True, workload=clients.subject.name, per_second=per_second
+                )
+                clients.save_ledger()
 
-    def _await_seed(self) -> None:
-        def seeded(_: View) -> Verdict:
-            self.clients.fetch()
-            return Verdict(self.clients.history.count() >= SEED_ROWS)
-
-        check = for_at_most(_SEED_SECONDS, seeded)
-        self.clients.until(Wait(what="some data to be written", check=check, every=0.5, early_stop=False))
-
-    def _read_at_the_end(self, *, patient: bool) -> str:
-        """Returns why that was not possible, if it was not."""
-        clients, scale = self.clients, self.clients.access.waiter.scale
-        if not clients.history.count():
-            return "no write was acknowledged"
-        if clients.surroundings.is_gone():
-            clients.history.survey = {}
-            return "the test has deleted the database"
-        began, last = time.monotonic(), Verdict(False, "the client pod did not answer")
-        agree_by = began + (self.promises.members_agree_within or 0) * scale * patient
-        # Members that hold the same rows can lose none in a failover. Where that cannot be seen, let one happen first.
-        upset_until = max((min(end, time.time()) for _, end in clients.surroundings.upsets()), default=0)
-        calm_at = upset_until + _LATE_FAILOVER_SECONDS * scale if patient and not clients.know_members else 0
-
-        def final(_: View) -> Verdict:
-            nonlocal last
-            if time.time() < calm_at:
-                return Verdict(False, "a failover may still follow the last fault")
-            had_time = time.monotonic() >= agree_by
-            last = Verdict(False, "the client pod did not answer")
-            if not (last := clients.survey(members=True)):
-                return Verdict(time.monotonic() > began + patience, last.seen)
-            differing = differences(self._case())
-            return Verdict(had_time or not differing, f"behind or ahead: {', '.join(differing)}" if differing else "")
-
-        patience = max(calm_at - time.time(), 0) + _LAST_READ_SECONDS * scale
-        longest = max(patience, agree_by - began)
-        what = f"the last read of {clients.subject} and its members"
-        clients.access.waiter.until(
-            Wait(what=what, check=for_at_most(longest, final), every=1, timeout=float("inf"), early_stop=False)
-        )
-        if not last:
-            clients.history.survey = {}
-        return last.seen
-
-    def _case(self) -> Case:
-        clients, promises = self.clients, self.promises
-        case = Case(
+    def case(self) -> Case:
+        clients, surroundings = self.clients, self.clients.surroundings
+        return Case(
             subject=str(clients.subject),
             history=clients.history,
-            promises=promises,
+            promises=self.promises,
             scale=clients.access.waiter.scale,
-            upsets=clients.surroundings.upsets(),
-            happenings=clients.surroundings.happenings(),
-            unready=clients.surroundings.unready(),
+            hits=surroundings.hits(),
+            happenings=surroundings.happenings(),
+            excused=surroundings.unready(),
+            groups=surroundings.groups(),
+            waivers=[waiver for block in self._blocks for waiver in block.waivers],
         )
-        for block in self._blocks:
-            case = replace(case, handled=case.handled | block._handled)
-        return case
+
+    def _seed(self) -> None:
+        clients, scale = self.clients, self.clients.access.waiter.scale
+
+        def seeded(_: View) -> Verdict:
+            clients.fetch()
+            return Verdict(clients.history.count() >= SEED_ROWS)
+
+        check = for_at_most(_SEED_SECONDS, seeded)
+        self._caveats = clients.furnish(self._ballast)
+        clients.until(Wait(what="some data to be written", check=check, every=0.5, early_stop=False))
+        if not self.promises.durable:
+            # If every row were new enough to be lost, a database that loses everything would pass.
+            with clients.access.steps.step("Let the first rows grow older than loss_window"):
+                time.sleep(min(self.promises.loss_window * scale, _LONGEST_AGEING))
 
     def _counts(self) -> str:
         history = self.clients.history

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from seatrial.api.crash_points.search import Outcome
+from seatrial.api.crash_points.search import Trial
 from seatrial.host.places import cache_folder
 from seatrial.host.stored import fingerprint, restore, store
 from seatrial.model.errors import UsageError
@@ -37,7 +37,7 @@ class Backlog:
         """Those that have waited longest come first."""
         return [write for write in dict.fromkeys([*self.left_out, *writes]) if write in writes]
 
-    def save(self, points: Sequence[str], outcomes: Mapping[str, Outcome]) -> None:
+    def save(self, points: Sequence[str], outcomes: Mapping[str, Trial]) -> None:
         left_out = [write for write in points if write not in outcomes]
         failed = [write for write, outcome in outcomes.items() if outcome.failed]
         cleared = {write for write, outcome in outcomes.items() if outcome.reached}

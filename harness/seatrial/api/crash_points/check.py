@@ -8,12 +8,14 @@ import pytest
 
 from seatrial.api.cluster import Cluster
 from seatrial.api.crash_points.backlog import Backlog
-from seatrial.api.crash_points.search import CrashSearch, Operation, Outcome
+from seatrial.api.crash_points.search import CrashSearch, Operation, Trial
+from seatrial.api.search.failures import Failure, search_failure
 from seatrial.faults.action import injected
 from seatrial.faults.tripwire import Tripwire
 from seatrial.model.checks import Check
-from seatrial.model.errors import Inconclusive, LostWrites, OperatorFailure, Unsupported, UsageError, loss_behind
+from seatrial.model.errors import Inconclusive, OperatorFailure, Unsupported, UsageError
 from seatrial.model.objects import dig, namespace_of
+from seatrial.model.outcome import Outcome
 from seatrial.model.steps import Steps
 
 
@@ -49,7 +51,7 @@ def check_crash_points(cluster: Cluster, name: str, operations: Mapping[str, Ope
     search = CrashSearch(cluster, tripwire, name, operations[name])
     backlog = Backlog.of(scope.test, scope.operator.name, *scope.operator.profile.kind, name)
     points: list[str] = []
-    outcomes: dict[str, Outcome] = {}
+    outcomes: dict[str, Trial] = {}
     try:
         # Not in the test's log of faults, where it would excuse a loss or a crash at any time of the search.
         with injected(tripwire, scope.access, scope.faults.admit()):
@@ -67,7 +69,7 @@ def check_crash_points(cluster: Cluster, name: str, operations: Mapping[str, Ope
                     steps.note("Points cannot be tried side by side here, so the rest are tried one by one")
                     at_once = 1
                 # Before an error in one of the runs can end the search.
-                outcomes |= {write: end for write, end in firsts.items() if isinstance(end, Outcome) and end.failure}
+                outcomes |= {write: end for write, end in firsts.items() if isinstance(end, Trial) and end.failure}
                 for write in group:
                     # Each is a step of its own, so that Allure shows it as passed, failed or skipped.
                     with contextlib.suppress(_NotTried, CrashPointFailure), steps.step(f"Crash point {name}:{write}"):
@@ -87,7 +89,7 @@ def check_crash_points(cluster: Cluster, name: str, operations: Mapping[str, Ope
     _conclude(steps, name, points, outcomes)
 
 
-def _raise_unless_survived(outcome: Outcome) -> None:
+def _raise_unless_survived(outcome: Trial) -> None:
     if outcome.failed:
         raise CrashPointFailure("\n".join(_describe(outcome)))
     if not outcome.reached:
@@ -105,9 +107,12 @@ def _chosen(options: Sequence[str], name: str, known: Mapping[str, object]) -> l
     return chosen
 
 
-def _describe(outcome: Outcome) -> list[str]:
-    headline_and_cause = outcome.failure.split("\n\n")[:2]  # the recording has the rest
-    failure = "\n".join(headline_and_cause).splitlines()[:8]
+def _failure_of(trial: Trial) -> Failure:
+    return trial.failure or Failure((), recording=trial.recording)
+
+
+def _describe(outcome: Trial) -> list[str]:
+    failure = list(outcome.failure.lines) if outcome.failure else []
     if failure and not outcome.reached:
         failure.insert(0, "it failed before the point was reached")
     return failure or [str(entry) for entry in outcome.differences[:6]]
@@ -117,12 +122,12 @@ def _conclude(
     steps: Steps,
     operation: str,
     points: Sequence[str],
-    outcomes: Mapping[str, Outcome],
+    outcomes: Mapping[str, Trial],
     stopped_by: BaseException | None = None,
 ) -> None:
     """What was found outranks the error that stopped the search, which is otherwise the caller's to raise."""
     # Losses first, since a report shows only so many lines. Then by name: the order of trying changes between runs.
-    ranked = sorted(outcomes, key=lambda write: (not outcomes[write].lost_writes, write))
+    ranked = sorted(outcomes, key=lambda write: (-_failure_of(outcomes[write]).rank, write))
     failed = {write: outcomes[write] for write in ranked if outcomes[write].failed}
     survived = [write for write, outcome in outcomes.items() if outcome.reached and write not in failed]
     unreached = [write for write in outcomes if write not in survived and write not in failed]
@@ -137,16 +142,13 @@ def _conclude(
             Check("not checked", f"{reason}: {operation}:{write}").announce(steps)
     if failed:
         lines = [f"The operator does not survive {len(failed)} of {len(points)} crash points of {operation}{but}"]
-        loss = loss_behind(stopped_by)
+        stop = Outcome.of(stopped_by)
         if stopped_by:
-            lines.append(f"The search was stopped by: {loss or stopped_by}".partition("\n")[0])
+            lines.append(f"The search was stopped by: {stop.headline}")
         for write, outcome in failed.items():
             lines += ["", f"Killed just before {write}", *(f"  {line}" for line in _describe(outcome))]
             lines += [f"  recording: {outcome.recording}", f"  alone: --seatrial-crash-point '{operation}:{write}'"]
-        # A loss has its own category in the report, and no quarantine excuses it.
-        lost = loss or any(outcome.lost_writes for outcome in failed.values())
-        error = (LostWrites if lost else CrashPointFailure)("\n".join(lines))
-        error.role = f"{operation}:{next(iter(failed))}"
-        raise error
+        failures = [*map(_failure_of, failed.values()), Failure(stop.lines, stop.rank)]
+        raise search_failure(lines, failures, role=f"{operation}:{next(iter(failed))}", kind=CrashPointFailure)
     if not survived and not stopped_by:
         raise Inconclusive(f"No crash point of {operation} was reached, so nothing was checked.")

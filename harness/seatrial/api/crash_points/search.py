@@ -11,10 +11,12 @@ from seatrial.api.crash_points.crash import Crash, Watched
 from seatrial.api.crash_points.end_state import Difference, EndState, differences, end_state
 from seatrial.api.database import Database
 from seatrial.api.readiness import ready
+from seatrial.api.search.failures import Failure
 from seatrial.faults.tripwire import Tripwire
 from seatrial.model import kinds
-from seatrial.model.errors import OperatorFailure, UsageError, loss_behind
+from seatrial.model.errors import UsageError
 from seatrial.model.objects import Kind, name_of, uid_of
+from seatrial.model.outcome import Rank
 from seatrial.observe.wait.conditions import Verdict
 from seatrial.observe.wait.view import View
 from seatrial.observe.wait.waiter import Wait
@@ -27,11 +29,10 @@ _NO_ROOM = ("scheduling.", "admission.quota", "storage.no-volume", "storage.prov
 
 
 @dataclass
-class Outcome(Watched):
+class Trial(Watched):
     state: EndState = field(default_factory=dict)
     differences: list[Difference] = field(default_factory=list)
-    failure: str = ""
-    lost_writes: bool = False
+    failure: Failure | None = None
     recording: str = ""
     lacked_room: bool = False
 
@@ -44,7 +45,7 @@ class CrashSearch:
     """`operation` is None for create. Delete is followed by no wait for the database."""
 
     def __init__(self, cluster: Cluster, tripwire: Tripwire, name: str, operation: Operation | None) -> None:
-        self.undisturbed: list[Outcome] = []
+        self.undisturbed: list[Trial] = []
         self._cluster, self._tripwire, self._name, self._operation = cluster, tripwire, name, operation
         self._open: list[Cluster] = []
 
@@ -53,16 +54,16 @@ class CrashSearch:
         if len(self.undisturbed) == 1:
             # Whatever names the operator's process, such as its certificate, then differs between these runs too.
             self._cluster.operator.restart()
-        outcome = Outcome()
+        outcome = Trial()
         self._run(f"undisturbed-{len(self.undisturbed) + 1}", "", outcome, Crash(self._tripwire), linger=linger)
         self.undisturbed.append(outcome)
         return list(dict.fromkeys(write for past in self.undisturbed for write in past.writes))
 
-    def side_by_side(self, writes: Sequence[str]) -> dict[str, Outcome | BaseException]:
+    def side_by_side(self, writes: Sequence[str]) -> dict[str, Trial | BaseException]:
         """A first run for each point, all with one crash. Those that must be run alone are left out."""
         crash, pool = Crash(self._tripwire, len(writes)), ThreadPoolExecutor(len(writes), "seatrial crash point")
 
-        def run(write: str) -> Outcome:
+        def run(write: str) -> Trial:
             try:
                 with self._cluster.step(f"Run {self._name} up to {write}"):
                     return self._disturbed(write, crash)
@@ -78,9 +79,9 @@ class CrashSearch:
                 cluster._access.mirror.close()
             raise
         ends = {write: done.exception() or done.result() for write, done in runs.items()}
-        return {write: end for write, end in ends.items() if not isinstance(end, Outcome) or _counts(end)}
+        return {write: end for write, end in ends.items() if not isinstance(end, Trial) or _counts(end)}
 
-    def try_point(self, write: str, first: Outcome | BaseException | None = None) -> Outcome:
+    def try_point(self, write: str, first: Trial | BaseException | None = None) -> Trial:
         """A failure or a loss counts at once.
 
         A difference counts only if it comes again, and a third undisturbed run does not show it too.
@@ -103,22 +104,21 @@ class CrashSearch:
         second.differences = [entry for entry in second.differences if entry[:2] in fields]
         return second
 
-    def _disturbed(self, write: str, crash: Crash | None = None) -> Outcome:
-        outcome = Outcome()
+    def _disturbed(self, write: str, crash: Crash | None = None) -> Trial:
+        outcome = Trial()
         try:
             self._run(write, write, outcome, crash or Crash(self._tripwire))
         except Exception as error:
-            loss = loss_behind(error)
-            if not loss and not isinstance(error, OperatorFailure):
-                raise
-            outcome.failure, outcome.lost_writes = str(loss or error), loss is not None
-            outcome.lacked_room = not loss and getattr(error, "cause", "").startswith(_NO_ROOM)
+            outcome.failure = Failure.of(error, outcome.recording, self._cluster._access.steps)
+            outcome.lacked_room = outcome.failure.rank is Rank.FAILED and getattr(error, "cause", "").startswith(
+                _NO_ROOM
+            )
         return outcome
 
     def _compare(self, state: EndState) -> list[Difference]:
         return differences([past.state for past in self.undisturbed], state)
 
-    def _run(self, title: str, stop_at: str, outcome: Outcome, crash: Crash, *, linger: bool = False) -> None:
+    def _run(self, title: str, stop_at: str, outcome: Trial, crash: Crash, *, linger: bool = False) -> None:
         with self._cluster.another_namespace(f"{self._name}-{title}") as cluster, contextlib.ExitStack() as stack:
             self._open.append(cluster)
             stack.callback(self._open.remove, cluster)
@@ -129,8 +129,10 @@ class CrashSearch:
             else:
                 db = Database._create(cluster)
             deletes, before = self._operation is Database.delete, _creations(cluster) if self._operation else {}
-            with contextlib.nullcontext() if deletes else db.writing() as writes:
+            with contextlib.nullcontext() if deletes else db.writing():
                 if self._operation:
+                    if stop_at and not deletes:  # for as long as the operator is away, a switchover may be half done
+                        db.expect_outage("the crash of the operator")
                     with crash.armed(cluster, stop_at, outcome):
                         self._operation(db)
                         if not deletes:
@@ -139,8 +141,6 @@ class CrashSearch:
                 self._await_end_state(cluster, outcome, compare=outcome.reached, linger=linger)
                 if not deletes:
                     db.wait(ready)
-            if writes:
-                writes.assert_none_lost()
             # Admission also sees the creation of what exists already, which some operators try in every pass.
             futile = {before[uid] for uid in before.keys() & _creations(cluster).keys()}
             outcome.writes = [write for write in outcome.writes if write not in futile]
@@ -151,7 +151,7 @@ class CrashSearch:
                 f"The operation {self._name!r} deletes the database. Leave that to the operation 'delete'."
             )
 
-    def _await_end_state(self, cluster: Cluster, outcome: Outcome, *, compare: bool, linger: bool) -> None:
+    def _await_end_state(self, cluster: Cluster, outcome: Trial, *, compare: bool, linger: bool) -> None:
         access = cluster._access
         nodes = [name_of(node) for node in access.kube.list(kinds.NODE)]
         deadline = time.monotonic() + CATCH_UP_SECONDS * access.waiter.scale
@@ -167,7 +167,7 @@ class CrashSearch:
         access.waiter.until(Wait(what="the objects to settle", check=settled, every=2, early_stop=False))
 
 
-def _counts(outcome: Outcome) -> bool:
+def _counts(outcome: Trial) -> bool:
     """The others may have had the crash come too early for this run, or taken the room that its pods need."""
     return bool(outcome.reached or outcome.failure) and not outcome.lacked_room
 

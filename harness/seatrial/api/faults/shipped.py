@@ -14,7 +14,7 @@ from seatrial.faults.action import Action, injected
 from seatrial.model import kinds
 from seatrial.model.errors import Unsupported, UsageError
 from seatrial.model.marks import HELPER_LABEL
-from seatrial.model.objects import Obj, labels_of, name_of
+from seatrial.model.objects import Obj, dig, labels_of, name_of
 from seatrial.model.pods import node_of, running_ids
 from seatrial.provision.access import Access
 from seatrial.provision.providers.base import Capability
@@ -57,6 +57,8 @@ class Kill(Fault):
 class Partition(Fault):
     """Cut a member off from its peers, and from the API server, through which some elect. Clients still reach it.
 
+    With `from_operator`, the operator cannot reach it either. One that elects by itself needs that to see a failure.
+
     Example::
 
         with cluster.inject(Partition(db.replica), seconds=30):
@@ -64,14 +66,22 @@ class Partition(Fault):
     """
 
     target: MemberTarget
+    _: KW_ONLY
+    from_operator: bool = False
 
     def _action(self, cluster: "Cluster", just_before: JustBefore) -> Action:
         scope = cluster._scope
         pod = pods_of(self.target, scope)[0]
         for db in scope.databases.values():
             if name_of(pod) in (member.name for member in db.members()):
-                return cut_from_peers(scope.access, pod, db.members, db.profile.connection(db.name).port)
+                operator = self._operator_addresses(cluster) if self.from_operator else list
+                return cut_from_peers(scope.access, pod, db.members, db.profile.connection(db.name).port, operator)
         raise UsageError(f"Only a member of a database can be partitioned, and Pod/{name_of(pod)} is none.")
+
+    def _operator_addresses(self, cluster: "Cluster") -> Callable[[], list[str]]:
+        if any(dig(pod, "spec.hostNetwork") for pod in cluster.operator.pods()):
+            cluster.report("not checked", "a cut from the operator: it has its node's address, as the kubelet does")
+        return lambda: [dig(p, "status.podIP", "") for p in cluster.operator.pods() if not dig(p, "spec.hostNetwork")]
 
 
 @dataclass(frozen=True)
@@ -194,7 +204,9 @@ def spare_the_operator(faults: Sequence[Fault], cluster: "Cluster") -> None:
         cleared = names
 
 
-def cut_from_peers(access: Access, pod: Obj, members: Callable[[], list[Member]], port: int) -> pods.Cut:
+def cut_from_peers(
+    access: Access, pod: Obj, members: Callable[[], list[Member]], port: int, others: Callable[[], list[str]]
+) -> pods.Cut:
     def peers() -> list[str]:
         return [peer.address for peer in members() if peer.name != name_of(pod)]
 
@@ -202,8 +214,9 @@ def cut_from_peers(access: Access, pod: Obj, members: Callable[[], list[Member]]
         raise Unsupported("a database of one member has no peers to be cut off from")
     ports = pods.api_server_ports(access)
     probes = [ports[0], *((address, port) for address in now if address)]
-    title = "Partition a member from its peers"
-    return partition.Partition(title, [pods.target(pod)], blocked=ports, probes=probes, peers=peers)
+    title = "Partition a member from its peers" + " and the operator" * bool(others())
+    targets = [pods.target(pod)]
+    return partition.Partition(title, targets, blocked=ports, probes=probes, peers=lambda: peers() + others())
 
 
 def cut_from_api(access: Access, title: str, targets: Sequence[Obj], just_before: JustBefore = None) -> pods.Cut:

@@ -1,11 +1,12 @@
 """Checks a database in the middle of a search, and keeps the gist of a failure so that the search can go on."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from seatrial.api.database import Database
-from seatrial.model.errors import LostWrites, OperatorFailure, loss_behind
+from seatrial.model.errors import DamagedData, LostWrites, OperatorFailure
+from seatrial.model.outcome import Outcome, Rank
 from seatrial.model.steps import Steps
 
 _WRITERS = 2
@@ -29,33 +30,32 @@ def under_the_workload(db: Database) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Failure:
+    """An `Outcome` without its error, and so without the frames that this would keep for the rest of a search."""
+
     lines: tuple[str, ...]
-    lost_writes: bool = False
+    rank: Rank = Rank.FAILED
     recording: str = ""
 
     @classmethod
     def of(cls, error: Exception, recording: str, steps: Steps) -> "Failure":
         """Raises the error again unless it is the operator's. A verdict may be an hour away, so it is said at once."""
-        loss = loss_behind(error)
-        if not loss and not isinstance(error, OperatorFailure):
+        if not (outcome := Outcome.of(error)).is_the_operators:
             raise error
-        lines = gist_of(loss or error)
+        lines = outcome.lines
         steps.note(f"It has failed: {' '.join(map(str.strip, lines[:2]))}")
         if len(lines) > _MOST_LINES:
             lines = (*lines[: _MOST_LINES - 1], f"  ... and {len(lines) - _MOST_LINES + 1} more lines in failure.txt")
-        return cls(lines, loss is not None, recording)
+        return cls(lines, outcome.rank, recording)
 
     def described(self) -> list[str]:
         return [*(f"  {line}" for line in self.lines), f"  recording: {self.recording}"]
 
 
-def gist_of(error: BaseException) -> tuple[str, ...]:
-    """Its headline and its likely cause."""
-    return tuple("\n".join(str(error).split("\n\n")[:2]).splitlines()) or (type(error).__name__,)
-
-
-def search_failure(lines: list[str], *, role: str, lost_writes: bool) -> OperatorFailure:
-    """A loss has its own category in the report, and no quarantine excuses it."""
-    error = (LostWrites if lost_writes else SearchFailure)("\n".join(lines))
-    error.role = role
+def search_failure(
+    lines: list[str], failures: Sequence[Failure], *, role: str, kind: type[OperatorFailure] = SearchFailure
+) -> OperatorFailure:
+    """As grave as the gravest of them."""
+    rank = max(failure.rank for failure in failures)
+    error = {Rank.LOST: LostWrites, Rank.DAMAGED: DamagedData}.get(rank, kind)("\n".join(lines))
+    error.role, error.recordings = role, tuple(failure.recording for failure in failures)
     return error

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from seatrial.diagnose.diagnosis import diagnose, role_of
 from seatrial.diagnose.findings import Finding, Rule
-from seatrial.diagnose.screen import first_screen
+from seatrial.diagnose.screen import finding_lines, first_screen
 from seatrial.model.errors import SeatrialError
 from seatrial.model.objects import Ref
 from seatrial.model.snapshot import Snapshot
@@ -73,7 +73,9 @@ class EvidenceCollector:
     def explained(self, kind: type[SeatrialError], headline: str, subject: Ref | None) -> SeatrialError:
         """An error whose message is the first screen, and which carries the rest."""
         evidence = self.collect(subject, from_nodes=not issubclass(kind, AssertionError))
-        error = kind(f"{self.recorder.redactor.text(headline)}\n\n{evidence.screen}")
+        headline = self.recorder.redactor.text(headline)
+        error = kind(f"{headline}\n\n{evidence.screen}")
+        error.gist = (*headline.splitlines(), *finding_lines(evidence.findings, in_full=1, in_brief=3))
         error.__dict__["evidence"] = evidence
         error.role = subject.kind if subject else ""
         if evidence.findings and isinstance(error, AssertionError):

@@ -36,7 +36,14 @@ class Sample(Profile, Backups, Settings, PasswordRotation, Switchover, Resizing)
     operator_namespace = "sample-operator"
     versions: Sequence[str] = ("17.5", "17.6")
     image = "seatrial/sample-postgres:{version}"
-    promises = Promises(upgrade_pause=30, partition_failover=True, refills_empty_volume=True)
+    promises = Promises(
+        upgrade_pause=30,
+        failover_pause=60,
+        partition_failover=True,
+        writes_without_replica=True,
+        refills_empty_volume=True,
+        backs_up_whole_server=True,
+    )
     rules = (refuses_to_roll,)
     setting_to_reload = ("work_mem", "7MB")
     setting_to_restart = ("shared_buffers", "24MB")

@@ -160,7 +160,6 @@ cut_power() {  # Nothing may run between this and the end of the node, or it wou
   local mounted caller=$PPID
   [ -f /kind/version ]  # anywhere but on a node, the signal below would stop the whole machine
   mapfile -t mounted < <(findmnt --list --noheadings --output target | grep "^$volumes/")
-  touch /run/seatrial-power-cut
   kill -STOP -1
   while ((caller > 1)); do
     kill -CONT $caller

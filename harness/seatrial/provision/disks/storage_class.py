@@ -46,8 +46,10 @@ def on_node(provider: Provider, node: str, *arguments: str) -> str:
 
 
 def cut_power(provider: Provider, node: str) -> None:
-    """Stop every process of the node, and drop what its volumes have not synced. The caller then ends the node."""
-    provider.run_on(node, f"[ ! -x {provisioner.PROGRAM} ] || {provisioner.PROGRAM} cut_power")
+    """Silence the node, stop its processes, and drop what its volumes have not synced. The caller then ends it."""
+    # The link goes first, or the kernel would close each dying process's connections, and so tell its peers.
+    silence = "touch /run/seatrial-power-cut; ip link set eth0 down"
+    provider.run_on(node, f"{silence}; [ ! -x {provisioner.PROGRAM} ] || {provisioner.PROGRAM} cut_power")
 
 
 def is_half_cut(provider: Provider, node: str) -> bool:

@@ -47,6 +47,14 @@ def start_server(access: Access, namespace: str, image: str) -> str:
     return name
 
 
+def is_empty(access: Access, namespace: str, name: str) -> bool:
+    listing = ["wget", "-qO-", "--header=Accept: application/json", f"http://127.0.0.1:8888/buckets/{BUCKET}/"]
+    result = execute(access.kube, namespace, name, listing, timeout=60)
+    if result.code:
+        raise InfrastructureError(f"Cannot list the object store in Pod/{name}: {result.errors}")
+    return not json.loads(result.output)["Entries"]
+
+
 def signal_server(access: Access, namespace: str, name: str, signal: str) -> None:
     result = execute(access.kube, namespace, name, ["sh", "-c", f'kill -{signal} "$(cat /data/pid)"'], timeout=60)
     if result.code:

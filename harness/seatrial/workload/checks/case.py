@@ -1,19 +1,41 @@
 """What the checks of a history are given, and how they describe a finding."""
 
+import bisect
 import functools
-from collections.abc import Collection, Iterable, Sequence
+import itertools
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from seatrial.model.checks import Check, Window
-from seatrial.model.errors import BrokenPromise, OperatorFailure
+from seatrial.model.errors import DamagedData, OperatorFailure
 from seatrial.model.objects import clock_time
 from seatrial.model.promises import Promises
-from seatrial.workload.history import History
+from seatrial.workload.history import History, Read
 from seatrial.workload.ids import Ids
+from seatrial.workload.pod.writer import SERVICE
 
 NO_IDENTITY = "the client file has no identify()"
 NO_READ_BACK = "the database was never read back"
 _NEAR, _MOST_HAPPENINGS = 180, 6
+_IN_SERVICE = 2.0
+"""A member that clients are sent to acknowledges a write within this many seconds."""
+
+
+class Hit(NamedTuple):
+    """A primary was under a fault, restarted, or lost its role."""
+
+    member: str
+    start: float
+    end: float
+
+
+class Waiver(NamedTuple):
+    """The losses that the test has called for."""
+
+    reason: str
+    writes: Ids
+    edited_rows: Ids
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,16 +44,16 @@ class Case:
     history: History
     promises: Promises
     scale: float = 1
-    upsets: Sequence[Window] = ()
-    """Faults, members' restarts and changes of primary."""
+    hits: Sequence[Hit] = ()
     happenings: Sequence[tuple[float, str]] = ()
     """Faults and changes of primary, in order and in words."""
-    unready: Collection[str] = ()
-    """Members that were not ready at the end, and so need not hold the rows."""
+    excused: Collection[str] = ()
+    """Members that need not answer at the end, since the test has failed or has said why."""
+    groups: Mapping[str, str] = field(default_factory=dict)
+    """The component of each member that stores data. If one of a component answers clients, all must."""
     waited: bool = True
     """Whether the members had their promised time to agree."""
-    handled: Ids = field(default_factory=Ids)
-    """Lost writes that the test has looked at itself."""
+    waivers: Sequence[Waiver] = ()
 
     @functools.cached_property
     def lost(self) -> Ids:
@@ -47,13 +69,44 @@ class Case:
     def knows_members(self) -> bool:
         return any(read.is_primary is not None for read in self.history.reads)
 
-    def near_an_upset(self, ids: Ids) -> Ids:
-        margin = self.promises.loss_window * self.scale
-        windows = [(start - margin, end + margin) for start, end in self.upsets]
-        return Ids.of(number for number, end, _ in self.history.writes(ids) if any(a <= end <= b for a, b in windows))
+    @functools.cached_property
+    def primary_reads(self) -> list[Read]:
+        """Those that a client could have made. A member that starts empty may call itself a primary, with no client."""
+        history = self.history
+        ends: dict[str, list[Sequence[float]]] = {}
+        numbers: dict[str, list[tuple[float, int]]] = {}
+        for stream in history.streams.values():
+            place = 0
+            for member, run in itertools.groupby(stream.members):
+                first, place = place, place + len(list(run))
+                ends.setdefault(member, []).append(stream.ends[first:place])
+                numbers.setdefault(member, []).append((stream.ends[first], stream.numbers[first]))
+
+        def has_clients(read: Read) -> bool:
+            soon = read.end + _IN_SERVICE
+            return any(
+                (at := bisect.bisect(times, read.start)) < len(times) and times[at] <= soon
+                for times in ends.get(read.member, ())
+            )
+
+        def was_primary(read: Read) -> bool:
+            own = Ids.of(number for end, number in numbers.get(read.member, ()) if end < read.start) - self.lost
+            return bool(own) and not own - read.ids
+
+        return [r for r in history.reads if r.is_primary and (r.asked == SERVICE or has_clients(r) or was_primary(r))]
+
+    def is_near_a_hit(self, moment: float, member: str = "") -> bool:
+        """Whether a write that this member answered at this moment was among its newest when it was hit."""
+        margin, name = self.promises.loss_window * self.scale, self.history.name_of(member)
+        is_known = name != member and self.promises.single_writer  # otherwise any hit counts
+        hits = (hit for hit in self.hits if hit.member == name or not is_known)
+        return any(hit.start - margin <= moment <= hit.end + margin for hit in hits)
+
+    def near_a_hit(self, ids: Ids) -> Ids:
+        return Ids.of(number for number, end, member in self.history.writes(ids) if self.is_near_a_hit(end, member))
 
     def finding(
-        self, text: str, ids: Ids, verb: str, *details: str, error: type[OperatorFailure] = BrokenPromise
+        self, text: str, ids: Ids, verb: str, *details: str, error: type[OperatorFailure] = DamagedData
     ) -> Check:
         """Names the ids, and when and where they were written."""
         ends, members = set(), set()

@@ -5,11 +5,15 @@ import math
 from collections.abc import Iterator
 
 from seatrial.model.checks import Check
-from seatrial.model.errors import LostWrites
+from seatrial.model.errors import DamagedData, LostWrites
 from seatrial.model.objects import clock_time
+from seatrial.workload.checks import edits
 from seatrial.workload.checks.case import Case, counted
+from seatrial.workload.checks.rows import invented
 from seatrial.workload.history import REJECTED, History, Read
 from seatrial.workload.ids import Ids
+
+_ROUNDING = 0.005
 
 
 def check_copy(source: Case, name: str, copy: Read, since: float, until: float) -> list[Check]:
@@ -17,7 +21,13 @@ def check_copy(source: Case, name: str, copy: Read, since: float, until: float) 
     history = source.history
     named = Case(subject=name, history=history, promises=source.promises)
     too_late = _none_too_late(named, copy, until) if until < math.inf else ()
-    return [*_none_missing(source, named, copy, since), *too_late, *_none_invented(named, copy)]
+    return [
+        *_none_missing(source, named, copy, since),
+        *too_late,
+        *_none_invented(named, copy),
+        *edits.copied(source, name, copy, since, until),
+        _one_moment(source, name, copy),
+    ]
 
 
 def _none_missing(source: Case, named: Case, copy: Read, since: float) -> Iterator[Check]:
@@ -45,9 +55,7 @@ def _none_too_late(case: Case, copy: Read, until: float) -> Iterator[Check]:
 
 
 def _none_invented(case: Case, copy: Read) -> Iterator[Check]:
-    history, promises, found = case.history, case.promises, []
-    if unknown := copy.ids - history.acknowledged() - Ids.of(history.unacknowledged):
-        found.append(case.finding(f"holds {counted(len(unknown), 'row')} that nobody wrote", unknown, "written"))
+    history, promises, found = case.history, case.promises, list(invented(case, copy))
     if rejected := copy.ids & history.with_outcome(REJECTED):
         check = case.finding(f"holds {counted(len(rejected), 'write')} that its source rejected", rejected, "rejected")
         found.append(check.unless("clean_rejections", is_made=promises.clean_rejections))
@@ -58,6 +66,23 @@ def _none_invented(case: Case, copy: Read) -> Iterator[Check]:
     yield from found or [Check("passed", f"all {len(copy.ids)} rows of {case.subject} were written to its source")]
     if copy.altered is None:
         yield Check("not checked", f"the payloads in {case.subject}: the client file has no read_payloads()")
+
+
+def _one_moment(source: Case, name: str, copy: Read) -> Check:
+    """If a write is there, so is every write that was acknowledged before it began."""
+    history = source.history
+    held, lacked = edits.held_and_lacked(source, copy)
+    held += [(s.starts[at[-1]], f"write {s.numbers[at[-1]]}") for s, at in history.slices(copy.ids)]
+    absent = history.acknowledged() - source.lost - copy.ids
+    lacked += [(s.ends[at[0]], f"write {s.numbers[at[0]]}") for s, at in history.slices(absent)]
+    (began, later), (ended, earlier) = max(held, default=(0, "")), min(lacked, default=(math.inf, ""))
+    if began <= ended + _ROUNDING:
+        return Check("passed", f"{name} shows one moment of {source.subject}")
+    detail = f"it lacks {earlier}, yet holds {later}, which began {began - ended:.2f} s after that was acknowledged"
+    found = Check(
+        "failed", f"{name} shows no single moment of {source.subject}", (detail,), (ended, began), DamagedData
+    )
+    return found.unless("consistent_backups", is_made=source.promises.consistent_backups)
 
 
 def _begun_after(history: History, moment: float) -> Ids:

@@ -7,7 +7,9 @@ from seatrial.model.checks import Check
 from seatrial.workload.checks.case import NO_IDENTITY, NO_READ_BACK, Case, between, counted
 from seatrial.workload.history import WARNED, Read
 from seatrial.workload.ids import Ids
-from seatrial.workload.pod.writer import SERVICE
+
+_DEPOSED_FOR = 30
+"""Seconds in which a primary must learn that it is none, once it has been replaced and the fault is over."""
 
 
 def none_seen_and_gone(case: Case) -> Iterator[Check]:
@@ -17,12 +19,11 @@ def none_seen_and_gone(case: Case) -> Iterator[Check]:
         return
     gone = case.seen - history.read_back.ids
     latest: dict[tuple[str, str], Ids] = {}
-    for read in history.reads:  # one that comes back later was gone all the same
-        if read.is_primary:
-            before = latest.get((read.asked, read.member), Ids())
-            if changed := set(before.ranges).difference(read.ids.ranges):  # most ranges are as they were
-                gone |= Ids(changed) - read.ids
-            latest[read.asked, read.member] = read.ids
+    for read in case.primary_reads:  # one that comes back later was gone all the same
+        before = latest.get((read.asked, read.member), Ids())
+        if changed := set(before.ranges).difference(read.ids.ranges):  # most ranges are as they were
+            gone |= Ids(changed) - read.ids
+        latest[read.asked, read.member] = read.ids
     if gone := gone - history.acknowledged() - history.with_outcome(WARNED):
         yield from _taken_back(case, gone, "dropped {} that a reader had seen, though never acknowledged", "write")
     else:
@@ -43,7 +44,7 @@ def none_warned_and_gone(case: Case) -> Iterator[Check]:
 
 
 def _taken_back(case: Case, gone: Ids, text: str, noun: str) -> Iterator[Check]:
-    in_failover = case.near_an_upset(gone)
+    in_failover = case.near_a_hit(gone)
     for ids, promise in ((gone - in_failover, "stable_reads"), (in_failover, "reads_survive_failover")):
         if ids:
             found = case.finding(text.format(counted(len(ids), noun)), ids, "written")
@@ -56,13 +57,7 @@ def primary_reads_fresh(case: Case) -> Iterator[Check]:
     for stream in history.streams.values():
         for member in set(stream.members):
             began[member] = min(began.get(member, float("inf")), stream.ends[stream.members.index(member)])
-    # A member that is still being set up may call itself a primary, but no client is sent there.
-    reads = [
-        read
-        for read in history.reads
-        if read.is_primary and (read.asked == SERVICE or read.start > began.get(read.member, float("inf")))
-    ]
-    if not reads:
+    if not (reads := case.primary_reads):
         reason = NO_IDENTITY if history.reads and not case.knows_members else "the primary answered no read"
         yield Check("not checked", f"stale reads: {reason}")
         return
@@ -79,7 +74,8 @@ def primary_reads_fresh(case: Case) -> Iterator[Check]:
                 stream.ends[at.start] > deposed_after and read.member not in stream.members[at.start : at.stop]
                 for stream, at in history.slices(missed)
             )
-            stale["reads_survive_failover" if was_overtaken else "fresh_reads"].append((read, missed))
+            in_failover = any(hit.start <= read.start <= hit.end + _DEPOSED_FOR * case.scale for hit in case.hits)
+            stale["reads_survive_failover" if was_overtaken and in_failover else "fresh_reads"].append((read, missed))
     for promise, found in stale.items():
         if found:
             yield _stale_reads(case, found).unless(promise, is_made=getattr(case.promises, promise))

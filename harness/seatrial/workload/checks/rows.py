@@ -1,13 +1,17 @@
 """Compares what the database holds at the end with what it told the writers."""
 
+import bisect
 from collections.abc import Iterator
 from dataclasses import replace
 
 from seatrial.model.checks import Check
 from seatrial.model.errors import LostWrites
 from seatrial.workload.checks.case import NO_READ_BACK, Case, counted
-from seatrial.workload.history import REJECTED
+from seatrial.workload.history import REJECTED, Read, Stream
 from seatrial.workload.ids import Ids
+
+_OUTLIVED = 3.0
+"""A lost write is not among the newest if its member kept another that came this many seconds later."""
 
 
 def none_lost(case: Case) -> Iterator[Check]:
@@ -20,27 +24,68 @@ def none_lost(case: Case) -> Iterator[Check]:
         yield Check("passed", f"no acknowledged write lost ({covered} by {counted(len(history.clients), 'writer')})")
     if unread := history.count() - covered:
         yield Check("not checked", f"the last {counted(unread, 'acknowledged write')}: they were never read back")
-    yield from losses(case, case.lost - case.handled, covered)
-    if handled := case.lost & case.handled:
-        first, *others = losses(case, handled, covered)
-        yield replace(first, status="allowed", text=f"{first.text}, which the test has dealt with")
-        yield from others
+    yield from losses(case, case.lost, covered)
 
 
 def losses(case: Case, lost: Ids, among: int) -> Iterator[Check]:
-    excused = Ids() if case.promises.durable else case.near_an_upset(lost)
-
     def finding(ids: Ids, *details: str) -> Check:
         text = f"lost {len(ids)} of {among} acknowledged writes"
         return case.finding(text, ids, "acknowledged", *details, error=LostWrites)
 
+    allowed = []
+    for waiver in case.waivers:
+        if waived := lost & waiver.writes:
+            allowed.append(finding(waived).waived(waiver.reason))
+            lost -= waived
+    excused = Ids() if case.promises.durable else _newest(case, lost)
     if unexcused := lost - excused:
         margin = case.promises.loss_window * case.scale
-        far = f"without `durable`, a write may be lost only within {margin:g} s (`loss_window`) of a fault or restart"
-        found = finding(unexcused) if case.promises.durable else finding(unexcused, far)
+        rule = f"without `durable`, only a primary that is hit may lose writes, and only those of its last {margin:g} s"
+        # All of them, since the few that might be excused are part of the same loss.
+        found = finding(unexcused) if case.promises.durable else finding(lost, f"{rule} (`loss_window`)")
         yield replace(found, details=(*found.details, *case.around(found.when or (0, 0))))
-    if excused:
+    elif excused:
         yield finding(excused).unless("durable", is_made=False)
+    yield from allowed
+
+
+def _newest(case: Case, lost: Ids) -> Ids:
+    near = case.near_a_hit(lost)
+    outlived = (
+        (stream.numbers[places[0]], stream.numbers[places[-1]])
+        for stream, places in case.history.slices(near)
+        if _is_outlived(case, stream, places[-1])
+    )
+    return near - Ids(outlived)
+
+
+def _is_outlived(case: Case, stream: Stream, last_lost: int) -> bool:
+    """Whether the same member went on undisturbed after this write, and kept what it acknowledged then."""
+    later = bisect.bisect(stream.ends, stream.ends[last_lost] + _OUTLIVED * case.scale)
+    if later == len(stream.ends) or stream.numbers[later] - stream.numbers[last_lost] != later - last_lost:
+        return False
+    is_disturbed = any(hit.start <= stream.ends[later] and stream.ends[last_lost] <= hit.end for hit in case.hits)
+    is_same = stream.members[later] == stream.members[last_lost]
+    return is_same and not is_disturbed and not Ids.of([stream.numbers[later]]) & case.lost
+
+
+def none_invented(case: Case) -> Iterator[Check]:
+    if read := case.history.read_back:
+        yield from invented(case, read)
+
+
+def invented(case: Case, read: Read) -> Iterator[Check]:
+    """Gives nothing if the rows are as many as were written."""
+    history, is_made = case.history, case.promises.intact_writes
+    unknown = read.ids - history.acknowledged() - Ids.of(history.unacknowledged)
+    if unknown and history.unfinished_runs:
+        yield Check("not checked", f"who wrote {counted(len(unknown), 'row')}: the clients were interrupted")
+    elif unknown:
+        found = case.finding(f"holds {counted(len(unknown), 'row')} that nobody wrote", unknown, "written")
+        yield found.unless("intact_writes", is_made=is_made)
+    if read.repeated:
+        found = case.finding(f"holds {counted(len(read.repeated), 'row')} more than once", read.repeated, "written")
+        yield found.unless("intact_writes", is_made=is_made)
 
 
 def none_altered(case: Case) -> Iterator[Check]:

@@ -1,7 +1,9 @@
 """The client for PostgreSQL's protocol."""
 
 import contextlib
+import copy
 import json
+import secrets
 import ssl
 from collections.abc import Iterator
 from typing import Any
@@ -9,7 +11,21 @@ from typing import Any
 import pg8000.native
 
 _READ_ONLY, _NO_SUCH_TABLE = "25006", "42P01"
-_CREATED_MEANWHILE = ("23505", "42P07", "42710")  # "if not exists" does not cover a creation that is under way
+_NOT_UNIQUE = "23505"
+_EXISTS = (_NOT_UNIQUE, "42P04", "42P07", "42710")  # "if not exists" does not cover a creation that is under way
+_SCHEMA = """
+with own as (select oid, relname from pg_class where relname in ('{table}', 'edits_{table}'))
+select concat('column ', relname, '.', attname, ' ', format_type(atttypid, atttypmod),
+    case when attnotnull then ' not null' end, case when atthasdef then ' generated' end)
+  from own join pg_attribute on attrelid = own.oid where attnum > 0 and not attisdropped
+union all select concat(case when indisunique then 'unique ' end, 'index on ', relname, '.', attname)
+  from own join pg_index on indrelid = own.oid join pg_attribute on attrelid = own.oid and attnum = indkey[0]
+  where indisvalid
+union all select concat('check constraint on ', relname)
+  from own join pg_constraint on conrelid = own.oid where contype = 'c'
+union all select concat('role ', rolname) from pg_roles where rolname = 'role_{table}'
+union all select concat('database ', datname) from pg_database where datname = 'database_{table}'
+"""
 
 
 class Rejected(Exception):
@@ -18,6 +34,10 @@ class Rejected(Exception):
 
 class Warned(Exception):
     """The write was committed, with a warning."""
+
+
+class KeyReused(Exception):
+    """The database generated a key that one of its rows has already."""
 
 
 class DatabaseError(Exception):
@@ -60,15 +80,19 @@ def _run(target: Any, statement: str) -> Any:
         return target.connection.run(statement)
 
 
+def _create(target: Any, what: str) -> None:
+    try:
+        _run(target, f"create {what}")
+    except DatabaseError as error:
+        if error.code not in _EXISTS:
+            raise
+
+
 def _ensure_table(target: Any) -> None:
     if getattr(target.connection, "known_table", None) == target.table:
         return
     if _run(target, f"select to_regclass('{target.table}') is null")[0][0]:
-        try:
-            _run(target, f"create table if not exists {target.table} (id bigint primary key, payload text)")
-        except DatabaseError as error:
-            if error.code not in _CREATED_MEANWHILE:
-                raise
+        _create(target, f"table if not exists {target.table} (id bigint primary key, payload text)")
     target.connection.known_table = target.table
 
 
@@ -77,10 +101,32 @@ def write(target: Any, number: int) -> None:
         _ensure_table(target)
     except Exception as error:
         raise Rejected(str(error)) from None
-    # A literal takes one round trip, where a parameter takes three.
-    payload = target.payload.replace("\\", "\\\\").replace("'", "''")
+    _commit(target, f"insert into {target.table} values ({number:d}, {_payload(target)})")
+
+
+def write_edit(target: Any, row: int, edit: str) -> None:
+    table, payload = f"edits_{target.table}", _payload(target)
+    statements = {
+        "insert": f"insert into {table} (id, payload) values ({row:d}, {payload})",
+        "update": f"update {table} set payload = {payload} where id = {row:d}",
+        "delete": f"delete from {table} where id = {row:d}",
+    }
     try:
-        _run(target, f"insert into {target.table} values ({number:d}, E'{payload}')")
+        _commit(target, statements[edit])
+    except DatabaseError as error:
+        if error.code == _NOT_UNIQUE and "_pkey" in str(error):
+            raise KeyReused(str(error)) from None
+        raise
+
+
+def _payload(target: Any) -> str:
+    """A literal takes one round trip, where a parameter takes three."""
+    return "E'" + str(target.payload).replace("\\", "\\\\").replace("'", "''") + "'"
+
+
+def _commit(target: Any, statement: str) -> None:
+    try:
+        _run(target, statement)
     except DatabaseError as error:
         # Any other error may have come after the commit, such as a shutdown while it waited for a standby.
         if error.code in (_READ_ONLY, _NO_SUCH_TABLE):
@@ -100,9 +146,10 @@ def identify(target: Any) -> tuple[str, bool]:
     return member, not in_recovery
 
 
-def _aggregate(target: Any, expression: str) -> Any:
+def _aggregate(target: Any, expression: str, prefix: str = "") -> Any:
+    """None if there is no such table."""
     try:
-        return _run(target, f"select {expression} from {target.table}")[0][0]
+        return _run(target, f"select {expression} from {prefix}{target.table}")[0][0]
     except DatabaseError as error:
         if error.code == _NO_SUCH_TABLE:
             return None
@@ -117,6 +164,62 @@ def read_all(target: Any) -> list[int]:
 def read_payloads(target: Any) -> dict[int, str]:
     payloads = _aggregate(target, "json_object_agg(id, payload)") or {}
     return {int(number): payload for number, payload in payloads.items()}
+
+
+def read_edits(target: Any) -> list[list[Any]]:
+    return _aggregate(target, "json_agg(json_build_array(id, payload))", "edits_") or []
+
+
+def create_schema(target: Any) -> list[str]:
+    table, caveats = target.table, []
+    _ensure_table(target)
+    columns = "serial bigserial primary key, id bigint not null unique check (id > 0), payload text not null"
+    _create(target, f"table edits_{table} ({columns})")
+    _create(target, f"index edits_{table}_payload on edits_{table} (payload)")
+    try:
+        _create(target, f"role role_{table}")
+    except DatabaseError as error:
+        caveats.append(f"a second role: {error}")
+    try:
+        _create(target, f"database database_{table} template template0")
+        with _second_database(target) as other:
+            _create(other, f"table {table} as select 1 as id")
+    except DatabaseError as error:
+        caveats.append(f"a second database: {error}")
+    return caveats
+
+
+def read_schema(target: Any) -> list[str]:
+    table = target.table
+    lines = [line for [line] in _run(target, _SCHEMA.format(table=table))]
+    sequence = f"select last_value from edits_{table}_serial_seq"
+    if _aggregate(target, f"coalesce(max(serial), 0) <= ({sequence})", "edits_"):
+        lines.append(f"sequence of edits_{table}, ahead of its rows")
+    if (rows := _aggregate(target, "count(*)", "ballast_")) is not None:
+        lines.append(f"table ballast_{table} with {rows} rows")
+    if f"database database_{table}" in lines:
+        # A pooler, or pg_hba.conf, may let the login into one database alone.
+        with contextlib.suppress(DatabaseError), _second_database(target) as other:
+            lines += [f"database database_{table}: its row"] * (_aggregate(other, "count(*)") or 0)
+    return lines
+
+
+@contextlib.contextmanager
+def _second_database(target: Any) -> Iterator[Any]:
+    other = copy.copy(target)
+    other.database, other.connection = f"database_{target.table}", None
+    try:
+        yield other
+    finally:
+        with contextlib.suppress(Exception):
+            other.connection.close()
+
+
+def write_ballast(target: Any, megabyte: int) -> None:
+    table, first = f"ballast_{target.table}", megabyte * 1024
+    _create(target, f"table if not exists {table} (id bigint primary key, filler text)")
+    rows = f"select id, '{secrets.token_hex(512)}' from generate_series({first}, {first + 1023}) id"
+    _run(target, f"insert into {table} {rows} on conflict do nothing")
 
 
 def version(target: Any) -> str:

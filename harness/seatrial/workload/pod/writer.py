@@ -5,6 +5,7 @@ so that a timer can end any call, and a user's client file need not be safe for 
 """
 
 import base64
+import collections
 import contextlib
 import functools
 import hashlib
@@ -31,7 +32,12 @@ IDS_PER_STREAM = 10_000_000
 CHUNK = 8 << 20
 SERVICE = ""
 """In place of a member's name, for a read through the Service."""
+RECONNECTING, KEEPING, EXAMINER = "nwx"
+"""The first letter of a writer's name: it connects anew every second, keeps its connection, or writes at the end."""
+EDITS = ("insert", "update", "delete")
+"""The stages of an edited row, from 1. A third of the rows stop after each."""
 _RECONNECT_EVERY = 1.0
+_EDIT_EVERY = 0.2
 _BEFORE_LOGIN = 5.0
 _QUERY_SECONDS = 60
 
@@ -85,6 +91,10 @@ def payload_of(table: str, number: int) -> str:
     return hashlib.sha512(f"{table} {number}".encode()).hexdigest()
 
 
+def edited_payload(table: str, row: int, stage: int) -> str:
+    return payload_of(f"{table} {stage}", row)
+
+
 def as_ranges(numbers: Iterable[int]) -> list[list[int]]:
     ranges: list[list[int]] = []
     for number in sorted(numbers):
@@ -117,8 +127,9 @@ class Session:
         self.client = client_file()
         self.target = SimpleNamespace(**json.loads(os.environ["TARGET"]), connection=None, payload="")
         self.target.host, self.target.timeout = host or self.target.host, timeout or self.target.timeout
-        self._is_service = not host
+        self._is_service, self.has_schema = not host, current_order().get("has_schema", False)
         self.reconnect()
+        self._good_password = self.target.password
 
     def reconnect(self) -> None:
         with contextlib.suppress(Exception, Overdue), deadline(1):
@@ -140,19 +151,27 @@ class Session:
             name, is_primary = self.client.identify(self.target)
         return str(name), bool(is_primary)
 
-    def write(self, number: int) -> tuple[str, str, str]:
-        """The outcome's letter, the member that answered, and the error."""
-        sent = False
+    def write(self, number: int, stage: int = 0) -> tuple[str, str, str]:
+        """The outcome's letter, the member that answered, and the error. With a stage, it is an edit."""
+        sent, target = False, self.target
         try:
             before = self.member = self.member or self.identify()[0]
-            self.target.payload, sent = payload_of(self.target.table, number), True
-            with deadline(self.target.timeout):
-                self.client.write(self.target, number)
+            sent = True
+            with deadline(target.timeout):
+                if stage:
+                    target.payload = edited_payload(target.table, number, stage)
+                    self.client.write_edit(target, number, EDITS[stage - 1])
+                else:
+                    target.payload = payload_of(target.table, number)
+                    self.client.write(target, number)
         except (Exception, Overdue) as error:
-            member, name = self.member, type(error).__name__
+            member, name, refused = self.member, type(error).__name__, target.password
             self.reconnect()
+            if target.password == refused:  # a Secret can change long before the database does
+                target.password = self._good_password
             rejected = not sent or isinstance(error, ConnectionRefusedError) or name == "Rejected"
-            return "R" if rejected else "W" if name == "Warned" else "U", member, describe(error)
+            return "R" if rejected else {"Warned": "W", "KeyReused": "K"}.get(name, "U"), member, describe(error)
+        self._good_password = target.password
         try:
             self.member = self.identify()[0]
         except (Exception, Overdue):
@@ -160,19 +179,15 @@ class Session:
         # A proxy can move a connection, so the member is known only if it is the same on both sides of the write.
         return "A", before if before == self.member else "", ""
 
-    def read(self, *, payloads: bool = False) -> list[Any]:
-        """Start, end, member, whether it is the primary, the ids, those of them with a wrong payload, and the error."""
+    def read(self, *, whole: bool = False) -> list[Any]:
+        """The fields of a read in the ledger, from its start on. Unless it is `whole`, only the ids are read."""
         start = now()
         try:
             before = self.identify()
-            start, altered = now(), None
+            start = now()
             with deadline(self.target.timeout):
-                if payloads and hasattr(self.client, "read_payloads"):
-                    rows = {int(key): text for key, text in self.client.read_payloads(self.target).items()}
-                    altered = as_ranges(key for key in rows if rows[key] != payload_of(self.target.table, key))
-                    ids = as_ranges(rows)
-                else:
-                    ids = as_ranges(map(int, self.client.read_all(self.target)))
+                numbers = list(map(int, self.client.read_all(self.target)))
+                altered, *rest = self._contents(numbers) if whole else [None]
             end = now()
             if self.identify() != before:
                 raise OSError("the member, or its role, changed during the read")
@@ -180,15 +195,33 @@ class Session:
             return [start, now(), "", None, [], None, describe(error)]
         finally:
             self.reconnect()  # an idle connection would hold up a member's shutdown
-        return [start, end, *before, ids, altered, ""]
+        return [start, end, *before, as_ranges(numbers), altered, "", *rest]
+
+    def _contents(self, numbers: list[int]) -> list[Any]:
+        """The ids with a wrong payload, those that are there twice, each edited row's stage, and the schema."""
+        client, target = self.client, self.target
+        altered = stages = schema = None
+        if hasattr(client, "read_payloads"):
+            rows = client.read_payloads(target).items()
+            altered = as_ranges(int(key) for key, text in rows if text != payload_of(target.table, int(key)))
+        if self.has_schema:
+            stages = [[int(row), _stage_of(target.table, int(row), text)] for row, text in client.read_edits(target)]
+            schema = sorted(map(str, client.read_schema(target)))
+        repeated = as_ranges(number for number, count in collections.Counter(numbers).items() if count > 1)
+        return [altered, repeated, stages, schema]
 
 
-def keep_writing(name: str, stream: int, *, reconnects: bool) -> None:
+def _stage_of(table: str, row: int, payload: str) -> int:
+    """-1 for a payload that was never written."""
+    return next((stage for stage in (1, 2) if payload == edited_payload(table, row, stage)), -1)
+
+
+def keep_writing(name: str, stream: int) -> None:
     session, first = Session(), stream * IDS_PER_STREAM + 1
     for number in range(first, first + IDS_PER_STREAM - 1):
         if not (order := current_order())["writers"]:
             break
-        if reconnects and time.monotonic() > session.connected_at + _RECONNECT_EVERY:
+        if name[0] == RECONNECTING and time.monotonic() > session.connected_at + _RECONNECT_EVERY:
             session.reconnect()
         start = now()
         outcome, member, error = session.write(number)
@@ -196,6 +229,21 @@ def keep_writing(name: str, stream: int, *, reconnects: bool) -> None:
         note(outcome, name, start, end, member, number, error)
         pace = 0.2 if error else 0 if number < first + order["burst"] else order["interval"]
         time.sleep(max(start + pace - end, 0))
+    session.reconnect()
+
+
+def keep_editing(stream: int) -> None:
+    """A row is left alone after an edit that failed, so that at most one of its edits is in doubt."""
+    session, row = Session(), stream * IDS_PER_STREAM
+    while current_order()["writers"]:
+        row += 1
+        for stage in range(1, row % len(EDITS) + 2):
+            start = now()
+            outcome, member, error = session.write(row, stage)
+            note("M", outcome, start, now(), member, row, stage, error)
+            if error:
+                break
+        time.sleep(_EDIT_EVERY)
     session.reconnect()
 
 
@@ -221,11 +269,11 @@ def new_stream() -> int:
 def run_clients() -> None:
     """Until the order says to stop. A client that dies is started again."""
     client_file()
-    writers: dict[int, Any] = {}
+    writers: dict[str, Any] = {}
     readers: dict[tuple[str, str], Any] = {}
 
-    def start(work: Callable[..., None], *arguments: object, **options: object) -> Any:
-        process = multiprocessing.get_context("fork").Process(target=work, args=arguments, kwargs=options)
+    def start(work: Callable[..., None], *arguments: object) -> Any:
+        process = multiprocessing.get_context("fork").Process(target=work, args=arguments)
         process.start()
         return process
 
@@ -241,9 +289,13 @@ def run_clients() -> None:
             if not order["writers"]:
                 break
             readers |= {key: start(keep_reading, *key) for key in wanted - readers.keys()}
+            work: dict[str, Callable[..., None]] = {"edits": keep_editing} if order.get("has_schema") else {}
             for index in range(order["writers"]):
-                if index not in writers or not writers[index].is_alive():
-                    writers[index] = start(keep_writing, f"w{index + 1}", new_stream(), reconnects=index % 2 == 1)
+                name = f"{KEEPING if index % 2 else RECONNECTING}{index + 1}"
+                work[name] = functools.partial(keep_writing, name)
+            for name, task in work.items():
+                if name not in writers or not writers[name].is_alive():
+                    writers[name] = start(task, new_stream())
             if turn % 10 == 0:
                 os.fsync(ledger.fileno())
             time.sleep(0.1)
@@ -274,26 +326,57 @@ def take_order(order: str, offset: str) -> object:
     return {"packed": packed, "more": len(data) == CHUNK, "busy": busy}
 
 
-def survey(members: str) -> object:
-    """Read every row, with its payload, through the Service and on each member."""
+def survey(members: str, write: str = "") -> object:
+    """Read everything, through the Service and on each member. If asked to write first, returns that write's error."""
+    error = ""
+    if write:
+        session, number, start = Session(), new_stream() * IDS_PER_STREAM + 1, now()
+        outcome, member, error = session.write(number)
+        session.reconnect()
+        note("S", end := now())
+        note(outcome, EXAMINER, start, end, member, number, error)
+        note("E", end)
     for name, address in ((SERVICE, ""), *json.loads(members).items()):
-        note("V", name, *Session(address, timeout=100).read(payloads=True))
-    return None
+        note("V", name, *Session(address, timeout=100).read(whole=True))
+    return error
 
 
 def probe(members: str) -> object:
-    """Returns the members that call themselves the primary."""
+    """As `primaries`, once the Service has been seen to lead to one."""
     _, _, _, is_primary, _, _, error = Session(timeout=10).read()
     if error or is_primary is False:
         return {"error": error or "the Service leads to a replica, not to the primary"}
-    primaries: dict[str, str] = {}
+    return primaries(members)
+
+
+def primaries(members: str) -> object:
+    """For each server that calls itself the primary, the members that lead to it. A proxy answers as its server."""
+    found = collections.defaultdict(list)
     for name, address in json.loads(members).items():
         with contextlib.suppress(Exception, Overdue):
             session = Session(address)
             identity, is_primary = session.identify()
             session.reconnect()
-            primaries |= {identity: name} if is_primary else {}
-    return sorted(primaries.values())
+            if is_primary:
+                found[identity].append(name)
+    return sorted(found.values())
+
+
+def furnish() -> object:
+    """Make the schema, and note what it then is. Returns what the client says that it cannot check."""
+    session = Session(timeout=_QUERY_SECONDS)
+    with deadline(session.target.timeout):
+        caveats = list(session.client.create_schema(session.target) or ())
+        note("D", now(), sorted(map(str, session.client.read_schema(session.target))))
+    return caveats
+
+
+def ballast(first: str, count: str) -> object:
+    session = Session(timeout=_QUERY_SECONDS)
+    for megabyte in range(int(first), int(first) + int(count)):
+        with deadline(session.target.timeout):
+            session.client.write_ballast(session.target, megabyte)
+    return None
 
 
 def version(address: str = "") -> object:
@@ -313,10 +396,11 @@ def visit(address: str, overrides: str) -> object:
     """One read on a new connection, perhaps with another password or of another table. The ledger does not get it."""
     session, given = Session(address), json.loads(overrides)
     session.target.timeout = 100 if "table" in given else 3 * session.target.timeout
+    session.has_schema = given.pop("has_schema", False)
     vars(session.target).update(given)
     tls = session.target.tls
-    *read, error = session.read(payloads="table" in given)
-    return {"error": error} if error else {"read": read, "certificate": tls.shown if tls else ""}
+    read = session.read(whole="table" in given)
+    return {"error": read[6]} if read[6] else {"read": read, "certificate": tls.shown if tls else ""}
 
 
 def logins(pairs: str) -> object:
@@ -344,7 +428,7 @@ def answer(question: str, *arguments: str) -> object:
         client_file()
     except Exception as error:
         return {"mistake": describe(error)}
-    known = survey, probe, version, query, visit, logins
+    known = survey, probe, primaries, furnish, ballast, version, query, visit, logins
     questions: dict[str, Callable[..., object]] = {each.__name__: each for each in known}
     try:
         return questions[question](*arguments)

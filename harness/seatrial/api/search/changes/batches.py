@@ -73,7 +73,7 @@ class Splitter:
                 self.sort_out(part, has_failed=result.status == "failed")
         below = self.results[place + 1 :]
         failures = [part.failure for part in below if part.failure and part.status == "failed"]
-        is_explained = any(failure.lost_writes >= result.failure.lost_writes for failure in failures)
+        is_explained = any(failure.rank >= result.failure.rank for failure in failures)
         if is_explained or (below and result.status == "unusable"):
             del self.results[place]
         elif result.status == "failed" and (parts or not result.came_again) and self._has_time():
@@ -87,8 +87,8 @@ class Splitter:
             again = self._attempt(batch)
             if again.status != "failed":
                 return False
-            has_lost = first.failure and first.failure.lost_writes
-            self.results[place] = replace(again, came_again=True, failure=first.failure if has_lost else again.failure)
+            graver = max(filter(None, [again.failure, first.failure]), key=lambda failure: failure.rank)
+            self.results[place] = replace(again, came_again=True, failure=graver)
             return True
 
         if fails(first.batch):

@@ -12,9 +12,9 @@ from seatrial.api.search.changes.catalogue import Catalogue, check_declarations,
 from seatrial.api.search.changes.coverage import Coverage
 from seatrial.api.search.changes.dry_run import installed_spec
 from seatrial.api.search.changes.trials import Trials
-from seatrial.api.search.failures import gist_of
 from seatrial.api.search.terms import Terms
 from seatrial.model.errors import Inconclusive, UsageError
+from seatrial.model.outcome import Outcome
 
 
 def check_generated_changes(cluster: Cluster) -> None:
@@ -36,7 +36,7 @@ def check_generated_changes(cluster: Cluster) -> None:
         with search.trials:
             search.run()
     except (Exception, pytest.skip.Exception, pytest.fail.Exception) as error:
-        search.conclude(stopped_by=gist_of(error)[0])  # what was found outranks it
+        search.conclude(stopped_by=Outcome.of(error).headline)  # what was found outranks it
         raise
     search.conclude()
     if all(result.status == "unusable" for result in search.results):

@@ -16,7 +16,7 @@ from seatrial.api.search.changes.batches import Batch, Result
 from seatrial.api.search.changes.dry_run import patch_to, refusal_of
 from seatrial.api.search.changes.logins import Login, administrator_of, own_secret
 from seatrial.api.search.changes.pictures import Comparison, Picture
-from seatrial.api.search.failures import Failure, SearchFailure, gist_of, under_the_workload
+from seatrial.api.search.failures import Failure, SearchFailure, under_the_workload
 from seatrial.model.errors import Inconclusive, OperatorFailure
 from seatrial.model.merging import merge_patch
 from seatrial.model.objects import Obj
@@ -85,7 +85,7 @@ class Trials:
                     at_b = self._there_and_back(subject, comparison, patch_to(subject.resource, batch))
                 self._subject, self._open = subject, namespace.pop_all()
         except _Unusable as error:
-            return Result(batch, "unusable", Failure(gist_of(error), recording=recording))
+            return Result(batch, "unusable", Failure(error.gist, recording=recording))
         except Exception as error:
             return Result(batch, "failed", Failure.of(error, recording, self._cluster._access.steps))
         self.logins |= subject.picture.working_logins | at_b.working_logins
@@ -136,7 +136,7 @@ class Trials:
             except OperatorFailure as error:
                 if (of_operator := db._scope.checks.of_operator) and (check := of_operator()).status == "failed":
                     raise check.as_error() from None
-                raise _Unusable(f"no database can be created with it: {error}") from None
+                raise _Unusable("no database can be created with it: " + "\n".join(error.gist)) from None
             yield twin
 
     def _ready_subject(self) -> _Subject:

@@ -63,7 +63,7 @@ def failure_of(results: Sequence[Result], terms: Terms, stopped_by: str = "") ->
     found = [(result, result.failure) for result in results if result.failure and result.status == "failed"]
     if not found:
         return None
-    found.sort(key=lambda each: (not each[1].lost_writes, _listed(each[0].batch)))  # a screen shows only so many
+    found.sort(key=lambda each: (-each[1].rank, _listed(each[0].batch)))  # a screen shows only so many
     names = [" with ".join(change.field.name for change in result.batch) for result, _ in found]
     lines = [f"The operator does not handle a change of {'; '.join(names)}"]
     lines += [f"The search was stopped by: {stopped_by}"] if stopped_by else []
@@ -72,7 +72,7 @@ def failure_of(results: Sequence[Result], terms: Terms, stopped_by: str = "") ->
         lines += ["", *map(str, result.batch), *companions, *failure.described()]
         lines += [] if terms.replay else [f"  {_AGAIN[result.came_again]}"]
         lines.append(f"  replay: {terms.command_to_replay(as_text(result.batch))}")
-    return search_failure(lines, role=names[0], lost_writes=found[0][1].lost_writes)
+    return search_failure(lines, [failure for _, failure in found], role=names[0])
 
 
 def _listed(batch: Batch) -> str:

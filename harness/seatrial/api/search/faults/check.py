@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import pytest
 
 from seatrial.api.cluster import Cluster
-from seatrial.api.search.failures import Failure, gist_of, search_failure
+from seatrial.api.search.failures import Failure, search_failure
 from seatrial.api.search.faults.as_test import as_test
 from seatrial.api.search.faults.moves import MOVES, Move, most_harmed, obstacle_to
 from seatrial.api.search.faults.playing import play
@@ -16,6 +16,7 @@ from seatrial.api.search.faults.schedule import Schedule, as_text, draw, from_te
 from seatrial.api.search.terms import Terms
 from seatrial.model.checks import Check
 from seatrial.model.errors import Inconclusive, OperatorFailure, UsageError
+from seatrial.model.outcome import Outcome
 from seatrial.workload.checks.case import counted
 
 
@@ -92,12 +93,12 @@ def _narrowed_down(cluster: Cluster, terms: Terms, schedule: Schedule, failure: 
             shrunk = True
             remarks += [] if terms.may_narrow_down() else ["The time for shrinking ran out, so fewer steps may do."]
     except (Exception, pytest.skip.Exception, pytest.fail.Exception) as error:
-        remarks.append(f"The replays were stopped by: {gist_of(error)[0]}")
+        remarks.append(f"The replays were stopped by: {Outcome.of(error).headline}")
     rounds = rounds_of(schedule)
     Check("failed", f"the round: {in_words(rounds[-1])}").announce(cluster._access.steps)
     source = "the replay" if terms.replay else f"the seed {terms.seed}"
     lines = [f"The database does not survive a round of random faults: {in_words(rounds[-1])}", *failure.described()]
-    lines += ["A replay lost writes:", *found.failure.described()] if found.failure is not failure else []
+    lines += ["A replay did more harm:", *found.failure.described()] if found.failure is not failure else []
     lines += ["", f"The rounds of {source} on this database, which survived all but the last:"]
     lines += [f"  {number}. {in_words(steps)}" for number, steps in enumerate(rounds, 1)]
     lines += ["", *remarks, f"Replay: {terms.command_to_replay(as_text(found.schedule))}"]
@@ -107,4 +108,4 @@ def _narrowed_down(cluster: Cluster, terms: Terms, schedule: Schedule, failure: 
         lines += [f"Shrunk from {len(schedule)} to {counted(len(found.schedule), 'step')}, as a test:", "", test]
     elif not terms.shrinks:
         lines.append("Add --seatrial-shrink for the fewest steps that fail, as a test.")
-    return search_failure(lines, role="random faults", lost_writes=found.failure.lost_writes)
+    return search_failure(lines, [failure, found.failure], role="random faults")

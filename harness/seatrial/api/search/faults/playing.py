@@ -9,7 +9,7 @@ from seatrial.api.capabilities import supports
 from seatrial.api.cluster import Cluster
 from seatrial.api.database import Database
 from seatrial.api.readiness import ready
-from seatrial.api.search.failures import Failure, gist_of, under_the_workload
+from seatrial.api.search.failures import Failure, under_the_workload
 from seatrial.api.search.faults.moves import Cast, Injection, Operation, other_size
 from seatrial.api.search.faults.schedule import Schedule, Step, in_words, rounds_of
 from seatrial.model.errors import Inconclusive, OperatorFailure
@@ -51,7 +51,7 @@ def _play_round(db: Database, steps: Sequence[Step]) -> str:
         perform(db, steps)
     except Inconclusive as error:
         _heal(db)
-        return gist_of(error)[0]
+        return error.gist[0]
     except OperatorFailure:
         _heal(db)  # or the namespace could not be deleted, and no replay could follow
         raise

@@ -34,9 +34,9 @@ class Reproduction:
         """A loss of writes is not shrunk into some lesser failure."""
         found = self.replay(schedule)
         self.tries += 1
-        if not found or found.lost_writes < self.failure.lost_writes:
+        if not found or found.rank < self.failure.rank:
             return False
         self.schedule, self.came_again = schedule, True
-        if found.lost_writes > self.failure.lost_writes:
+        if found.rank > self.failure.rank:
             self.failure = found
         return True

@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import io
 import os
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import time
 import urllib.error
 import urllib.parse
 import urllib.request
+import zipfile
 
 import psycopg2
 
@@ -44,7 +46,34 @@ def bootstrap(server: str) -> None:
     os.environ["PGOPTIONS"] = "-c synchronous_commit=local"  # there is no standby yet
     set_password("create", server)
     if "BACKUP_URL" in os.environ:
-        subprocess.run(["pg_restore", "--exit-on-error", f"--dbname={server}"], input=s3("GET"), check=True)
+        restore(server)
+
+
+def ask(server: str, statement: str) -> list[str]:
+    connection = psycopg2.connect(server)
+    connection.autocommit = True
+    (cursor := connection.cursor()).execute(statement)
+    return [row[0] for row in cursor] if cursor.description else []
+
+
+def back_up() -> None:
+    """Each database, and the names of the roles. The image has no psql, which pg_dumpall's script would need."""
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        roles = "select quote_ident(rolname) from pg_roles where not rolcanlogin and rolname !~ '^pg_'"
+        archive.writestr("roles", "\n".join(ask("", roles)))
+        for name in ask("", "select datname from pg_database where not datistemplate"):
+            archive.writestr(f"{name}.dump", subprocess.check_output(["pg_dump", "--format=custom", name]))
+    s3("PUT", content.getvalue())
+
+
+def restore(server: str) -> None:
+    with zipfile.ZipFile(io.BytesIO(s3("GET"))) as archive:
+        for role in archive.read("roles").decode().splitlines():
+            ask(server, f"create role {role}")
+        for name in archive.namelist()[1:]:
+            options = ["--exit-on-error", f"--dbname={server}", *["--create"] * (name != "postgres.dump")]
+            subprocess.run(["pg_restore", *options], input=archive.read(name), check=True)
 
 
 if __name__ == "__main__":
@@ -54,4 +83,4 @@ if __name__ == "__main__":
         case ["password"]:
             set_password("alter")
         case ["backup"]:
-            s3("PUT", subprocess.check_output(["pg_dump", "--format=custom"]))
+            back_up()
