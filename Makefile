@@ -65,7 +65,7 @@ prove-searches: $(READY) ## The searches find flaws that no scenario does, and l
 	$(PROOF) proofs/test_searches.py -v -rP $(ARGS)
 
 prove-checks: $(READY) ## Real damage to a database turns each check red, and its undamaged twin stays green
-	$(PROOF) proofs/test_checks.py -v $(ARGS)
+	$(PROOF) proofs/test_checks.py proofs/test_exam.py -v $(ARGS)
 
 prove-faults: $(READY) ## Faults that overlap do not heal each other, and one that ends early is inconclusive
 	$(PROOF) proofs/test_faults.py -v $(ARGS)

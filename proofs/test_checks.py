@@ -17,9 +17,11 @@ RED = {
     "test_timeout": LOST + r".*\n  the test also ended with WaitTimeout",
     "test_skip": LOST + r".*\n  the test also ended with Skipped",
     "test_xfail": LOST,
+    "test_rerun": LOST,
+    "test_looked_at": LOST,
     "test_after_a_second_block": LOST,
     "test_before_a_deletion": LOST,
-    "test_lost_with_no_fault": LOST + r".*\n  without `durable`, a write may be lost only within 10 s",
+    "test_lost_with_no_fault": LOST + r".*\n  without `durable`, only a primary that is hit may lose writes",
     "test_plain_client[damaged]": LOST,
     "test_replica_paused[damaged]": r"^Postgres/db has members with other rows than its primary after 15 s: db-\d\n",
     "test_two_primaries": r"^Postgres/db lost [\s\S]*also: .* took writes on two members at once: db-\d and db-\d",
@@ -72,6 +74,8 @@ def test_what_a_plain_client_file_cannot_support_is_listed(run):
         "not checked: two members taking writes at once: the client file has no identify()",
         "not checked: stale reads: the client file has no identify()",
         "not checked: whether the members hold the same rows: the client file has no identify()",
+        "not checked: whether the operator names the right primary: the client file has no identify()",
+        "not checked: updates, deletes, keys, indexes, roles and other databases: the client has no create_schema()",
     ]
 
 

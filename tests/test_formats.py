@@ -84,8 +84,16 @@ def test_a_ledger_with_reads_and_several_writers():
     assert history.survey["db-1"].error == "DatabaseError: refused"
 
 
+def test_a_ledger_with_edits_and_a_schema():
+    history = open_ledger(Path(__file__).with_name("stored") / "3/ledger.txt", stall=5)
+    assert (list(history.acknowledged()), list(history.connected_at)) == ([1, 10_000_001], [1767225600.02])
+    assert [(edit.outcome, edit.stage) for edit in history.edits[20_000_001]] == [("A", 1), ("U", 2)]
+    assert history.schema == history.read_back.schema == ["unique index on t.id"]
+    assert (list(history.read_back.repeated), history.read_back.stages) == ([1], [[20_000_001, 1]])
+
+
 def test_a_newer_ledger_is_refused(tmp_path):
-    (path := tmp_path / "ledger.txt").write_text("seatrial-ledger 3\n")
+    (path := tmp_path / "ledger.txt").write_text("seatrial-ledger 4\n")
     with pytest.raises(UsageError, match="Upgrade seatrial"):
         open_ledger(path, stall=5)
 

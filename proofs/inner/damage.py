@@ -14,7 +14,7 @@ from seatrial import Condition, Connection, Promises, Sample, SecretKey, WaitTim
 
 RUN = """
 import psycopg2, sys
-connection = psycopg2.connect(host="/tmp", user="postgres")
+connection = psycopg2.connect(host="/tmp", user="patroni", dbname="postgres")
 connection.autocommit = True
 cursor = connection.cursor()
 cursor.execute("select tablename from pg_tables where tablename like 'seatrial%'")
@@ -132,9 +132,22 @@ class TestEndings:
         db = database()
         with db.writing() as writes:
             delete_five(db)
+        writes.allow_loss("it has deleted them")
+        writes.assert_none_lost()
+
+    def test_looked_at(self, database):
+        db = database()
+        with db.writing() as writes:
+            delete_five(db)
         assert writes.lost == [11, 12, 13, 14, 15]
         with pytest.raises(AssertionError, match="lost 5 of"):
             writes.assert_none_lost()
+
+    @pytest.mark.flaky(reruns=1)
+    def test_rerun(self, database, request):
+        db = database()
+        with db.writing():
+            sql(db, f"delete from ROWS where id between 11 and 15 and {request.node.execution_count == 1}")
 
     def test_password_rotated(self, database, cluster):
         db = database()

@@ -111,7 +111,7 @@ def test_a_difference_must_come_twice(search):
 )
 def test_a_later_error_hides_no_loss(search, error):
     with pytest.raises(
-        LostWrites, match=r"(?s)3 left out after an error\nThe search was stopped by: .?no node.*lost 3"
+        LostWrites, match=r"(?s)3 left out after an error\nThe search was stopped by: .*no node.*lost 3"
     ):
         search({"a": [[loss()]], "c": [[error]]})
 

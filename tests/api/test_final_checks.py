@@ -8,13 +8,14 @@ import pytest
 from seatrial import InfrastructureError, WaitTimeout, has_new_primary
 from seatrial.api.final_checks import FinalChecks
 from seatrial.model.checks import Check
-from seatrial.model.errors import ApiError, BrokenPromise, Inconclusive, LostWrites, Unsupported
+from seatrial.model.errors import ApiError, BrokenPromise, DamagedData, Inconclusive, LostWrites, Unsupported
 from seatrial.model.steps import Steps
 from seatrial.observe.wait.waiter import Wait
 from seatrial.workload.client_pod import NoAnswer
 from tests.support.stage import Stage
 
-LOSS, OTHER = Check("failed", "lost", error=LostWrites), Check("failed", "stale")
+LOSS, OTHER = Check("failed", "lost", error=LostWrites), Check("failed", "slow")
+DAMAGE = Check("failed", "stale", error=DamagedData)
 
 
 def final_checks(*results):
@@ -31,6 +32,9 @@ def final_checks(*results):
         ([LOSS], WaitTimeout("late"), LostWrites),
         ([LOSS], pytest.fail.Exception("no"), LostWrites),
         ([OTHER], WaitTimeout("late"), WaitTimeout),
+        ([DAMAGE], WaitTimeout("late"), DamagedData),
+        ([DAMAGE], InfrastructureError("down"), DamagedData),
+        ([DAMAGE, LOSS], DamagedData("stale"), LostWrites),
         ([OTHER], Unsupported("cannot"), BrokenPromise),
         ([OTHER], pytest.xfail.Exception("known"), BrokenPromise),
         ([Check("allowed", "lost")], Unsupported("cannot"), Unsupported),
@@ -43,11 +47,16 @@ def test_the_graver_ending_wins(results, ending, raised):
 
 
 def test_a_check_that_breaks_does_not_replace_the_failure():
-    checks = final_checks()
-    checks.workloads[0].conclude = lambda patient: 1 / 0
-    with pytest.raises(WaitTimeout), checks.afterwards():
+    def breaking(*results):
+        checks = final_checks()
+        checks.workloads[0].conclude = lambda patient: (check or 1 / 0 for check in (*results, None))
+        return checks.afterwards()
+
+    with pytest.raises(WaitTimeout), breaking():
         raise WaitTimeout("late")
-    with pytest.raises(ZeroDivisionError), checks.afterwards():
+    with pytest.raises(ZeroDivisionError), breaking():
+        pass
+    with pytest.raises(LostWrites), breaking(LOSS):
         pass
 
 
@@ -74,7 +83,7 @@ def test_the_primary_before_a_fault_is_the_last_one_known(stage):
     stage.profile.primary = lambda _: primary[0]
     stage.member("db-0")
     stage.member("db-1")
-    db, kill = stage.database(), SimpleNamespace(may_hit=lambda _: True)
+    db, kill = stage.database(), SimpleNamespace(may_hit=lambda _: True, title="Kill")
     db.members()
     stage.scope.faults.journal = SimpleNamespace(active=["an outer fault"])
     db._waits.remember_primary([kill])
@@ -87,5 +96,5 @@ def test_the_primary_before_a_fault_is_the_last_one_known(stage):
     primary[0] = "db-1"
     assert db._waits.look(has_new_primary) == (False, "the primary is still db-1")
     primary[0] = "db-0"
-    db._waits.remember_primary([SimpleNamespace(may_hit=lambda _: False, touched_nodes=list)])
+    db._waits.remember_primary([SimpleNamespace(may_hit=lambda _: False, touched_nodes=list, title="Other")])
     assert db._waits.former_primary == "db-1", "an inner fault that spares the primary"

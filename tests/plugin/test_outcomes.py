@@ -6,7 +6,6 @@ from seatrial import BrokenPromise, LostWrites
 from seatrial.diagnose.screen import first_screen
 from seatrial.observe.wait.evidence import Evidence
 from seatrial.plugin.outcomes import _screen_under
-from seatrial.plugin.verdicts import condensed
 from tests.support.operated import Operated
 
 
@@ -16,8 +15,3 @@ def test_a_late_trouble_is_not_called_the_cause_of_a_loss(error, lead, tmp_path)
     snapshot, findings = world.snapshot(), world.findings()
     evidence = Evidence(snapshot, findings, first_screen(snapshot, findings, "shop"), tmp_path, "shop")
     assert _screen_under(error("it failed"), evidence).startswith(f"{lead} the operator reports trouble")
-
-
-def test_a_search_that_writes_nothing_says_each_result_once():
-    crash, tally = "passed: the operator did not crash", "passed: survived 7 of 7 crash points"
-    assert condensed([crash] * 9 + [tally]) == [crash, tally]

@@ -26,7 +26,9 @@ def test_by_a_verdict(cluster):
         with contextlib.suppress(OperatorFailure):
             fail_in(cluster, title)
     runs = cluster._access.recorder.folder.parent
-    raise OperatorFailure(f"two have failed\\n  recording: {runs / 'try-10'}\\n  recording: {runs / 'try-2'}")
+    error = OperatorFailure("two have failed")
+    error.recordings = str(runs / "try-10"), str(runs / "try-2")
+    raise error
 
 def test_for_another_reason(cluster):
     with contextlib.suppress(OperatorFailure):

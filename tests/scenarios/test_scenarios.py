@@ -2,14 +2,17 @@
 
 import contextlib
 import functools
+from unittest import mock
 
 import pytest
 
 from seatrial import Promises
 from seatrial.kube.streams import ExecResult
+from seatrial.model import kinds
 from seatrial.model.errors import ApiError, BrokenPromise, Inconclusive, OperatorFailure, Unsupported
 from tests.support.needs import eventually
-from tests.support.stage import DATA, Stage, Widgets
+from tests.support.objects import pod
+from tests.support.stage import DATA, Played, Stage, Widgets
 
 
 @pytest.fixture
@@ -21,7 +24,10 @@ def stage(kube, namespace, tmp_path):
 def create(stage, mounts=(DATA,)):
     stage.claim("data")
     stage.member("db-0", claim="data", mounts=mounts)
-    stage.suite.test_create(stage.database)
+    stage.deleted = []
+    stage.cluster.delete = lambda _, name: stage.deleted.append(name)
+    with mock.patch.object(Played, "wait"):
+        stage.suite.test_create(stage.database)
 
 
 def test_a_sound_database_says_what_was_checked(stage):
@@ -29,8 +35,9 @@ def test_a_sound_database_says_what_was_checked(stage):
     assert stage.lines == [
         "passed: 1 members mount a bound volume",
         "passed: 1 of 1 members say that they run 1.0",
-        "passed: 1 members have files on their volumes",
+        "passed: the pods of all 1 members that store data were replaced at once",
     ]
+    assert stage.deleted == ["db-0"]
 
 
 @pytest.mark.parametrize("mounts", [[], [DATA | {"readOnly": True}]], ids=["unmounted", "read-only"])
@@ -49,7 +56,7 @@ def test_a_volume_that_stays_empty_fails_a_durable_database(stage):
 
 
 @pytest.mark.parametrize("answer", [ExecResult(127, "find: not found", ""), ApiError("no such file")])
-def test_a_volume_that_cannot_be_listed_is_not_checked(stage, answer):
+def test_a_volume_that_cannot_be_listed_must_outlive_its_pod_all_the_same(stage, answer):
     def execute(*_, **__):
         if isinstance(answer, ApiError):
             raise answer
@@ -57,7 +64,7 @@ def test_a_volume_that_cannot_be_listed_is_not_checked(stage, answer):
 
     stage.cluster.exec = execute
     create(stage)
-    assert stage.said("not checked: what is on the volumes of db-0")
+    assert stage.deleted == ["db-0"]
 
 
 @pytest.mark.parametrize(
@@ -128,6 +135,22 @@ def test_an_operator_may_refuse_the_bad_image(strict):
     strict.suite.test_bad_spec_rolled_back(strict.database)
     assert strict.said("not checked: a rollback: the bad image was refused")
     assert (strict.db.spec.version, strict.db.spec.broken) == ("1.0", False)
+
+
+def test_an_operator_may_check_the_image_before_it_rolls_it(stage, monkeypatch):
+    def try_it_in_a_job(_, __, new):
+        asked.append(new.version)
+        stage.cluster.apply(pod("image-check"))
+        pulling = {"name": "main", "image": "", "imageID": "", "ready": False, "restartCount": 0}
+        pulling["state"] = {"waiting": {"reason": "ErrImagePull"}}
+        stage.set_status(kinds.POD, "image-check", containerStatuses=[pulling])
+
+    monkeypatch.setattr("seatrial.api.changes._HELD_BACK_SECONDS", -1)
+    stage.member("db-0")
+    asked, stage.profile.change = [], try_it_in_a_job
+    stage.suite.test_bad_spec_rolled_back(stage.database)
+    assert stage.said("not checked: a rollback: the bad image was refused. The operator has seen the missing image")
+    assert asked == ["1.0-broken", "1.0"]
 
 
 def test_a_forced_upgrade_then_needs_another_sabotage(strict, monkeypatch):

@@ -24,6 +24,7 @@ from seatrial.model.errors import (
     Unsupported,
     UsageError,
 )
+from seatrial.model.outcome import Rank
 from seatrial.model.settings import Settings
 from seatrial.model.steps import Steps
 from seatrial.provision.providers.base import Capability
@@ -253,7 +254,7 @@ def test_a_failure_is_replayed_and_shrunk(search):
 
 def test_a_failure_that_does_not_come_again_still_fails(search):
     with pytest.raises(LostWrites, match="did not fail again"):
-        search(lambda _, title: Failure(("lost",), lost_writes=True) if title == "schedule-2" else None, shrink=True)
+        search(lambda _, title: Failure(("lost",), Rank.LOST) if title == "schedule-2" else None, shrink=True)
 
 
 def test_an_error_in_a_replay_does_not_replace_the_failure(search):
@@ -268,7 +269,7 @@ def test_an_error_in_a_replay_does_not_replace_the_failure(search):
 
 def test_a_loss_is_not_shrunk_into_a_lesser_failure(search):
     def outcome_of(round, _):
-        return Failure(("it broke",), lost_writes=len(round) == 2)
+        return Failure(("it broke",), Rank.LOST if len(round) == 2 else Rank.FAILED)
 
     with pytest.raises(LostWrites, match="faults:kill-replica,scale\n"):
         search(outcome_of, replay="faults:kill-replica,scale", shrink=True)

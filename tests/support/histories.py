@@ -5,7 +5,7 @@ import random
 
 from seatrial import Promises
 from seatrial.workload.checks import check_history
-from seatrial.workload.checks.case import Case
+from seatrial.workload.checks.case import Case, Hit
 from seatrial.workload.history import History
 from seatrial.workload.ledger import add_line
 from seatrial.workload.pod.writer import IDS_PER_STREAM, SERVICE, as_ranges
@@ -25,7 +25,7 @@ class Simulation:
 
     def __init__(self, seed):
         self.random, self.now = random.Random(seed), 1000.0
-        self.entries, self.upsets = [["S", self.now]], []
+        self.entries, self.hits = [["S", self.now]], []
         self.primary, self.rows, self.by_outcome = MEMBERS[0], set(), {letter: [] for letter in "AWRU"}
         self._next = [stream * IDS_PER_STREAM + 1 for stream in range(4)]
 
@@ -50,8 +50,8 @@ class Simulation:
         for _ in range(5):
             self.now += 1
             self.write("R")
+        self.hits.append(Hit(self.primary, began, self.now))
         self.primary = self.random.choice([member for member in MEMBERS if member != self.primary])
-        self.upsets.append((began, self.now))
 
     def write(self, outcome, member=None, *, lands=None):
         stream = self.random.randrange(4)
@@ -83,9 +83,7 @@ class Simulation:
         return check_history(self.case(**promises))
 
     def case(self, **promises):
-        return Case(
-            subject="Db/db", history=history_of(*self.entries), promises=Promises(**promises), upsets=self.upsets
-        )
+        return Case(subject="Db/db", history=history_of(*self.entries), promises=Promises(**promises), hits=self.hits)
 
     def _tick(self):
         self.now += 0.02

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from seatrial import Promises
 from seatrial.model.errors import LostWrites
 from seatrial.workload.checks import check_history
+from seatrial.workload.checks.case import Waiver
 from seatrial.workload.checks.operator import Crash, stayed_up
 from seatrial.workload.ids import Ids
 from tests.support.histories import MEMBERS, Simulation
@@ -54,21 +55,21 @@ def test_without_durability_only_a_write_near_a_fault_may_be_lost(seed):
     simulation = Simulation(seed).run(0)
     early = simulation.write("A")
     simulation.now += 11
-    simulation.rows.remove(simulation.write("A"))
+    simulation.rows.remove(late := simulation.write("A"))
     simulation.fail_over()
     simulation.work()
     assert "lost 1 of" in the_finding(simulation.checks(durable=False), "allowed").text
     simulation.rows.remove(early)
     failed = [check for check in simulation.checks(durable=False) if check.status == "failed"]
-    assert [check.details[0] for check in failed] == [f"ids: {early}"]
+    assert [check.details[0] for check in failed] == [f"ids: {Ids.of([early, late])}"]
 
 
 @given(simulations)
-def test_a_loss_that_the_test_has_dealt_with_hides_no_other(simulation):
+def test_a_loss_that_the_test_allows_hides_no_other(simulation):
     first, second = simulation.by_outcome["A"][:2]
     simulation.rows -= {first, second}
     simulation.checks()
-    checks = check_history(replace(simulation.case(), handled=Ids.of([first])))
+    checks = check_history(replace(simulation.case(), waivers=[Waiver("why", Ids.of([first]), Ids())]))
     assert [(c.status, c.details[0]) for c in checks[:2]] == [
         ("failed", f"ids: {second}"),
         ("allowed", f"ids: {first}"),
@@ -166,7 +167,7 @@ def test_a_member_that_stays_behind_is_named(simulation, within):
     checks = simulation.checks(behind={replica: lacking}, members_agree_within=within)
     found = the_finding(checks, "failed" if within else "allowed")
     assert found.details[0].startswith(f"{replica} lacks {len(lacking)} row")
-    for excuse in ({"unready": [replica]}, {"waited": False}):
+    for excuse in ({"excused": [replica]}, {"waited": False}):
         statuses = [check.status for check in check_history(replace(simulation.case(), **excuse))]
         assert (statuses[-1], "failed" in statuses) == ("not checked", False)
 
@@ -177,7 +178,7 @@ def test_a_member_that_never_answered_is_not_checked_and_one_that_stopped_fails(
     simulation.entries.append(["V", "pd-0", 2000, 2000, "", None, [], None, "refused"])
     assert check_history(simulation.case())[-1].text == "the rows on pd-0: it cannot be asked (refused)"
     simulation.entries.append(["V", "db-2", 2000, 2000, "", None, [], None, "refused"])
-    assert check_history(simulation.case())[-2].details[0] == "db-2 no longer answers: refused"
+    assert check_history(simulation.case())[-2].details[0] == "db-2 cannot be read: refused"
 
 
 @given(simulations)

@@ -20,6 +20,7 @@ class Restore:
         self.rows, self.moment = set(self.source.rows), self.source.now + 0.001
         self.early = list(self.source.by_outcome["A"])
         self.source.work()
+        self.source.entries.append(["E", self.source.now])
 
     def said(self, status, rows, *, until=math.inf, altered=(), since=None, **promises):
         copy = Read("", 0, 0, "", True, Ids.of(rows), None if altered is None else Ids.of(altered))
@@ -30,7 +31,9 @@ class Restore:
 def test_a_sound_copy_passes_with_or_without_later_writes(seed):
     restore = Restore(seed)
     for rows, until in ((restore.rows, restore.moment), (restore.source.rows, math.inf)):
-        assert restore.said("failed", rows, until=until) + restore.said("not checked", rows, until=until) == ""
+        assert restore.said("failed", rows, until=until) + restore.said("not checked", rows, until=until) == (
+            "updates, deletes and the schema in Db/copy: its source had none"
+        )
         assert f"holds all {len(restore.early)} writes" in restore.said("passed", rows, until=until)
 
 
@@ -43,6 +46,13 @@ def test_the_very_first_write_after_the_time_is_found(seed):
     restore = Restore(seed)
     rows = restore.rows | {restore.source.by_outcome["A"][len(restore.early) + 1]}
     assert "holds 1 of the" in restore.said("failed", rows, until=restore.moment)
+
+
+def test_a_copy_of_no_single_moment_is_found(seed):
+    restore = Restore(seed)
+    rows = restore.rows | {restore.source.by_outcome["A"][-1]}
+    assert restore.said("failed", rows) == "Db/copy shows no single moment of Db/db"
+    assert restore.said("failed", rows, consistent_backups=False) == ""
 
 
 def test_rows_that_were_never_written(seed):

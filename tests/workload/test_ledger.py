@@ -12,7 +12,7 @@ from seatrial.workload.history import ALWAYS, History
 from seatrial.workload.ledger import add_line
 from seatrial.workload.pauses import longest_gap, seconds_of
 from seatrial.workload.pod.writer import describe
-from seatrial.workload.writes import Writes
+from seatrial.workload.writes import Block, Writes
 from tests.support.histories import history_of
 
 
@@ -28,9 +28,7 @@ def timed(*entries):
 def writes_of(history, own_faults=()):
     access = SimpleNamespace(waiter=SimpleNamespace(scale=1), steps=Steps())
     clients = SimpleNamespace(history=history, access=access, subject="Db/db", own_faults=lambda: own_faults)
-    writes = Writes(clients, None)
-    writes._began, writes._ended = 0, 1000
-    return writes
+    return Writes(clients, None, Block(0, 1000))
 
 
 def test_the_gap_runs_from_one_acknowledgement_to_the_next():

@@ -38,7 +38,7 @@ class Pod:
         self._env = {"LEDGERS": str(folder), "TARGET": json.dumps(target | {"timeout": 3, "scale": 1})}
         self._env |= {"DB_USER": server.user, "DB_PASSWORD_FILE": str(self.password)}
         self._command = [sys.executable, "-S", folder / "writer.py"]  # -S: the zip alone must supply the drivers
-        self.members, self.writers = {"db-0": server.host}, 4
+        self.members, self.writers, self.has_schema = {"db-0": server.host}, 4, False
         self.start()
 
     def start(self):
@@ -53,7 +53,7 @@ class Pod:
 
     def order(self):
         order = {"writers": self.writers, "members": self.members, "burst": 5, "interval": 0.05, "shift": 0}
-        return self.ask("order", json.dumps(order), "0")
+        return self.ask("order", json.dumps(order | {"has_schema": self.has_schema}), "0")
 
     def history(self):
         history = History(9)
@@ -75,7 +75,7 @@ def test_a_sound_server_passes_every_check_though_the_pod_is_killed(kind, tmp_pa
         pod.close()
         pod.start()
         eventually(lambda: len((history := pod.history()).streams) == 8 and len(history.reads) > 4)
-        assert pod.ask("probe", json.dumps(pod.members)) == ["db-0"]
+        assert pod.ask("probe", json.dumps(pod.members)) == [["db-0"]]
         assert pod.ask("version")[0].isdigit()
         assert [check for check in pod.checks() if check.status != "passed"] == []
 
@@ -95,6 +95,58 @@ def test_each_outcome_is_told_apart_and_damage_is_found(tmp_path):
         server.run("select pg_reload_conf()")
         eventually(lambda: pod.history().last_error.startswith("Rejected: cannot execute INSERT in a read-only"))
         assert [check.details[0] for check in pod.checks() if check.status == "failed"] == ["ids: 2-3", "ids: 4"]
+
+
+DAMAGE = {
+    Postgres: ["drop index edits_t_payload", "drop role role_t", "delete from edits_t where id % 3 = 0"],
+    MySql: [
+        "drop index payload on seatrial.edits_t",
+        "drop role role_t",
+        "delete from seatrial.edits_t where id % 3 = 0",
+    ],
+}
+
+
+@pytest.mark.parametrize("kind", DAMAGE)
+def test_edits_the_schema_and_ballast_are_checked(kind, tmp_path):
+    with contextlib.closing(kind()) as server, contextlib.closing(Pod(tmp_path, server)) as pod:
+        if kind is MySql:
+            assert [caveat.partition(":")[0] for caveat in pod.ask("furnish")] == ["a second role", "a second database"]
+            server.run("grant all on *.* to app")
+        assert pod.ask("ballast", "0", "2") is None
+        assert [caveat[:20] for caveat in pod.ask("furnish")] == ["a fence by read_only"] * (kind is MySql)
+        pod.has_schema = True
+        eventually(lambda: len(pod.history().edits) > 6)
+        assert [check for check in pod.checks() if check.status != "passed"] == []
+        expected = {"role role_t", "database database_t: its row", "table ballast_t with 2048 rows"}
+        assert set(pod.history().schema) >= expected | {"unique index on edits_t.id", "check constraint on edits_t"}
+        for statement in DAMAGE[kind]:
+            server.run(statement)
+        edits, schema = [check for check in pod.checks() if check.status == "failed"]
+        assert edits.text.startswith("db lost acknowledged edits:")
+        assert (schema.text, *schema.details) == (
+            "db has lost part of the schema: index on edits_t.payload",
+            "role role_t",
+        )
+
+
+def test_a_generated_key_that_starts_again_is_found(tmp_path):
+    with contextlib.closing(Postgres()) as server, contextlib.closing(Pod(tmp_path, server)) as pod:
+        pod.ask("furnish")
+        pod.has_schema = True
+        eventually(lambda: len(pod.history().edits) > 3)
+        server.run("alter sequence edits_t_serial_seq restart")
+        eventually(lambda: any(edits[0].outcome == "K" for edits in pod.history().edits.values()))
+        assert "that it had given out already" in next(c.text for c in pod.checks() if c.status == "failed")
+
+
+def test_the_writers_keep_the_old_password_until_the_database_takes_the_new(tmp_path):
+    with contextlib.closing(Postgres()) as server, contextlib.closing(Pod(tmp_path, server)) as pod:
+        eventually(lambda: len(pod.history().streams) == 4)
+        pod.password.write_text("new")
+        eventually(lambda: pod.history().with_outcome("R"))
+        refused = min(write.end for write in pod.history().unacknowledged.values())
+        eventually(lambda: pod.history().connected_at[-1] > refused + 2)
 
 
 def test_the_clients_follow_a_new_password(tmp_path):

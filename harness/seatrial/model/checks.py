@@ -44,5 +44,5 @@ class Check:
         """Report the result to the terminal's summary, JUnit, Allure, the timeline and the recording."""
         lines = [self.text, *self.details]
         facts = {"summary": summary, "check": self.status, "lines": lines, "when": self.when}
-        cause = {"cause": self.error.cause} if self.status == "failed" else {}
+        cause = {"cause": self.error.cause, "is_damage": self.outcome.is_damage} if self.status == "failed" else {}
         steps.note(f"{self.status}: {'; '.join(lines)}", **facts, **cause)

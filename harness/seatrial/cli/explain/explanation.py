@@ -8,6 +8,7 @@ from pathlib import Path
 
 from seatrial.cli.explain.dumps import File, Files, documents_of
 from seatrial.cli.explain.known_rules import known_rules
+from seatrial.cli.explain.recorded_checks import failed_checks
 from seatrial.diagnose.diagnosis import diagnose
 from seatrial.diagnose.findings import Finding, Rule
 from seatrial.diagnose.text.gaps import Gap, gaps_of
@@ -117,6 +118,7 @@ def _explain_recording(folder: Path, title: str, rules: Sequence[Rule], damaged:
         problems = [f"{title} is a damaged recording: {damage}."] if (damage := "; ".join(recording.damage())) else []
         if problems and not (snapshot.objects or snapshot.events or snapshot.logs):
             raise UsageError(problems[0])
-        return explain_snapshot(snapshot, subject, rules, [*damaged, *problems])
+        checks = failed_checks(recording, subject)
+        return explain_snapshot(snapshot, subject, [lambda _: checks, *rules], [*damaged, *problems])
     except (TypeError, ValueError, AttributeError) as error:
         raise UsageError(f"{title} is a damaged recording: {error}.") from None
