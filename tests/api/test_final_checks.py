@@ -12,7 +12,7 @@ from seatrial.model.errors import ApiError, BrokenPromise, DamagedData, Inconclu
 from seatrial.model.steps import Steps
 from seatrial.observe.wait.waiter import Wait
 from seatrial.workload.client_pod import NoAnswer
-from tests.support.stage import Stage
+from tests.support.stage import Stage, Widgets
 
 LOSS, OTHER = Check("failed", "lost", error=LostWrites), Check("failed", "slow")
 DAMAGE = Check("failed", "stale", error=DamagedData)
@@ -78,9 +78,9 @@ def test_a_failed_exec_is_not_the_operators_fault(stage, error, raised):
         stage.database()._workload.clients.until(Wait(what="an answer", check=ask, timeout=0.1, every=0.05))
 
 
-def test_the_primary_before_a_fault_is_the_last_one_known(stage):
+def test_the_primary_before_a_fault_is_the_last_one_known(stage, monkeypatch):
     primary = [None]
-    stage.profile.primary = lambda _: primary[0]
+    monkeypatch.setattr(Widgets, "primary", lambda *_: primary[0])
     stage.member("db-0")
     stage.member("db-1")
     db, kill = stage.database(), SimpleNamespace(may_hit=lambda _: True, title="Kill")

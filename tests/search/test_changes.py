@@ -21,6 +21,7 @@ from seatrial.api.search.changes.values import Change, changed
 from seatrial.api.search.failures import Failure
 from seatrial.api.search.terms import Terms
 from seatrial.model.errors import UsageError
+from seatrial.model.outcome import Rank
 from seatrial.model.settings import Settings
 from tests.support.needs import ROOT
 
@@ -256,7 +257,10 @@ def test_a_failure_names_what_was_set_with_the_change():
 
 def test_a_loss_heads_the_failure():
     a, b = switches(2)
-    results = [Result([a], "failed", Failure(("x",)), came_again=False), Result([b], "failed", Failure(("y",), True))]
+    results = [
+        Result([a], "failed", Failure(("x",)), came_again=False),
+        Result([b], "failed", Failure(("y",), Rank.LOST)),
+    ]
     failure = verdict.failure_of(results, Terms(Settings(), "changes", "test_it.py::test_it"))
     assert isinstance(failure, LostWrites)
     assert str(failure).startswith("The operator does not handle a change of spec.s01; spec.s00\n")
