@@ -161,6 +161,22 @@ def test_the_clients_follow_a_new_password(tmp_path):
         eventually(lambda: max(pod.history().acknowledged()) > refused)
 
 
+def test_one_process_answers_many_questions_whatever_the_client_file_does(tmp_path):
+    shutil.copy(writer.__file__, tmp_path)
+    client = "import os\ndef version(target): print('noise'); return 7 if target.host == 'a' else os._exit(3)"
+    (tmp_path / "client.py").write_text(client)
+    target = {"host": "a", "timeout": 3, "scale": 1}
+    done = subprocess.run(
+        [sys.executable, tmp_path / "writer.py", "serve"],
+        input='["version"]\n["version", "b"]\n["version"]\n',
+        env={"TARGET": json.dumps(target), "LEDGERS": str(tmp_path)},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert list(map(json.loads, done.stdout.splitlines())) == ["7", {"died": 3}, "7"]
+
+
 def test_a_client_file_that_cannot_be_loaded_is_the_users_mistake(tmp_path):
     shutil.copy(writer.__file__, tmp_path)
     (tmp_path / "client.py").write_text("import absent_driver")

@@ -5,9 +5,9 @@ import json
 import socket
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlencode
 
 import urllib3
@@ -19,6 +19,11 @@ from seatrial.model.errors import ApiError
 
 _CONNECT_TIMEOUT = 5
 _LONGEST_LINE = 8 << 20
+_STDIN, _STDOUT, _STDERR, _STATUS = b"\0", b"\1", b"\2", b"\3"
+_CLOSE = 8
+"""A websocket's opcode."""
+
+Result = TypeVar("Result")
 
 
 class Silence(ApiError):
@@ -92,11 +97,50 @@ def execute(
     kube: Kube, namespace: str, pod: str, command: Sequence[str], *, container: str = "", timeout: float = 30
 ) -> ExecResult:
     """Run a command in a pod. Raises ApiError if it could not be run to its end."""
-    result: Future[ExecResult] = Future()
+    end = time.monotonic() + timeout
+    return _in_time(pod, timeout, lambda: _to_its_end(_start(kube, namespace, pod, command, container=container), end))
+
+
+class Dialogue:
+    """A command that stays in a pod, and answers each line with a line. That saves the start of a process each time."""
+
+    def __init__(self, kube: Kube, namespace: str, pod: str, command: Sequence[str], timeout: float) -> None:
+        self._pod = pod
+        self._socket = _in_time(pod, timeout, lambda: _start(kube, namespace, pod, command, stdin=True)).sock
+
+    def say(self, line: str, timeout: float) -> str:
+        """Raises ApiError if no answer comes, and is then closed."""
+        try:
+            return _in_time(self._pod, timeout, lambda: self._exchange(line, timeout))
+        except ApiError:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            self._socket.abort()
+        self._socket.shutdown()
+
+    def _exchange(self, line: str, timeout: float) -> str:
+        self._socket.settimeout(timeout)
+        self._socket.send_binary(_STDIN + line.encode() + b"\n")
+        answer, errors = bytearray(), b""
+        while not answer.endswith(b"\n"):
+            opcode, data = self._socket.recv_data()
+            channel, content = data[:1], data[1:]
+            if opcode == _CLOSE or (channel == _STATUS and content):
+                raise ConnectionError((errors.strip().splitlines() or [content])[-1].decode(errors="replace"))
+            answer += content if channel == _STDOUT else b""
+            errors = (errors + content)[-2000:] if channel == _STDERR else errors
+        return answer.decode()
+
+
+def _in_time(pod: str, timeout: float, work: Callable[[], Result]) -> Result:
+    result: Future[Result] = Future()
 
     def attempt() -> None:
         try:
-            result.set_result(_execute(kube, namespace, pod, command, container, time.monotonic() + timeout))
+            result.set_result(work())
         except Exception as error:  # the client raises whatever its websocket did
             reason = str(getattr(error, "reason", None) or error).split(" -+-+- ")
             result.set_exception(ApiError(f"Cannot run a command in Pod/{pod}: {reason[-1][:300]}"))
@@ -109,7 +153,7 @@ def execute(
         raise ApiError(f"Cannot run a command in Pod/{pod}: no answer in {timeout:.0f} s") from None
 
 
-def _execute(kube: Kube, namespace: str, pod: str, command: Sequence[str], container: str, end: float) -> ExecResult:
+def _start(kube: Kube, namespace: str, pod: str, command: Sequence[str], **options: object) -> Any:
     # stream() swaps a method of the client that it is given, so no two calls can share one.
     with client.ApiClient(kube.configuration) as api:
         session = stream.stream(
@@ -120,11 +164,15 @@ def _execute(kube: Kube, namespace: str, pod: str, command: Sequence[str], conta
             stdout=True,
             stderr=True,
             _preload_content=False,
-            **({"container": container} if container else {}),
+            **{name: value for name, value in options.items() if value},
         )
+    session.sock.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return session
+
+
+def _to_its_end(session: Any, end: float) -> ExecResult:
     try:
         session.sock.settimeout(max(end - time.monotonic(), 0.1))
-        session.sock.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         while session.is_open():
             if time.monotonic() > end:
                 raise TimeoutError("it did not finish in time")

@@ -2,6 +2,7 @@
 
 import ast
 import base64
+import contextlib
 import json
 import secrets
 import time
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from seatrial.host.documents import read_text
-from seatrial.kube.streams import execute
+from seatrial.kube.streams import Dialogue
 from seatrial.model import kinds
 from seatrial.model.connection import Connection, SecretKey
 from seatrial.model.errors import ApiError, OperatorFailure, UsageError
@@ -22,6 +23,7 @@ from seatrial.provision.helper_pods import ON_CONTROL_PLANE, helper_object, star
 from seatrial.workload.drivers import drivers_zip
 
 WRITE_TIMEOUT = 3.0
+_STILL_THERE = 2.0
 _SCRIPTS = Path(__file__).parent / "pod"
 
 
@@ -56,6 +58,7 @@ class ClientPod:
         self.name = f"seatrial-client-{secrets.token_hex(3)}"
         self._access, self._namespace, self._connection = access, namespace, connection
         self._offset, self._shift = 0, 0.0
+        self._idle: list[Dialogue] = []
         self._logins = {"user": connection.user, "password": connection.password}
         self._logins |= {"authority": authority} if authority else {}
         self._secret_versions = self._current_secret_versions()
@@ -71,12 +74,12 @@ class ClientPod:
 
     def ask(self, *question: str, timeout: float = 30) -> Any:
         """Raises NoAnswer if the database is at fault, and ApiError if this pod is."""
-        command = ["python3", "/seatrial/writer.py", *question]
-        result = execute(self._access.kube, self._namespace, self.name, command, timeout=timeout)
-        if result.code:
-            reason = (result.errors.strip().splitlines() or [f"exit code {result.code}"])[-1]
-            raise ApiError(f"Cannot run a command in Pod/{self.name}: {reason}")
-        match answer := json.loads(result.output.rstrip().rpartition("\n")[2]):
+        dialogue = self._dialogue(timeout)
+        reply = dialogue.say(json.dumps(question), timeout)
+        self._idle.append(dialogue)
+        match answer := json.loads(reply):
+            case {"died": code}:
+                raise ApiError(f"Cannot run a command in Pod/{self.name}: exit code {code}")
             case {"error": error}:
                 raise NoAnswer(error)
             case {"mistake": mistake}:
@@ -116,8 +119,23 @@ class ClientPod:
         return feed.live and (self._namespace, self.name) not in feed.objects
 
     def remove(self) -> None:
+        self._hang_up()
         for kind in (kinds.POD, kinds.CONFIG_MAP):
             self._access.kube.once().delete(kind, self._namespace, self.name)
+
+    def _dialogue(self, timeout: float) -> Dialogue:
+        """A fault may have ended an idle one, and a question such as a query must not be sent twice."""
+        with contextlib.suppress(IndexError, ApiError):
+            (dialogue := self._idle.pop()).say('["clock"]', _STILL_THERE)
+            return dialogue
+        self._hang_up()
+        command = ["python3", "/seatrial/writer.py", "serve"]
+        return Dialogue(self._access.kube, self._namespace, self.name, command, timeout)
+
+    def _hang_up(self) -> None:
+        idle, self._idle = self._idle, []
+        for dialogue in idle:
+            dialogue.close()
 
     def _current_secret_versions(self) -> str:
         known = self._access.mirror.feed(kinds.SECRET, self._namespace).objects

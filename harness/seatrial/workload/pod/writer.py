@@ -1,7 +1,7 @@
 """Writes and reads as the latest order says, and notes each operation in a ledger. It never talks to the API server.
 
-Run without arguments it does that; with arguments it answers one question of the harness. Each client is a process,
-so that a timer can end any call, and a user's client file need not be safe for threads.
+Run without arguments it does that. With `serve` it answers the harness's questions, and with others one question.
+Each client is a process, so that a timer can end any call, and a user's client file need not be safe for threads.
 """
 
 import base64
@@ -14,6 +14,7 @@ import itertools
 import json
 import multiprocessing
 import os
+import select
 import shutil
 import signal
 import ssl
@@ -40,6 +41,7 @@ _RECONNECT_EVERY = 1.0
 _EDIT_EVERY = 0.2
 _BEFORE_LOGIN = 5.0
 _QUERY_SECONDS = 60
+_IDLE_SECONDS = 300
 
 
 class Overdue(BaseException):
@@ -266,16 +268,17 @@ def new_stream() -> int:
     return stream
 
 
+def forked(work: Callable[..., None], *arguments: object) -> Any:
+    process = multiprocessing.get_context("fork").Process(target=work, args=arguments)
+    process.start()
+    return process
+
+
 def run_clients() -> None:
     """Until the order says to stop. A client that dies is started again."""
     client_file()
     writers: dict[str, Any] = {}
     readers: dict[tuple[str, str], Any] = {}
-
-    def start(work: Callable[..., None], *arguments: object) -> Any:
-        process = multiprocessing.get_context("fork").Process(target=work, args=arguments)
-        process.start()
-        return process
 
     with (LEDGERS / "ledger").open("ab", buffering=0) as ledger:
         ledger.write(b"\n")  # ends a line that a power cut tore
@@ -288,14 +291,14 @@ def run_clients() -> None:
                 readers.pop(gone).join()
             if not order["writers"]:
                 break
-            readers |= {key: start(keep_reading, *key) for key in wanted - readers.keys()}
+            readers |= {key: forked(keep_reading, *key) for key in wanted - readers.keys()}
             work: dict[str, Callable[..., None]] = {"edits": keep_editing} if order.get("has_schema") else {}
             for index in range(order["writers"]):
                 name = f"{KEEPING if index % 2 else RECONNECTING}{index + 1}"
                 work[name] = functools.partial(keep_writing, name)
             for name, task in work.items():
                 if name not in writers or not writers[name].is_alive():
-                    writers[name] = start(task, new_stream())
+                    writers[name] = forked(task, new_stream())
             if turn % 10 == 0:
                 os.fsync(ledger.fileno())
             time.sleep(0.1)
@@ -436,8 +439,29 @@ def answer(question: str, *arguments: str) -> object:
         return {"error": describe(error)}
 
 
+def serve() -> None:
+    """A line for each line. The driver is loaded once, and each question that uses it has a process of its own."""
+    answers = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)  # a client file may print
+
+    def reply(question: list[str]) -> None:
+        print(json.dumps(answer(*question), default=str), file=answers)
+
+    while select.select([sys.stdin], [], [], _IDLE_SECONDS)[0] and (line := sys.stdin.readline()):
+        if (question := json.loads(line))[0] in ("order", "clock"):
+            reply(question)
+            continue
+        with contextlib.suppress(Exception):  # `answer` tells of it
+            client_file()
+        (process := forked(reply, question)).join()
+        if process.exitcode:
+            print(json.dumps({"died": process.exitcode}), file=answers)
+
+
 if __name__ == "__main__":
-    if sys.argv[1:]:
+    if sys.argv[1:] == ["serve"]:
+        serve()
+    elif sys.argv[1:]:
         print("\n" + json.dumps(answer(*sys.argv[1:]), default=str))
     else:
         follow_orders()
