@@ -28,7 +28,7 @@ class Ids:
     def in_order(cls, ranges: Iterable[Sequence[int]]) -> "Ids":
         """From ranges that are sorted and apart already, as a ledger's are."""
         ids = cls()
-        ids.ranges = [(first, last) for first, last in ranges]
+        ids.ranges = list(map(tuple, ranges))  # type: ignore[arg-type]
         return ids
 
     def __or__(self, other: "Ids") -> "Ids":

@@ -63,7 +63,7 @@ class Case:
     def seen(self) -> Ids:
         """By any reader, up to the read-back."""
         until = self.history.read_back.start if self.history.read_back else float("inf")
-        return Ids({span for read in self.history.reads if read.end < until for span in read.ids.ranges})
+        return Ids(set().union(*(read.ids.ranges for read in self.history.reads if read.end < until)))
 
     @property
     def knows_members(self) -> bool:
@@ -94,6 +94,17 @@ class Case:
             return bool(own) and not own - read.ids
 
         return [r for r in history.reads if r.is_primary and (r.asked == SERVICE or has_clients(r) or was_primary(r))]
+
+    @functools.cached_property
+    def successions(self) -> list[tuple[Read, Read | None, Ids]]:
+        """Each of the `primary_reads`, its reader's last one of that member, and the ids that have gone since."""
+        latest: dict[tuple[str, str], Read] = {}
+        found = []
+        for read in self.primary_reads:
+            before, latest[read.asked, read.member] = latest.get((read.asked, read.member)), read
+            changed = set(before.ids.ranges if before else ()).difference(read.ids.ranges)  # most are as they were
+            found.append((read, before, Ids(changed) - read.ids))
+        return found
 
     def is_near_a_hit(self, moment: float, member: str = "") -> bool:
         """Whether a write that this member answered at this moment was among its newest when it was hit."""

@@ -18,12 +18,7 @@ def none_seen_and_gone(case: Case) -> Iterator[Check]:
         yield Check("not checked", f"writes that were seen and then gone: {NO_READ_BACK}")
         return
     gone = case.seen - history.read_back.ids
-    latest: dict[tuple[str, str], Ids] = {}
-    for read in case.primary_reads:  # one that comes back later was gone all the same
-        before = latest.get((read.asked, read.member), Ids())
-        if changed := set(before.ranges).difference(read.ids.ranges):  # most ranges are as they were
-            gone |= Ids(changed) - read.ids
-        latest[read.asked, read.member] = read.ids
+    gone |= Ids(span for *_, dropped in case.successions for span in dropped.ranges)  # even if it came back later
     if gone := gone - history.acknowledged() - history.with_outcome(WARNED):
         yield from _taken_back(case, gone, "dropped {} that a reader had seen, though never acknowledged", "write")
     else:
@@ -63,12 +58,12 @@ def primary_reads_fresh(case: Case) -> Iterator[Check]:
         return
     stale: dict[str, list[tuple[Read, Ids]]] = {"fresh_reads": [], "reads_survive_failover": []}
     kept = history.acknowledged() - case.lost
-    absent = missed = Ids()
-    for read in reads:
-        before, absent = absent, history.spans((0, read.start)) - read.ids
-        if absent.ranges != before.ranges:  # mostly the same rejected writes again
-            missed = absent & kept
-        if missed:
+    missing: dict[tuple[str, str], Ids] = {}
+    for read, before, dropped in case.successions:  # only what has changed since, or the cost would be quadratic
+        due = history.spans((min(before.start, read.start) if before else 0, read.start))
+        missed = (due | dropped | missing.pop((read.asked, read.member), Ids())) - read.ids
+        if missed := missed and missed & history.spans((0, read.start)) & kept:
+            missing[read.asked, read.member] = missed
             deposed_after = began.get(read.member, float("inf")) if case.promises.single_writer else 0
             was_overtaken = all(
                 stream.ends[at.start] > deposed_after and read.member not in stream.members[at.start : at.stop]
