@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 
 import pytest
 import yaml
@@ -16,7 +17,7 @@ from seatrial.provision.install.installer import Installer
 from seatrial.provision.install.plan import plan
 from tests.provision.test_install import DEPLOYMENT, images_with
 from tests.support.api_server import access_of
-from tests.support.needs import programs
+from tests.support.needs import free_port, programs, serving
 from tests.support.objects import WIDGETS, config_map
 
 LOCAL = "here.local/operator-aaaaaaaaaaaa:1.0"
@@ -56,6 +57,41 @@ def hook(when, image, **metadata):
 def needs(*apis):
     check = '{{{{ if not (.Capabilities.APIVersions.Has "{0}") }}}}{{{{ fail "{0} is missing" }}}}{{{{ end }}}}\n'
     return "".join(map(check.format, apis))
+
+
+@pytest.fixture
+def repository(helm, tmp_path, monkeypatch):
+    """One with the chart `operator` 1.0.0, on a machine whose user has run `helm repo add`."""
+    for name in ("CONFIG", "CACHE", "DATA"):
+        monkeypatch.setenv(f"HELM_{name}_HOME", str(tmp_path / name))
+    source, public = chart(tmp_path / "operator", {"templates/it.yaml": DEPLOYMENT}), tmp_path / "public"
+    with serving(public) as url:
+        for command in (["package", source, "-d", public], ["repo", "index", public], ["repo", "add", "mine", url]):
+            subprocess.run(["helm", *command], check=True, capture_output=True)
+        yield url
+
+
+def test_a_chart_is_downloaded_whatever_repositories_the_user_has_added(repository, tmp_path):
+    def users_files():
+        return {file: file.read_bytes() for file in tmp_path.glob("C[OA]*/**/*") if file.is_file()}
+
+    before = users_files()
+    planned = plan([Helm("operator", repository, "1.0.0")], "ns", images_with(), "1.34")
+    assert planned.workloads() == [("Deployment", "ns", "operator")]
+    assert users_files() == before != {}
+
+
+def test_only_a_repository_that_does_not_answer_is_blamed_on_the_network(repository):
+    cases = [
+        (Helm("operator", repository, "9.9.9"), 'version "9.9.9" not found', False),
+        (Helm("operater", repository, "1.0.0"), 'chart "operater" .*not found', False),
+        (Helm("operator", f"{repository}/elsewhere", "1.0.0"), "404", False),
+        (Helm("operator", f"http://127.0.0.1:{free_port()}", "1.0.0"), "connection refused", True),
+    ]
+    for part, said, is_network in cases:
+        with pytest.raises(InfrastructureError, match=said) as raised:
+            plan([part], "ns", images_with(), "1.34")
+        assert ("network" in str(raised.value)) == is_network
 
 
 def test_every_crd_is_applied_except_those_of_a_disabled_subchart(helm, tmp_path, observed, kube, namespace):

@@ -1,12 +1,9 @@
 """Planning an installation, and replacing its images."""
 
 import contextlib
-import functools
 import hashlib
-import http.server
 import io
 import tarfile
-import threading
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -23,7 +20,7 @@ from seatrial.provision.install.parts import with_source, with_values
 from seatrial.provision.install.plan import plan
 from seatrial.provision.install.rewrite import rewrite
 from seatrial.provision.providers.kind.provider import likely_version
-from tests.support.needs import free_port
+from tests.support.needs import free_port, serving
 
 DEPLOYMENT = """
 apiVersion: apps/v1
@@ -73,11 +70,8 @@ def sources(tmp_path):
 
 @pytest.fixture
 def served(sources):
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=sources)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
+    with serving(sources) as url:
+        yield url
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,11 @@
 """What a test needs of the machine. In CI a missing tool is a failure; elsewhere it is a skip."""
 
+import contextlib
+import functools
+import http.server
 import os
 import socket
+import threading
 import time
 from pathlib import Path
 
@@ -26,6 +30,18 @@ def programs(*packages, **options):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]
+
+
+@contextlib.contextmanager
+def serving(folder):
+    """The URL of a web server for this folder."""
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
 
 
 def eventually(check, timeout=60):

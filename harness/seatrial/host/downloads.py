@@ -1,8 +1,13 @@
 """Fetch a URL, or say plainly why not."""
 
+import re
+
 import requests
 
 from seatrial.model.errors import InfrastructureError, UsageError
+
+NETWORK_TROUBLE = re.compile(r"dial (tcp|udp)|no such host|unreachable|timed? ?out|deadline|connection refused", re.I)
+"""How Docker and Helm say that a server did not answer."""
 
 
 def download(url: str, advice: str) -> bytes:

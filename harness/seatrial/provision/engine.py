@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -16,12 +15,10 @@ from docker.errors import DockerException, ImageNotFound
 from docker.utils import kwargs_from_env
 
 from seatrial.host import process
-from seatrial.host.downloads import root_cause
+from seatrial.host.downloads import NETWORK_TROUBLE, root_cause
 from seatrial.host.tools import go_architecture
 from seatrial.model.errors import InfrastructureError
 from seatrial.model.images import ImageName
-
-_NETWORK_TROUBLE = re.compile(r"dial (tcp|udp)|no such host|unreachable|timed? ?out|deadline|connection refused", re.I)
 
 
 class LocalImage(NamedTuple):
@@ -87,7 +84,7 @@ class Engine:
                 self._api.inspect_distribution(reference, auth_config={})
                 self._registries[registry] = True
             except (DockerException, requests.RequestException) as error:
-                self._registries[registry] = not _NETWORK_TROUBLE.search(str(error))
+                self._registries[registry] = not NETWORK_TROUBLE.search(str(error))
         return self._registries.get(registry, False)
 
     def pull(self, reference: str, architecture: str) -> None:

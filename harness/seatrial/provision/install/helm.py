@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from seatrial.host import process, tools
 from seatrial.host.documents import parse_documents, parse_objects, read_text
+from seatrial.host.downloads import NETWORK_TROUBLE
 from seatrial.host.locks import filled_once
 from seatrial.host.places import cache_folder
 from seatrial.host.stored import fingerprint
@@ -131,7 +132,9 @@ def _is_helm_3(program: Path) -> bool:
 def _helm(
     *arguments: str | Path, program: Path | None = None, env: Mapping[str, str] | None = None, timeout: float = 120
 ) -> str:
-    own = {"HELM_CACHE_HOME": str(cache_folder() / "helm"), "HELM_KUBECONTEXT": ""}
+    home = cache_folder() / "helm"
+    # Helm fails unless its cache holds the index of every repository that it knows, so it must not know the user's.
+    own = {"HELM_CACHE_HOME": str(home), "HELM_REPOSITORY_CONFIG": str(home / "none.yaml"), "HELM_KUBECONTEXT": ""}
     return process.run([program or tools.locate(tools.HELM), *arguments], env=own | dict(env or {}), timeout=timeout)
 
 
@@ -145,9 +148,9 @@ def _pull(part: Helm) -> Path:
         try:
             _helm("pull", part.chart, *options, f"--destination={folder}")
         except process.CommandError as error:
+            question = "; is there a network?" if NETWORK_TROUBLE.search(error.output) else "."
             raise InfrastructureError(
-                f"Cannot download the chart {part.chart} {part.version}; "
-                f"is there a network? {error.output.strip()[-400:]}\n"
+                f"Cannot download the chart {part.chart} {part.version}{question} {error.output.strip()[-400:]}\n"
                 f"To use a local copy, pass --seatrial-source {part.name}=PATH."
             ) from None
 
