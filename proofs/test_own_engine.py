@@ -4,6 +4,7 @@ An engine that was started beforehand, chosen by a Docker context; a user who is
 registry. That registry is a mirror on the loopback, and what it serves are the images built from packages.
 """
 
+import json
 import os
 import shutil
 import subprocess
@@ -22,6 +23,28 @@ from seatrial.provision.packaged.private_engine import PrivateEngine
 
 USER = 54321
 NODE_IMAGE = "kindest/node:v1.34.3"
+BY_TAG, BY_DIGEST = "acme/by-tag:1", "acme/by-digest:1"
+# The nodes reach no registry, so this Deployment starts only if its images were loaded into them.
+PUBLIC_IMAGES = """
+from seatrial import Manifests, Sample
+
+
+class WithPublicImages(Sample):
+    def install(self):
+        command = ["python3", "-c", "import time; time.sleep(9999)"]
+        containers = [{"name": f"c{n}", "image": image, "command": command} for n, image in enumerate(IMAGES)]
+        template = {"metadata": {"labels": {"app": "public"}}, "spec": {"containers": containers}}
+        spec = {"selector": {"matchLabels": {"app": "public"}}, "template": template}
+        deployment = {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "public"}, "spec": spec}
+        return [*super().install(), Manifests([deployment], name="public")]
+
+
+profile = WithPublicImages()
+
+
+def test_public_images(cluster):
+    assert len(cluster.workers()) == 1
+"""
 
 
 @pytest.fixture
@@ -42,6 +65,7 @@ def engine_with_mirror(folder):
                 NODE_IMAGE: images.node_image(engine, "1.34", Steps()),
                 f"library/{PYTHON_IMAGE}": images.python_image(engine, Steps()),
             }
+            built |= dict.fromkeys((BY_TAG, BY_DIGEST), built[f"library/{PYTHON_IMAGE}"])
             engine.push({f"127.0.0.1:{PORT}/{name}": engine.find(tag) for name, tag in built.items()})
             engine.cli("image", "prune", "--all", "--force")
             yield engine, log
@@ -89,6 +113,19 @@ def test_the_four_scenarios(folder, engine_with_mirror):
     assert f"Pull {PYTHON_IMAGE}" in run.stdout
     assert "from packages" not in run.stdout
     assert "GET /v2/kindest/node/blobs/" in registry_log.read_text()
+
+    digest = engine.client.api.inspect_distribution(BY_DIGEST, auth_config={})["Descriptor"]["digest"]
+    (home / "test_public.py").write_text(f"{PUBLIC_IMAGES}\nIMAGES = {[BY_TAG, f'{BY_DIGEST}@{digest}']}\n")
+    nodes = [
+        {"role": "control-plane", "image": NODE_IMAGE},
+        {"role": "worker"},
+    ]  # the pinned image is not in the mirror
+    definition = {"kind": "Cluster", "apiVersion": "kind.x-k8s.io/v1alpha4", "nodes": nodes}
+    (home / "kind.yaml").write_text(json.dumps(definition))
+    run = as_user("pytest", "test_public.py", "--seatrial-cluster=kind.yaml")
+    assert "1 passed" in run.stdout
+    assert f"Pull {BY_TAG}" in run.stdout
+    assert "for itself" not in run.stdout
     assert "seatrial" not in engine.cli("ps", "--all") + engine.cli("network", "ls")
 
 

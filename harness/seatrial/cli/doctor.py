@@ -5,7 +5,6 @@ import contextlib
 import os
 import shutil
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
 
 import psutil
 
@@ -17,19 +16,13 @@ from seatrial.provision.engine import Engine
 from seatrial.provision.packaged import debian
 from seatrial.provision.packaged.private_engine import PrivateEngine
 from seatrial.provision.providers.engines import users_engine
-from seatrial.provision.providers.kind import inotify
+from seatrial.provision.providers.kind import machine
+from seatrial.provision.providers.kind.machine import Check, amount
 from seatrial.provision.providers.kind.provider import DEFAULT_KUBERNETES, NODE_IMAGES
 from seatrial.provision.providers.records import ClusterRecord
 
-_GIB = 1 << 30
-# What each needs at the least, and what is comfortable, for four nodes and a database.
-_MEMORY, _DISK = (3.5, 6), (6, 15)
-
-
-class Check(NamedTuple):
-    level: Literal["ok", "warn", "FAIL"]
-    topic: str
-    text: str
+_DISK = (6, 15)
+"""The least and the comfortable GiB, for four nodes and a database."""
 
 
 def doctor(_: argparse.Namespace) -> int:
@@ -46,8 +39,6 @@ def _checks() -> Iterator[Check]:
         yield Check("FAIL", "engine", str(error))
     else:
         yield from _of_engine(engine) if engine else _of_private_engine()
-    for limit in inotify.limits(nodes=4):
-        yield Check("warn" if limit.is_low else "ok", "inotify", limit.text)
     for tool in (tools.KIND, tools.KUBECTL, tools.HELM):
         own = tools.on_path(tool)
         yield Check(
@@ -58,18 +49,26 @@ def _checks() -> Iterator[Check]:
 
 
 def _of_engine(engine: Engine) -> Iterator[Check]:
+    if problems := list(machine.podman(engine)):
+        yield from problems
+        return
     info = engine.info
     yield Check(
         "ok",
         "engine",
         f"Docker {info['ServerVersion']} at {engine}, {engine.architecture}, cgroup v{info.get('CgroupVersion', '?')}",
     )
-    yield _amount("memory", info["MemTotal"], _MEMORY, "give Docker more (Docker Desktop: Settings, Resources)")
-    if free := _free_disk(engine):
-        yield _amount("disk", free, _DISK, "free some with `docker system prune`")
+    yield machine.memory(info["MemTotal"])
+    images = (NODE_IMAGES[DEFAULT_KUBERNETES], PYTHON_IMAGE)
+    needed = [image for image in images if not engine.find(image)]
+    at_hand = next((image for image in images if image not in needed), PYTHON_IMAGE)
+    yield from machine.inotify(engine, at_hand)
+    if machine.has_our_kernel(engine):
+        yield from machine.apparmor()
+    if free := _free_disk(engine, at_hand):
+        yield amount("disk", free, _DISK, "free some with `docker system prune`")
     else:
         yield Check("warn", "disk", f"the engine's disk cannot be seen from here; it needs {_DISK[0]} GiB free")
-    needed = [image for image in (NODE_IMAGES[DEFAULT_KUBERNETES], PYTHON_IMAGE) if not engine.find(image)]
     if not needed or engine.reaches_registry_of(needed[0]):
         yield Check("ok", "images", "pulled from the registry" if needed else "already present")
     elif reason := debian.obstacle():
@@ -87,25 +86,17 @@ def _of_private_engine() -> Iterator[Check]:
     state = "runs" if private.daemon() else "will start"
     where = f"DOCKER_HOST={private.address['DOCKER_HOST']}"
     yield Check("ok", "engine", f"seatrial's private one {state} at {where}; images are built from packages")
-    yield _amount("memory", psutil.virtual_memory().total, _MEMORY, "use a larger machine")
+    yield machine.memory(psutil.virtual_memory().total)
+    yield from machine.inotify(None, "")
+    yield from machine.apparmor()
     existing = next(folder for folder in (cache_folder(), *cache_folder().parents) if folder.exists())
-    yield _amount("disk", shutil.disk_usage(existing).free, _DISK, "free some, or set SEATRIAL_HOME to a larger disk")
+    yield amount("disk", shutil.disk_usage(existing).free, _DISK, "free some, or set SEATRIAL_HOME to a larger disk")
 
 
-def _free_disk(engine: Engine) -> int:
+def _free_disk(engine: Engine, image: str) -> int:
     root = engine.info.get("DockerRootDir", "")
     if os.path.isdir(root) and "Desktop" not in engine.info.get("OperatingSystem", ""):
         return shutil.disk_usage(root).free
     with contextlib.suppress(InfrastructureError, ValueError, IndexError):  # in a VM, only a container can see it
-        listing = engine.cli(
-            "run", "--rm", "--pull=never", "--network=none", PYTHON_IMAGE, "df", "-Pk", "/", timeout=60
-        )
-        return int(listing.split()[-3]) * 1024
+        return int(engine.run_once(image, "df", "-Pk", "/").split()[-3]) * 1024
     return 0
-
-
-def _amount(topic: str, size: float, limits: tuple[float, float], advice: str) -> Check:
-    gib, (least, comfortable) = size / _GIB, limits
-    if gib >= comfortable:
-        return Check("ok", topic, f"{gib:.0f} GiB")
-    return Check("FAIL" if gib < least else "warn", topic, f"{gib:.1f} GiB, and {comfortable} are advisable: {advice}")

@@ -1,8 +1,10 @@
 """Run a program to its end, and tell whether another process is still alive."""
 
 import contextlib
+import io
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 import threading
@@ -31,27 +33,35 @@ def run(
     env: Mapping[str, str] | None = None,
     cwd: Path | None = None,
     stdin: IO[bytes] | None = None,
+    stdout: IO[bytes] | None = None,
     on_progress: Callable[[str], None] | None = None,
 ) -> str:
-    """Return standard output. `on_progress` gets each line of standard error as it appears."""
+    """Return standard output, unless it goes to `stdout`. `on_progress` gets each line of standard error at once.
+
+    Both files go through pipes. A confined program, such as Docker from the snap, may use no file of ours.
+    """
     try:
         # In a session of its own, the program does not get our Ctrl-C, and we can end it together with its children.
         process = subprocess.Popen(
             command,
-            stdin=stdin or subprocess.DEVNULL,
+            stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             env={**os.environ, **(env or {})},
             cwd=cwd,
             start_new_session=True,
-            encoding="utf-8",
-            errors="replace",
         )
     except OSError as error:
         raise CommandError(command, f"could not start: {error.strerror}", "") from None
     output: list[str] = []
     errors: list[str] = []
-    readers = [_collect(process.stdout, output, None), _collect(process.stderr, errors, on_progress)]
+    failures: list[str] = []
+    readers = [_started_thread(_collect, process.stderr, errors, on_progress)]
+    copiers = [_started_thread(_copy, stdin, process.stdin, process.stdin, failures)] if stdin else []
+    if stdout:
+        copiers.append(_started_thread(_copy, process.stdout, stdout, process.stdout, failures))
+    else:
+        readers.append(_started_thread(_collect, process.stdout, output, None))
     try:
         problem = f"exited with {code}:" if (code := process.wait(timeout)) else ""
     except subprocess.TimeoutExpired:
@@ -61,26 +71,39 @@ def run(
             _end(process)
         for reader in readers:
             reader.join(5)
-    if problem:
+    for copier in copiers:
+        copier.join(timeout)
+    if problem := "".join(failures) or problem:
         raise CommandError(command, problem, "".join(output + errors))
     return "".join(output)
 
 
-def _collect(stream: IO[str] | None, lines: list[str], on_line: Callable[[str], None] | None) -> threading.Thread:
-    def read() -> None:
-        assert stream
-        with stream:
-            for line in stream:
-                lines.append(line)
-                if on_line:
-                    on_line(line.strip())
-
-    thread = threading.Thread(target=read, daemon=True)
+def _started_thread(work: Callable[..., None], *arguments: object) -> threading.Thread:
+    thread = threading.Thread(target=work, args=arguments, daemon=True)
     thread.start()
     return thread
 
 
-def _end(process: "subprocess.Popen[str]") -> None:
+def _collect(pipe: IO[bytes], lines: list[str], on_line: Callable[[str], None] | None) -> None:
+    with io.TextIOWrapper(pipe, encoding="utf-8", errors="replace") as stream:
+        for line in stream:
+            lines.append(line)
+            if on_line:
+                on_line(line.strip())
+
+
+def _copy(source: IO[bytes], target: IO[bytes], pipe: IO[bytes], failures: list[str]) -> None:
+    try:
+        with pipe:
+            shutil.copyfileobj(source, target)
+            target.flush()
+    except BrokenPipeError:
+        pass  # the program has stopped reading, and its exit code says whether that is bad
+    except OSError as error:
+        failures.append(f"lost its data: {error.strerror}")
+
+
+def _end(process: "subprocess.Popen[bytes]") -> None:
     with contextlib.suppress(ProcessLookupError, subprocess.TimeoutExpired):
         os.killpg(process.pid, signal.SIGTERM)
         process.wait(5)

@@ -7,7 +7,7 @@ import platform
 import re
 import shutil
 import tarfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from seatrial.host import conda, process
@@ -24,6 +24,7 @@ class Tool:
     oldest: tuple[int, int]
     version_arguments: tuple[str, ...]
     conda_package: str
+    """Empty if conda-forge lacks the pinned version."""
     release_url: str
     checksum_suffix: str
 
@@ -32,6 +33,8 @@ KIND = Tool(
     "kind", "0.31.0", (0, 31), ("version",), "kubernetes-kind",
     "https://github.com/kubernetes-sigs/kind/releases/download/v{version}/kind-{system}-{architecture}", ".sha256sum",
 )  # fmt: skip
+NEWER_KIND = replace(KIND, pinned="0.33.0", oldest=(0, 32), conda_package="")
+"""For Kubernetes 1.36 and later. Older ones configure kubeadm in a format that 1.37 has dropped."""
 KUBECTL = Tool(
     "kubectl", "1.34.3", (1, 30), ("version", "--client"), "kubernetes-client",
     "https://dl.k8s.io/release/v{version}/bin/{system}/{architecture}/kubectl", ".sha256",
@@ -69,7 +72,8 @@ def locate(tool: Tool) -> Path:
 
 
 def pinned_copy(tool: Tool) -> Path:
-    if this_platform() == ("linux", "amd64"):  # locked-down CI often mirrors conda-forge, and seldom GitHub
+    # Locked-down CI often mirrors conda-forge, and seldom GitHub.
+    if tool.conda_package and this_platform() == ("linux", "amd64"):
         return conda.environment([f"{tool.conda_package}=={tool.pinned}"]) / "bin" / tool.name
     return install_release(tool, *this_platform())
 

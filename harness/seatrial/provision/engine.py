@@ -12,7 +12,7 @@ import requests
 from docker.context import ContextAPI
 from docker.context.config import get_current_context_name
 from docker.errors import DockerException, ImageNotFound
-from docker.utils import kwargs_from_env
+from docker.utils import kwargs_from_env, tar
 
 from seatrial.host import process
 from seatrial.host.downloads import NETWORK_TROUBLE, root_cause
@@ -49,6 +49,7 @@ class Engine:
         self.address = dict(address)
         self.isolated = isolated
         self.env = {"DOCKER_HOST": "", "DOCKER_CONTEXT": "" if address else "default", **address}
+        self.env["DOCKER_DEFAULT_PLATFORM"] = ""  # kind's nodes cannot run emulated
         if cli_folder:
             self.env["PATH"] = f"{os.environ.get('PATH', '')}{os.pathsep}{cli_folder}"
         self._registries: dict[str, bool] = {}
@@ -64,9 +65,23 @@ class Engine:
         context = self.address.get("DOCKER_CONTEXT")
         return f"context {context}" if context else self.address.get("DOCKER_HOST", "its default socket")
 
-    def cli(self, *arguments: str | Path, timeout: float = 600, stdin: IO[bytes] | None = None) -> str:
-        """Run the docker command. It streams archives much faster than the library does."""
-        return process.run(["docker", *arguments], env=self.env, timeout=timeout, stdin=stdin)
+    def cli(
+        self,
+        *arguments: str | Path,
+        timeout: float = 600,
+        stdin: IO[bytes] | None = None,
+        stdout: IO[bytes] | None = None,
+    ) -> str:
+        """Run the docker command, which streams archives much faster than the library does.
+
+        Name no file to it. Docker from the snap has a /tmp of its own, and sees little of the rest.
+        """
+        return process.run(["docker", *arguments], env=self.env, timeout=timeout, stdin=stdin, stdout=stdout)
+
+    def run_once(self, image: str, program: str, *arguments: str) -> str:
+        """The output of a program in a container of an image that the engine has."""
+        options = ("--rm", "--pull=never", "--network=none", f"--entrypoint={program}")
+        return self.cli("run", *options, image, *arguments, timeout=60)
 
     def find(self, reference: str) -> LocalImage | None:
         with docker_errors(f"inspect {reference}"):
@@ -75,6 +90,9 @@ class Engine:
             except ImageNotFound:
                 return None
         return LocalImage(found["Id"].removeprefix("sha256:"), found["Architecture"])
+
+    def has(self, reference: str, architecture: str) -> bool:
+        return (found := self.find(reference)) is not None and found.architecture == architecture
 
     def reaches_registry_of(self, reference: str) -> bool:
         """Asks without credentials, so a refusal counts as reaching it."""
@@ -90,13 +108,26 @@ class Engine:
     def pull(self, reference: str, architecture: str) -> None:
         self.cli("pull", "--quiet", "--platform", f"linux/{architecture}", reference, timeout=1800)
 
+    def pull_untagged(self, reference: str) -> LocalImage:
+        """What the registry has under this name now. It is pulled by its digest, so no tag of the user's moves."""
+        name = ImageName.parse(reference)
+        with docker_errors(f"look up {reference}"):
+            digest = name.digest or self._api.inspect_distribution(reference)["Descriptor"]["digest"]
+        pinned = f"{name.repository}@{digest}"
+        if not self.has(pinned, self.architecture):
+            self.pull(pinned, self.architecture)
+        if (image := self.find(pinned)) and image.architecture == self.architecture:
+            return image
+        raise InfrastructureError(f"{reference} is not built for {self.architecture}.")
+
     def build(
         self, folder: Path, tag: str, arguments: Mapping[str, str], architecture: str, dockerfile: str = "Dockerfile"
     ) -> None:
         if architecture != self.architecture:  # on the containerd store, only BuildKit can build for another
-            options = [f"--platform=linux/{architecture}", "--network=none", f"--file={folder / dockerfile}"]
+            options = [f"--platform=linux/{architecture}", "--network=none", f"--file={dockerfile}"]
             options += [f"--build-arg={name}={value}" for name, value in arguments.items()]
-            self.cli("build", *options, f"--tag={tag}", folder, timeout=1800)
+            with tar(str(folder)) as context:
+                self.cli("build", *options, f"--tag={tag}", "-", timeout=1800, stdin=context)
             return
         output: list[str] = []
         with docker_errors(f"build {tag}"):
@@ -141,8 +172,8 @@ class Engine:
             # The containerd store would also list platforms that were never pulled. Docker 28 brought the option.
             can_choose = "--platform" in self.cli("save", "--help")
             platform = [f"--platform=linux/{next(iter(images.values())).architecture}"] if can_choose else []
-            with self.tagged(images):
-                self.cli("save", *platform, "--output", path, *images)
+            with self.tagged(images), path.open("wb") as file:
+                self.cli("save", *platform, *images, stdout=file)
             yield path
 
     def run_in(self, container: str, command: Sequence[str], timeout: float = 60) -> str:

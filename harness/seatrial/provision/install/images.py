@@ -1,4 +1,4 @@
-"""Decides, for each image that a run needs, whether the nodes pull it or get it from the local engine."""
+"""Decides, for each image that a run needs, whether it comes from its registry or from the local engine."""
 
 import shutil
 import tempfile
@@ -41,6 +41,7 @@ class Images:
         store = ImageName.parse(STORE_IMAGE).repository  # no test has asked for that yet when the options are judged
         self._unused = {name for name in self._replacements if name.repository != store}
         self._local: dict[str, LocalImage] = {}
+        self._public: set[str] = set()
         self._delivered: set[str] = set()
 
     def replacement(self, reference: str) -> str | None:
@@ -58,7 +59,12 @@ class Images:
     def object_store(self) -> str:
         if not self.replacement(STORE_IMAGE) and not self._provider.can_pull(STORE_IMAGE):
             self._adopt(STORE_IMAGE, self._build(STORE_IMAGE, STORE_RECIPE))
+        self.expect([STORE_IMAGE])
         return self.replaced.get(STORE_IMAGE, STORE_IMAGE)
+
+    def expect(self, references: Iterable[str]) -> None:
+        """Pods are likely to need these, so `deliver` puts them on the nodes if it can."""
+        self._public.update(references)
 
     def require(self, references: Iterable[str]) -> None:
         """Make sure, before any cluster exists, that the nodes will be able to get these."""
@@ -69,8 +75,8 @@ class Images:
             except ValueError:
                 continue  # a placeholder that the operator fills in
             if self.replacement(reference) or self._provider.can_pull(reference):
-                continue
-            if self._provider.engine.find(reference):
+                self.expect([reference])
+            elif self._provider.engine.find(reference):
                 self._adopt(reference, reference)
             else:
                 missing.append(reference)
@@ -98,6 +104,12 @@ class Images:
             with locked(cache_folder() / "images.lock"):
                 self._provider.deliver({name: self._local[name] for name in sorted(names)})
             self._delivered |= names
+        public = self._public - self.replaced.keys() - self._local.keys() - self._delivered
+        # While the cluster is being made, this runs on a thread, where Ctrl-C could not end a long pull.
+        if public and not only and self._provider.record.created:
+            with locked(cache_folder() / "images.lock"):
+                self._provider.preload(sorted(public))
+            self._delivered |= public
 
     def _source_of(self, reference: str) -> str | None:
         try:

@@ -9,11 +9,12 @@ from seatrial.host.documents import decode, object_problem, parse_objects, read_
 from seatrial.host.downloads import download
 from seatrial.host.stored import fingerprint
 from seatrial.model.errors import UsageError
+from seatrial.model.images import ImageName
 from seatrial.model.objects import Obj, name_of, namespace_of
 from seatrial.provision.install.helm import Chart, hook_events
 from seatrial.provision.install.images import Images
 from seatrial.provision.install.parts import Helm, Installed, Kustomize, Manifests, Part
-from seatrial.provision.install.rewrite import container_images, rewrite
+from seatrial.provision.install.rewrite import container_images, named_images, rewrite
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 
@@ -40,6 +41,11 @@ class Plan:
     @property
     def identity(self) -> str:
         return fingerprint([part.identity for part in self.parts])
+
+    def images_of(self, versions: Sequence[str]) -> list[str]:
+        """Some operators take the database's images from a catalogue that is installed with them."""
+        named = named_images([part.objects for part in self.parts])
+        return [image for image in named if ImageName.parse(image).tag in versions]
 
     def workloads(self, parts: Sequence[PlannedPart] | None = None) -> list[tuple[str, str, str]]:
         """Kind, namespace and name of each Deployment and StatefulSet."""

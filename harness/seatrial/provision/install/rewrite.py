@@ -42,6 +42,18 @@ def container_images(value: Any, key: str = "") -> Iterator[str]:
             yield from container_images(item, name)
 
 
+def named_images(value: Any, is_image: bool = False) -> Iterator[str]:
+    """The names with a tag or a digest under keys such as `image`, `imageName` and `images`."""
+    if isinstance(value, str) and is_image and _IN_TEXT.fullmatch(value):
+        yield value
+    elif isinstance(value, list):
+        for item in value:
+            yield from named_images(item, is_image)
+    elif isinstance(value, dict) and value.get("kind") != "CustomResourceDefinition":
+        for name, item in value.items():
+            yield from named_images(item, is_image or "image" in str(name).lower())
+
+
 if __name__ == "__main__":
     _replacements = json.loads(sys.argv[1])
     _documents = parse_documents(sys.stdin.read(), "the rendered chart")

@@ -64,5 +64,6 @@ def _debian_image(engine: Engine, steps: Steps) -> str:
                 f"Docker reaches no registry, and seatrial cannot build its images from packages here: {reason}.\n"
                 "Give Docker a registry or a mirror, or `docker load` the images that `seatrial doctor` lists."
             )
-        engine.cli("import", debian.root_archive(steps), tag)
+        with debian.root_archive(steps).open("rb") as archive:
+            engine.cli("import", "-", tag, stdin=archive)
     return tag

@@ -3,16 +3,17 @@
 import enum
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
-from seatrial.model.errors import Unsupported, UsageError
+from seatrial.model.errors import UsageError
 from seatrial.model.objects import Obj
 from seatrial.model.settings import Settings
 from seatrial.model.steps import Steps
 from seatrial.provision.engine import Engine, LocalImage
 from seatrial.provision.providers.engines import open_engine
+from seatrial.provision.providers.limits import ProviderLimit
 from seatrial.provision.providers.records import ClusterRecord
 
 
@@ -23,6 +24,7 @@ class Capability(enum.Enum):
     RESET = "reset a node's machine"
     NODE_SHELL = "run commands on a node without the API server"
     CONTROL_PLANE = "reach the control plane's machines"
+    DISKS = "fill or empty a volume, which takes seatrial's own storage class"
 
 
 class Provider(ABC):
@@ -99,6 +101,10 @@ class Provider(ABC):
             pushed.extend(missing)
             self.record.save()
 
+    def preload(self, references: Sequence[str]) -> None:
+        """Put public images on the nodes before any pod needs them, if this cluster allows that."""
+        return
+
     def leftovers(self) -> str:
         """Says what remains after a deletion that did not finish, and how to remove it."""
         return f"The cluster {self.record.name} is not yet deleted; `seatrial gc` removes it."
@@ -142,5 +148,5 @@ class Provider(ABC):
         if capability not in self.capabilities:
             raise self._lacks(capability)
 
-    def _lacks(self, capability: Capability) -> Unsupported:
-        return Unsupported(f"the {self.record.provider} provider cannot {capability.value}")
+    def _lacks(self, capability: Capability) -> ProviderLimit:
+        return ProviderLimit(f"the {self.record.provider} provider cannot {capability.value}")

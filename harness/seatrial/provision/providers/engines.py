@@ -10,6 +10,9 @@ from seatrial.provision.packaged import images, private_engine
 from seatrial.provision.packaged.private_engine import PrivateEngine
 
 _INSTALL = "Install Docker Engine or Docker Desktop, and start it."
+NOT_PODMAN = (
+    "seatrial makes kind clusters only on Docker. Use that, or make a cluster yourself and pass --seatrial-context."
+)
 
 
 def users_engine() -> Engine | None:
@@ -27,13 +30,16 @@ def users_engine() -> Engine | None:
         if "Permission denied" in str(error):
             raise InfrastructureError(f"{error}. Add this user to the `docker` group, and log in again.") from None
         if reason := private_engine.obstacle():
-            raise InfrastructureError(
-                f"No Docker engine runs here. {_INSTALL} (No private one can start: {reason}.)"
-            ) from None
+            raise _no_docker("No Docker engine runs here.", f" (No private one can start: {reason}.)") from None
         return None
     if not shutil.which("docker"):
-        raise InfrastructureError(f"A Docker engine runs, but the `docker` command is not on PATH. {_INSTALL}")
+        raise _no_docker("An engine runs, but the `docker` command is not on PATH.")
     return engine
+
+
+def _no_docker(problem: str, detail: str = "") -> InfrastructureError:
+    advice = f"Podman is installed, but {NOT_PODMAN}" if shutil.which("podman") else _INSTALL
+    return InfrastructureError(f"{problem} {advice}{detail}")
 
 
 def open_engine(address: dict[str, str] | None, steps: Steps) -> Engine:
@@ -46,15 +52,13 @@ def open_engine(address: dict[str, str] | None, steps: Steps) -> Engine:
 
 def python_image(engine: Engine, architecture: str, steps: Steps) -> str:
     """The name in this engine of the stock Python image, or of its stand-in where no registry can be reached."""
-    if (present := engine.find(PYTHON_IMAGE)) and present.architecture == architecture:
-        return PYTHON_IMAGE
-    if pulled(engine, PYTHON_IMAGE, architecture, steps):
-        return PYTHON_IMAGE
-    return images.python_image(engine, steps)
+    return PYTHON_IMAGE if obtained(engine, PYTHON_IMAGE, architecture, steps) else images.python_image(engine, steps)
 
 
-def pulled(engine: Engine, reference: str, architecture: str, steps: Steps) -> bool:
-    """Pull the image. Return False if neither the registry nor a mirror of it can be reached."""
+def obtained(engine: Engine, reference: str, architecture: str, steps: Steps) -> bool:
+    """Pull the image unless the engine has it. False if neither the registry nor a mirror of it can be reached."""
+    if engine.has(reference, architecture):
+        return True
     if not engine.reaches_registry_of(reference):
         return False
     with steps.step(f"Pull {reference.partition('@')[0]}", "phase"):

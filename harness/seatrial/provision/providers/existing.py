@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -74,6 +74,10 @@ class ExistingProvider(Provider):
             loading.load_images(self.engine, [name_of(node) for node in self._nodes], images, self.steps)
         else:
             super().deliver(images)
+
+    def preload(self, references: Sequence[str]) -> None:
+        if self.shares_engine():
+            loading.preload(self.engine, [name_of(node) for node in self._nodes], references, self.steps)
 
     @functools.cached_property
     def _nodes(self) -> list[Obj]:

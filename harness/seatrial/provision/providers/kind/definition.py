@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, field_validator
 
+from seatrial.model.images import ImageName
+
 
 class _Strict(BaseModel):
     model_config = ConfigDict(extra="forbid")
@@ -17,6 +19,13 @@ class _Node(_Strict):
     extraPortMappings: list[dict[str, Any]] | None = None
     kubeadmConfigPatches: list[str] | None = None
     kubeadmConfigPatchesJSON6902: list[dict[str, Any]] | None = None
+
+    @field_validator("image")
+    @classmethod
+    def _is_an_image(cls, image: str | None) -> str | None:
+        if image:
+            ImageName.parse(image)
+        return image
 
 
 class _Networking(_Strict):
@@ -49,3 +58,9 @@ class KindDefinition(_Strict):
         if nodes and all(node.role == "worker" for node in nodes):
             raise ValueError("at least one node needs the role control-plane")
         return nodes
+
+    def node_images(self) -> list[str]:
+        """Each node's image, or else the control plane's. Empty for a node if neither is named."""
+        nodes = self.nodes or []
+        shared = next((node.image for node in nodes if node.image and node.role == "control-plane"), "")
+        return [node.image or shared for node in nodes]

@@ -1,8 +1,7 @@
 """The kind provider."""
 
-import platform
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -13,24 +12,26 @@ from docker.models.containers import Container
 from seatrial.host import process, tools
 from seatrial.host.documents import validate
 from seatrial.model.errors import InfrastructureError, UsageError
-from seatrial.model.images import ImageName
+from seatrial.model.images import REFERENCE, ImageName
 from seatrial.model.objects import Obj
 from seatrial.model.settings import Settings
 from seatrial.provision.engine import LocalImage, active_address, docker_errors
 from seatrial.provision.packaged import images as packaged
 from seatrial.provision.packaged.private_engine import PrivateEngine
 from seatrial.provision.providers.base import Capability, Provider
-from seatrial.provision.providers.engines import pulled
-from seatrial.provision.providers.kind import host_kernel, inotify, loading, network
+from seatrial.provision.providers.engines import obtained
+from seatrial.provision.providers.kind import host_kernel, loading, machine, network
 from seatrial.provision.providers.kind.definition import KindDefinition
 
 DEFAULT_KUBERNETES = "1.34"
-# From the release of kind 0.31.0. Each digest is an index that covers amd64 and arm64.
+# From the releases of kind 0.31.0 and, since 1.36, kind 0.33.0. Each digest is an index that covers amd64 and arm64.
 NODE_IMAGES = {
     "1.32": "kindest/node:v1.32.11@sha256:5fc52d52a7b9574015299724bd68f183702956aa4a2116ae75a63cb574b35af8",
     "1.33": "kindest/node:v1.33.7@sha256:d26ef333bdb2cbe9862a0f7c3803ecc7b4303d8cea8e814b481b09949d353040",
     "1.34": "kindest/node:v1.34.3@sha256:08497ee19eace7b4b5348db5c6a1591d7752b164530a36f855cb0f2bdcbadd48",
     "1.35": "kindest/node:v1.35.0@sha256:452d707d4862f52530247495d180205e029056831160e22870e37e3f6c1ac31f",
+    "1.36": "kindest/node:v1.36.4@sha256:099e049362a1526b2db71494e1947aae99bd16290d7c895f2b7ea312e3cbfaed",
+    "1.37": "kindest/node:v1.37.0@sha256:a1ed56cfb0e7b93589bdf97c8cd566405a265939e3620fc4f5de89adff580ae5",
 }
 # On a faulted worker, these would fail lookups and leave claims unbound, whatever the operator does.
 _KEPT_OFF_WORKERS = (
@@ -50,20 +51,24 @@ def likely_version(asked: str) -> str:
 
 
 class KindProvider(Provider):
-    capabilities = frozenset({Capability.POWER, Capability.NODE_SHELL, Capability.CONTROL_PLANE})
+    capabilities = frozenset({Capability.POWER, Capability.NODE_SHELL, Capability.CONTROL_PLANE, Capability.DISKS})
     is_local = True
 
     @classmethod
     def configure(cls, settings: Settings, definition: Obj, source: Path) -> dict[str, Any]:
-        validate(KindDefinition, definition, source)
+        named = validate(KindDefinition, definition, source).node_images()
         minor = settings.kubernetes.removeprefix("v") or DEFAULT_KUBERNETES
         if minor not in NODE_IMAGES:
             raise UsageError(
                 f"--seatrial-kubernetes can be {', '.join(NODE_IMAGES)}, but not {minor!r}. "
                 "For another version, pass --seatrial-node-image."
             )
+        if settings.node_image and not REFERENCE.fullmatch(settings.node_image):
+            raise UsageError(f"--seatrial-node-image: {settings.node_image!r} is not an image name.")
         address = active_address()
-        return {
+        # As in kind itself, an option outranks the config.
+        is_up_to_config = any(named) and not settings.node_image and not settings.kubernetes
+        return ({"node_images": named} if is_up_to_config else {}) | {
             "definition": {key: value for key, value in definition.items() if key != "name"},
             "kubernetes": minor,
             "node_image": settings.node_image,
@@ -74,18 +79,21 @@ class KindProvider(Provider):
     def prepare(self) -> None:
         self.record.details["engine"] = self.engine.address
         self.record.save()
-        for warning in self._low_limits():
-            self.steps.note(warning)
+        self._heed([*machine.podman(self.engine), machine.memory(self.engine.info["MemTotal"], len(self._nodes))])
+        self._refuse_old_cgroups()
         with self.steps.step("Find or install kind", "phase"):
-            tools.locate(tools.KIND)
-        self.record.details["node_image"] = host_kernel.sparing_the_host(self.engine, self._node_image())
+            self._kind()
+        images = {asked: self._node_image(asked) for asked in dict.fromkeys(self._asked_images)}
+        nodes = [node | {"image": images[asked]} for node, asked in zip(self._nodes, self._asked_images, strict=True)]
+        self._config_file.write_text(yaml.safe_dump(self.record.config["definition"] | {"nodes": nodes}))
+        self.record.details["node_image"] = nodes[0]["image"]
         self.record.save()
+        self._heed(self._inotify())
 
     def create(self, load_images: Callable[[], None] = lambda: None) -> None:
-        name, config = self.record.name, self.record.folder / "kind.yaml"
-        config.write_text(yaml.safe_dump(self.record.config["definition"]))
+        name = self.record.name
         network.create_network(self.engine, name)
-        arguments = {"name": name, "config": config, "image": self.record.details["node_image"]}
+        arguments = {"name": name, "config": self._config_file, "kubeconfig": self.kubeconfig}
         loader = ThreadPoolExecutor(1, "seatrial images")
 
         def progress(line: str) -> None:
@@ -97,7 +105,7 @@ class KindProvider(Provider):
         try:
             process.run(
                 # Keep the nodes after a failure, for their logs. Readiness is checked later.
-                [str(tools.locate(tools.KIND)), "create", "cluster", "--retain", f"--kubeconfig={self.kubeconfig}"]
+                [str(self._kind()), "create", "cluster", "--retain"]
                 + [f"--{key}={value}" for key, value in arguments.items()],
                 env=self.engine.env
                 | {"KIND_EXPERIMENTAL_DOCKER_NETWORK": name, "KIND_EXPERIMENTAL_PROVIDER": "docker"},
@@ -105,7 +113,8 @@ class KindProvider(Provider):
                 on_progress=progress,
             )
         except process.CommandError as error:
-            lines = ["kind could not create the cluster; try `seatrial doctor`.", _gist(error), *self._low_limits()]
+            low = [f"inotify: {check.text}" for check in self._inotify() if check.level != "ok"]
+            lines = ["kind could not create the cluster; try `seatrial doctor`.", _gist(error), *low]
             raise InfrastructureError("\n".join(lines)) from None
         loader.shutdown()
         self.record.details["addresses"] = {
@@ -152,6 +161,9 @@ class KindProvider(Provider):
     def deliver(self, images: Mapping[str, LocalImage]) -> None:
         loading.load_images(self.engine, self._names("control-plane", "worker"), images, self.steps)
 
+    def preload(self, references: Sequence[str]) -> None:
+        loading.preload(self.engine, self._names("control-plane", "worker"), references, self.steps)
+
     def evidence(self) -> dict[str, str]:
         found = {}
         for node in self._names("control-plane", "worker"):
@@ -197,21 +209,60 @@ class KindProvider(Provider):
         state = self._container(node).attrs["State"]
         return state["StartedAt"] if state["Running"] else ""
 
-    def _node_image(self) -> str:
-        chosen, minor = self.record.config["node_image"], self.record.config["kubernetes"]
-        image: str = chosen or NODE_IMAGES[minor]
-        if self.engine.find(image) or pulled(self.engine, image, self.architecture(), self.steps):
-            return image
-        if chosen:
-            raise UsageError(f"Docker does not have the node image {chosen}, and cannot reach its registry.")
-        self.steps.note("No registry can be reached: the node image is built from packages")
-        return packaged.node_image(self.engine, minor, self.steps)
+    @property
+    def _config_file(self) -> Path:
+        return self.record.folder / "kind.yaml"
 
-    def _low_limits(self) -> list[str]:
-        if self.engine.info.get("KernelVersion") != platform.release():  # the engine is in a VM, or far away
-            return []
-        nodes = len(self.record.config["definition"].get("nodes") or ()) or 1
-        return [f"inotify's {limit.text}" for limit in inotify.limits(nodes) if limit.is_low]
+    @property
+    def _nodes(self) -> list[Obj]:
+        return self.record.config["definition"].get("nodes") or [{"role": "control-plane"}]
+
+    @property
+    def _asked_images(self) -> list[str]:
+        """For each node. Empty where the user has named none."""
+        return self.record.config.get("node_images") or [self.record.config["node_image"]] * len(self._nodes)
+
+    @property
+    def _pinned_image(self) -> str:
+        return NODE_IMAGES[self.record.config["kubernetes"]]
+
+    def _newest_minor(self) -> int:
+        """Such as 34, as far as the images' tags tell."""
+        tags = (ImageName.parse(asked or self._pinned_image).tag for asked in self._asked_images)
+        return max((int(found[1]) for tag in tags if (found := re.match(r"v1\.(\d+)\.\d", tag))), default=0)
+
+    def _kind(self) -> Path:
+        return tools.locate(tools.NEWER_KIND if self._newest_minor() >= 36 else tools.KIND)
+
+    def _refuse_old_cgroups(self) -> None:
+        is_allowed = self._newest_minor() < 35 or "failCgroupV1" in str(self.record.config["definition"])
+        if self.engine.info.get("CgroupVersion") == "1" and not is_allowed:
+            raise InfrastructureError(
+                f"Docker's machine has cgroup v1, on which the kubelet of Kubernetes 1.{self._newest_minor()} does "
+                "not start. Boot it with cgroup v2, or pass --seatrial-kubernetes=1.34."
+            )
+
+    def _node_image(self, asked: str) -> str:
+        image = asked or self._pinned_image
+        if not obtained(self.engine, image, self.architecture(), self.steps):
+            if asked:
+                raise UsageError(
+                    f"Docker does not have the node image {asked} for {self.architecture()}, "
+                    "and cannot reach its registry."
+                )
+            self.steps.note("No registry can be reached: the node image is built from packages")
+            image = packaged.node_image(self.engine, self.record.config["kubernetes"], self.steps)
+        return host_kernel.sparing_the_host(self.engine, image)
+
+    def _inotify(self) -> Iterable[machine.Check]:
+        return machine.inotify(self.engine, self.record.details["node_image"], len(self._nodes))
+
+    def _heed(self, checks: Iterable[machine.Check]) -> None:
+        for level, topic, text in checks:
+            if level == "FAIL":
+                raise InfrastructureError(f"No kind cluster can run here. {topic.capitalize()}: {text}")
+            if level == "warn":
+                self.steps.note(f"{topic}: {text}")
 
     def _containers(self) -> list[Container]:
         with docker_errors(f"list the nodes of {self.record.name}"):
