@@ -18,7 +18,7 @@ from seatrial.provision.access import Access
 from seatrial.provision.install.images import Images
 from seatrial.provision.install.installer import Installer
 from seatrial.provision.install.plan import plan
-from seatrial.provision.install.rewrite import container_images, rewrite
+from seatrial.provision.install.rewrite import container_images, named_images, rewrite
 
 
 class Installation:
@@ -40,6 +40,7 @@ class Installation:
         parts = parts_of(profile, self._settings, previous=previous)
         planned = plan(parts, profile.operator_namespace, self.images, self._kubernetes)
         example = rewrite(profile._custom_resource(replace(profile._example(), namespace="")), self.images.replacement)
+        self.images.expect([*named_images(example), *planned.images_of(profile.versions)])
         return Installer(self.name, planned, profile.operator_labels, example)
 
     def pods_in(self, view: View) -> list[Obj]:
