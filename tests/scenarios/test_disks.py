@@ -1,12 +1,20 @@
 """What the resize scenario makes of claims and file systems."""
 
 import contextlib
+import functools
+from dataclasses import replace
 
 import pytest
 
-from seatrial import BrokenPromise, Resilience, Unsupported
+from seatrial import BrokenPromise, Cluster, Member, Resilience, Unsupported, VolumeFull, VolumeLost
+from seatrial.api.scope import Scope
 from seatrial.kube.streams import ExecResult
 from seatrial.model import kinds
+from seatrial.model.steps import Steps
+from seatrial.provision.providers.choice import provider_for
+from seatrial.provision.providers.limits import ProviderLimit
+from seatrial.provision.providers.records import ClusterRecord
+from tests.support.needs import eventually
 from tests.support.stage import Stage
 
 
@@ -51,3 +59,17 @@ def test_an_image_without_df_is_not_checked(stage):
 def test_a_class_that_cannot_expand_skips(stage):
     with pytest.raises(Unsupported, match="does not allow volume expansion"):
         resize(stage, expandable=False)
+
+
+@pytest.mark.parametrize("fault", [VolumeFull, functools.partial(VolumeLost, keep_claims=True)])
+@pytest.mark.parametrize(("provider", "is_its_limit"), [("gke", True), ("kind", False)])
+def test_a_volume_of_another_class_is_a_providers_limit_except_on_kind(stage, fault, provider, is_its_limit):
+    stage.claim("data")
+    stage.cluster.patch(kinds.CLAIM, "data", {"spec": {"volumeName": "theirs"}})
+    stage.member("db-0", claim="data")
+    access = replace(stage.scope.access, provider=provider_for(ClusterRecord("it", provider, {}), Steps()))
+    cluster = Cluster(Scope(access=access, namespace=stage.namespace, images=stage.scope.images))
+    eventually(lambda: stage.waiter.look("the pod", lambda view: view.get(kinds.POD, "db-0")))
+    with pytest.raises(Unsupported) as raised:
+        fault(Member("db-0", "", "", {}))._action(cluster, None)
+    assert isinstance(raised.value, ProviderLimit) == is_its_limit

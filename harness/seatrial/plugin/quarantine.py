@@ -13,6 +13,7 @@ from seatrial.host.documents import read_mapping, validate
 from seatrial.host.stored import refuse_newer
 from seatrial.model.errors import LostWrites, UsageError
 from seatrial.plugin.options import settings_of
+from seatrial.provision.providers.limits import ProviderLimit
 from seatrial.report.executor import variant
 
 FORMAT_VERSION = 1
@@ -126,7 +127,10 @@ class Quarantine:
         elif report.skipped and self._is_strict and not hasattr(report, "wasxfail"):
             reason = str(report.longrepr[2]) if isinstance(report.longrepr, tuple) else ""
             # "not run" follows a failure that has already turned the run red.
-            if "not run:" not in reason and not any(entry.expects(names, reason) for entry in self._skips):
+            is_explained = "not run:" in reason or isinstance(
+                call.excinfo and call.excinfo.value.__context__, ProviderLimit
+            )
+            if not is_explained and not any(entry.expects(names, reason) for entry in self._skips):
                 report.outcome = "failed"
                 report.longrepr = f"Nobody expected this skip: list it under `skips` in the quarantine file. {reason}"
         return report

@@ -11,6 +11,7 @@ from seatrial.model.errors import Inconclusive, Unsupported
 from seatrial.model.objects import Obj, name_of
 from seatrial.provision.disks.storage_class import why_plain
 from seatrial.provision.disks.volumes import Volume, volumes_of
+from seatrial.provision.providers.base import Capability
 
 if TYPE_CHECKING:
     from seatrial.api.cluster import Cluster
@@ -66,5 +67,6 @@ def _volumes(target: MemberTarget, cluster: "Cluster") -> tuple[Obj, list[Volume
 
 
 def _require_disks(found: list[Volume], cluster: "Cluster", done: str) -> None:
+    cluster._access.provider.require(Capability.DISKS)
     if plain := [volume.claim for volume in found if not volume.is_disk]:
         raise Unsupported(f"the volume of {plain[0]} cannot be {done}: {why_plain(cluster._access.provider)}")
