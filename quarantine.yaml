@@ -5,15 +5,6 @@ version: 1
 #   - {test: "TestSample::test_node_drain", reason: why it flakes, expires: 2027-01-31}
 flaky: []
 
-# With --seatrial-strict-skips, any other skip fails. `says` is part of the skip's own message.
-# On kind, no shipped suite skips anything.
-skips:
-  - test: test_node_fault
-    says: the gke provider cannot
-    reason: a VM can be reset, which test_node_reboot does, but not frozen or reached without the API server
-  - test: test_api_server_fault
-    says: the gke provider cannot reach the control plane
-    reason: Google runs the control plane; test_api_server_outage cuts the pods off from it instead
-  - test: test_scheduler_down
-    says: the gke provider cannot reach the control plane
-    reason: Google runs the control plane
+# With --seatrial-strict-skips, a skip fails unless it is listed here, or its fault needs what the provider lacks.
+#   - {test: "TestSample::test_operator_upgrade", says: part of the skip's message, reason: why it skips}
+skips: []

@@ -86,15 +86,19 @@ def test_the_four_scenarios(local, cloud, tmp_path):
         "--seatrial-cluster=gke",
         f"--seatrial-registry=localhost:{PORT}/e2e",
         f"--seatrial-image={PYTHON_IMAGE}={python}",
+        "--seatrial-quarantine=quarantine.yaml",
+        "--seatrial-strict-skips",
     ]
     chosen = "test_create or force_upgrade or test_node_reboot or outage or link-down or hang"
+    chosen += " or disk_full or (volume_lost and kept)"
     with registry_beside(PrivateEngine(), tmp_path / "registry"):
         env = {"SEATRIAL_GKE_ENDPOINT": cloud.url, "SEATRIAL_GKE_PROJECT": PROJECT}
         run = PytestRun(
             tmp_path / "run", "suites/test_sample.py", "-k", f"({chosen}) and not crash", "-n", "2", *options, **env
         ).finished()
-    assert sorted(run.statuses().values()) == ["passed"] * 4 + ["skipped"] * 2
+    assert sorted(run.statuses().values()) == ["passed"] * 4 + ["skipped"] * 4
     assert "the gke provider cannot reach the control plane's machines" in run.output
+    assert "the gke provider cannot fill or empty a volume" in run.output
     assert "This API server cannot be stopped: the operator and the database are cut off from it" in run.output
     assert sum(request.endswith("/reset") for request in cloud.requests) == 1
     assert cloud.requests.count("POST /token") > 6

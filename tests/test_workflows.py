@@ -14,7 +14,6 @@ import yaml
 from _pytest.mark.expression import Expression
 
 from seatrial import Lifecycle, Searches
-from seatrial.provision.providers.base import Capability
 from seatrial.provision.providers.kind.provider import NODE_IMAGES
 from tests.support.needs import ROOT, lacking, programs
 
@@ -128,21 +127,57 @@ def test_a_shard_names_its_variant_refuses_unexpected_skips_and_always_cleans_up
     assert [step["if"] for step in job["steps"] if step.get("run", "").endswith("seatrial gc")] == ["always()"]
 
 
-def test_what_gke_skips_is_expected_there_and_nowhere_else(pytester):
-    lacks = {
-        "test_node_fault": [Capability.POWER.value, Capability.NODE_SHELL.value],
-        "test_api_server_fault": [Capability.CONTROL_PLANE.value],
-        "test_scheduler_down": [Capability.CONTROL_PLANE.value],
-    }
-    assert {entry["test"] for entry in yaml.safe_load((ROOT / "quarantine.yaml").read_text())["skips"]} == set(lacks)
-    assert set(lacks) <= set(dir(Lifecycle))
-    tests = (
-        f"@pytest.mark.parametrize('what', {what!r})\n@pytest.mark.parametrize('provider', ['gke', 'kind'])\n"
-        f"def {name}(provider, what): pytest.skip(f'the {{provider}} provider cannot {{what}}')"
-        for name, what in lacks.items()
+@pytest.mark.parametrize(
+    ("loaded", "removed"), [("/usr/sbin/mysqld", "/usr/sbin/mysqld"), ("docker-default", ""), ("", "")]
+)
+def test_both_workflows_unload_mysqls_apparmor_profile_if_there_is_one(
+    seatrial, tmp_path, monkeypatch, loaded, removed
+):
+    monkeypatch.chdir(tmp_path)
+    seatrial("init", "--nightly")
+    jobs = (jobs_of("suite.yml")["run"], jobs_of(tmp_path / ".github/workflows/seatrial-nightly.yml")["e2e"])
+    [script] = {step_of(job, "Unload MySQL's AppArmor profile") for job in jobs}
+    Path(".remove").touch()
+    if loaded:
+        Path("profiles").write_text(f"man_groff (enforce)\n{loaded} (enforce)\n")
+    script = script.replace("sudo ", "").replace("/sys/kernel/security/apparmor/", "./")
+    subprocess.run(["bash", "-eo", "pipefail", "-c", script], check=True, capture_output=True)
+    assert Path(".remove").read_text() == removed
+
+
+@pytest.mark.parametrize(
+    ("provider", "expected"), [("gke", ["CONTROL_PLANE", "DISKS", "NODE_SHELL", "POWER"]), ("kind", ["RESET"])]
+)
+def test_strict_skips_expect_what_the_provider_lacks_and_no_other_skip(pytester, provider, expected):
+    pytester.makepyfile(f"""
+        import pytest
+        from seatrial import Unsupported
+        from seatrial.provision.providers.base import Capability
+        from seatrial.provision.providers.choice import provider_for
+        from seatrial.provision.providers.records import ClusterRecord
+
+        @pytest.fixture
+        def _seatrial_sandbox():
+            return type("Sandbox", (), dict(cluster=None, make_alone=lambda _: None))()
+
+        @pytest.mark.parametrize("name", sorted(Capability.__members__))
+        def test_fault(cluster, name):
+            provider_for(ClusterRecord("it", "{provider}", dict()), None).require(Capability[name])
+
+        def test_profile(cluster):
+            raise Unsupported("the profile has no force()")
+
+        def test_same_words(cluster):
+            pytest.skip("the {provider} provider cannot " + Capability.CONTROL_PLANE.value)
+    """)
+    options = (
+        f"--seatrial-quarantine={ROOT / 'quarantine.yaml'}",
+        "--seatrial-strict-skips",
+        "-p",
+        "no:hypothesispytest",
     )
-    pytester.makepyfile("\n".join(["import pytest", *tests]))
-    run = pytester.inline_run(f"--seatrial-quarantine={ROOT / 'quarantine.yaml'}", "--seatrial-strict-skips")
-    _, skipped, failed = run.listoutcomes()
-    assert ["[gke-" in report.nodeid for report in skipped] == [True] * 4
-    assert ["[kind-" in report.nodeid for report in failed] == [True] * 4
+    said = re.findall(
+        r"::test_(\w+)(?:\[(\w+)])? (SKIPPED|FAILED)", pytester.runpytest_subprocess("-v", *options).stdout.str()
+    )
+    assert [name for _, name, outcome in said if outcome == "SKIPPED"] == expected
+    assert [test for test, _, outcome in said if outcome == "FAILED"] == ["profile", "same_words"]

@@ -37,12 +37,14 @@ jobs:
       fail-fast: false
       matrix:
         suite: [sample, tidb, kubeblocks, cnpg]
-        kubernetes: ["1.32", "1.33", "1.34", "1.35"]
+        kubernetes: ["1.32", "1.33", "1.34", "1.35", "1.36", "1.37"]
         shard: [first, second, crash-points]
         exclude: # crash points are slow, and test the operator alone
           - {shard: crash-points, kubernetes: "1.32"}
           - {shard: crash-points, kubernetes: "1.33"}
           - {shard: crash-points, kubernetes: "1.35"}
+          - {shard: crash-points, kubernetes: "1.36"}
+          - {shard: crash-points, kubernetes: "1.37"}
         include:
           - {shard: first, marks: not crash_points, splits: 2, group: 1}
           - {shard: second, marks: not crash_points, splits: 2, group: 2}

@@ -32,6 +32,11 @@ jobs:
         with: {python-version: "3.12", cache: pip}
       - name: Install
         run: make .venv/.installed
+      - name: Unload MySQL's AppArmor profile # the runner's, which would also confine mysqld in a pod
+        run: |
+          if sudo grep -qs '^/usr/sbin/mysqld ' /sys/kernel/security/apparmor/profiles; then
+            printf /usr/sbin/mysqld | sudo tee /sys/kernel/security/apparmor/.remove
+          fi
 
       - if: inputs.cluster == 'gke'
         uses: google-github-actions/auth@v3
