@@ -30,7 +30,7 @@ Obj = dict[str, Any]
 
 BACKUP_SECONDS = 600
 EITHER_SIDE_SECONDS = 2
-_NOT_BEGUN = ("", "new", "pending")
+_NOT_BEGUN = ("", "new", "pending", "scheduled", "prepare")
 
 
 class Backup(NamedTuple):
