@@ -16,7 +16,7 @@ from seatrial.model.errors import UsageError
 from seatrial.model.objects import has_labels, name_of
 
 PROFILES = {
-    "cnpg": CloudNativePG(),
+    "cnpg": CloudNativePG(versions=("17.5", "17.6")),
     "tidb": TiDB(pd_only=True),
     "kubeblocks": KubeBlocks(replicas=1, versions=("8.0.32", "8.0.33")),
 }
@@ -121,6 +121,8 @@ def test_a_primary_is_not_new_before_any_fault():
 
 
 class WithSidecars(CloudNativePG):
+    versions = ("17.5", "17.6")
+
     def images(self, version):
         return [f"example.com/db:{version}", "example.com/exporter:3", f"example.com/agent:{version}"]
 
@@ -151,7 +153,7 @@ def test_a_sidecar_does_not_decide_the_version(images, runs):
 )
 def test_nor_does_it_where_only_the_tags_tell(images, runs):
     spec = Spec(name="db", namespace="test", replicas=1, version="17.6")
-    assert CloudNativePG().runs(member_with(images), spec) == runs
+    assert PROFILES["cnpg"].runs(member_with(images), spec) == runs
 
 
 def member_with(images):

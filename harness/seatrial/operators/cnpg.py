@@ -73,7 +73,8 @@ class CloudNativePG(Profile, PointInTimeRecovery, Settings, PasswordRotation, Sw
     kind = KIND
     operator_namespace = "cnpg-system"
     operator_labels: Mapping[str, str] = {"app.kubernetes.io/name": "cloudnative-pg"}
-    versions: Sequence[str] = ("17.5", "17.6")
+    versions: Sequence[str] = ("17.10-system-trixie", "17.11-system-trixie")
+    """Only the `system` images hold barman-cloud, which the backups need."""
     image = "ghcr.io/cloudnative-pg/postgresql:{version}"
     # A new operator brings a new instance manager, and restarts every instance to hand it over.
     promises = Promises(rollback_needs_force=True, operator_upgrade_restarts_members=True)

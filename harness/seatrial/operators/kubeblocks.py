@@ -119,6 +119,8 @@ class KubeBlocks(Profile, Settings, Switchover, Pausing, Resizing):
     rules = (ignored_or_failed, unready_pod_is_not_updated)
     release = "1.0.2"
     previous_release = "1.0.1"
+    addon_release = "1.0.2"
+    """Addons are numbered apart from KubeBlocks, and each offers its own `versions`."""
     definition = "mysql-8.0"
     component = "mysql"
     protocol = "mysql"
@@ -132,10 +134,11 @@ class KubeBlocks(Profile, Settings, Switchover, Pausing, Resizing):
     """Forcing also deletes the broken pod, which KubeBlocks 1.0.2 never updates."""
     setting_to_reload = ("max_connections", "173")
     setting_to_restart = ("back_log", "321")
-    setting_to_break = ("innodb_data_file_path", "ibdata1:1M")  # not the size of the file that exists
+    # Not one that the addon calls immutable: KubeBlocks drops those without a word.
+    setting_to_break = ("default_time_zone", "Nowhere")
 
     def install(self) -> Sequence[Helm | Manifests]:
-        return [*self._release(self.release), Helm("mysql", _CHARTS, self.release, name="addon")]
+        return [*self._release(self.release), Helm("mysql", _CHARTS, self.addon_release, name="addon")]
 
     def previous_install(self) -> Sequence[Helm | Manifests]:
         return self._release(self.previous_release)

@@ -40,7 +40,9 @@ _SMALL_TIKV = {
     "rocksdb": {"max-open-files": 256},
     "raftdb": {"max-open-files": 256},
 }
-_TIKV_RESOURCES = {"requests": {"storage": "1Gi", "memory": "512Mi"}, "limits": {"memory": "4Gi"}}
+# TiKV's logs and files grow in large steps, and PD places no region on a store that is low on space.
+# While a store has few regions, PD never calls it that if 8 GiB are free. On kind, the unused part takes no disk.
+_TIKV_RESOURCES = {"requests": {"storage": "10Gi", "memory": "512Mi"}, "limits": {"memory": "4Gi"}}
 
 
 class TiDB(Profile, Backups, Settings, Switchover, Pausing, Resizing, Components):
