@@ -126,7 +126,8 @@ class Engine:
         if architecture != self.architecture:  # on the containerd store, only BuildKit can build for another
             options = [f"--platform=linux/{architecture}", "--network=none", f"--file={dockerfile}"]
             options += [f"--build-arg={name}={value}" for name, value in arguments.items()]
-            with tar(str(folder)) as context:
+            with tempfile.TemporaryFile() as context:
+                tar(folder, fileobj=context)
                 self.cli("build", *options, f"--tag={tag}", "-", timeout=1800, stdin=context)
             return
         output: list[str] = []
