@@ -14,6 +14,7 @@ from seatrial.host.stored import refuse_newer
 from seatrial.model.errors import NotRun, UsageError
 from seatrial.plugin.options import settings_of
 from seatrial.plugin.verdicts import outcome_of
+from seatrial.provision.providers.limits import ProviderLimit
 from seatrial.report.executor import variant
 
 FORMAT_VERSION = 1
@@ -125,8 +126,8 @@ class Quarantine:
             report.outcome, report.wasxfail = "skipped", f"quarantined until {flake.expires}: {flake.reason}"
         elif report.skipped and self._is_strict and not hasattr(report, "wasxfail"):
             reason = str(report.longrepr[2]) if isinstance(report.longrepr, tuple) else ""
-            was_not_run = call.excinfo and isinstance(call.excinfo.value.__context__, NotRun)
-            if not was_not_run and not any(entry.expects(names, reason) for entry in self._skips):
+            is_explained = call.excinfo and isinstance(call.excinfo.value.__context__, NotRun | ProviderLimit)
+            if not is_explained and not any(entry.expects(names, reason) for entry in self._skips):
                 report.outcome = "failed"
                 report.longrepr = f"Nobody expected this skip: list it under `skips` in the quarantine file. {reason}"
         return report
