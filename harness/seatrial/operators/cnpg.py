@@ -68,7 +68,7 @@ def stuck_cluster(snapshot: Snapshot) -> Iterator[Finding]:
 
 
 class CloudNativePG(Profile, PointInTimeRecovery, Settings, PasswordRotation, Switchover, Pausing, Tls, Resizing):
-    """Replication is synchronous. Without the promise `durable` it is asynchronous, and losses are only reported."""
+    """Replication is synchronous. Without the promise `durable` it is asynchronous."""
 
     kind = KIND
     operator_namespace = "cnpg-system"
@@ -77,7 +77,7 @@ class CloudNativePG(Profile, PointInTimeRecovery, Settings, PasswordRotation, Sw
     """Only the `system` images hold barman-cloud, which the backups need."""
     image = "ghcr.io/cloudnative-pg/postgresql:{version}"
     # A new operator brings a new instance manager, and restarts every instance to hand it over.
-    promises = Promises(rollback_needs_force=True, operator_upgrade_restarts_members=True)
+    promises = Promises(rollback_needs_force=True, operator_upgrade_restarts_members=True, backs_up_whole_server=True)
     rules = (stuck_cluster,)
     release = "1.30.0"
     previous_release = "1.29.2"
@@ -86,6 +86,11 @@ class CloudNativePG(Profile, PointInTimeRecovery, Settings, PasswordRotation, Sw
     setting_to_reload = ("work_mem", "7MB")
     setting_to_restart = ("max_connections", "120")
     setting_to_break = ("huge_pages", "on")  # the pods ask for none
+
+    def departures(self) -> Sequence[str]:
+        timeout = self.smart_shutdown_timeout
+        found = [f"smartShutdownTimeout is {timeout} s, not 180 s"] * (timeout != 180)
+        return found + ["replication is synchronous, with a failover quorum"] * self.promises.durable
 
     def install(self) -> Sequence[Manifests]:
         return [_release_manifest(self.release)]

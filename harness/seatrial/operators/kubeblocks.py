@@ -137,6 +137,9 @@ class KubeBlocks(Profile, Settings, Switchover, Pausing, Resizing):
     # Not one that the addon calls immutable: KubeBlocks drops those without a word.
     setting_to_break = ("default_time_zone", "Nowhere")
 
+    def departures(self) -> Sequence[str]:
+        return ["the addon controller and data protection are off"]
+
     def install(self) -> Sequence[Helm | Manifests]:
         return [*self._release(self.release), Helm("mysql", _CHARTS, self.addon_release, name="addon")]
 

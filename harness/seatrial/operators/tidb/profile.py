@@ -66,6 +66,11 @@ class TiDB(Profile, Backups, Settings, Switchover, Pausing, Resizing, Components
     setting_to_break = ("tso-save-interval", "soon")
     chooses_successor = False
 
+    def departures(self) -> Sequence[str]:
+        of_pd = ["pdFailoverPeriod is 2m, not 5m", "PD's maxFailoverCount is 1, not 3", "volumes are not retained"]
+        of_others = ["TiKV and TiDB have no automatic failover", "evictLeaderTimeout is 1m", "TiKV's caches are small"]
+        return of_pd + of_others * (not self.pd_only)
+
     def install(self) -> Sequence[Helm | Manifests]:
         return self._release(self.release)
 
