@@ -18,7 +18,7 @@ RED = {
     "test_lost_in_a_restart[damaged]": r"Postgres/db lost \d{4} of \d+ acknowledged writes\n",
     "test_lost_while_a_replica_restarts": r"Postgres/db lost 20 of \d+ acknowledged writes\n",
     "test_replica_stops[damaged]": rf"Postgres/db is not ready {AT_THE_END}: 2 of 3 members ready",
-    "test_replication_ends_after_the_block": r"Postgres/db has members with other rows than its primary after 10 s",
+    "test_replication_ends_with_no_block": r"Postgres/db has members with other rows than its primary after 10 s",
     "test_switchover": r"Postgres/db names db-\d as its primary, but db-\d says that it is: the switchover changed",
     "test_wrong_primary": r"Postgres/db names db-\d as its primary, but db-\d says that it is\n",
     "test_password_rotation": r"Gave up .* to take back a member that restarts after a password rotation\n",

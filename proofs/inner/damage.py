@@ -42,6 +42,12 @@ def pause_patroni(cluster):
     time.sleep(6)
 
 
+def signal_replay(db, member, signal):
+    """To the process that applies the primary's changes. Patroni would undo pg_wal_replay_pause()."""
+    pid = db.query("select pid from pg_stat_activity where backend_type = 'startup'", member=member)[0][0]
+    assert db.cluster.exec(member.name, ["sh", "-c", f"kill -{signal} {pid}"]).code == 0
+
+
 def asynchronous_replica(db):
     standby = db.cluster.get("ConfigMap", "db-sync")["metadata"]["annotations"]["sync_standby"]
     return next(member for member in db.members() if member.name not in (standby, db.primary().name))
@@ -200,10 +206,9 @@ class TestMembers:
         db = database()
         replica = asynchronous_replica(db)
         with db.writing():
-            pause_patroni(db.cluster)
-            sql(db, "select pg_wal_replay_pause()", replica)
+            signal_replay(db, replica, "STOP")
             time.sleep(2)
-            sql(db, "select 1" if harm else "select pg_wal_replay_resume()", replica)
+            signal_replay(db, replica, "STOP" if harm else "CONT")
 
     def test_two_primaries(self, database, cluster):
         db = database()

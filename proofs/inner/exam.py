@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from proofs.inner.damage import asynchronous_replica, pause_patroni, sql, twins
+from proofs.inner.damage import asynchronous_replica, signal_replay, sql, twins
 from seatrial import Kind, Resilience, Sample, has_field, ready
 
 QUICK = dataclasses.replace(Sample.promises, members_agree_within=10, switchover_pause=10)
@@ -102,11 +102,9 @@ class TestMembers:
             stop_postgres(db, replica)
             time.sleep(3)
 
-    def test_replication_ends_after_the_block(self, database):
+    def test_replication_ends_with_no_block(self, database):
         db = database()
-        replica = asynchronous_replica(db)
-        pause_patroni(db.cluster)
-        sql(db, "select pg_wal_replay_pause()", replica)
+        signal_replay(db, asynchronous_replica(db), "STOP")
 
 
 class NamesAnother(Sample):
