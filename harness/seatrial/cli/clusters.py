@@ -50,10 +50,9 @@ def down(options: argparse.Namespace) -> None:
         print("No cluster is kept.")
 
     def delete(record: ClusterRecord) -> None:
-        if users := cleanup.users_of(record):
-            raise UsageError(
-                f"{record.name} is in use by the run of process {users[0].owner.pid}. Try again when it has ended."
-            )
+        if not cleanup.give_up(record, even_if_kept=True):
+            users = "".join(f" by the run of process {user.owner.pid}" for user in cleanup.users_of(record)[:1])
+            raise UsageError(f"{record.name} is in use{users}. Try again when it has ended.")
         cleanup.remove(record, _steps())
         print(f"Deleted {record.name}.")
 
@@ -71,8 +70,12 @@ def gc(options: argparse.Namespace) -> None:
         print(f"{'Would remove' if options.dry_run else 'Removing'} {what}", flush=True)
 
     def collect(record: ClusterRecord) -> None:
-        is_abandoned = not cleanup.users_of(record) and not (record.kept and record.proved)
-        if is_abandoned and provider_for(record, steps).owns_cluster:
+        is_ours = provider_for(record, steps).owns_cluster
+        if options.dry_run:
+            is_abandoned = not cleanup.users_of(record) and not (record.kept and record.proved)
+        else:
+            is_abandoned = cleanup.give_up(record)
+        if is_abandoned and is_ours:
             announce(f"the cluster {record.name}, whose run is gone")
         else:
             for what in cleanup.untidy(record):

@@ -25,8 +25,8 @@ def finish_run(run: Run, steps: Steps) -> list[ClusterRecord]:
     """Returns the records of the clusters that are kept."""
 
     def finish(record: ClusterRecord) -> None:
-        if not (record.kept and record.proved) and not users_of(record, besides=run):
-            remove(record, steps, run.id)
+        if give_up(record, besides=run):
+            remove(record, steps, run)
         elif record.created:
             tidy(record, steps, run.id)
 
@@ -52,23 +52,42 @@ def for_each(records: list[ClusterRecord], action: Callable[[ClusterRecord], Non
 
 
 def users_of(record: ClusterRecord, besides: Run | None = None) -> list[Run]:
+    with _users_held(record, besides) as users:
+        return users
+
+
+@contextlib.contextmanager
+def _users_held(record: ClusterRecord, besides: Run | None) -> Iterator[list[Run]]:
+    """No run joins any cluster during the block."""
     with locked(registry_lock()):
-        return [run for run in Run.all() if run != besides and run.owner.alive and record.name in run.clusters]
+        yield [run for run in Run.all() if run != besides and run.owner.alive and record.name in run.clusters]
 
 
-def remove(record: ClusterRecord, steps: Steps, ended_run: str = "") -> None:
+def give_up(record: ClusterRecord, *, besides: Run | None = None, even_if_kept: bool = False) -> bool:
+    """Whether the cluster may be removed. If so, no new run picks it, and `gc` finishes a removal that fails."""
+    with _users_held(record, besides) as users:
+        record.refresh()
+        if users or (record.kept and record.proved and not even_if_kept):
+            return False
+        record.kept = False
+        record.save()
+        return True
+
+
+def remove(record: ClusterRecord, steps: Steps, ended_run: Run | None = None) -> None:
+    """After `give_up`."""
     provider = provider_for(record, steps)
     if not provider.owns_cluster:
-        tidy(record, steps, ended_run)
+        tidy(record, steps, ended_run.id if ended_run else "")
     else:
-        record.kept = False  # so that no new run picks it, and `gc` finishes the job if this fails
-        record.save()
         try:
             with steps.step("Delete the cluster", "phase") if record.created else contextlib.nullcontext():
                 provider.delete()
         except (Exception, KeyboardInterrupt) as error:  # whatever it was, the user must learn what is left
             raise InfrastructureError(f"{provider.leftovers()} {error}".strip()) from None
-    record.forget()
+    with _users_held(record, ended_run) as users:
+        if not users:  # an existing cluster can still be joined, and its locks and journal are in the record's folder
+            record.forget()
 
 
 def untidy(record: ClusterRecord, ended_run: str = "") -> Iterator[str]:

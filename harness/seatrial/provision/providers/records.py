@@ -5,8 +5,10 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from seatrial.host.locks import locked
 from seatrial.host.places import state_folder
 from seatrial.host.stored import restore, store
+from seatrial.model.merging import carried_over
 
 FORMAT_VERSION = 1
 
@@ -24,18 +26,27 @@ class ClusterRecord:
     proved: bool = False
     """The cluster has passed its health check. The name is part of the stored format."""
 
+    def __post_init__(self) -> None:
+        self._unchanged: dict[str, Any] = {}
+        """This copy, as it was when it was last loaded or saved."""
+
     @property
     def folder(self) -> Path:
         return state_folder() / "clusters" / self.name
 
     def save(self) -> None:
+        """Only what this copy has changed, since other processes save theirs too."""
         self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-        store(self.folder / "cluster.json", FORMAT_VERSION, asdict(self))
+        with locked(self.folder / "record.lock"):
+            mine, latest = asdict(self), asdict(self.named(self.name) or self)
+            store(self.folder / "cluster.json", FORMAT_VERSION, carried_over(self._unchanged, mine, latest))
+            self._unchanged = mine
 
     def refresh(self) -> None:
         """Load what other processes have saved."""
         if saved := self.named(self.name):
             self.details, self.kept, self.created, self.proved = saved.details, saved.kept, saved.created, saved.proved
+            self._unchanged = asdict(self)
 
     def forget(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
@@ -43,9 +54,11 @@ class ClusterRecord:
     @classmethod
     def named(cls, name: str) -> "ClusterRecord | None":
         try:
-            return cls(**restore(state_folder() / "clusters" / name / "cluster.json", FORMAT_VERSION))
+            record = cls(**restore(state_folder() / "clusters" / name / "cluster.json", FORMAT_VERSION))
         except FileNotFoundError:
             return None
+        record._unchanged = asdict(record)
+        return record
 
     @classmethod
     def all(cls) -> "list[ClusterRecord]":
