@@ -74,6 +74,8 @@ class Recordings:
         finally:
             mirror.close()
             recorder.close()
+            for cause in list(mirror.missed.values()):
+                self.steps.note(f"not checked: some changes in the cluster, since {cause}", summary=True)
             if problem := recorder.files.error:
                 self.steps.note(f"The recording in {recorder.folder} is incomplete: {problem}", summary=True)
 
