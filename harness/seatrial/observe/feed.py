@@ -4,6 +4,7 @@ import json
 import sys
 import threading
 import time
+from collections.abc import Callable
 from typing import Any, Protocol
 
 from seatrial.kube.client import Kube
@@ -16,6 +17,8 @@ from seatrial.model.objects import Kind, Obj, dig, name_of, namespace_of, uid_of
 SILENCE = 75.0
 """A healthy server sends a bookmark about once a minute."""
 _CATCH_UP = 3.0
+_UNPROCESSABLE = 422
+"""The status for an error of our own. It is not transient, so nothing takes it for an outage."""
 
 
 class Observer(Protocol):
@@ -36,7 +39,14 @@ class Feed:
     """Read its attributes while holding `changed`, which is notified whenever they change."""
 
     def __init__(
-        self, kube: Kube, kind: Kind, namespace: str, changed: threading.Condition, observer: Observer, silence: float
+        self,
+        kube: Kube,
+        kind: Kind,
+        namespace: str,
+        changed: threading.Condition,
+        observer: Observer,
+        silence: float,
+        on_error: Callable[[str, BaseException], None],
     ) -> None:
         self.kind, self.namespace = kind, namespace
         self.objects: dict[tuple[str, str], Obj] = {}
@@ -52,6 +62,7 @@ class Feed:
         """A direct question failed. A hanging server keeps its watches open, so only this reveals it."""
         self._refusal: ApiError | None = None
         self._kube, self._changed, self._observer, self._silence = kube.once(30), changed, observer, silence
+        self._on_error = on_error
         self._version = ""
         self._stream = Stream(kube)
         self._stopped = threading.Event()
@@ -137,6 +148,12 @@ class Feed:
                 if error.status in (404, 410) or "Too large resource version" in str(error):
                     self._version = ""
                 pause = 1.5 if error.transient else 5
+            except Exception as error:
+                if self._stopped.is_set():
+                    return
+                self._on_error(f"the watch of {self.kind.name}", error)
+                self._interrupt(ApiError(f"seatrial's own watch broke: {error!r}", _UNPROCESSABLE))
+                self._version = ""
             failures = 0 if time.monotonic() - began > 10 else failures + 1
             self._stopped.wait(min(0.05 * 2 ** min(failures, 8), pause))
 

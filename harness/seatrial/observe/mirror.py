@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 
 from seatrial.kube.client import Kube
 from seatrial.model import kinds
@@ -14,6 +15,8 @@ class Mirror:
         self.kube = kube
         self.changed = threading.Condition()
         self.observers: list[Observer] = []
+        self.missed: dict[str, str] = {}
+        """The first error of each observer or watch that had one, and so may have missed a change."""
         self.closed = False
         self._silence = silence
         self._feeds: dict[tuple[Kind, str], Feed] = {}
@@ -23,7 +26,8 @@ class Mirror:
         key = (kind, "" if kind in kinds.CLUSTER_SCOPED else namespace)
         with self.changed:
             if key not in self._feeds:
-                self._feeds[key] = Feed(self.kube, *key, self.changed, _Everyone(self.observers), self._silence)
+                everyone = _Everyone(self.observers, self._note_error)
+                self._feeds[key] = Feed(self.kube, *key, self.changed, everyone, self._silence, self._note_error)
                 if self.closed:
                     self._feeds[key].stop()
             return self._feeds[key]
@@ -51,19 +55,30 @@ class Mirror:
         for feed in self.feeds():
             feed.join(max(deadline - time.monotonic(), 0))
 
+    def _note_error(self, who: str, error: BaseException) -> None:
+        self.missed.setdefault(who, f"{who} raised {error!r}")
+
 
 class _Everyone:
-    def __init__(self, observers: list[Observer]) -> None:
-        self._observers = observers
+    """One observer's error reaches neither the watch nor the other observers."""
+
+    def __init__(self, observers: list[Observer], on_error: Callable[[str, BaseException], None]) -> None:
+        self._observers, self._on_error = observers, on_error
 
     def changed(self, obj: Obj, *, deleted: bool) -> None:
-        for observer in self._observers:
-            observer.changed(obj, deleted=deleted)
+        self._tell("changed", obj, deleted=deleted)
 
     def synced(self, feed: Feed) -> None:
-        for observer in self._observers:
-            observer.synced(feed)
+        self._tell("synced", feed)
 
     def interrupted(self, feed: Feed, reason: str) -> None:
+        self._tell("interrupted", feed, reason)
+
+    def _tell(self, method: str, *arguments: object, **keywords: object) -> None:
         for observer in self._observers:
-            observer.interrupted(feed, reason)
+            try:
+                getattr(observer, method)(*arguments, **keywords)
+            except KeyboardInterrupt:
+                raise
+            except BaseException as error:  # pytest's skip and fail are no Exceptions
+                self._on_error(f"{type(observer).__name__}.{method}", error)
