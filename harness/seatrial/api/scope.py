@@ -26,6 +26,8 @@ class Scope:
     namespace: str
     images: Images
     test: str = ""
+    command: str = "pytest"
+    """Runs this test alone, with the same options."""
     settings: Settings = field(default_factory=Settings)
     installation: Installation | None = None
     faults: FaultLog = field(default_factory=FaultLog)

@@ -38,6 +38,7 @@ class Sandbox:
         self.interrupted = False
         self.kept = ""
         """How to look inside the namespace, if it was kept."""
+        self.command = "pytest"
         self.access: Access | None = None
         self.profile, self.disruptive = profile, disruptive
         self._shared, self._title = shared, title
@@ -109,6 +110,7 @@ class Sandbox:
                 namespace=namespace,
                 images=shared.images,
                 test=self._title,
+                command=self.command,
                 settings=shared.settings,
                 installation=shared.operators[profile] if profile else None,
                 faults=faults,
