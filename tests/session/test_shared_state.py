@@ -99,8 +99,9 @@ def just_before_the_removal(monkeypatch):
 @pytest.mark.parametrize("remover", ["down", "gc", "the end of a run"])
 def test_no_run_joins_a_cluster_that_is_about_to_be_deleted(seatrial, deleted, join, just_before_the_removal, remover):
     ClusterRecord("old", *configure(Settings()), kept=True, created=True, proved=remover == "down").save()
+    ending = Run.new()
     if remover == "the end of a run":
-        assert join(ending := Run.new()).name == "old"
+        assert join(ending).name == "old"
     joined = just_before_the_removal(join)
     seatrial(remover) if remover in ("down", "gc") else cleanup.finish_run(ending, Steps())
     assert deleted == ["old"]

@@ -8,6 +8,7 @@ from pathlib import Path
 from seatrial.cli.scaffold.project import project_files
 from seatrial.cli.scaffold.skeleton import skeleton_files
 from seatrial.host.documents import read_text
+from seatrial.host.stored import write_atomically
 from seatrial.model.errors import UsageError
 
 
@@ -21,14 +22,14 @@ def init(options: argparse.Namespace) -> None:
     skeleton = skeleton_files(folder, options.crd, options.example, options.install) if own else None
     extras = [name for name in ("make", "tox", "nightly") if getattr(options, name)]
     for path, text in project_files(folder, options.operator or "sample", skeleton, extras).items():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with path.open("x", encoding="utf-8") as file:
-                file.write(text)
-        except FileExistsError:
+        if path.is_symlink() or (path.exists() and (not path.is_file() or path.stat().st_size)):
             print(f"kept   {path} (it exists){_to_add(path, text)}")
-        else:
-            print(f"wrote  {path}{_to_do(path, text)}")
+            continue
+        try:
+            write_atomically(path, text)
+        except OSError as error:
+            raise UsageError(f"Cannot write {path}: {error.strerror}. Mend that, and run this again.") from None
+        print(f"wrote  {path}{_to_do(path, text)}")
     print(f"\n{'Check each line marked GUESS, then run' if own else 'Run'}: pytest {shlex.quote(str(folder))}")
 
 

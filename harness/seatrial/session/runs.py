@@ -1,5 +1,6 @@
 """What the processes of one run share, and what lets `seatrial gc` tell a live run from an abandoned one."""
 
+import glob
 import json
 import os
 import secrets
@@ -44,7 +45,7 @@ class Run:
 
     @property
     def clusters(self) -> list[str]:
-        return [str(restore(file, FORMAT_VERSION)["name"]) for file in sorted(self.folder.glob("cluster*.json"))]
+        return [str(restore(file, FORMAT_VERSION)["name"]) for file in self._files("cluster*.json")]
 
     def cluster(self, number: int) -> str:
         file = self._cluster_file(number)
@@ -63,7 +64,11 @@ class Run:
                 store(self.folder / "failures" / f"{key}.json", FORMAT_VERSION, {"test": test, "message": message})
 
     def failures(self) -> dict[str, dict[str, str]]:
-        return {file.stem: restore(file, FORMAT_VERSION) for file in self.folder.glob("failures/[!.]*.json")}
+        return {file.stem: restore(file, FORMAT_VERSION) for file in self._files("failures/*.json")}
+
+    def _files(self, pattern: str) -> list[Path]:
+        """None if the folder may not be read, where `Path.glob` raises."""
+        return [self.folder / name for name in sorted(glob.glob(pattern, root_dir=self.folder))]
 
     def forget(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)

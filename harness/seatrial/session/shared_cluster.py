@@ -12,6 +12,7 @@ from seatrial.api.profile import Profile
 from seatrial.faults.action import Journal
 from seatrial.faults.health import check_healthy, is_usable
 from seatrial.host.locks import locked
+from seatrial.host.places import require_writable_home
 from seatrial.host.stored import fingerprint
 from seatrial.kube.client import Kube
 from seatrial.model import kinds
@@ -55,6 +56,7 @@ class SharedCluster:
         self.settings, self.run, self.steps = settings, run, steps
         self.reports = Path(settings.reports).resolve() / "runs" / run.id
         require_writable(self.reports.parent)
+        require_writable_home()
         self._profiles = profiles
         self._recordings: Recordings | None = None
 
