@@ -39,7 +39,9 @@ class Search(Listener):
         settings = Settings(**{"crash_at_once": 1} | settings)
         operator = Mock(profile=Sample(), **{"running_pods.return_value": []})
         operator.name = "sample"
-        scope = Mock(access=Mock(steps=Steps(self)), settings=settings, operator=operator, test="t")
+        scope = Mock(
+            access=Mock(steps=Steps(self)), settings=settings, operator=operator, test="t", command="pytest e2e"
+        )
         Lifecycle().test_crash_points(Mock(_scope=scope, step=Steps().step), operation)
         return self.tried
 
@@ -96,6 +98,13 @@ def hiding_a_loss(error):
 def test_a_loss_that_was_seen_once_counts(search, runs):
     with pytest.raises(LostWrites, match=r"(?s)Killed just before b\n.*lost 3 of 90"):
         search({"b": runs})
+
+
+def test_each_failed_point_has_a_command_that_tries_it_alone(search):
+    with pytest.raises(LostWrites) as failure:
+        search({point: [[loss()]] for point in POINTS})
+    commands = [line for line in str(failure.value).splitlines() if line.startswith("  alone:")]
+    assert commands == [f"  alone: pytest e2e --seatrial-crash-point 'scale:{point}'" for point in POINTS]
 
 
 def test_a_difference_must_come_twice(search):

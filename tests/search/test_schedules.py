@@ -212,7 +212,7 @@ def search(monkeypatch):
         monkeypatch.setattr(check, "play", play)
         reports = []
         access = SimpleNamespace(provider=SimpleNamespace(capabilities=set()), steps=Steps())
-        scope = SimpleNamespace(settings=Settings(seed="1", **settings), access=access, test="test_it.py::test_it")
+        scope = SimpleNamespace(settings=Settings(seed="1", **settings), access=access, command="pytest test_it.py")
         scope.faults, scope.operator = SimpleNamespace(admit=list), SimpleNamespace(profile=Sample())
         cluster = SimpleNamespace(_scope=scope, _access=access, note=print, report=lambda *line: reports.append(line))
         check.check_random_faults(cluster)

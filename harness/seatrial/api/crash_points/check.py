@@ -79,12 +79,12 @@ def check_crash_points(cluster: Cluster, name: str, operations: Mapping[str, Ope
         scope.operator.recover(scope.access)
     except (Exception, pytest.skip.Exception, pytest.fail.Exception) as error:
         if points:
-            _conclude(steps, name, points, outcomes, stopped_by=error)
+            _conclude(steps, scope.command, name, points, outcomes, stopped_by=error)
         raise
     finally:
         if points and not chosen:
             backlog.save(points, outcomes)
-    _conclude(steps, name, points, outcomes)
+    _conclude(steps, scope.command, name, points, outcomes)
 
 
 def _raise_unless_survived(outcome: Outcome) -> None:
@@ -115,6 +115,7 @@ def _describe(outcome: Outcome) -> list[str]:
 
 def _conclude(
     steps: Steps,
+    command: str,
     operation: str,
     points: Sequence[str],
     outcomes: Mapping[str, Outcome],
@@ -142,7 +143,8 @@ def _conclude(
             lines.append(f"The search was stopped by: {loss or stopped_by}".partition("\n")[0])
         for write, outcome in failed.items():
             lines += ["", f"Killed just before {write}", *(f"  {line}" for line in _describe(outcome))]
-            lines += [f"  recording: {outcome.recording}", f"  alone: --seatrial-crash-point '{operation}:{write}'"]
+            point = f"{operation}:{write}".replace("'", "'\\''")
+            lines += [f"  recording: {outcome.recording}", f"  alone: {command} --seatrial-crash-point '{point}'"]
         # A loss has its own category in the report, and no quarantine excuses it.
         lost = loss or any(outcome.lost_writes for outcome in failed.values())
         error = (LostWrites if lost else CrashPointFailure)("\n".join(lines))

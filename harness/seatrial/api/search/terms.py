@@ -11,18 +11,22 @@ from seatrial.model.settings import Settings
 SearchName = Literal["faults", "changes"]
 
 
+def split_replay(option: str) -> tuple[str, str]:
+    """The name of the search, and the text that only it can read."""
+    search, _, text = option.strip().partition(":")
+    if search not in get_args(SearchName) or not text:
+        raise UsageError(f"--seatrial-replay={option}: it must begin with 'faults:' or 'changes:', as printed.")
+    return search, text
+
+
 class Terms:
-    def __init__(self, settings: Settings, search: SearchName, test: str) -> None:
-        self._test = test
+    def __init__(self, settings: Settings, search: SearchName, command: str) -> None:
+        self._command = command
         self.seed = settings.seed or datetime.datetime.now(datetime.UTC).date().isoformat()
         self.shrinks = settings.shrink
         self._search, self._budget, self._began = search, settings.search_budget, time.monotonic()
-        named, _, self.replay = settings.replay.strip().partition(":")
-        if settings.replay and (named not in get_args(SearchName) or not self.replay):
-            raise UsageError(
-                f"--seatrial-replay={settings.replay}: it must begin with 'faults:' or 'changes:', as printed."
-            )
-        if settings.replay and named != search:
+        named, self.replay = split_replay(settings.replay) if settings.replay else (search, "")
+        if named != search:
             raise Unsupported("--seatrial-replay is for the other search")
 
     def may_go_on(self) -> bool:
@@ -36,4 +40,4 @@ class Terms:
         return f"--seatrial-replay {shlex.quote(f'{self._search}:{text}')}"
 
     def command_to_replay(self, text: str) -> str:
-        return f"pytest {shlex.quote(self._test)} {self.option_to_replay(text)}"
+        return f"{self._command} {self.option_to_replay(text)}"

@@ -8,7 +8,7 @@ import pytest
 from seatrial.api.cluster import Cluster
 from seatrial.api.search.changes import verdict
 from seatrial.api.search.changes.batches import Result, Splitter, in_order, next_batch
-from seatrial.api.search.changes.catalogue import Catalogue, check_declarations, from_text
+from seatrial.api.search.changes.catalogue import Catalogue, from_text
 from seatrial.api.search.changes.coverage import Coverage
 from seatrial.api.search.changes.dry_run import installed_spec
 from seatrial.api.search.changes.trials import Trials
@@ -48,10 +48,9 @@ class _Search:
         scope = cluster._scope
         self._cluster, self._terms, self._profile = (
             cluster,
-            Terms(scope.settings, "changes", scope.test),
+            Terms(scope.settings, "changes", scope.command),
             scope.operator.profile,
         )
-        check_declarations(self._profile)
         self._replay = from_text(self._terms.replay) if self._terms.replay else {}
         self._coverage = Coverage.of(scope.test, scope.operator.name, *self._profile.kind)
         self._catalogue: Catalogue | None = None

@@ -2,11 +2,12 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import pytest
 
 from seatrial.api.cluster import Cluster
+from seatrial.api.profile import Profile
 from seatrial.api.search.failures import Failure, gist_of, search_failure
 from seatrial.api.search.faults.as_test import as_test
 from seatrial.api.search.faults.moves import MOVES, Move, most_harmed, obstacle_to
@@ -16,6 +17,7 @@ from seatrial.api.search.faults.schedule import Schedule, as_text, draw, from_te
 from seatrial.api.search.terms import Terms
 from seatrial.model.checks import Check
 from seatrial.model.errors import Inconclusive, OperatorFailure, UsageError
+from seatrial.provision.providers.base import Capability
 from seatrial.workload.checks.case import counted
 
 
@@ -33,13 +35,13 @@ def check_random_faults(cluster: Cluster) -> None:
         LostWrites: writes were lost in one.
         Inconclusive: no round could be played to its end.
     """
-    scope, terms = cluster._scope, Terms(cluster._scope.settings, "faults", cluster._scope.test)
+    scope, terms = cluster._scope, Terms(cluster._scope.settings, "faults", cluster._scope.command)
     scope.faults.admit()
     profile = scope.operator.profile
     obstacles = {move: obstacle_to(move, profile, scope.access.provider.capabilities) for move in MOVES}
     moves = [move for move in MOVES if not obstacles[move]]
     schedules: Iterable[Schedule] = (
-        [_replayed(terms.replay, obstacles)]
+        [replayed_schedule(terms.replay, profile, scope.access.provider.capabilities)]
         if terms.replay
         else (draw(f"{terms.seed}/{number}", moves, most_harmed(profile)) for number in itertools.count())
     )
@@ -69,10 +71,11 @@ def check_random_faults(cluster: Cluster) -> None:
         cluster.report("not checked", f"{', '.join(names)}: {reason}")
 
 
-def _replayed(text: str, obstacles: dict[Move, str]) -> Schedule:
+def replayed_schedule(text: str, profile: Profile | None, able: Collection[Capability]) -> Schedule:
     schedule = from_text(text)
-    if move := next((step.move for step in schedule if obstacles[step.move]), None):
-        raise UsageError(f"--seatrial-replay: {move.name} cannot be played, for {obstacles[move]}.")
+    for step in schedule:
+        if profile and (obstacle := obstacle_to(step.move, profile, able)):
+            raise UsageError(f"--seatrial-replay: {step.move.name} cannot be played, for {obstacle}.")
     return schedule
 
 
