@@ -33,7 +33,7 @@ class TestIt({base}):
     profile = Acme()
     {tests}
 """
-ALL = "def primary(self, state): pass\n    def force(self, database): pass\n    def previous_install(self): pass\n    "
+ALL = "def primary(self, state): pass\n    def force(self, database): pass\n    previous_install = Bare.install\n    "
 NEED_A_REPLICA = "primary_partitioned primary_dies_while_a_replica_lags volume_lost[deleted] volume_lost[kept]"
 
 
@@ -87,7 +87,7 @@ def test_an_override_needs_what_it_calls(run):
 
 
 def test_an_option_can_supply_the_previous_release(run):
-    result = run("pass", "Lifecycle", options=["--seatrial-source=previous=old.yaml"])
+    result = run("pass", "Lifecycle", options=["--seatrial-source=previous=."])
     assert "operator_upgrade" not in skipped_at_collection(result)
 
 
@@ -138,7 +138,6 @@ def test_an_unknown_capability_is_a_usage_error(run):
         ("def is_ready(self, state): pass", "Acme.is_ready. Did you mean ready?"),
         ("def force_upgrade(self, database): pass", "Acme.force_upgrade. Did you mean force?"),
         ("promise = Promises()", "Acme.promise. Did you mean promises?"),
-        ("def force(self): pass", "Acme.force cannot be called. Write def force(self, database)."),
     ],
 )
 def test_a_slip_is_a_warning_with_the_right_name(run, body, said):
@@ -152,7 +151,6 @@ def test_a_slip_is_a_warning_with_the_right_name(run, body, said):
     [
         ("def ready(self): pass", "Write def ready(self, state)."),
         ("services = ['db']", "Write def services(self, spec)."),
-        ("scale_by = -3", "needs scale_by other than 0, which leaves at least 1 member."),
     ],
 )
 def test_what_every_test_would_trip_over_ends_the_run(run, body, said):

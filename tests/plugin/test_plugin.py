@@ -139,14 +139,14 @@ def test_a_wrong_option_ends_the_run_before_any_cluster(pytester, run_here, home
 @pytest.mark.parametrize(
     ("wrong", "right", "said"),
     [
-        ('versions = "12"', 'versions = ("1", "2")', ":3: Mine needs versions = "),
+        ('versions = "12"', 'versions = ("1", "2")', ":3: Mine.versions must be one or two different strings"),
         ("def labels(", "def member_labels(", ":3: Mine needs a method member_labels()"),
         ('"name": "fixed"', '"name": spec.name', ":12: Mine.resource() must set metadata.name to spec.name"),
         ('"kind": "Gadget"', '"kind": "Widget"', "must return exactly one Widget of example.com/v1"),
         ("spec.nmae", "spec.name", ":13: Mine.resource() raised AttributeError"),
         ("spec.image", "spec.name", "the profile needs image = "),
-        ('"mongo"', '"mysql"', 'needs the protocol "postgres", "mysql", "redis", "etcd", or a Path'),
-        ("return Installed()", "return [Installed()]", "must return a list of Helm"),
+        ('"mongo"', '"mysql"', 'protocol must be "postgres", "mysql", "redis", "etcd", or a Path'),
+        ("return Installed()", "return [Installed()]", "must be a list, each item Helm"),
         ("return [Manifests(Path('absent.yaml'))]", "return [Installed()]", "names absent.yaml, which does not exist"),
         ("profil = Mine()", "profile = Mine()", "has no profile. Set `profile = MyOperator()`"),
     ],

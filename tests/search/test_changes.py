@@ -108,8 +108,6 @@ def test_a_profile_excludes_fields_and_offers_values():
     [
         ({"excluded_fields": ["spec.zon"]}, "Sample.excluded_fields: the CRD has no field spec.zon .* spec.zone"),
         ({"field_values": {"zone": ["a"]}}, "Sample.field_values: the CRD has no field zone .* spec.zone"),
-        ({"excluded_fields": "spec.zone"}, "is a list of fields"),
-        ({"field_values": {"spec.zone": "UTC"}}, "has a list for each field"),
     ],
 )
 def test_a_mistake_in_the_profile_is_named(profile, said):
@@ -249,7 +247,7 @@ def test_other_coverage_is_refused(content, said):
 def test_a_failure_names_what_was_set_with_the_change():
     change = catalogue_of(holding(adminSecret=TEXT, allowAdmin=BOOLEAN)).changes[0]
     failure = verdict.failure_of(
-        [Result([change], "failed", Failure(("x",)))], Terms(Settings(), "changes", "test_it.py::test_it")
+        [Result([change], "failed", Failure(("x",)))], Terms(Settings(), "changes", "pytest test_it.py::test_it")
     )
     assert f'\nspec.adminSecret = "{OWN_SECRET}"\nwith spec.allowAdmin = true\n  x\n' in str(failure)
 
@@ -257,7 +255,7 @@ def test_a_failure_names_what_was_set_with_the_change():
 def test_a_loss_heads_the_failure():
     a, b = switches(2)
     results = [Result([a], "failed", Failure(("x",)), came_again=False), Result([b], "failed", Failure(("y",), True))]
-    failure = verdict.failure_of(results, Terms(Settings(), "changes", "test_it.py::test_it"))
+    failure = verdict.failure_of(results, Terms(Settings(), "changes", "pytest test_it.py::test_it"))
     assert isinstance(failure, LostWrites)
     assert str(failure).startswith("The operator does not handle a change of spec.s01; spec.s00\n")
     assert str(failure).endswith(

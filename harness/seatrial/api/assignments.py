@@ -6,6 +6,7 @@ import typing
 import pydantic
 
 from seatrial.api.profile import Profile
+from seatrial.host.declared import in_words
 from seatrial.model.errors import UsageError
 from seatrial.model.promises import Promises
 
@@ -24,7 +25,8 @@ def assign(profile: Profile, assignment: str) -> None:
     try:
         value = pydantic.TypeAdapter(types[name]).validate_python(None if is_none else text)
     except pydantic.ValidationError:
-        wanted = {bool: "true or false", int: "a number without a fraction"}.get(types[name], "a number")
+        briefly = {bool: "true or false", int: "a number without a fraction", float: "a number"}
+        wanted = briefly.get(types[name]) or in_words(types[name])
         raise UsageError(f"--seatrial-set={assignment}: {name} is {wanted}.") from None
     if name.startswith("promises."):
         profile.promises = dataclasses.replace(profile.promises, **{name.removeprefix("promises."): value})

@@ -2,12 +2,13 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from seatrial.api.maintenance import NAMED
 from seatrial.api.state import Spec, State
+from seatrial.host.declared import takes
 from seatrial.model.errors import Unsupported, UsageError
 from seatrial.model.images import MISSING_IMAGES
 from seatrial.observe.wait.conditions import Verdict
@@ -85,6 +86,15 @@ def broken(spec: Spec) -> Spec:
     return replace(spec, version=version, images=images, broken=True)
 
 
+def wrong_signatures(profile: "Profile", base: type) -> Iterator[tuple[str, str]]:
+    """The methods of this base class that seatrial could not call, each with a sentence on how to declare it."""
+    for name, declared in inspect.getmembers(base, inspect.isfunction):
+        parameters, method = list(inspect.signature(declared).parameters), getattr(profile, name)
+        never_runs = inspect.isgeneratorfunction(method) and inspect.signature(declared).return_annotation is None
+        if not name.startswith("_") and (never_runs or not takes(method, len(parameters) - 1)):
+            yield name, f"{type(profile).__name__}.{name} cannot be called. Write def {name}({', '.join(parameters)})"
+
+
 def _lacks(profile: object, method: str) -> str:
     return f"the profile {type(profile).__name__} has no {method}()"
 
@@ -136,15 +146,8 @@ def _unless_named(capability: type, required: Sequence[str], profile: "Profile")
     """A method of the right name is not enough: an older profile may have one that means something else."""
     if not isinstance(profile, capability):
         return f"the profile {type(profile).__name__} does not extend {capability.__name__}"
-    for name, original in inspect.getmembers(capability, inspect.isfunction):
-        if name in required and (lacking := _unless_written(profile, capability, name)):
-            return lacking
-        parameters = list(inspect.signature(original).parameters)
-        try:
-            inspect.signature(getattr(profile, name)).bind(*parameters[1:])
-        except TypeError:
-            return f"{type(profile).__name__}.{name} cannot be called. Write def {name}({', '.join(parameters)})"
-    return ""
+    obstacles = [_unless_written(profile, capability, name) for name in sorted(required)]
+    return next(filter(None, [*obstacles, *dict(wrong_signatures(profile, capability)).values()]), "")
 
 
 _OBSTACLES: dict[str, Callable[["Profile"], str]] = {

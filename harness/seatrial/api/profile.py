@@ -3,13 +3,14 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from seatrial.api.capabilities import Forcing, OperatorUpgrades, Roles
 from seatrial.api.maintenance import Components
 from seatrial.api.state import Member, Spec, State
 from seatrial.diagnose.findings import Rule
 from seatrial.model.connection import Connection
+from seatrial.model.constraints import Count, Image, Labels, Must, ServiceName, matching
 from seatrial.model.errors import UsageError
 from seatrial.model.images import MISSING_IMAGES, same_image
 from seatrial.model.merging import carried_over, merge_patch
@@ -21,6 +22,23 @@ from seatrial.provision.install.parts import Part
 if TYPE_CHECKING:
     from seatrial.api.database import Database
 
+_Kind = Annotated[
+    Kind,
+    Must(
+        'Kind("example.com/v1", "MyDatabase")',
+        lambda kind: re.fullmatch(r"([a-z0-9.-]+/[a-z0-9-]+|v1) [\w-]+", "{} {}".format(*kind)),
+    ),
+]
+_Versions = Annotated[
+    Sequence[str],
+    Must(
+        'one or two different strings, such as ("1.0", "1.1")',
+        lambda given: all(given) and 0 < len(given) == len(set(given)) <= 2,
+    ),
+]
+_ImagePattern = Annotated[str, matching(r"([^{}]|\{version\b[^{}]*\})*", "an image's name, with {version} in it")]
+_Field = Annotated[str, matching(r"(spec\b|\*).*", 'a field, such as "spec.backup"')]
+
 
 class Profile(Roles, Forcing, OperatorUpgrades):
     """Subclass this to describe an operator: `install`, `resource`, `member_labels` and `connection` are required.
@@ -30,27 +48,27 @@ class Profile(Roles, Forcing, OperatorUpgrades):
     Keyword arguments, and `--seatrial-set`, override attributes: `CloudNativePG(replicas=2)`.
     """
 
-    kind: Kind
+    kind: _Kind
     """The custom resource that describes a database."""
-    operator_namespace: str
-    operator_labels: Mapping[str, str] = {}
+    operator_namespace: Annotated[str, matching(r"[a-z0-9][a-z0-9-]*", "the name of a namespace")]
+    operator_labels: Labels = {}  # noqa: RUF012
     """Select the operator's own pods, if its namespace holds others."""
-    versions: Sequence[str]
+    versions: _Versions
     """The version to create, then the one to upgrade to."""
-    image: str = ""
+    image: _ImagePattern = ""
     """The database's image, with `{version}` in it."""
-    replicas: int = 3
+    replicas: Count = 3
     scalable: bool = True
-    scale_by: int = 1
+    scale_by: Annotated[int, Must("a whole number other than 0", bool)] = 1
     """How many members the scenarios add: 2 if the count must stay odd. Negative if the cluster has no room."""
     promises: Promises = Promises()
-    related_kinds: Sequence[Kind] = ()
+    related_kinds: Sequence[_Kind] = ()
     """Other custom resources to record."""
     rules: Sequence[Rule] = ()
     """Diagnosis rules of this operator's own."""
-    excluded_fields: Sequence[str] = ()
+    excluded_fields: Sequence[_Field] = ()
     """Generated changes leave these alone, and all below them: `("spec.backup", "spec.*.hostname")`."""
-    field_values: Mapping[str, Sequence[Any]] = {}
+    field_values: Mapping[_Field, Sequence[Any]] = {}
     """Values for generated changes, in place of seatrial's own: `{"spec.timeZone": ["Asia/Tokyo"]}`."""
 
     def __init__(self, **attributes: Any) -> None:
@@ -69,7 +87,7 @@ class Profile(Roles, Forcing, OperatorUpgrades):
         """The custom resource, alone or in a list with the objects that it needs, such as a Secret."""
         raise NotImplementedError
 
-    def member_labels(self, name: str) -> Mapping[str, str]:
+    def member_labels(self, name: str) -> Labels:
         """The labels of the pods of the database with this name."""
         raise NotImplementedError
 
@@ -81,11 +99,11 @@ class Profile(Roles, Forcing, OperatorUpgrades):
         """Whether the resource's status says that it is ready. seatrial itself checks pods, nodes and Services."""
         return has_condition("Ready")(state.resource)
 
-    def services(self, spec: Spec) -> Sequence[str]:
+    def services(self, spec: Spec) -> Sequence[ServiceName]:
         """The Services that must have endpoints."""
         return [self.connection(spec.name).service]
 
-    def member_count(self, spec: Spec) -> int:
+    def member_count(self, spec: Spec) -> Count:
         """How many pods `member_labels` selects."""
         return spec.replicas + sum(spec.components.values())
 
@@ -93,7 +111,7 @@ class Profile(Roles, Forcing, OperatorUpgrades):
         """Whether this member must keep files on a volume. A proxy need not."""
         return True
 
-    def images(self, version: str) -> Sequence[str]:
+    def images(self, version: str) -> Sequence[Image]:
         """The database's images, if it has several."""
         return [self.image.format(version=version)] if self.image else []
 

@@ -1,9 +1,10 @@
 """How clients reach a database."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
+
+from seatrial.model.constraints import Labels, Must, OptionalImage, ServiceName
 
 Protocol = Literal["postgres", "mysql", "redis", "etcd"]
 
@@ -33,17 +34,17 @@ class Connection:
             return Connection(protocol="postgres", service=f"{name}-rw", port=5432, user="app", password=password)
 
     Raises:
-        UsageError: at collection, if the protocol is unknown or the client file does not exist.
+        UsageError: at collection, if a field has the wrong type, or the client file has a mistake.
     """
 
     protocol: Protocol | Path
     """A built-in protocol, or a self-contained Python file with `write(target, id)` and `read_all(target)`."""
-    service: str
-    port: int
+    service: ServiceName
+    port: Annotated[int, Must("a port, from 1 to 65535", lambda port: 0 < port < 2**16)]
     user: str | SecretKey = ""
     password: str | SecretKey = ""
     database: str = ""
-    image: str = ""
+    image: OptionalImage = ""
     """The image of the client's pod, if the client file needs more than the standard library. It must have python3."""
-    labels: Mapping[str, str] = field(default_factory=dict, hash=False)
+    labels: Labels = field(default_factory=dict, hash=False)
     """Labels for the client's pod, such as those that a NetworkPolicy lets in."""

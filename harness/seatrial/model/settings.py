@@ -1,7 +1,13 @@
 """Every option, declared once for pytest's command line, its ini file and the `seatrial` command."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any
+
+from seatrial.model.constraints import OptionalImage, matching
+
+_Registry = Annotated[
+    str, matching(r"([\w.-]+(:\d+)?(/[\w.-]+)*/?)?", "the start of an image's name, such as example.com/ci")
+]
 
 
 def _option(default: Any, metavar: str, text: str, *, path: bool = False) -> Any:
@@ -16,8 +22,8 @@ class Settings:
     context: str = _option("", "NAME", "use the existing cluster of this kubeconfig context")
     allow_disruption: bool = _option(False, "", "let disruptive tests run on an existing cluster")
     kubernetes: str = _option("", "VERSION", "Kubernetes minor version of a new cluster, such as 1.33")
-    node_image: str = _option("", "IMAGE", "kind node image, in place of the pinned one")
-    registry: str = _option("", "PREFIX", "where to push local images for a cluster that is not kind")
+    node_image: OptionalImage = _option("", "IMAGE", "kind node image, in place of the pinned one")  # noqa: RUF009
+    registry: _Registry = _option("", "PREFIX", "where to push local images for a cluster that is not kind")  # noqa: RUF009
     cluster_count: str = _option("1", "N", "share the workers out among N clusters; auto fits them to the machine")
     keep: bool = _option(False, "", "keep the cluster; later runs reuse it")
     keep_failed: bool = _option(False, "", "keep a failed test's namespace, and the cluster")

@@ -4,6 +4,7 @@ PYTEST_DONT_REWRITE: this module loads in every pytest run, and holds no asserti
 """
 
 import inspect
+import os
 import sys
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
@@ -12,6 +13,7 @@ import pytest
 
 from seatrial.model.settings import Settings, argparse_keywords, flag_of
 from seatrial.plugin.fixtures import SCENARIOS, keep_scenarios_on_ours, offer_short_names
+from seatrial.plugin.options import ini_value
 
 if TYPE_CHECKING:
     from seatrial.api.cluster import Cluster
@@ -50,10 +52,7 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
 def pytest_configure(config: pytest.Config) -> None:
     for name, text in _MARKERS.items():
         config.addinivalue_line("markers", f"{name}: {text} (seatrial)")
-    if any(
-        config.getoption(f"seatrial_{name}") or config.getini(f"seatrial_{name}")
-        for name in ("quarantine", "strict_skips")
-    ):
+    if any(config.getoption(f"seatrial_{name}") or ini_value(config, name) for name in ("quarantine", "strict_skips")):
         from seatrial.plugin.quarantine import Quarantine
 
         config.pluginmanager.register(Quarantine(config), "seatrial-quarantine")
@@ -99,7 +98,7 @@ def pytest_xdist_node_collection_finished(node: Any) -> None:
     """The controller collects nothing itself. A worker that found a test of ours has registered the run."""
     from seatrial.plugin.identity import run_of
 
-    if run_of(node.config).folder.exists():
+    if os.path.exists(run_of(node.config).folder):  # Path.exists raises where it may not look
         _session(node.config)
 
 

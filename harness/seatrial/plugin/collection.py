@@ -2,7 +2,7 @@
 
 import contextlib
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 
 import pytest
 
@@ -12,17 +12,16 @@ from seatrial.api.maintenance import NAMED
 from seatrial.api.profile import Profile
 from seatrial.api.slips import place_of, slips_of
 from seatrial.model.errors import UsageError
+from seatrial.plugin.mistakes import Profiles
 from seatrial.plugin.options import settings_of
 from seatrial.scenarios.base import Scenarios
 
 _NEEDS = "seatrial_needs"
 
-Profiles = Mapping[pytest.Item, Profile | None]
-
 
 def is_for_another_profile(marks: Iterable[pytest.Mark], suite: pytest.Class) -> bool:
     """An inherited test that needs a capability class is not even collected unless the profile extends that."""
-    if not (needed := [NAMED[name][0] for mark in marks for name in mark.args if name in NAMED]):
+    if not (needed := [NAMED[name][0] for mark in marks for name in mark.args if str(name) in NAMED]):
         return False
     given = [getattr(holder, "profile", None) for holder in (suite.obj, suite.module)]
     with contextlib.suppress(UsageError):  # the other scenarios report it

@@ -1,26 +1,57 @@
-"""Reads the settings from pytest's command line and ini file."""
+"""Reads the settings from pytest's command line and ini file, and writes them as a command again."""
 
+import os
+import shlex
 from pathlib import Path
+from typing import Any
 
 import pytest
 
-from seatrial.host.options import parse_settings
-from seatrial.model.settings import Settings
+from seatrial.model.settings import Settings, flag_of
 
 _NOT_PATHS = ("kind", "gke", "existing", "installed")
+_NOT_FOR_A_REPLAY = ("replay", "crash_point", "seed", "shrink", "cluster_count", "quarantine", "strict_skips")
+_OF_PYTEST = {"inifilename": "-c", "rootdir": "--rootdir", "override_ini": "-o", "plugins": "-p", "markexpr": "-m"}
+"""Those that decide how a test is configured. `-m` may override one in the ini file, which would deselect it."""
 
 
 def settings_of(config: pytest.Config) -> Settings:
     """The command line wins. A path is relative to where it was written: the shell's folder, or the ini file's."""
+    from seatrial.host.options import parse_settings  # with pydantic, which an unrelated run does not load
+
     given = {}
     for name, option in Settings.__dataclass_fields__.items():
         value, base = config.getoption(f"seatrial_{name}"), config.invocation_params.dir
         if value is None:
-            value, base = config.getini(f"seatrial_{name}"), config.inipath.parent if config.inipath else base
+            value, base = ini_value(config, name), config.inipath.parent if config.inipath else base
         if option.metadata["path"] and (value := value or getattr(Settings, name)):
             value = _anchored(value, base) if isinstance(value, str) else [_anchored_part(item, base) for item in value]
         given[name] = value
     return parse_settings(given)
+
+
+def command_to_run(item: pytest.Item) -> str:
+    """This test alone, with the same options, from the folder where pytest was started. Its id is not such a path."""
+    config = item.config
+    names = (node.name for node in item.listchain() if isinstance(node, pytest.Class | pytest.Function))
+    words = ["pytest", "::".join([os.path.relpath(item.path, config.invocation_params.dir), *names])]
+    ours = {
+        f"seatrial_{name}": flag_of(name) for name in Settings.__dataclass_fields__ if name not in _NOT_FOR_A_REPLAY
+    }
+    for name, flag in (_OF_PYTEST | ours).items():
+        given = config.getoption(name, None)
+        for value in filter(None, given if isinstance(given, list) else [given]):
+            words += [flag] if value is True else [f"{flag}={value}"] if flag.startswith("--") else [flag, str(value)]
+    return shlex.join(words)
+
+
+def ini_value(config: pytest.Config, name: str) -> Any:
+    try:
+        return config.getini(f"seatrial_{name}")
+    except (ValueError, TypeError, pytest.UsageError) as error:  # which of them depends on pytest's version
+        default = getattr(Settings, name)
+        wanted = {bool: "true or false", tuple: "a list of strings"}.get(type(default), "it in quotes")
+        raise pytest.UsageError(f"{config.inipath or '-o'}: seatrial_{name}: {error}. Write {wanted}.") from None
 
 
 def _anchored(value: str, base: Path) -> str:

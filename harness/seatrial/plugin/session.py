@@ -12,12 +12,14 @@ import pytest
 
 from seatrial.api.configure import configured, load_profile
 from seatrial.api.profile import Profile
+from seatrial.host.places import require_writable_home
 from seatrial.model.errors import SeatrialError, Unsupported, UsageError
 from seatrial.model.settings import Settings
 from seatrial.model.steps import Steps
 from seatrial.plugin.collection import skip_the_unsupported, warn_of_slips
 from seatrial.plugin.identity import run_of, worker_of
-from seatrial.plugin.options import settings_of
+from seatrial.plugin.mistakes import refuse_mistakes
+from seatrial.plugin.options import command_to_run, settings_of
 from seatrial.plugin.order import is_exclusive
 from seatrial.plugin.outcomes import Outcomes
 from seatrial.plugin.timing import Timing
@@ -43,6 +45,7 @@ class Session:
         self._run = run_of(config)
         self._profiles: dict[object, Profile] = {}
         self._mistake: UsageError | None = None
+        self._has_told_mistake = False
         self._shared: SharedCluster | None = None
         self._sandbox: Sandbox | None = None
         self._progress = Progress(
@@ -56,7 +59,9 @@ class Session:
             self._settings = settings_of(config)
         if not self._is_listing:
             if self._is_worker:  # which tells the controller; a plain run registers when it picks its cluster
-                self._run.register()
+                with self._stopping_on_mistake():
+                    require_writable_home()
+                    self._run.register()
             config.pluginmanager.register(self._outcomes)
             config.pluginmanager.register(self._timing)
             config.pluginmanager.register(LossOutranksXfail())
@@ -68,10 +73,12 @@ class Session:
         with self._stopping_on_mistake():
             if not self._mistake:
                 profiles = {item: self._profile_of(item) for item in items}
+                refuse_mistakes(self._config, self._settings, profiles)
                 skip_the_unsupported(profiles)
                 warn_of_slips(self._config, profiles)
                 parse_replacements(self._settings.image)
                 if not self._is_listing:
+                    require_writable_home()
                     provider, _ = configure(self._settings)
                     asked_count(self._settings, worker_of(self._config).of, provider_class(provider))
                     require_writable(Path(self._settings.reports, "runs"))
@@ -81,9 +88,11 @@ class Session:
         __tracebackhide__ = True
         with _skipping_the_unsupported():
             if self._mistake:
-                self._run.note_failure(CLUSTER, item.nodeid, str(self._mistake))
-                if self._run.failures()[CLUSTER]["test"] != item.nodeid:
-                    raise Unsupported("not run: an option or a profile is wrong")
+                with contextlib.suppress(OSError):  # the mistake may be that the workers can share nothing
+                    self._run.note_failure(CLUSTER, item.nodeid, str(self._mistake))
+                    if self._run.failures()[CLUSTER]["test"] != item.nodeid:
+                        raise Unsupported("not run: an option or a profile is wrong")
+                self._has_told_mistake = True
                 raise self._mistake
             profile = self._profile_of(item)
             if not self._shared:
@@ -98,6 +107,7 @@ class Session:
             self._sandbox = Sandbox(
                 self._shared, item.nodeid, profile, disruptive=disruptive, exclusive=is_exclusive(item)
             )
+            self._sandbox.command = command_to_run(item)
             self._outcomes.begin(self._sandbox)
             self._timing.begin()
             with self._sandbox.running():
@@ -112,7 +122,7 @@ class Session:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         result = yield
-        if CLUSTER in self._run.failures():
+        if CLUSTER in self._run.failures() or self._has_told_mistake:
             item.session.shouldfail = "stopping: without a cluster, the other tests could only fail the same way"
         return result
 

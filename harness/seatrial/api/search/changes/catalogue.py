@@ -35,7 +35,6 @@ class Catalogue:
 
     @classmethod
     def of(cls, spec: Field, profile: Profile) -> "Catalogue":
-        check_declarations(profile)
         offered = profile.field_values
         fields = list(fields_of(spec, lambda field: field.name in offered or is_whole(field)))
         names = [field.name for field in fields]
@@ -83,15 +82,6 @@ def from_text(text: str) -> Obj:
         example = """'changes:{"spec.logLevel":"debug"}'"""
         raise UsageError(f"--seatrial-replay: {text} is not a JSON object of fields and values. Write {example}.")
     return values
-
-
-def check_declarations(profile: Profile) -> None:
-    excluded, offered, name = profile.excluded_fields, profile.field_values, type(profile).__name__
-    if not isinstance(excluded, list | tuple) or not all(isinstance(each, str) for each in excluded):
-        raise UsageError(f'{name}.excluded_fields is a list of fields, such as ["spec.backup"], not {excluded!r}.')
-    if not isinstance(offered, Mapping) or not all(isinstance(each, list | tuple) for each in offered.values()):
-        example = '{"spec.timeZone": ["Asia/Tokyo"]}'
-        raise UsageError(f"{name}.field_values has a list for each field, such as {example}, not {offered!r}.")
 
 
 def _offered(field: Field, values: Sequence[Any]) -> list[Any]:
