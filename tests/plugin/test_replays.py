@@ -4,6 +4,10 @@ import os
 import re
 import shlex
 
+import pytest
+
+from benchmarks.rig.kubelet import NODE, kubelet
+from seatrial.model import kinds
 from tests.support.api_server import WITHOUT_NODES
 from tests.support.needs import ROOT
 
@@ -27,7 +31,14 @@ class TestIt:
 """
 
 
-def test_each_of_many_findings_replays_from_where_pytest_was_started(pytester, api, monkeypatch):
+@pytest.fixture
+def node(api, kube):
+    with kubelet(api, lambda _: []):
+        yield
+    kube.delete(kinds.NODE, "", NODE)
+
+
+def test_each_of_many_findings_replays_from_where_pytest_was_started(pytester, api, node, monkeypatch):
     suite = pytester.mkdir("e2e")
     (suite / "pytest.ini").write_text("[pytest]\naddopts = -m 'not search'\nseatrial_timeout_scale = 3")
     (suite / "conftest.py").write_text(WITHOUT_NODES)

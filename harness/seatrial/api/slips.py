@@ -53,9 +53,10 @@ def declaring_classes(profile: Profile) -> list[type]:
 def unused_values(holder: object, hints: Mapping[str, Any], owner: object) -> Iterator[tuple[str, object]]:
     """Those that `holder` sets and never reads, and that would change `owner` if they were set there."""
     cls = holder if isinstance(holder, type) else type(holder)
+    own = [base for base in cls.__mro__ if not base.__module__.startswith("seatrial.")]
     for name, hint in hints.items():
         value = getattr(holder, name, getattr(owner, name))
-        if value != getattr(owner, name) and fits(value, hint) and not _is_read(name, cls.__mro__):
+        if value != getattr(owner, name) and fits(value, hint) and not _is_read(name, own):
             yield name, value
 
 
@@ -94,7 +95,7 @@ def _misspellings(profile: Profile) -> Iterator[tuple[str, str]]:
 
 
 def _is_read(name: str, classes: Iterable[type]) -> bool:
-    for cls in (cls for cls in classes if not cls.__module__.startswith("seatrial.")):
+    for cls in classes:
         with suppress(OSError, TypeError, SyntaxError):
             for node in ast.walk(ast.parse(textwrap.dedent(inspect.getsource(cls)))):
                 is_load = isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load)

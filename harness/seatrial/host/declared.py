@@ -8,7 +8,7 @@ import functools
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from types import GenericAlias, NoneType, UnionType
+from types import NoneType, UnionType
 from typing import Annotated, Any, ClassVar, Literal, Union, get_args, get_origin, get_type_hints
 
 import pydantic
@@ -84,7 +84,7 @@ def in_words(hint: Any) -> str:
 @functools.cache
 def _adapter(hint: Any) -> pydantic.TypeAdapter[Any]:
     """In a tuple, since pydantic takes no config for a bare dataclass."""
-    return pydantic.TypeAdapter(GenericAlias(tuple, _exact(hint)), config=_STRICT)
+    return pydantic.TypeAdapter(tuple[_exact(hint)], config=_STRICT)  # type: ignore[misc]
 
 
 def _exact(hint: Any) -> Any:
@@ -100,7 +100,7 @@ def _exact(hint: Any) -> Any:
     if origin and origin is not Literal:
         return (Union if origin is UnionType else origin)[tuple(map(_exact, parts))]
     if _fields_of(hint) or hint is Path:
-        return pydantic.InstanceOf[hint]
+        return pydantic.InstanceOf[hint]  # type: ignore[misc]
     return Annotated[hint, pydantic.Field(ge=0)] if hint in (int, float) else hint
 
 
@@ -114,7 +114,7 @@ def _requiring(holds: Callable[[Any], object]) -> pydantic.AfterValidator:
 
 
 def _fields_of(cls: Any) -> dict[str, Any]:
-    return declared_attributes(cls) if dataclasses.is_dataclass(cls) or hasattr(cls, "_fields") else {}  # type: ignore[arg-type]
+    return declared_attributes(cls) if dataclasses.is_dataclass(cls) or hasattr(cls, "_fields") else {}
 
 
 def _in_fields(name: str, value: object) -> Iterator[str]:
