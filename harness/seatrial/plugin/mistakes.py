@@ -94,7 +94,7 @@ def _check_replay(option: str, profiles: Profiles) -> None:
         catalogue.from_text(text)
     else:
         for profile in searchers or [None]:
-            replayed_schedule(text, profile, Capability)
+            replayed_schedule(text, profile, set(Capability))  # the provider is not known yet
 
 
 def _check_crash_point(option: str, items: Sequence[pytest.Item]) -> None:
