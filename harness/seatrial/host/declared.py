@@ -84,7 +84,7 @@ def in_words(hint: Any) -> str:
 @functools.cache
 def _adapter(hint: Any) -> pydantic.TypeAdapter[Any]:
     """In a tuple, since pydantic takes no config for a bare dataclass."""
-    return pydantic.TypeAdapter(tuple[_exact(hint)], config=_STRICT)  # type: ignore[misc]
+    return pydantic.TypeAdapter(tuple[_exact(hint)], config=_STRICT)  # type: ignore[arg-type, misc]
 
 
 def _exact(hint: Any) -> Any:
