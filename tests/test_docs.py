@@ -178,7 +178,7 @@ def test_the_pytest_commands_parse(project):
     lines = list(commands("pytest"))
     assert lines
     for arguments in lines:
-        config = project.parseconfig(*PLUGINS, *arguments)
+        config = project.parseconfig(*PLUGINS, *(word.replace("$REGISTRY", "example.com/ci") for word in arguments))
         settings = settings_of(config)
         assert settings.timeout_scale == 2  # from the example pytest.ini
         assert parse_replacements(settings.image)
