@@ -81,12 +81,12 @@ def check_crash_points(cluster: Cluster, name: str, operations: Mapping[str, Ope
         scope.operator.recover(scope.access)
     except (Exception, pytest.skip.Exception, pytest.fail.Exception) as error:
         if points:
-            _conclude(steps, name, points, outcomes, stopped_by=error)
+            _conclude(steps, scope.command, name, points, outcomes, stopped_by=error)
         raise
     finally:
         if points and not chosen:
             backlog.save(points, outcomes)
-    _conclude(steps, name, points, outcomes)
+    _conclude(steps, scope.command, name, points, outcomes)
 
 
 def _raise_unless_survived(outcome: Trial) -> None:
@@ -120,6 +120,7 @@ def _describe(outcome: Trial) -> list[str]:
 
 def _conclude(
     steps: Steps,
+    command: str,
     operation: str,
     points: Sequence[str],
     outcomes: Mapping[str, Trial],
@@ -147,7 +148,8 @@ def _conclude(
             lines.append(f"The search was stopped by: {stop.headline}")
         for write, outcome in failed.items():
             lines += ["", f"Killed just before {write}", *(f"  {line}" for line in _describe(outcome))]
-            lines += [f"  recording: {outcome.recording}", f"  alone: --seatrial-crash-point '{operation}:{write}'"]
+            point = f"{operation}:{write}".replace("'", "'\\''")
+            lines += [f"  recording: {outcome.recording}", f"  alone: {command} --seatrial-crash-point '{point}'"]
         failures = [*map(_failure_of, failed.values()), Failure(stop.lines, stop.rank)]
         raise search_failure(lines, failures, role=f"{operation}:{next(iter(failed))}", kind=CrashPointFailure)
     if not survived and not stopped_by:
