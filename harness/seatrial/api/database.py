@@ -46,7 +46,8 @@ class Database:
         connection = self.profile.connection(name)
         connection = replace(connection, image=scope.images.replacement(connection.image) or connection.image)
         self._clients = Clients(scope.access, self._subject, connection, self._log)
-        self._workload = Workload(self._clients, self.profile._promises_to_check(), self._conduct)
+        promises = self.profile._promises_to_check()
+        self._workload = Workload(self._clients, promises, self._conduct, scope.settings.ballast)
         scope.checks.workloads.append(self._workload)
         scope.databases[name] = self
 

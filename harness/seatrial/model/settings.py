@@ -12,6 +12,7 @@ _Registry = Annotated[
 
 def _option(default: Any, metavar: str, text: str, *, path: bool = False) -> Any:
     limits = {float: {"gt": 0, "allow_inf_nan": False}, int: {"gt": 0}}.get(type(default), {})  # pydantic reads these
+    limits = {"ge": 0} if default == 0 and limits else limits
     return field(default=default, metadata={"metavar": metavar, "help": text, "path": path, **limits})
 
 
@@ -36,6 +37,7 @@ class Settings:
     image: tuple[str, ...] = _option((), "[IMAGE=]LOCAL", "replace an image by one from the local Docker engine")
     versions: str = _option("", "OLD,NEW", "the database versions to upgrade between")
     timeout_scale: float = _option(1.0, "FACTOR", "multiply every timeout, for slow machines")
+    ballast: int = _option(0, "MB", "add this much bulk to each database that is written to")
     no_early_stop: bool = _option(False, "", "let every wait run to its timeout")
     reports: str = _option("reports", "DIR", "where recordings go", path=True)
     quarantine: str = _option("", "FILE", "the list of known flakes and expected skips", path=True)

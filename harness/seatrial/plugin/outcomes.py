@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 import shlex
 import warnings
 from collections.abc import Generator, Mapping
@@ -25,8 +24,6 @@ from seatrial.session.sandbox import DEPARTURES, Sandbox
 
 _PROOF = "seatrial"
 _MOST_LINES = 54
-_REPLAY = re.compile(r" *(replay|alone): pytest ", re.IGNORECASE)
-"""However long a failure is, each of its findings keeps this line."""
 _MOST_NAMESPACES = 5
 
 
@@ -124,8 +121,9 @@ class Outcomes(Listener):
             lines += ["", *_screen_under(error, evidence).splitlines()]
         elif evidence and not explained and evidence.findings:
             lines += ["", *finding_lines(evidence.findings, in_full=1, in_brief=2)]
-        if own and len(lines) > _MOST_LINES:
-            lines[_MOST_LINES - 1 :] = ["  ...", *filter(_REPLAY.match, lines[_MOST_LINES - 1 :])]
+        # A search has cut each of its findings short already, and each ends in its replay.
+        if isinstance(error, SeatrialError) and not error.recordings and len(lines) > _MOST_LINES:
+            lines[_MOST_LINES - 1 :] = ["  ..."]
         text = "\n".join([*lines, *self._footer(item, error, evidence, own)])
         headline = lines[0] if own else redactor.text(f"{type(error).__name__}: {error}".partition("\n")[0])
         failure = pytest.ExceptionInfo.from_exception(_raised(text)).getrepr(style="value", chain=False)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from seatrial.diagnose.findings import Rule
 from seatrial.kube.client import Kube
+from seatrial.model.checks import Check
 from seatrial.model.errors import InfrastructureError, UsageError
 from seatrial.model.objects import Kind
 from seatrial.model.settings import Settings
@@ -75,7 +76,7 @@ class Recordings:
             mirror.close()
             recorder.close()
             for cause in list(mirror.missed.values()):
-                self.steps.note(f"not checked: some changes in the cluster, since {cause}", summary=True)
+                Check("not checked", f"some changes in the cluster, since {cause}").announce(self.steps)
             if problem := recorder.files.error:
                 self.steps.note(f"The recording in {recorder.folder} is incomplete: {problem}", summary=True)
 

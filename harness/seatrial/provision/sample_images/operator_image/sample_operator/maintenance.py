@@ -17,7 +17,7 @@ def configure(database: Obj, patroni: dict[str, dict[str, str]]) -> Waiting:
     wanted = children.shared_settings(database)
     if _asked(database, SWITCH_TO):  # only a synchronous standby may take over
         wanted["synchronous_node_count"] = database["spec"]["replicas"] - 1
-    if json.loads(text) == wanted:
+    if (current := json.loads(text)) == wanted or current.get("pause"):  # an administrator has taken over
         return None
     _tell_patroni(database, "-config", {"config": json.dumps(wanted)})
     return "Configuring", "the settings have changed"
