@@ -14,7 +14,7 @@ from seatrial.model.settings import Settings
 from seatrial.provision.providers.records import ClusterRecord
 from seatrial.report.flakes import render
 from seatrial.report.flakes.history import open_history
-from seatrial.report.flakes.results import read_runs
+from seatrial.report.flakes.results import read_all, read_runs
 from seatrial.report.flakes.verdicts import Summary, summarise
 from seatrial.report.page import build_page
 
@@ -84,9 +84,8 @@ def _summary_of(folders: Sequence[Path], history_file: Path | None) -> Summary:
         if not folder.exists():
             raise UsageError(f"There is no {folder}. Name the folder that pytest's --alluredir wrote, or JUnit XML.")
     with open_history(history_file) as history:
-        for folder in folders:
-            for run in read_runs(folder, _warn):
-                history.add(run)
+        for run in read_all(folders, _warn):
+            history.add(run)
         return summarise(history)
 
 

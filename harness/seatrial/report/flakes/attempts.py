@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+_EARLIEST_DATE = 365 * 86400
+"""An attempt without a time starts just after 0, which keeps its place in its file."""
+
 
 class Attempt(NamedTuple):
     """One execution of a test. A rerun is another."""
@@ -16,6 +19,10 @@ class Attempt(NamedTuple):
     signature: str
     waits: dict[str, tuple[float, float]]
     """By title: the seconds that it took, and its timeout."""
+
+    @property
+    def is_dated(self) -> bool:
+        return self.start >= _EARLIEST_DATE
 
 
 @dataclass

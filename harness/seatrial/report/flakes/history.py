@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from seatrial.host.stored import refuse_newer
 from seatrial.model.errors import UsageError
-from seatrial.report.flakes.attempts import RunResults
+from seatrial.report.flakes.attempts import Attempt, RunResults
+from seatrial.report.flakes.junit import tests_of_shard
 
 FORMAT_VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"seat")
@@ -23,6 +24,11 @@ create table waits (
 ) without rowid;
 pragma application_id = {_APPLICATION_ID};
 pragma user_version = {FORMAT_VERSION};
+"""
+_ORPHANS = """
+select 1 from attempts where test not in (select id from tests) or run not in (select id from runs) or status
+    not in ('passed', 'failed', 'flaky', 'infrastructure', 'skipped')
+union all select 1 from waits where test not in (select id from tests) or run not in (select id from runs)
 """
 
 
@@ -47,9 +53,25 @@ def open_history(path: Path | None) -> "Iterator[History]":
             if owner != _APPLICATION_ID:
                 raise UsageError(f"{path} is a database, but not a flake history. Name another file.")
             refuse_newer(path, version, FORMAT_VERSION)
+            _refuse_damaged(path, database)
             yield History(database)
     except (sqlite3.Error, OSError) as error:
         raise UsageError(f"Cannot use {path} as a flake history: {error}.") from None
+
+
+def _refuse_damaged(path: Path | None, database: sqlite3.Connection) -> None:
+    """SQLite reads zeroed rows without an error, and a write would bury them."""
+    try:
+        is_whole = database.execute("pragma integrity_check(1)").fetchone() == ("ok",)
+        if is_whole and not database.execute(_ORPHANS).fetchone():
+            return
+    except sqlite3.DatabaseError as error:
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF != sqlite3.SQLITE_CORRUPT:
+            raise
+    raise UsageError(
+        f"The flake history {path} is damaged, and was left as it is. "
+        "Restore an earlier copy, or move it away and add the runs again."
+    )
 
 
 def _create_if_empty(database: sqlite3.Connection) -> None:
@@ -75,19 +97,22 @@ class History:
             yield
 
     def add(self, results: RunResults) -> None:
+        """An attempt stays in the run that brought it first, however long its file lies in the folder."""
         with self._database as database:
             database.execute("begin immediate")
             self._tests |= database.execute("select identity, id from tests where id > ?", (len(self._tests),))
-            run = self._run_id(results)
-            for attempt in results.attempts:
+            homes = [self._run_of(attempt) for attempt in results.attempts]
+            fresh = [attempt for attempt, home in zip(results.attempts, homes, strict=True) if home is None]
+            if not fresh:
+                return
+            run = self._run_for(results, fresh, next(filter(None, homes), None))
+            for attempt in fresh:
                 if attempt.test not in self._tests:
                     added = database.execute("insert into tests values (null, ?, ?)", (attempt.test, attempt.name))
                     self._tests[attempt.test] = added.lastrowid or 0
-            rows = [(a.uuid, a.start, self._tests[a.test], run, a.status, a.signature) for a in results.attempts]
+            rows = [(a.uuid, a.start, self._tests[a.test], run, a.status, a.signature) for a in fresh]
             database.executemany("insert or ignore into attempts values (?, ?, ?, ?, ?, ?)", rows)
-            waits = [
-                (run, self._tests[a.test], title, *times) for a in results.attempts for title, times in a.waits.items()
-            ]
+            waits = [(run, self._tests[a.test], title, *times) for a in fresh for title, times in a.waits.items()]
             database.executemany("insert or ignore into waits values (?, ?, ?, ?, ?)", waits)
 
     def runs(self) -> list[Run]:
@@ -102,26 +127,34 @@ class History:
         return dict(self._database.execute(query))
 
     def attempts(self) -> Iterator[tuple[int, int, float, str, str]]:
-        """Test, run, start, status and signature."""
+        """Test, run, start, status and signature. One that is stored under several runs counts in the first."""
         return self._database.execute(
-            "select test, run, start, status, signature from attempts where status != 'skipped'"
+            "select test, min(run), start, status, signature from attempts where status != 'skipped' "
+            "group by uuid, start, test"
         )
 
     def waits_in(self, run: Run) -> Iterator[tuple[int, str, float, float]]:
         return self._database.execute("select test, title, seconds, timeout from waits where run = ?", (run.id,))
 
-    def _run_id(self, results: RunResults) -> int:
-        database, start = self._database, min(attempt.start for attempt in results.attempts)
+    def _run_of(self, attempt: Attempt) -> int | None:
+        query = "select run from attempts where uuid = ? and start = ? and test = ?"
+        row = self._database.execute(query, (attempt.uuid, attempt.start, self._tests.get(attempt.test))).fetchone()
+        return int(row[0]) if row else None
+
+    def _run_for(self, results: RunResults, fresh: list[Attempt], home: int | None) -> int:
+        """A nameless run is known by its results: `home` is the run of those that are stored already."""
+        database, start = self._database, min((a.start for a in fresh if a.is_dated), default=None)
         if results.key:
-            known = database.execute("select id from runs where key = ?", (results.key,)).fetchone()
-        else:  # a nameless run is known by its results, wherever its folder has moved
-            query = "select run from attempts where uuid = ? and start = ? and test = ?"
-            found = (
-                database.execute(query, (a.uuid, a.start, self._tests.get(a.test))).fetchone() for a in results.attempts
-            )
-            known = next(filter(None, found), None)
-        if known:
-            database.execute("update runs set start = ? where id = ? and start > ?", (start, known[0], start))
-            return int(known[0])
+            [home] = database.execute("select id from runs where key = ?", (results.key,)).fetchone() or [None]
+        elif home:
+            query = "select test from attempts where run = ? and status != 'skipped'"
+            stored = {test for (test,) in database.execute(query, (home,))}
+            if any(self._tests.get(test) in stored for test in tests_of_shard(fresh)):
+                home = None  # no late shard of that run, but a new run beside its leftovers
+        if home:
+            database.execute("update runs set start = ? where id = ? and start > ?", (start, home, start))
+            return home
+        if start is None:  # it follows all that came before it
+            [start] = database.execute("select coalesce(max(start), 0) from runs").fetchone()
         row = results.key or None, results.label, results.order, results.commit, start
         return database.execute("insert into runs values (null, ?, ?, ?, ?, ?)", row).lastrowid or 0

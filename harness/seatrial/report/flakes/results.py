@@ -3,15 +3,39 @@
 import json
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from seatrial.host.documents import decode
-from seatrial.model.objects import dig
+from seatrial.model.objects import dig, format_time
 from seatrial.report.flakes.attempts import Attempt, RunResults
-from seatrial.report.flakes.junit import NotJUnit, read_junit, runs_in_every_shard
+from seatrial.report.flakes.junit import NotJUnit, read_junit, tests_of_shard
+from seatrial.report.flakes.leftovers import Result, runs_among
 from seatrial.report.flakes.signatures import signature_of
+
+_NUMBER = re.compile(r"(\d+)")
+_COPYING = 60
+"""Files that were written in one minute were most likely copied together, in any order."""
+
+
+def read_all(paths: Sequence[Path], warn: Callable[[str], None]) -> list[RunResults]:
+    """Runs that do not say when they ran come oldest first."""
+    distinct = list({path.resolve(): path for path in paths}.values())
+    runs = [run for path in _in_order(distinct) for run in read_runs(path, warn)]
+    undated = [run.label for run in runs if run.order is None and not any(a.is_dated for a in run.attempts)]
+    if len({_NUMBER.sub("", label) for label in undated}) > 1:
+        warn(f"these runs have no times; name them oldest first if this is not their order: {', '.join(undated)}")
+    # Without times, two nights can give the same bytes.
+    seen: Counter[tuple[str, str]] = Counter()
+    for run in runs:
+        for index, attempt in enumerate(run.attempts):
+            if not attempt.is_dated:
+                if earlier := seen[attempt.uuid, attempt.test]:
+                    run.attempts[index] = attempt._replace(uuid=f"{attempt.uuid}-{earlier}")
+                seen[attempt.uuid, attempt.test] += 1
+    return runs
 
 
 def read_runs(path: Path, warn: Callable[[str], None]) -> list[RunResults]:
@@ -19,11 +43,10 @@ def read_runs(path: Path, warn: Callable[[str], None]) -> list[RunResults]:
     runs: list[RunResults] = []
     latest_tests: set[str] = set()
     latest_place = path
-    for place, shard in _shards(path, warn):
-        # A shard of Ginkgo lists the tests of the others as skipped.
-        counted = (a.test for a in shard.attempts if a.status != "skipped" or place.is_dir())
-        tests = {test for test in counted if not runs_in_every_shard(test)}
-        if not shard.key and runs and not runs[-1].key and not tests & latest_tests:
+    for place, (*leftovers, shard) in _shards(path, warn):
+        runs += leftovers
+        tests = {attempt.test for attempt in shard.attempts} if place.is_dir() else tests_of_shard(shard.attempts)
+        if not shard.key and not leftovers and runs and not runs[-1].key and not tests & latest_tests:
             runs[-1].attempts += shard.attempts
             latest_place = Path(os.path.commonpath([latest_place, place]))
             runs[-1].label = latest_place.resolve().name
@@ -34,14 +57,40 @@ def read_runs(path: Path, warn: Callable[[str], None]) -> list[RunResults]:
     return runs
 
 
-def _shards(path: Path, warn: Callable[[str], None]) -> list[tuple[Path, RunResults]]:
+def _in_order(paths: list[Path]) -> list[Path]:
+    """By the numbers in names that differ in nothing else, or as the user named them, or as they were written."""
+    if len({_NUMBER.sub("", str(path)) for path in paths}) <= 1:
+        return sorted(paths, key=_by_numbers)
+    names = [str(path) for path in paths]
+    if names not in (sorted(names), sorted(names, key=str.casefold)):  # as a shell's pattern or a folder gives them
+        return paths
+    return sorted(paths, key=lambda path: (path.stat().st_mtime // _COPYING, _by_numbers(path)))
+
+
+def _by_numbers(path: Path) -> list[int | str]:
+    return [int(part) if odd % 2 else part for odd, part in enumerate(_NUMBER.split(str(path)))]
+
+
+def _below(top: Path, places: Sequence[Path]) -> Iterator[Path]:
+    """In order at each level, so that the shards of a run stay together."""
+    groups: dict[Path, list[Path]] = {}
+    for place in places:
+        if place == top:
+            yield place
+        else:
+            groups.setdefault(top / place.relative_to(top).parts[0], []).append(place)
+    for child in _in_order(sorted(groups, key=str)):
+        yield from _below(child, groups[child])
+
+
+def _shards(path: Path, warn: Callable[[str], None]) -> list[tuple[Path, list[RunResults]]]:
     """JUnit XML counts only where there are no Allure results, since pytest writes both of one run."""
-    if folders := sorted({file.parent for file in path.rglob("*-result.json")}):
-        shards = [(folder, _read_folder(folder, path, warn)) for folder in folders]
+    if folders := list({file.parent for file in path.rglob("*-result.json")}):
+        shards = [(folder, _read_folder(folder, path, warn)) for folder in _below(path, folders)]
     else:
-        files = [path] if path.is_file() else sorted(path.rglob("*.[xX][mM][lL]"))
-        shards = [(file, _read_file(file, path, warn)) for file in files]
-    if not (shards := [(place, shard) for place, shard in shards if shard.attempts]):
+        files = [path] if path.is_file() else [file for file in path.rglob("*.[xX][mM][lL]") if file.is_file()]
+        shards = [(file, [_read_file(file, path, warn)]) for file in _below(path, files)]
+    if not (shards := [(place, runs) for place, runs in shards if runs[-1].attempts]):
         warn(f"{path} holds no test result of Allure or JUnit XML")
     return shards
 
@@ -70,15 +119,30 @@ def _described(folder: Path, top: Path, place: str, warn: Callable[[str], None])
     )
 
 
-def _read_folder(folder: Path, top: Path, warn: Callable[[str], None]) -> RunResults:
+def _read_folder(folder: Path, top: Path, warn: Callable[[str], None]) -> list[RunResults]:
+    """What the folder says of its build is of the last run, which overwrote it."""
     place = folder.resolve().parent if folder.name == "allure-results" else folder.resolve()
-    run = _described(folder, top, place.name, warn)
+    run, results = _described(folder, top, place.name, warn), []
     for file in sorted(folder.glob("*-result.json")):
         try:
-            run.attempts.append(_attempt(json.loads(file.read_bytes()), file))
+            result = json.loads(file.read_bytes())
+            attempt = _attempt(result, file)
+            results.append(Result(attempt, max(float(result.get("stop") or 0) / 1000, attempt.start), _process(result)))
         except (ValueError, TypeError, KeyError, AttributeError, RecursionError, OverflowError, OSError):
             warn(f"skipped {file}: it is truncated, or not an Allure result")
-    return run
+    *earlier, run.attempts = runs_among(results)
+    return [*(RunResults("", f"{place.name} {format_time(a[0].start)[:19]}", None, "", a) for a in earlier), run]
+
+
+def _labels(result: dict[str, Any], *names: str) -> list[str]:
+    labels = {label.get("name"): label.get("value") for label in result.get("labels") or ()}
+    return [_text(labels[name]) for name in names if labels.get(name)]
+
+
+def _process(result: dict[str, Any]) -> str:
+    """The name of a thread begins with its process's id, in pytest and in Java."""
+    pid = re.match(r"\d*", "".join(_labels(result, "thread")))
+    return " ".join([*_labels(result, "host"), pid[0] if pid else ""])
 
 
 def _optional_json(path: Path, warn: Callable[[str], None]) -> dict[str, Any]:
@@ -97,7 +161,9 @@ def _commit(folder: Path) -> str:
 
 
 def _attempt(result: dict[str, Any], file: Path) -> Attempt:
-    full_name, title = _text(result.get("fullName") or result["name"]), _text(result.get("name") or "")
+    suite = ".".join(_labels(result, "parentSuite", "suite", "subSuite"))
+    full_name = _text(result.get("fullName") or (f"{suite}#{result['name']}" if suite else result["name"]))
+    title = _text(result.get("name") or "")
     counted = (entry for entry in result.get("parameters") or () if not entry.get("excluded"))
     parameters = sorted(re.sub(r" at 0x\w+", "", _text(f"{entry['name']}={entry.get('value')}")) for entry in counted)
     listed = f"[{', '.join(parameters)}]" if parameters else ""
