@@ -5,9 +5,10 @@ import functools
 import re
 from collections.abc import Sequence
 
-from seatrial.diagnose.logs import ERROR, INFO, WARNING, Entry, Template, fold
+from seatrial.diagnose.logs import ERROR, INFO, WARNING, Entry, Template, fold, subject_of, words_in
 
 REPEATS = 3
+_BUSY_LINES = 1000
 
 
 class Weight(enum.IntEnum):
@@ -114,8 +115,32 @@ def goes_on(template: Template, parsed: Sequence[Entry], now: float) -> bool:
     is_last_word = all(entry.level > INFO for entry in parsed[template.last_index :])
     backed_off = template.span if is_last_word and template.count < 25 else 0
     patience = max(4 * template.span / (template.count - 1), 15, backed_off)
-    moved_on = not is_last_word and len(parsed) - template.last_index > 10 + 5 * spacing
+    later = len(parsed) - template.last_index
+    # A busy operator says much between two tries, and of a long log's earlier lines only a few are kept.
+    is_not_due = later > _BUSY_LINES and now - template.last <= patience / 2
+    moved_on = not is_last_word and later > 10 + 5 * spacing and not is_not_due
     return now - template.last <= patience and not moved_on
+
+
+def unanswered(parsed: Sequence[Entry]) -> dict[str, Template]:
+    """By resource, a repeated error that is the last word about it, though the log goes on to name others."""
+    errors: dict[str, list[Entry]] = {}
+    last_named = ""
+    for entry in parsed:
+        subject = subject_of(entry.text)
+        if entry.level < ERROR:
+            last_named = subject or last_named
+            for name in errors.keys() & words_in(entry.text) if errors else ():
+                del errors[name]
+        elif subject:
+            errors.setdefault(subject, []).append(entry)
+            last_named = ""
+    last = {name: max(fold(own), key=lambda template: template.last_index) for name, own in errors.items()}
+    return {
+        name: template
+        for name, template in last.items()
+        if last_named and template.count >= REPEATS and weight_of(template.example) > Weight.VAGUE
+    }
 
 
 def waiting_lines(parsed: Sequence[Entry], now: float, *, for_a_change: bool = False) -> list[Template]:

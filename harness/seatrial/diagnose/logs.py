@@ -39,6 +39,8 @@ _BOOKKEEPING = re.compile(
     r"(log|service|ecs|error|trace|span|transaction)\..*|iteration|worker|pkg|pipe|file|func|version|v|t",
     re.I,
 )
+_SUBJECT = re.compile(r'\b[Nn]ame\\?"?[=:] ?\\?"?([a-z0-9][a-z0-9-]*)')
+_WORD = re.compile(r"[\w-]+")
 _CLAUSE_LASTS = 300
 _NEARLY_A_YEAR = 330 * 86400
 
@@ -49,6 +51,10 @@ class Entry(NamedTuple):
     time: float | None
     context: str = ""
     """The other fields of a structured line, which often name the resource and the reason."""
+
+    @property
+    def text(self) -> str:
+        return f"{self.message} {self.context}"
 
 
 @dataclass
@@ -79,6 +85,16 @@ def clip(text: str, width: int) -> str:
 
 def template_of(message: str) -> str:
     return _VARIABLE.sub("#", message)
+
+
+def subject_of(text: str) -> str:
+    """The field `name`, in which a controller's line says which resource it is about."""
+    found = _SUBJECT.search(text)
+    return found[1] if found else ""
+
+
+def words_in(text: str) -> set[str]:
+    return set(_WORD.findall(text))
 
 
 def message_of(text: str) -> str:

@@ -8,13 +8,15 @@ from seatrial.diagnose.logs import Entry, entries, log_of
 from seatrial.model import kinds
 from seatrial.model.objects import Obj, Ref, dig, is_terminating, labels_of, name_of, namespace_of, owner_refs
 from seatrial.model.pods import statuses_of
-from seatrial.model.snapshot import LogSource, Snapshot
+from seatrial.model.snapshot import LogSource, Snapshot, per_snapshot
 
 OPERATOR_NAME = re.compile(r"operator|controller|manager", re.I)
 _OPERATOR_TALK = re.compile(r"[Rr]econcil|is forbidden: User|[Rr]equeu|reflector\.go|leaderelection")
-_LINES_READ = 2000
+LINES_READ = 5000
+"""Enough for the end of a file and for what is kept of its earlier lines."""
 
 
+@per_snapshot
 def is_operator(snapshot: Snapshot, pod: Obj) -> bool:
     namespace, name = namespace_of(pod), name_of(pod)
     if snapshot.operator_namespace:
@@ -43,12 +45,17 @@ def current_log(snapshot: Snapshot, pod: Obj, container: str, most: int) -> list
     return without_traces(entries(log_of(snapshot, pod, container, running)[-most:], snapshot.now))
 
 
-def operator_logs(snapshot: Snapshot) -> Iterator[tuple[Ref, list[Entry]]]:
+@per_snapshot
+def operator_logs(snapshot: Snapshot) -> list[tuple[Ref, list[Entry]]]:
     """A log that belongs to no known pod counts as an operator's."""
+    return list(_operator_logs(snapshot))
+
+
+def _operator_logs(snapshot: Snapshot) -> Iterator[tuple[Ref, list[Entry]]]:
     for source, lines in snapshot.logs.items():
         ref = Ref("Pod", source.namespace, source.pod) if source.container else Ref("Log", "", source.pod)
         if pod := snapshot.get(Ref("Pod", source.namespace, source.pod)):
             if is_operator(snapshot, pod):
-                yield ref, current_log(snapshot, pod, source.container, _LINES_READ)
+                yield ref, current_log(snapshot, pod, source.container, LINES_READ)
         elif not snapshot.knows("Pod", source.namespace):
-            yield ref, without_traces(entries(lines[-_LINES_READ:], snapshot.now))
+            yield ref, without_traces(entries(lines[-LINES_READ:], snapshot.now))

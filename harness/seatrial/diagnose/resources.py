@@ -1,26 +1,27 @@
 """A custom resource with all that bears on it: its status, its pods, its events, and the operator's lines about it."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from seatrial.diagnose.clues import Weight, most_telling, says_wait, waiting_lines, weight_of
-from seatrial.diagnose.logs import ERROR, INFO, SOUNDS_BAD, WARNING, Entry, Template, fold
+from seatrial.diagnose.logs import ERROR, INFO, SOUNDS_BAD, WARNING, Entry, Template, fold, words_in
 from seatrial.diagnose.operator_logs import current_log, is_operator, operator_logs
 from seatrial.diagnose.status import Sign, Tone, phase_of, says_well, signs_of, words_of
 from seatrial.model.events import Event
 from seatrial.model.marks import HELPER_LABEL
 from seatrial.model.objects import Kind, Obj, Ref, created_at, dig, is_terminating, labels_of, owner_refs
 from seatrial.model.pods import containers_of, is_finished, is_ready, readiness_changed_at
-from seatrial.model.snapshot import Snapshot
+from seatrial.model.snapshot import Snapshot, per_snapshot
 
 LONG = 180
 """Seconds without any movement after which a change counts as stuck."""
 _LAST_ATTEMPT = 600
+_SHARED_LINES = 50_000
+"""Lines that may be about any of several resources are read once for each, so they have this many between them."""
 _ONE_SHOT = re.compile(r"(backup|restore|request|job|task|snapshot|run|operation|ops|migration|upgrade|dump)$")
-_WORD = re.compile(r"[\w-]+")
 _TARGET_KEY = re.compile(r"cluster|ref$|source|database|instance|^type$", re.I)
 
 
@@ -32,6 +33,11 @@ def custom_objects(snapshot: Snapshot, *, leaving: bool = False) -> list[Obj]:
 
 def resources_of(snapshot: Snapshot, *, leaving: bool = False) -> list["Resource"]:
     """Without those that are history."""
+    return _resources(snapshot, leaving)
+
+
+@per_snapshot
+def _resources(snapshot: Snapshot, leaving: bool) -> list["Resource"]:
     objects = custom_objects(snapshot, leaving=leaving)
     latest = {
         _errand_of(obj): obj for obj in sorted(objects, key=created_at) if says_well(obj) and not _still_runs(obj)
@@ -66,6 +72,30 @@ class _Shared:
 
     snapshot: Snapshot
     objects: list[Obj]
+    _operators: dict[frozenset[str], list[Obj]] = field(default_factory=dict)
+    _said: dict[tuple[frozenset[str], str], list[tuple[int, Ref, Entry]]] = field(default_factory=dict)
+
+    def operators_with(self, words: frozenset[str]) -> list[Obj]:
+        def is_akin(pod: Obj) -> bool:
+            names = " ".join([Ref.of(pod).name, *(str(container.get("image")) for container in containers_of(pod))])
+            return any(word in names for word in words)
+
+        if words not in self._operators:
+            self._operators[words] = list(filter(is_akin, self.operators)) or self.operators
+        return self._operators[words]
+
+    def said(self, words: frozenset[str], name: str) -> list[tuple[int, Ref, Entry]]:
+        """The lines of those operators under a name, or the latest of them if many resources share them."""
+        if (words, name) not in self._said:
+            theirs = set(map(Ref.of, self.operators_with(words))) if name in self.lines else set()
+            lines = [line for line in self.lines.get(name, ()) if line[1] in theirs or not self.snapshot.get(line[1])]
+            sharing = self._namesakes[name] if name else len(self.objects)
+            self._said[words, name] = lines[-max(_SHARED_LINES // sharing, 100) :]
+        return self._said[words, name]
+
+    @cached_property
+    def _namesakes(self) -> Counter[str]:
+        return Counter(Ref.of(obj).name for obj in self.objects)
 
     @cached_property
     def lines(self) -> dict[str, list[tuple[int, Ref, Entry]]]:
@@ -73,7 +103,7 @@ class _Shared:
         names, found = {Ref.of(obj).name for obj in self.objects}, defaultdict(list)
         logged = ((ref, entry) for ref, parsed in operator_logs(self.snapshot) for entry in parsed)
         for number, (ref, entry) in enumerate(logged):
-            words = _WORD.findall(f"{entry.message} {entry.context}")
+            words = words_in(entry.text)
             stems = {word.rsplit("-", cuts)[0] for word in words for cuts in range(word.count("-") + 1)}
             for name in stems & names or {""}:
                 found[name].append((number, ref, entry))
@@ -164,12 +194,8 @@ class Resource:
     @cached_property
     def log(self) -> list[Entry]:
         """The operator's lines about it: those that name it, and those that name no other."""
-        operators, lines = set(map(Ref.of, self.operators)), self._shared.lines
-        own = [
-            entry
-            for _, ref, entry in sorted([*lines.get(self.ref.name, ()), *lines.get("", ())])
-            if (ref in operators or not self.snapshot.get(ref)) and (entry.time or self.born) >= self.born
-        ]
+        lines = sorted(line for name in (self.ref.name, "") for line in self._shared.said(self._words, name))
+        own = [entry for _, _, entry in lines if (entry.time or self.born) >= self.born]
         return sorted(own, key=lambda entry: entry.time or 0) if all(entry.time for entry in own) else own
 
     @cached_property
@@ -177,7 +203,7 @@ class Resource:
         """A line that names a member comes first: it says who holds things up."""
         members = {Ref.of(pod).name for pod in self.pods}
         lines = waiting_lines(self.log, self.snapshot.now)
-        return sorted(lines, key=lambda line: not says_wait(line) or members.isdisjoint(_WORD.findall(line.example)))
+        return sorted(lines, key=lambda line: not says_wait(line) or members.isdisjoint(words_in(line.example)))
 
     @cached_property
     def last_errors(self) -> list[Template]:
@@ -232,7 +258,7 @@ class Resource:
             bool(self.operators)
             and all(map(is_ready, [*self.operators, *self.pods]))
             and not self.waits
-            and not any(self.is_named_in(f"{entry.message} {entry.context}") for entry in lately)
+            and not any(self.is_named_in(entry.text) for entry in lately)
         )
 
     def has_lasted(self, moment: float, seconds: float) -> bool:
@@ -241,14 +267,11 @@ class Resource:
         tells_time = snapshot.now_is_exact or snapshot.all("Node") or any(entry.time for entry in self.log)
         return snapshot.now - moment >= seconds or not tells_time
 
-    @cached_property
+    @property
     def operators(self) -> list[Obj]:
         """The pods of the operators that may be its own: those with a word of its group or kind, or else all."""
-        pods = self._shared.operators
-        words = set(re.findall(r"[a-z]{4,}", f"{Kind.of(self.obj).group} {words_of(self.ref.kind)}")) - {"cluster"}
+        return self._shared.operators_with(self._words)
 
-        def is_akin(pod: Obj) -> bool:
-            names = " ".join([Ref.of(pod).name, *(str(container.get("image")) for container in containers_of(pod))])
-            return any(word in names for word in words)
-
-        return list(filter(is_akin, pods)) or pods
+    @cached_property
+    def _words(self) -> frozenset[str]:
+        return frozenset(re.findall(r"[a-z]{4,}", f"{Kind.of(self.obj).group} {words_of(self.ref.kind)}")) - {"cluster"}

@@ -1,23 +1,30 @@
 """The one place that turns users' YAML and JSON files into data."""
 
+import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import webencodings  # type: ignore[import-untyped]
 import yaml
 
-from seatrial.host.kubernetes_yaml import MANIFEST, RENDERED, SETTINGS, Dialect, Loader, load_all
+from seatrial.host.kubernetes_yaml import (
+    MANIFEST,
+    MAX_ALIASED_NODES,
+    MAX_NESTING,
+    RENDERED,
+    SETTINGS,
+    Dialect,
+    TooManyAliases,
+    load_all,
+)
 from seatrial.model.errors import UsageError
 from seatrial.model.objects import Obj
 
 if TYPE_CHECKING:
     import pydantic
-
-MAX_NESTING = 200
-MAX_ALIASED_NODES = 1_000_000
 
 _SLIPS = (
     (r"^ *\t", "is indented with a tab: use spaces"),
@@ -31,8 +38,13 @@ Model = TypeVar("Model", bound="pydantic.BaseModel")
 
 def decode(data: bytes) -> str:
     """UTF-8, or what a byte order mark says, with plain line ends."""
-    text: str = webencodings.decode(data, "utf-8")[0]
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    return "".join(decode_pieces([data]))
+
+
+def decode_pieces(chunks: Iterable[bytes]) -> Iterator[str]:
+    line_ends = io.IncrementalNewlineDecoder(None, translate=True)
+    yield from map(line_ends.decode, webencodings.iter_decode(chunks, "utf-8")[0])
+    yield line_ends.decode("", final=True)
 
 
 def read_text(path: Path) -> str:
@@ -51,7 +63,6 @@ def parse_documents(text: str, source: object, dialect: Dialect = RENDERED) -> l
                 return [value for value in _json_values(text, dialect.unique_levels > 1) if value is not None]
             except ValueError:
                 pass  # YAML's flow style begins the same way
-        _check_shape(text, source)
         return [document for document in load_all(text, dialect) if document is not None]
     except yaml.MarkedYAMLError as error:
         place = f"{source}:{error.problem_mark.line + 1}" if error.problem_mark else source
@@ -60,7 +71,9 @@ def parse_documents(text: str, source: object, dialect: Dialect = RENDERED) -> l
     except (yaml.YAMLError, ValueError) as error:
         raise UsageError(f"{source}: not valid YAML or JSON: {str(error).splitlines()[0]}.") from None
     except RecursionError:
-        raise _too_deep(source) from None
+        raise UsageError(f"{source}: nested deeper than the limit of {MAX_NESTING} levels.") from None
+    except TooManyAliases:
+        raise UsageError(f"{source}: its YAML aliases expand past the limit of {MAX_ALIASED_NODES:,} nodes.") from None
 
 
 def parse_objects(text: str, source: object, *, exact: bool = True) -> list[Obj]:
@@ -133,29 +146,3 @@ def _json_values(text: str, unique: bool) -> Iterator[Any]:
             return
         value, position = decoder.raw_decode(text, position)
         yield value
-
-
-def _check_shape(text: str, source: object) -> None:
-    """Refuse what would overflow libyaml's stack, or multiply through aliases."""
-    sizes: dict[str, int] = {}
-    open_nodes: list[tuple[str | None, int]] = []
-    aliased = 0
-    for nodes, event in enumerate(yaml.parse(text, Loader)):
-        if isinstance(event, yaml.CollectionStartEvent):
-            open_nodes.append((event.anchor, nodes + aliased))
-            if event.anchor:
-                sizes[event.anchor] = MAX_ALIASED_NODES + 1  # an alias inside its own anchor never ends
-            if len(open_nodes) > MAX_NESTING:
-                raise _too_deep(source)
-        elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, start = open_nodes.pop()
-            if anchor:
-                sizes[anchor] = nodes + aliased - start
-        elif isinstance(event, yaml.AliasEvent):
-            aliased += sizes.get(event.anchor or "", 0)
-            if aliased > MAX_ALIASED_NODES:
-                raise UsageError(f"{source}: its YAML aliases expand past the limit of {MAX_ALIASED_NODES:,} nodes.")
-
-
-def _too_deep(source: object) -> UsageError:
-    return UsageError(f"{source}: nested deeper than the limit of {MAX_NESTING} levels.")

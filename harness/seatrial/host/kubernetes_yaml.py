@@ -4,6 +4,7 @@ That of kubectl and Helm is neither version 1.1 nor 1.2: `22:30` is text, `y` tr
 """
 
 import base64
+import copy
 import functools
 import json
 import math
@@ -13,8 +14,11 @@ from typing import Any, NamedTuple
 
 import yaml
 
-_UNQUOTED = "unquoted"
-_TYPED = {_UNQUOTED, *(f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float"))}
+MAX_NESTING = 200
+MAX_ALIASED_NODES = 1_000_000
+
+_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_TYPED = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float")}
 _WORDS = {
     spelling: value
     for value, words in ((True, "y yes true on"), (False, "n no false off"), (None, "null ~ "))
@@ -42,9 +46,8 @@ KUBECONFIG = Dialect(like_kubectl=False, unique_levels=0)
 """Scripts append to it, and kubectl takes a key's last value."""
 
 
-class Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
-    def resolve(self, kind: type, value: str, implicit: tuple[bool, bool]) -> str:
-        return _UNQUOTED if kind is yaml.ScalarNode and implicit[0] else ""
+class TooManyAliases(Exception):
+    """They would expand past MAX_ALIASED_NODES."""
 
 
 class _Dumper(yaml.SafeDumper):
@@ -56,51 +59,94 @@ _Dumper.add_representer(str, _Dumper.represent_text)
 
 
 def load_all(text: str, dialect: Dialect) -> Iterator[Any]:
-    return (_value(node, dialect, 0) for node in yaml.compose_all(text, Loader))
+    """Raises RecursionError past MAX_NESTING."""
+    return _Builder(yaml.parse(text, _Loader), dialect).documents()
 
 
 def dump_all(documents: Iterable[Any]) -> str:
     return yaml.dump_all(documents, Dumper=_Dumper)
 
 
-def _value(node: yaml.Node, dialect: Dialect, level: int) -> Any:
-    if isinstance(node, yaml.MappingNode):
-        return _mapping(node, dialect, level + 1)
-    if isinstance(node, yaml.SequenceNode):
-        return [_value(item, dialect, level + 1) for item in node.value]
-    if node.tag == "tag:yaml.org,2002:binary":
-        return base64.b64decode(node.value).decode(errors="replace")
-    if node.tag not in _TYPED:
-        return node.value
-    if dialect == MANIFEST and _NOT_IN_JSON.fullmatch(node.value):
-        raise _mistake(node, f"Kubernetes has no number {node.value}; put it in quotes")
-    value = _scalar(node.value)
-    return value if dialect.like_kubectl or isinstance(value, str) else _standard_scalar(node.value)
+class _Builder:
+    """Makes values straight from the parser's events. A tree of nodes takes twice the time, and far more memory."""
 
+    def __init__(self, events: Iterator[Any], dialect: Dialect) -> None:
+        self._events, self._dialect = events, dialect
+        self._anchors: dict[str, tuple[Any, float]] = {}
+        self._nodes = self._aliased = 0.0
 
-def _mapping(node: yaml.MappingNode, dialect: Dialect, level: int) -> dict[str, Any]:
-    content: dict[str, Any] = {}
-    first: dict[str, yaml.Node] = {}
-    unique = level <= dialect.unique_levels
-    for key_node, value_node in node.value:
-        if not isinstance(key_node, yaml.ScalarNode):
-            raise _mistake(key_node, "a key must be text; is this a template that was not rendered")
-        key, value = _value(key_node, dialect, level), _value(value_node, dialect, level)
-        if key == "<<" and key_node.tag == _UNQUOTED:
-            for merged in reversed(value) if isinstance(value, list) else [value]:
-                if not isinstance(merged, dict):
-                    raise _mistake(value_node, "<< merges only mappings")
-                content |= merged
-            continue
-        key = key if isinstance(key, str) else json.dumps(key)
-        if unique and first.setdefault(key, key_node) is not key_node and content[key] != value:
-            raise _mistake(
-                key_node,
-                f"the key {key_node.value!r} repeats that of line {first[key].start_mark.line + 1}, and would "
-                "replace it. Remove one, or add the `-` or `---` that is missing between them",
-            )
-        content[key] = value
-    return content
+    def documents(self) -> Iterator[Any]:
+        for event in self._events:
+            if isinstance(event, yaml.NodeEvent):
+                self._anchors.clear()
+                yield self._value(event, 1)
+
+    def _value(self, event: Any, level: int) -> Any:
+        if isinstance(event, yaml.AliasEvent):
+            return self._alias(event)
+        before, self._nodes = self._nodes, self._nodes + 1
+        if event.anchor:
+            self._anchors[event.anchor] = None, math.inf  # an alias inside its own anchor never ends
+        if isinstance(event, yaml.ScalarEvent):
+            value = self._typed(event)
+        elif level > MAX_NESTING:
+            raise RecursionError
+        elif isinstance(event, yaml.MappingStartEvent):
+            value = self._mapping(level)
+        else:
+            value = [self._value(item, level + 1) for item in self._children()]
+        if event.anchor:
+            self._anchors[event.anchor] = value, self._nodes - before
+        return value
+
+    def _children(self) -> Iterator[Any]:
+        for event in self._events:
+            if isinstance(event, yaml.CollectionEndEvent):
+                return
+            yield event
+
+    def _alias(self, event: Any) -> Any:
+        if event.anchor not in self._anchors:
+            raise _mistake(event, "found undefined alias")
+        value, size = self._anchors[event.anchor]
+        self._nodes, self._aliased = self._nodes + size, self._aliased + size
+        if self._aliased > MAX_ALIASED_NODES:
+            raise TooManyAliases
+        return copy.deepcopy(value)
+
+    def _typed(self, event: Any) -> Any:
+        if not event.implicit[0] and event.tag not in _TYPED:
+            is_binary = event.tag == "tag:yaml.org,2002:binary"
+            return base64.b64decode(event.value).decode(errors="replace") if is_binary else event.value
+        if self._dialect == MANIFEST and _NOT_IN_JSON.fullmatch(event.value):
+            raise _mistake(event, f"Kubernetes has no number {event.value}; put it in quotes")
+        value = _scalar(event.value)
+        return value if self._dialect.like_kubectl or isinstance(value, str) else _standard_scalar(event.value)
+
+    def _mapping(self, level: int) -> dict[str, Any]:
+        content: dict[str, Any] = {}
+        first: dict[str, Any] = {}
+        unique = level <= self._dialect.unique_levels
+        for key_event in self._children():
+            if isinstance(key := self._value(key_event, level + 1), dict | list):
+                raise _mistake(key_event, "a key must be text; is this a template that was not rendered")
+            value = self._value(value_event := next(self._events), level + 1)
+            if key == "<<" and isinstance(key_event, yaml.ScalarEvent) and key_event.implicit[0]:
+                for merged in reversed(value) if isinstance(value, list) else [value]:
+                    if not isinstance(merged, dict):
+                        raise _mistake(value_event, "<< merges only mappings")
+                    content |= merged
+                continue
+            key = key if isinstance(key, str) else json.dumps(key)
+            if unique and first.setdefault(key, key_event) is not key_event and content[key] != value:
+                raise _mistake(
+                    key_event,
+                    f"the key {getattr(key_event, 'value', key)!r} repeats that of line "
+                    f"{first[key].start_mark.line + 1}, and would replace it. "
+                    "Remove one, or add the `-` or `---` that is missing between them",
+                )
+            content[key] = value
+        return content
 
 
 def _scalar(text: str) -> Any:
@@ -121,5 +167,5 @@ def _standard_scalar(text: str) -> Any:
     return yaml.safe_load(text)
 
 
-def _mistake(node: yaml.Node, problem: str) -> yaml.MarkedYAMLError:
-    return yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
+def _mistake(event: Any, problem: str) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)

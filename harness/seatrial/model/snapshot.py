@@ -2,11 +2,15 @@
 
 import functools
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar, TypeVarTuple
 
 from seatrial.model.events import Event
 from seatrial.model.objects import Obj, Ref, dig, namespace_of, parse_time, uid_of
+
+Result = TypeVar("Result")
+Keys = TypeVarTuple("Keys")
 
 
 class LogSource(NamedTuple):
@@ -108,3 +112,20 @@ class Snapshot:
         for event in sorted(self.events, key=lambda event: -event.last):
             index[event.about].append(event)
         return index
+
+
+def per_snapshot(work: Callable[[Snapshot, *Keys], Result]) -> Callable[[Snapshot, *Keys], Result]:
+    """Like `functools.cache`, but the results go away with their snapshot, and an argument may be an object.
+
+    Callers must not change a result.
+    """
+
+    @functools.wraps(work)
+    def cached(snapshot: Snapshot, *keys: *Keys) -> Result:
+        results: dict[object, tuple[Result, object]] = vars(snapshot).setdefault("_derived", {})
+        known_as = work, *(id(key) if isinstance(key, dict) else key for key in keys)
+        if known_as not in results:
+            results[known_as] = work(snapshot, *keys), keys  # while an object is held, no other gets its id
+        return results[known_as][0]
+
+    return cached

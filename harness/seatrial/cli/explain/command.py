@@ -8,9 +8,12 @@ from collections.abc import Iterator, Sequence
 
 from seatrial.api.configure import load_profile
 from seatrial.cli.explain.explanation import Explanation, explain_paths, explain_snapshot
+from seatrial.diagnose.clues import Weight, most_telling, weight_of
 from seatrial.diagnose.findings import Finding, Rule
+from seatrial.diagnose.operator_logs import operator_logs
 from seatrial.diagnose.screen import event_lines, finding_lines, printable
 from seatrial.model.errors import InfrastructureError, UsageError
+from seatrial.model.snapshot import Snapshot
 
 _NAMED = 8
 
@@ -35,6 +38,9 @@ def _lines(result: Explanation) -> Iterator[str]:
     read = f"{len(snapshot.objects)} objects, {len(snapshot.events)} events and {len(snapshot.logs)} logs"
     if result.findings:
         yield from finding_lines(result.findings, in_full=4, in_brief=8)
+    elif errors := _errors_of_bare_logs(snapshot):
+        yield "Cause unknown: these errors were logged, but nothing shows that they go on."
+        yield from (f"  {printable(line)[:400]}" for line in errors[:_NAMED])
     elif result.warnings or result.passed_over:
         yield "Cause unknown: seatrial sees nothing wrong in what it read, but it did not read everything."
     else:
@@ -57,6 +63,13 @@ def _lines(result: Explanation) -> Iterator[str]:
             f"; and {len(result.passed_over) - _NAMED} more" if result.passed_over[_NAMED:] else ""
         )
         yield printable(f"\nRead {read}." + (f" Passed over: {named}." if named else ""))
+
+
+def _errors_of_bare_logs(snapshot: Snapshot) -> list[str]:
+    """A pod's state tells whether its errors are over. A log without a pod has nothing to tell that."""
+    bare = ((ref, parsed) for ref, parsed in operator_logs(snapshot) if not snapshot.get(ref))
+    found = [(ref, line) for ref, parsed in bare for line in most_telling(parsed)[:3]]
+    return [f"{ref.name}: {line.quoted()}" for ref, line in found if weight_of(line.example) > Weight.ROUTINE]
 
 
 def _live(options: argparse.Namespace, rules: Sequence[Rule]) -> Explanation:

@@ -6,11 +6,16 @@ from dataclasses import replace
 
 from seatrial.diagnose.findings import Depth, Finding
 from seatrial.diagnose.logs import Template
+from seatrial.diagnose.lookups import (
+    having,
+    in_order,
+    name_keys,
+)
 from seatrial.diagnose.rules.pods import troubles_of
-from seatrial.diagnose.rules.services import selected_by, trouble_of, workloads_of
+from seatrial.diagnose.rules.services import is_selected, selected_by, trouble_of, workloads_of
 from seatrial.model.objects import Obj, Ref, dig, name_of, namespace_of, selects
 from seatrial.model.pods import is_ready, readiness_changed_at
-from seatrial.model.snapshot import Snapshot
+from seatrial.model.snapshot import Snapshot, per_snapshot
 
 CANNOT_RESOLVE = re.compile(
     r"no such host|resol(ve|ution)|(bad|no) address|can't find|NXDOMAIN|ENOTFOUND|getaddrinfo|"
@@ -45,13 +50,12 @@ def behind(snapshot: Snapshot, complainer: Ref, text: str) -> Iterator[Finding]:
     for service in named_services(snapshot, complainer.namespace, text):
         ref = Ref.of(service)
         selected = selected_by(snapshot, service)
-        others = selected if complainer not in map(Ref.of, selected) else []  # peers share the complainer's trouble
-        found = [trouble for pod in others for trouble in troubles_of(snapshot, pod)[:1]]
+        is_peer = is_selected(service, snapshot.get(complainer))  # peers share the complainer's trouble
         own = _hides_unready_peers(snapshot, service, complainer, text) or _blocked(snapshot, service, complainer, text)
         own = own or trouble_of(snapshot, service) or _wrong_port(service, text)
         if own and own.depth < Depth.SYMPTOM:
             yield replace(own, via=(complainer,), evidence=(*own.evidence, quote), depth=Depth.CAUSE)
-        for trouble in found[:1]:
+        for trouble in () if is_peer else _first_trouble(snapshot, service):
             yield replace(trouble, evidence=(*trouble.evidence, f"it is behind {ref}; {quote}"))
         for workload in () if selected else workloads_of(snapshot, service):
             if dig(workload, "spec.replicas") == 0:
@@ -66,28 +70,39 @@ def behind(snapshot: Snapshot, complainer: Ref, text: str) -> Iterator[Finding]:
     yield from _missing(snapshot, complainer, text, quote)
 
 
+@per_snapshot
+def _first_trouble(snapshot: Snapshot, service: Obj) -> list[Finding]:
+    return [trouble for pod in selected_by(snapshot, service) for trouble in troubles_of(snapshot, pod)][:1]
+
+
+@per_snapshot
+def _ready_pods(snapshot: Snapshot, service: Obj) -> list[Obj]:
+    """The last to become ready comes first."""
+    return sorted(filter(is_ready, selected_by(snapshot, service)), key=readiness_changed_at, reverse=True)
+
+
+def _address_keys(service: Obj) -> list[str]:
+    return [str(dig(service, "spec.clusterIP"))]
+
+
 def named_services(snapshot: Snapshot, namespace: str, text: str) -> list[Obj]:
     found = []
-    hosts = [next(filter(None, groups)) for groups in _HOST.findall(text)]
-    words = set(re.findall(r"[a-z][a-z0-9-]*", text))
-    for service in snapshot.all("Service"):
-        name, home = name_of(service), namespace_of(service)
-        for host in hosts:
-            parts = host.partition("/")[0].split(".") if not host.startswith(f"{home}/") else [host.split("/")[1], home]
-            by_name = name in parts[:2] and (home in parts or (home == namespace and parts[-1] == name))
-            if by_name or host == dig(service, "spec.clusterIP"):
-                found.append(service)
-                break
-        else:
-            if home == namespace and "waiting for" in text.lower() and name in words:
-                found.append(service)
-    return found
+    wanted = {(namespace, word) for word in re.findall(r"[a-z][a-z0-9-]*", text) if "waiting for" in text.lower()}
+    for host in (next(filter(None, groups)) for groups in _HOST.findall(text)):
+        found += having(snapshot, "Service", None, _address_keys, host)
+        first, slash, path = host.partition("/")
+        parts = first.split(".")
+        wanted |= {(home, name) for name in parts[:2] for home in parts if not (slash and home == first)}
+        wanted |= {(namespace, parts[-1])} if len(parts) <= 2 and not (slash and namespace == first) else set()
+        wanted |= {(first, path.partition("/")[0])} if slash else set()
+    found += [service for home, name in wanted for service in having(snapshot, "Service", home, name_keys, name)]
+    return in_order(snapshot, found)
 
 
 def has_come_up(snapshot: Snapshot, complainer: Ref, template: Template) -> bool:
     """Whether a pod that the error is about has become ready since it was last logged."""
     services = named_services(snapshot, complainer.namespace, template.example) if template.last else []
-    pods = (pod for service in services for pod in selected_by(snapshot, service) if is_ready(pod))
+    pods = (pod for service in services for pod in _ready_pods(snapshot, service)[:1])
     return any(readiness_changed_at(pod) >= (template.last or 0) - 3 for pod in pods)
 
 
@@ -103,10 +118,9 @@ def _wrong_port(service: Obj, text: str) -> Finding | None:
 
 def _hides_unready_peers(snapshot: Snapshot, service: Obj, complainer: Ref, text: str) -> Finding | None:
     """Members that need each other's names to become ready, behind a Service that names only ready ones."""
-    selected = selected_by(snapshot, service)
-    is_member = complainer in map(Ref.of, selected)
+    is_member = is_selected(service, snapshot.get(complainer))
     hides = dig(service, "spec.clusterIP") == "None" and not dig(service, "spec.publishNotReadyAddresses")
-    if not (is_member and hides and CANNOT_RESOLVE.search(text)) or any(map(is_ready, selected)):
+    if not (is_member and hides and CANNOT_RESOLVE.search(text)) or _ready_pods(snapshot, service):
         return None
     summary = (
         f"the headless {Ref.of(service)} gives names only to ready pods, and its pods need those names to become ready"
@@ -121,17 +135,21 @@ def _hides_unready_peers(snapshot: Snapshot, service: Obj, complainer: Ref, text
 
 
 def _blocked(snapshot: Snapshot, service: Obj, complainer: Ref, text: str) -> Finding | None:
-    ready = [pod for pod in selected_by(snapshot, service) if is_ready(pod)]
-    for policy in snapshot.all("NetworkPolicy", namespace_of(service)) if re.search("time|deadline", text) else ():
-        if any(selects(dig(policy, "spec.podSelector", {}), pod) for pod in ready):
-            summary = f"{Ref.of(policy)} covers the ready pods of {Ref.of(service)}, and connections to them time out"
-            return Finding(
-                cause="service.network-policy",
-                object=Ref.of(policy),
-                summary=summary,
-                advice=f"allow traffic from {complainer}",
-            )
-    return None
+    policy = _covering_policy(snapshot, service) if re.search("time|deadline", text) else None
+    if not policy:
+        return None
+    return Finding(
+        cause="service.network-policy",
+        object=Ref.of(policy),
+        summary=f"{Ref.of(policy)} covers the ready pods of {Ref.of(service)}, and connections to them time out",
+        advice=f"allow traffic from {complainer}",
+    )
+
+
+@per_snapshot
+def _covering_policy(snapshot: Snapshot, service: Obj) -> Obj | None:
+    policies, ready = snapshot.all("NetworkPolicy", namespace_of(service)), _ready_pods(snapshot, service)
+    return next((it for it in policies if any(selects(dig(it, "spec.podSelector", {}), pod) for pod in ready)), None)
 
 
 def _missing(snapshot: Snapshot, complainer: Ref, text: str, quote: str) -> Iterator[Finding]:

@@ -4,6 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from seatrial.diagnose.findings import Depth, Finding
+from seatrial.diagnose.lookups import (
+    having,
+)
 from seatrial.diagnose.rules.addresses import behind
 from seatrial.diagnose.rules.patterns import Pattern, first_match
 from seatrial.model.events import Event
@@ -120,9 +123,9 @@ def _has_recovered(snapshot: Snapshot, event: Event) -> bool:
 
 def _made_a_pod_since(snapshot: Snapshot, event: Event, *, at_once: bool = False) -> bool:
     """Times are whole seconds, and one pod can be admitted in the second in which the next is refused."""
-    for pod in snapshot.all("Pod", event.about.namespace):
+    for pod in having(snapshot, "Pod", event.about.namespace, owner_refs, event.about):
         is_that_pod = at_once and f" {Ref.of(pod).name} " in event.message
-        if event.about in owner_refs(pod) and (created_at(pod) > event.last or is_that_pod):
+        if created_at(pod) > event.last or is_that_pod:
             return True
     return False
 

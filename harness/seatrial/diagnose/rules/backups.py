@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 
 from seatrial.diagnose.clues import last_words
@@ -42,10 +43,14 @@ _ANY_OF_THE_STORE = re.compile("|".join(row.matches for row in _OF_THE_STORE))
 
 def troubles(snapshot: Snapshot) -> Iterator[Finding]:
     resources = resources_of(snapshot)
+    of_requests = {id(obj) for resource in resources if resource.is_one_shot for obj in resource.descendants}
+    databases = defaultdict(list)
+    for resource in (resource for resource in resources if not resource.is_one_shot):
+        databases[resource.ref.namespace, resource.ref.name].append(resource)
     for resource in resources:
         if _REQUEST.search(resource.ref.kind):
             if not outcome_of(resource.obj):
-                yield from _of_request(resource, resources)
+                yield from _of_request(resource, databases)
         elif archive := _failing_archive(resource.obj):
             yield _refusal(resource, _pods_of(resource), f"{resource.ref} cannot archive") or Finding(
                 cause="backup.archive-failing",
@@ -56,17 +61,17 @@ def troubles(snapshot: Snapshot) -> Iterator[Finding]:
                 depth=Depth.LIKELY,
             )
         elif not resource.is_well:  # it may be restoring itself
-            unready = [pod for pod in _pods_of(resource) if not is_ready(pod) and not _is_a_requests(pod, resources)]
+            unready = [pod for pod in _pods_of(resource) if not is_ready(pod) and id(pod) not in of_requests]
             yield from filter(None, [_refusal(resource, unready, f"{resource.ref} cannot start")])
 
 
-def _of_request(request: Resource, resources: list[Resource]) -> Iterator[Finding]:
+def _of_request(request: Resource, databases: dict[tuple[str, str], list[Resource]]) -> Iterator[Finding]:
     """Some operators run a Job, and others have a member do the work."""
     has_failed, spec = outcome_of(request.obj) is False, json.dumps(request.obj.get("spec"), default=str)
     headline = f"{request.ref} {'has failed' if has_failed else 'cannot finish'}"
-    named = (r for r in resources if r.ref.namespace == request.ref.namespace and f'"{r.ref.name}"' in spec)
+    named = (r for word in dict.fromkeys(spec.split('"')) for r in databases.get((request.ref.namespace, word), ()))
     own = _pods_of(request)
-    members = [pod for database in named if not database.is_one_shot for pod in database.pods]
+    members = [pod for database in named for pod in database.pods]
     if refusal := _refusal(request, own or members, headline, since=request.born):
         yield refusal
         return
@@ -114,10 +119,6 @@ def _pods_of(resource: Resource) -> list[Obj]:
     """Those that have ended too, oldest first."""
     pods = (obj for obj in resource.descendants if obj["kind"] == "Pod")
     return sorted(pods, key=resource.snapshot.age, reverse=True)
-
-
-def _is_a_requests(pod: Obj, resources: list[Resource]) -> bool:
-    return any(pod in request.descendants for request in resources if request.is_one_shot)
 
 
 def _jobs_of(obj: Obj) -> list[Ref]:

@@ -3,7 +3,10 @@
 from collections.abc import Iterator
 
 from seatrial.diagnose.findings import Depth, Finding
-from seatrial.model.objects import Ref, condition_of, is_true, name_of
+from seatrial.diagnose.lookups import (
+    having,
+)
+from seatrial.model.objects import Obj, Ref, condition_of, is_true, name_of
 from seatrial.model.pods import is_finished, is_ready, node_of
 from seatrial.model.snapshot import Snapshot
 
@@ -25,6 +28,10 @@ def api_server(snapshot: Snapshot) -> Iterator[Finding]:
         )
 
 
+def _node_keys(pod: Obj) -> list[str]:
+    return [node_of(pod)]
+
+
 def nodes(snapshot: Snapshot) -> Iterator[Finding]:
     for node in snapshot.all("Node"):
         ready = condition_of(node, "Ready")
@@ -32,7 +39,7 @@ def nodes(snapshot: Snapshot) -> Iterator[Finding]:
         is_down = bool(ready) and ready.get("status") != "True"
         if not is_down and not pressed:
             continue
-        hosted = [pod for pod in snapshot.all("Pod") if node_of(pod) == name_of(node)]
+        hosted = having(snapshot, "Pod", None, _node_keys, name_of(node))
         suffering = [pod for pod in hosted if is_down and not is_finished(pod)]
         suffering += [
             pod for pod in hosted if not is_down and not is_ready(pod) and pod["status"].get("phase") != "Succeeded"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from seatrial.diagnose.findings import Depth, Finding
-from seatrial.model.objects import Ref, condition_of, dig, is_terminating, is_true, namespace_of, owner_refs
+from seatrial.model.objects import Obj, Ref, condition_of, dig, is_terminating, is_true, namespace_of, owner_refs
 from seatrial.model.snapshot import Snapshot
 
 _MESH = re.compile(r"istio-proxy|linkerd-proxy|envoy|kuma-sidecar|consul-dataplane|daprd|vault-agent|sql-proxy")
@@ -12,12 +12,14 @@ _SIDECAR = re.compile(r"proxy|sidecar|agent|exporter|fluent|filebeat|collector")
 
 
 def failed(snapshot: Snapshot) -> Iterator[Finding]:
+    def family_of(job: Obj) -> tuple[str, str]:
+        return namespace_of(job), str(dig(job, "metadata.ownerReferences"))
+
+    oldest_first = sorted(snapshot.all("Job"), key=snapshot.age, reverse=True)
+    completed = {family_of(job): job for job in oldest_first if is_true(job, "Complete")}
     for job in snapshot.all("Job"):
-        owners = dig(job, "metadata.ownerReferences")
-        later = (other for other in snapshot.all("Job", namespace_of(job)) if snapshot.age(other) < snapshot.age(job))
-        redone = owners and any(
-            dig(other, "metadata.ownerReferences") == owners and is_true(other, "Complete") for other in later
-        )
+        latest = completed.get(family_of(job), job)
+        redone = dig(job, "metadata.ownerReferences") and snapshot.age(latest) < snapshot.age(job)
         if is_true(job, "Failed") and not redone:
             failure = condition_of(job, "Failed")
             summary = f"{Ref.of(job)} has failed: {failure.get('reason')}"

@@ -3,6 +3,10 @@
 from collections.abc import Iterator
 
 from seatrial.diagnose.findings import Depth, Finding
+from seatrial.diagnose.lookups import (
+    having,
+    pods_selected,
+)
 from seatrial.diagnose.resources import resources_of
 from seatrial.diagnose.rules.pods import troubles_of
 from seatrial.model.objects import (
@@ -15,7 +19,6 @@ from seatrial.model.objects import (
     name_of,
     namespace_of,
     parse_time,
-    selects,
 )
 from seatrial.model.pods import claims_of, containers_of, is_finished, is_ready, node_of
 from seatrial.model.snapshot import Snapshot
@@ -46,13 +49,13 @@ def rollouts(snapshot: Snapshot) -> Iterator[Finding]:
 
 def _stuck_stateful_set(snapshot: Snapshot, stateful_set: Obj) -> Iterator[Finding]:
     ref, wanted = Ref.of(stateful_set), dig(stateful_set, "status.updateRevision")
-    pods = [pod for pod in snapshot.all("Pod", ref.namespace) if selects(dig(stateful_set, "spec.selector", {}), pod)]
+    pods = pods_selected(snapshot, ref.namespace, dig(stateful_set, "spec.selector", {}))
     outdated = [pod for pod in pods if wanted and labels_of(pod).get("controller-revision-hash") not in (None, wanted)]
     if not outdated or any(map(is_terminating, pods)):
         return
     strategy = dig(stateful_set, "spec.updateStrategy", {})
     broken = [pod for pod in outdated if not is_ready(pod) and (not node_of(pod) or troubles_of(snapshot, pod))]
-    updated_is_broken = any(not is_ready(pod) for pod in pods if pod not in outdated)
+    updated_is_broken = sum(not is_ready(pod) for pod in pods) > sum(not is_ready(pod) for pod in outdated)
     # Under OnDelete, replacing pods is some operator's job, and its own rule knows better.
     is_ours = strategy.get("type") != "OnDelete" or not dig(stateful_set, "metadata.ownerReferences")
     if broken and not updated_is_broken and is_ours:
@@ -91,9 +94,7 @@ def budgets(snapshot: Snapshot) -> Iterator[Finding]:
     recent = (line.text for lines in snapshot.logs.values() for line in lines[-10:])
     said = next((text for text in recent if "disruption budget" in text.lower()), "")
     for budget in snapshot.all("PodDisruptionBudget"):
-        pods = [
-            pod for pod in snapshot.all("Pod", namespace_of(budget)) if selects(dig(budget, "spec.selector", {}), pod)
-        ]
+        pods = pods_selected(snapshot, namespace_of(budget), dig(budget, "spec.selector", {}))
         held = [pod for pod in pods if not is_terminating(pod) and (node_of(pod) in cordoned or said)]
         if dig(budget, "status.disruptionsAllowed") == 0 and held:
             limits = [
@@ -124,11 +125,8 @@ def deletions(snapshot: Snapshot) -> Iterator[Finding]:
         if not snapshot.has_lasted(dig(obj, "metadata.deletionTimestamp"), 10):
             yield from _slow_to_stop(snapshot, obj) if ref.kind == "Pod" else ()
         elif finalizers == ["kubernetes.io/pvc-protection"]:
-            users = [
-                p
-                for p in snapshot.all("Pod", ref.namespace)
-                if ref.name in claims_of(p) and node_of(p) and not is_finished(p)
-            ]
+            mounting = having(snapshot, "Pod", ref.namespace, claims_of, ref.name)
+            users = [pod for pod in mounting if node_of(pod) and not is_finished(pod)]
             if users and not all(map(is_terminating, users)):
                 summary = (
                     f"{ref} is not deleted: its finalizer {finalizers[0]} "

@@ -1,19 +1,20 @@
 """The operator itself: down, spinning, or repeating one error."""
 
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from seatrial.diagnose.clues import Weight, goes_on, is_goodbye, last_words, waiting_lines, weight_of
+from seatrial.diagnose.clues import Weight, goes_on, is_goodbye, last_words, unanswered, waiting_lines, weight_of
 from seatrial.diagnose.findings import Depth, Finding
-from seatrial.diagnose.logs import ERROR, FATAL, INFO, Entry, Template, fold
+from seatrial.diagnose.logs import ERROR, FATAL, INFO, Entry, Template, fold, template_of
 from seatrial.diagnose.operator_logs import OPERATOR_NAME, operator_logs
 from seatrial.diagnose.resources import LONG, Resource, custom_objects, resources_of
 from seatrial.diagnose.rules.addresses import behind, has_come_up, named_services
 from seatrial.diagnose.rules.admission import is_refusal, refusal
 from seatrial.diagnose.status import ready_of
 from seatrial.model.objects import Ref, dig, is_terminating, unobserved_generation
-from seatrial.model.snapshot import Snapshot
+from seatrial.model.snapshot import Snapshot, per_snapshot
 
 _FORBIDDEN = re.compile(r'User "([^"]+)" cannot (\w+) resource "([^"]+)"(?: in API group "([^"]*)")?')
 _NO_SUCH_KIND = re.compile(r'no matches for kind "([^"]+)"|could not find the requested resource')
@@ -38,6 +39,8 @@ def logs(snapshot: Snapshot) -> Iterator[Finding]:
         ]
         for template in sorted(current, key=lambda template: -weight_of(template.example))[:3]:
             yield from _explain(snapshot, ref, template, resources)
+        if not snapshot.get(ref) and not resources:
+            yield from _left_failing(snapshot, ref, parsed, {template_of(template.example) for template in current})
         if not current:
             if not snapshot.get(ref):
                 yield from _ended_badly(ref, parsed[-200:])
@@ -45,6 +48,18 @@ def logs(snapshot: Snapshot) -> Iterator[Finding]:
             yield from _waits_for_lease(snapshot, ref, parsed)
             if not resources:
                 yield from _keeps_waiting(snapshot, ref, parsed)
+
+
+def _left_failing(snapshot: Snapshot, ref: Ref, parsed: Sequence[Entry], reported: set[str]) -> Iterator[Finding]:
+    """With no resource to look at, only a later line about it shows that its error is over."""
+    left = [(name, line) for name, line in unanswered(parsed).items() if template_of(line.example) not in reported]
+    for name, template in sorted(left, key=lambda pair: -weight_of(pair[1].example))[:3]:
+        for finding in _explain(snapshot, ref, template, ()):
+            said = replace(finding, evidence=(*finding.evidence, f"no later line names {name}"), grace=None)
+            summary = f"the operator's last word about {name} is an error: {template.example}"
+            yield (
+                replace(said, cause="operator.gave-up", summary=summary) if said.cause == "operator.log-error" else said
+            )
 
 
 def _ended_badly(ref: Ref, parsed: Sequence[Entry]) -> Iterator[Finding]:
@@ -77,12 +92,12 @@ def _keeps_waiting(snapshot: Snapshot, ref: Ref, parsed: Sequence[Entry]) -> Ite
 def _explain(snapshot: Snapshot, ref: Ref, template: Template, resources: Sequence[Resource]) -> Iterator[Finding]:
     text = template.example
     named = [resource for resource in resources if resource.is_named_in(f"{text} {template.context}")]
-    reports = [f"{it.ref} reports {sign.text}" for it in named or resources for sign in it.signs]
+    reports = list(itertools.islice((f"{it.ref} reports {s.text}" for it in named or resources for s in it.signs), 2))
     said = Finding(
         cause="operator.log-error",
         object=ref,
         summary=f"{ref} keeps logging one error",
-        evidence=(template.quoted(), *reports[:2]),
+        evidence=(template.quoted(), *reports),
         depth=Depth.LIKELY,
     )
     if denied := _FORBIDDEN.search(text.replace('\\"', '"')):
@@ -177,6 +192,7 @@ def deployments(snapshot: Snapshot) -> Iterator[Finding]:
             )
 
 
+@per_snapshot
 def _all_resources_are_ready(snapshot: Snapshot) -> bool:
     conditions = [(obj, ready_of(obj)) for obj in custom_objects(snapshot) if ready_of(obj)]
     return bool(conditions) and all(

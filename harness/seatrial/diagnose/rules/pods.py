@@ -1,12 +1,13 @@
 """What is wrong with a pod that has a node."""
 
+import math
 from collections.abc import Iterator
 
 from seatrial.diagnose.findings import Depth, Finding
 from seatrial.diagnose.rules import readiness, running, starting
 from seatrial.model.objects import Obj, Ref, condition_of, dig, is_terminating, is_true, namespace_of, owner_refs
 from seatrial.model.pods import is_ready, node_of
-from seatrial.model.snapshot import Snapshot
+from seatrial.model.snapshot import Snapshot, per_snapshot
 
 
 def troubled_pods(snapshot: Snapshot) -> Iterator[Finding]:
@@ -14,6 +15,7 @@ def troubled_pods(snapshot: Snapshot) -> Iterator[Finding]:
         yield from troubles_of(snapshot, pod)
 
 
+@per_snapshot
 def troubles_of(snapshot: Snapshot, pod: Obj) -> list[Finding]:
     """Deepest first."""
     phase = dig(pod, "status.phase")
@@ -54,14 +56,19 @@ def _was_made_up_for(snapshot: Snapshot, pod: Obj) -> bool:
     if not owners:
         return False
     owner = snapshot.get(owner_refs(pod)[0])
-    siblings = (
-        other for other in snapshot.all("Pod", namespace_of(pod)) if dig(other, "metadata.ownerReferences") == owners
-    )
-    replaced = (
-        dig(other, "status.phase") == "Succeeded" or (is_ready(other) and snapshot.age(other) <= snapshot.age(pod))
-        for other in siblings
-    )
-    return bool(owner and is_true(owner, "Complete")) or any(replaced)
+    worked = _youngest_that_worked(snapshot).get((namespace_of(pod), str(owners)), math.inf)
+    return bool(owner and is_true(owner, "Complete")) or worked <= snapshot.age(pod)
+
+
+@per_snapshot
+def _youngest_that_worked(snapshot: Snapshot) -> dict[tuple[str, str], float]:
+    """By namespace and owners, the age of the youngest ready pod; 0 if one has succeeded."""
+    ages: dict[tuple[str, str], float] = {}
+    for pod in snapshot.all("Pod"):
+        if (has_succeeded := dig(pod, "status.phase") == "Succeeded") or is_ready(pod):
+            family = namespace_of(pod), str(dig(pod, "metadata.ownerReferences"))
+            ages[family] = min(0 if has_succeeded else snapshot.age(pod), ages.get(family, math.inf))
+    return ages
 
 
 def _unmet_gate(snapshot: Snapshot, pod: Obj) -> Finding | None:

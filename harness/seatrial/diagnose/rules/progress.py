@@ -6,12 +6,16 @@ from collections.abc import Iterator
 from seatrial.diagnose.clues import says_wait, waiting_lines
 from seatrial.diagnose.findings import Depth, Finding
 from seatrial.diagnose.logs import INFO, fold
+from seatrial.diagnose.lookups import (
+    named_from,
+    pods_selected,
+)
 from seatrial.diagnose.resources import LONG, Resource, resources_of
 from seatrial.diagnose.status import Tone, is_busy
 from seatrial.model.events import Event
-from seatrial.model.objects import Obj, Ref, created_at, dig, is_terminating, labels_of, name_of, owner_refs, selects
+from seatrial.model.objects import Obj, Ref, created_at, dig, is_terminating, labels_of, name_of, owner_refs
 from seatrial.model.pods import containers_of, is_ready
-from seatrial.model.snapshot import Snapshot
+from seatrial.model.snapshot import Snapshot, per_snapshot
 
 _COUNTS = ("replicas", "instances", "size", "members", "numberOfInstances")
 _IMAGES = ("image", "imageName", "dockerImage")
@@ -93,10 +97,11 @@ def _stateful_sets(resource: Resource) -> list[Obj]:
     return [obj for obj in resource.descendants if obj["kind"] == "StatefulSet"]
 
 
+@per_snapshot
 def _outdated(snapshot: Snapshot, stateful_set: Obj) -> tuple[list[Obj], list[Obj]]:
     """Its pods on an old revision, and all of them."""
     selector, wanted = dig(stateful_set, "spec.selector"), dig(stateful_set, "status.updateRevision")
-    pods = [pod for pod in snapshot.all("Pod", Ref.of(stateful_set).namespace) if selector and selects(selector, pod)]
+    pods = pods_selected(snapshot, Ref.of(stateful_set).namespace, selector) if selector else []
     revisions = ((pod, labels_of(pod).get("controller-revision-hash", wanted)) for pod in pods)
     return [pod for pod, revision in revisions if wanted and revision != wanted], pods
 
@@ -214,7 +219,8 @@ def _recurs(snapshot: Snapshot, event: Event, least: int) -> bool:
 def _turns_of(snapshot: Snapshot, workload: Obj, edits: int) -> str:
     """What shows that it has rolled more often than the resource was edited, and still does."""
     ref, least = Ref.of(workload), max(_TURNS, edits + 2)
-    sets = [obj for obj in snapshot.all("ReplicaSet", ref.namespace) if name_of(obj).rpartition("-")[0] == ref.name]
+    sets = named_from(snapshot, "ReplicaSet", ref.namespace, f"{ref.name}-")
+    sets = [obj for obj in sets if name_of(obj).rpartition("-")[0] == ref.name]
     if (fresh := sum(snapshot.now - created_at(obj) < _RECENT for obj in sets)) >= least:
         return f"it has made {fresh} ReplicaSets in {_RECENT // 60} min"
     for event in snapshot.events_about(workload, "SuccessfulCreate", "SuccessfulDelete", "ScalingReplicaSet"):

@@ -94,7 +94,7 @@ def _given_up(resource: Resource) -> Iterator[Finding]:
     """The status says neither well nor ill, and the operator's last word about the resource was an error."""
     if resource.is_well or resource.signs or not resource.is_spoken_of:
         return
-    for last in [entry for entry in resource.log if resource.is_named_in(f"{entry.message} {entry.context}")][-1:]:
+    for last in [entry for entry in resource.log if resource.is_named_in(entry.text)][-1:]:
         is_error = last.level >= ERROR and weight_of(last.message) > Weight.VAGUE
         is_final = _GIVES_UP.search(last.message) or (is_error and (last.time or 0) >= resource.pods_moved_at)
         if is_final and resource.has_lasted(last.time or 0, 60):

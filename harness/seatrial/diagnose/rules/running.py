@@ -10,7 +10,7 @@ from seatrial.diagnose.rules.readiness import port_mismatch
 from seatrial.diagnose.rules.starting import title_of
 from seatrial.model.objects import Obj, Ref, dig, name_of, namespace_of, owner_refs, parse_quantity, parse_time
 from seatrial.model.pods import is_finished, is_ready, restarts_of
-from seatrial.model.snapshot import LogLine, LogSource, Snapshot
+from seatrial.model.snapshot import LogLine, LogSource, Snapshot, per_snapshot
 
 # Databases crash and refuse connections while their peers start, and operators exit when the API server is away.
 _MAY_PASS = re.compile(
@@ -216,8 +216,14 @@ def _crash(snapshot: Snapshot, pod: Obj, container: Obj, who: str, deaths: int, 
 
 
 def _others_are_starting(snapshot: Snapshot, pod: Obj) -> bool:
-    others = (other for other in snapshot.all("Pod", namespace_of(pod)) if other is not pod)
-    return any(not is_ready(other) and not is_finished(other) and not restarts_of(other) for other in others)
+    return any(other is not pod for other in _starting_pods(snapshot, namespace_of(pod)))
+
+
+@per_snapshot
+def _starting_pods(snapshot: Snapshot, namespace: str) -> list[Obj]:
+    return [
+        pod for pod in snapshot.all("Pod", namespace) if not (is_ready(pod) or is_finished(pod) or restarts_of(pod))
+    ]
 
 
 def _times(pod: Obj, deaths: int, ended: Obj) -> str:

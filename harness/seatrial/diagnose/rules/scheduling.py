@@ -1,10 +1,20 @@
 """Pods that get no node. The scheduler lists a reason for every node; the one that matters is seldom the first."""
 
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from seatrial.diagnose.findings import Depth, Finding
+from seatrial.diagnose.lookups import (
+    having,
+    in_order,
+    label_keys,
+    labels_required,
+    named_from,
+    pods_selected,
+)
 from seatrial.diagnose.rules.pods import troubles_of
 from seatrial.diagnose.rules.storage import describe_terms, node_matches, pinned_volumes
 from seatrial.model.objects import (
@@ -22,11 +32,12 @@ from seatrial.model.objects import (
     selects,
 )
 from seatrial.model.pods import is_control_plane, is_finished, is_ready, node_of
-from seatrial.model.snapshot import Snapshot
+from seatrial.model.snapshot import Snapshot, per_snapshot
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 # An autoscaler may add a node, and a pod that is going away may free one.
 _GRACE, _LONG_GRACE = 45, 180
+_HOLDERS = 8
 
 
 def unscheduled_pods(snapshot: Snapshot) -> Iterator[Finding]:
@@ -48,7 +59,7 @@ def unscheduled_pods(snapshot: Snapshot) -> Iterator[Finding]:
 def _unanswered(snapshot: Snapshot, pod: Obj) -> Iterator[Finding]:
     name = dig(pod, "spec.schedulerName", "default-scheduler")
     prefix = "kube-scheduler" if name == "default-scheduler" else name
-    servers = [other for other in snapshot.all("Pod") if name_of(other).startswith(prefix) and other is not pod]
+    servers = [other for other in named_from(snapshot, "Pod", None, prefix) if other is not pod]
     for server in servers:
         for trouble in troubles_of(snapshot, server)[:1]:
             note = f"{Ref.of(pod)} waits for this scheduler, {name}, and so has no event"
@@ -68,6 +79,37 @@ def _unanswered(snapshot: Snapshot, pod: Obj) -> Iterator[Finding]:
     )
 
 
+class _Choice(NamedTuple):
+    """What the nodes offer to a pod."""
+
+    wanted: list[Obj]
+    reachable: list[Obj]
+    """Those of the wanted ones that its volumes allow."""
+    labels: list[str]
+    """The nodes' values of the labels that it selects by."""
+    barriers: list[str]
+    """Why each reachable node is closed to it. Empty if one is open."""
+    largest: dict[str, str] | None
+    """The most that an open node has of each resource."""
+
+
+@per_snapshot
+def _choice(snapshot: Snapshot, wishes: str) -> _Choice:
+    """The wishes are JSON, so that the pods of a workload share the work."""
+    selector, terms, tolerations, pins = json.loads(wishes)
+    nodes = snapshot.all("Node") if snapshot.knows("Node") else []
+    wanted = [node for node in nodes if has_labels(node, selector) and node_matches(terms, node)]
+    reachable = [node for node in wanted if all(node_matches(pin, node) for pin in pins)]
+    keys = [*selector, *(entry.get("key") for term in terms for entry in term.get("matchExpressions") or [])]
+    labels = sorted({f"{key}={labels_of(node)[key]}" for node in nodes for key in keys if key in labels_of(node)})
+    if sizes := [dig(node, "status.allocatable", {}) for node in reachable if not _barrier(node, tolerations)]:
+        resources = {resource for size in sizes for resource in size}
+        largest = {it: max((size.get(it, "0") for size in sizes), key=parse_quantity) for it in resources}
+        return _Choice(wanted, reachable, labels, [], largest)
+    workers = [node for node in reachable if not is_control_plane(node)] or reachable
+    return _Choice(wanted, reachable, labels, [f"{name_of(it)} {_barrier(it, tolerations)}" for it in workers], None)
+
+
 @dataclass(frozen=True)
 class _Refusal:
     snapshot: Snapshot
@@ -81,11 +123,12 @@ class _Refusal:
                 "scheduling.extender", "its scheduler's extender fails", "check the extender's pod and its address"
             )
         nodes = self.snapshot.all("Node") if self.snapshot.knows("Node") else []
-        wanted = [node for node in nodes if self._selects(node)]
-        if nodes and not wanted and "node(s)" in message:
-            return self._no_node_selected(nodes)
         pins = list(pinned_volumes(self.snapshot, self.pod))
-        reachable = [node for node in wanted if all(node_matches(terms, node) for _, _, terms in pins)]
+        wishes = [dig(self.pod, "spec.nodeSelector", {}), self._terms(), dig(self.pod, "spec.tolerations", [])]
+        choice = _choice(self.snapshot, json.dumps([*wishes, [terms for _, _, terms in pins]], default=str))
+        wanted, reachable = choice.wanted, choice.reachable
+        if nodes and not wanted and "node(s)" in message:
+            return self._no_node_selected(choice)
         pinned = tuple(f"{volume} pins it to {describe_terms(terms)}" for _, volume, terms in pins)
         if wanted and not reachable:
             finding = self._says(
@@ -93,9 +136,8 @@ class _Refusal:
             )
             node_is_lost = any(not any(node_matches(terms, node) for node in nodes) for _, _, terms in pins)
             return replace(finding, depth=Depth.SYMPTOM) if node_is_lost else finding
-        open_nodes = [node for node in reachable if not self._barrier(node)]
-        if reachable and not open_nodes:
-            return self._barred(reachable, pinned)
+        if choice.barriers:
+            return self._barred(choice.barriers, pinned)
         for pattern, explain in (
             (r"anti-affinity", self._anti_affinity),
             (r"pod affinity", self._affinity),
@@ -104,7 +146,7 @@ class _Refusal:
             (r"free ports", self._host_port),
         ):
             if re.search(pattern, message):
-                finding = explain(open_nodes)
+                finding = explain(choice)
                 return replace(finding, evidence=(*pinned, *finding.evidence))
         if not (nodes and pins) and re.search(r"volume node affinity|PersistentVolume's node affinity", message):
             finding = self._says("scheduling.volume-conflict", "its volumes are on no node that it may run on", "")
@@ -118,7 +160,7 @@ class _Refusal:
         is_cordoned = "were unschedulable" in message
         if "node affinity/selector" in message:
             if nodes or not (is_tainted or is_cordoned):  # `describe` does not show affinity
-                return replace(self._no_node_selected(nodes), grace=None if nodes else _GRACE)
+                return replace(self._no_node_selected(choice), grace=None if nodes else _GRACE)
             cause, closed = ("scheduling.taint", "tainted") if is_tainted else ("scheduling.cordoned", "cordoned")
             reason = f"every node is {closed} or does not match its node selector or affinity"
             return self._says(cause, reason, "compare what it selects with the nodes", grace=_LONG_GRACE)
@@ -146,18 +188,10 @@ class _Refusal:
     def _terms(self) -> list[Obj]:
         return list(dig(self.pod, f"spec.affinity.nodeAffinity.{_REQUIRED}.nodeSelectorTerms", []))
 
-    def _selects(self, node: Obj) -> bool:
-        return has_labels(node, dig(self.pod, "spec.nodeSelector", {})) and node_matches(self._terms(), node)
-
-    def _no_node_selected(self, nodes: list[Obj]) -> Finding:
+    def _no_node_selected(self, choice: _Choice) -> Finding:
         selector = dig(self.pod, "spec.nodeSelector", {})
         asked = "; ".join(filter(None, [format_labels(selector), describe_terms(self._terms())]))
-        keys = [
-            *selector,
-            *(entry.get("key") for term in self._terms() for entry in term.get("matchExpressions") or []),
-        ]
-        have = {f"{key}={labels_of(node)[key]}" for node in nodes for key in keys if key in labels_of(node)}
-        near = f"nodes have {', '.join(sorted(have)[:6])}" if have else ""
+        near = f"nodes have {', '.join(choice.labels[:6])}" if choice.labels else ""
         return self._says(
             "scheduling.selector",
             f"no node matches its node selector, {asked}" if asked else "no node matches its node selector or affinity",
@@ -165,21 +199,7 @@ class _Refusal:
             near,
         )
 
-    def _barrier(self, node: Obj) -> str:
-        if dig(node, "spec.unschedulable"):
-            return "is cordoned (unschedulable)"
-        tolerations = dig(self.pod, "spec.tolerations", [])
-        for taint in dig(node, "spec.taints", []):
-            if taint.get("effect") != "PreferNoSchedule" and not any(_tolerates(entry, taint) for entry in tolerations):
-                return (
-                    "has the taint "
-                    f"{taint.get('key')}{'=' + taint['value'] if taint.get('value') else ''}:{taint.get('effect')}"
-                )
-        return ""
-
-    def _barred(self, nodes: list[Obj], pinned: tuple[str, ...]) -> Finding:
-        nodes = [node for node in nodes if not is_control_plane(node)] or nodes
-        reasons = [f"{name_of(node)} {self._barrier(node)}" for node in nodes]
+    def _barred(self, reasons: list[str], pinned: tuple[str, ...]) -> Finding:
         cordoned, passing = "cordoned" in reasons[0], "node.kubernetes.io/" in reasons[0]
         return self._says(
             "scheduling.cordoned" if cordoned else "scheduling.taint",
@@ -190,15 +210,16 @@ class _Refusal:
             grace=_LONG_GRACE if passing or cordoned else _GRACE,
         )
 
-    def _placed(self) -> list[Obj]:
-        return [pod for pod in self.snapshot.all("Pod") if node_of(pod) and not is_finished(pod)]
-
-    def _anti_affinity(self, nodes: list[Obj]) -> Finding:
+    def _anti_affinity(self, _: _Choice) -> Finding:
         def repels(one: Obj, other: Obj) -> bool:
-            terms = dig(one, f"spec.affinity.podAntiAffinity.{_REQUIRED}", [])
-            return any(_term_selects(term, one, other) for term in terms)
+            return any(_term_selects(term, one, other) for term in _repelling_terms(one))
 
-        in_the_way = [other for other in self._placed() if repels(self.pod, other) or repels(other, self.pod)]
+        snapshot, pod = self.snapshot, self.pod
+        near = [other for key in (None, *label_keys(pod)) for other in _repellers(snapshot).get(key, ())]
+        near += [
+            other for term in _repelling_terms(pod) for other in pods_selected(snapshot, None, term["labelSelector"])
+        ]
+        in_the_way = [it for it in in_order(snapshot, near) if _is_placed(it) and (repels(pod, it) or repels(it, pod))]
         names = ", ".join(f"{name_of(other)} on {node_of(other)}" for other in in_the_way[:6])
         reason = "pod anti-affinity keeps it away from " + (names or "the pods on every node")
         grace = _LONG_GRACE if any(map(is_terminating, in_the_way)) else _GRACE
@@ -206,7 +227,7 @@ class _Refusal:
             "scheduling.anti-affinity", reason, "add a node, or make the rule preferred, not required", grace=grace
         )
 
-    def _affinity(self, nodes: list[Obj]) -> Finding:
+    def _affinity(self, _: _Choice) -> Finding:
         terms = dig(self.pod, f"spec.affinity.podAffinity.{_REQUIRED}", [])
         wanted = "; ".join(
             format_labels(dig(term, "labelSelector.matchLabels", {}))
@@ -216,7 +237,7 @@ class _Refusal:
         reason = "its pod affinity needs a neighbour" + (f" with {wanted}" if wanted else "")
         return self._says("scheduling.affinity", reason, "", grace=_LONG_GRACE)
 
-    def _spread(self, nodes: list[Obj]) -> Finding:
+    def _spread(self, _: _Choice) -> Finding:
         keys = ", ".join(str(entry.get("topologyKey")) for entry in dig(self.pod, "spec.topologySpreadConstraints", []))
         return self._says(
             "scheduling.spread",
@@ -224,15 +245,16 @@ class _Refusal:
             "label the nodes, or use ScheduleAnyway",
         )
 
-    def _host_port(self, nodes: list[Obj]) -> Finding:
+    def _host_port(self, _: _Choice) -> Finding:
         ports = _host_ports(self.pod)
-        holders = ", ".join(name_of(other) for other in self._placed() if _host_ports(other) & ports)
+        taken = (it for port in ports for it in having(self.snapshot, "Pod", None, _held_ports, port)[:_HOLDERS])
+        holders = ", ".join(map(name_of, in_order(self.snapshot, taken)[:_HOLDERS]))
         reason = f"its hostPort {', '.join(map(str, sorted(ports)))} is taken on every node" + (
             f", by {holders}" if holders else ""
         )
         return self._says("scheduling.host-port", reason, "drop the hostPort, or add a node")
 
-    def _resources(self, nodes: list[Obj]) -> Finding:
+    def _resources(self, choice: _Choice) -> Finding:
         resource = next(iter(re.findall(r"Insufficient ([\w./-]*\w)", self.message)), "")
         if not resource:
             return self._says(
@@ -241,18 +263,54 @@ class _Refusal:
         asked = " + ".join(
             filter(None, (dig(c, "resources.requests", {}).get(resource) for c in dig(self.pod, "spec.containers", [])))
         )
-        sizes = [dig(node, "status.allocatable", {}).get(resource, "0") for node in nodes]
-        largest = max(sizes, key=parse_quantity, default=None)
+        largest = choice.largest.get(resource, "0") if choice.largest is not None else None
         if largest is not None and _request(self.pod, resource) > parse_quantity(largest):
             reason = f"it asks for {asked} of {resource}, and the largest node has {largest}"
             return self._says("scheduling.resources", reason, f"lower resources.requests.{resource}")
-        greedy = sorted((p for p in self._placed() if _request(p, resource)), key=lambda p: -_request(p, resource))
+        greedy, busy = _greedy(self.snapshot, resource)
         holders = f"most is held by {', '.join(map(name_of, greedy[:4]))}" if greedy else ""
         reason = f"no node has {asked or 'enough'} of {resource} free"
-        busy = any(not is_ready(pod) for pod in greedy)
         return self._says(
             "scheduling.resources", reason, "lower the requests, or add a node", holders, grace=_LONG_GRACE * (1 + busy)
         )
+
+
+def _is_placed(pod: Obj) -> bool:
+    return bool(node_of(pod)) and not is_finished(pod)
+
+
+@per_snapshot
+def _greedy(snapshot: Snapshot, resource: str) -> tuple[list[Obj], bool]:
+    """The placed pods that ask for it, most first, and whether one of them is not ready."""
+    asking = [pod for pod in snapshot.all("Pod") if _is_placed(pod) and _request(pod, resource)]
+    return sorted(asking, key=lambda pod: -_request(pod, resource)), not all(map(is_ready, asking))
+
+
+def _repelling_terms(pod: Obj) -> list[Obj]:
+    terms = dig(pod, f"spec.affinity.podAntiAffinity.{_REQUIRED}", [])
+    return [term for term in terms if term.get("labelSelector") is not None]
+
+
+@per_snapshot
+def _repellers(snapshot: Snapshot) -> dict[Hashable, list[Obj]]:
+    """Placed pods by the rarest label that a pod needs to be repelled by them; under None if it needs none."""
+    found: dict[Hashable, list[Obj]] = {}
+    for pod in filter(_is_placed, snapshot.all("Pod")):
+        for term in _repelling_terms(pod):
+            needed = labels_required(term["labelSelector"]).items()
+            rarest = min(needed, key=lambda label: len(having(snapshot, "Pod", None, label_keys, label)), default=None)
+            found.setdefault(rarest, []).append(pod)
+    return found
+
+
+def _barrier(node: Obj, tolerations: list[Obj]) -> str:
+    if dig(node, "spec.unschedulable"):
+        return "is cordoned (unschedulable)"
+    for taint in dig(node, "spec.taints", []):
+        if taint.get("effect") != "PreferNoSchedule" and not any(_tolerates(entry, taint) for entry in tolerations):
+            value = f"={taint['value']}" if taint.get("value") else ""
+            return f"has the taint {taint.get('key')}{value}:{taint.get('effect')}"
+    return ""
 
 
 def _tolerates(toleration: Obj, taint: Obj) -> bool:
@@ -265,7 +323,7 @@ def _tolerates(toleration: Obj, taint: Obj) -> bool:
 
 def _term_selects(term: Obj, owner: Obj, other: Obj) -> bool:
     in_scope = "namespaceSelector" in term or namespace_of(other) in (term.get("namespaces") or [namespace_of(owner)])
-    return in_scope and term.get("labelSelector") is not None and selects(term["labelSelector"], other)
+    return in_scope and selects(term["labelSelector"], other)
 
 
 def _request(pod: Obj, resource: str) -> float:
@@ -273,6 +331,10 @@ def _request(pod: Obj, resource: str) -> float:
         return [parse_quantity(dig(c, "resources.requests", {}).get(resource)) for c in dig(pod, f"spec.{part}", [])]
 
     return max([sum(amounts("containers")), *amounts("initContainers")])
+
+
+def _held_ports(pod: Obj) -> set[int]:
+    return _host_ports(pod) if _is_placed(pod) else set()
 
 
 def _host_ports(pod: Obj) -> set[int]:

@@ -1,11 +1,20 @@
 """Services that lead nowhere."""
 
+import bisect
 import difflib
+import itertools
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 from seatrial.diagnose.findings import Depth, Finding
+from seatrial.diagnose.lookups import (
+    candidates,
+    having,
+    in_order,
+    label_keys,
+    pods_labelled,
+)
 from seatrial.diagnose.rules.pods import troubles_of
 from seatrial.model.marks import HELPER_LABEL
 from seatrial.model.objects import (
@@ -19,10 +28,13 @@ from seatrial.model.objects import (
     name_of,
     namespace_of,
 )
-from seatrial.model.pods import containers_of, describe_pods, is_finished, is_ready, ready_endpoints, slices_of
-from seatrial.model.snapshot import Snapshot
+from seatrial.model.pods import containers_of, describe_pods, is_finished, is_ready, ready_endpoints
+from seatrial.model.snapshot import Snapshot, per_snapshot
 
 _REPLICA_ROLE = re.compile(r"replica|secondary|standby|follower|slave|read|learner", re.I)
+_ALL_COMPARED = 100
+_NEIGHBOURS = 2
+_PODS_OF_A_LABEL = 9
 _GRACE = 60
 """A failover leaves a Service for the primary without a pod for a while."""
 
@@ -33,16 +45,24 @@ def services(snapshot: Snapshot) -> Iterator[Finding]:
             yield finding
 
 
+@per_snapshot
 def selected_by(snapshot: Snapshot, service: Obj) -> list[Obj]:
     selector = dig(service, "spec.selector")
-    return [pod for pod in _live_pods(snapshot, service) if has_labels(pod, selector)] if selector else []
+    return list(filter(_is_live, pods_labelled(snapshot, namespace_of(service), selector))) if selector else []
 
 
-def _live_pods(snapshot: Snapshot, service: Obj) -> list[Obj]:
-    pods = snapshot.all("Pod", namespace_of(service))
-    return [pod for pod in pods if not is_finished(pod) and not is_terminating(pod)]
+def is_selected(service: Obj, pod: Obj | None) -> bool:
+    selector = dig(service, "spec.selector")
+    if not pod or not selector or pod["kind"] != "Pod" or namespace_of(pod) != namespace_of(service):
+        return False
+    return _is_live(pod) and has_labels(pod, selector)
 
 
+def _is_live(pod: Obj) -> bool:
+    return not is_finished(pod) and not is_terminating(pod)
+
+
+@per_snapshot
 def trouble_of(snapshot: Snapshot, service: Obj) -> Finding | None:
     if not dig(service, "spec.selector") or dig(service, "spec.type") == "ExternalName" or is_terminating(service):
         return None
@@ -68,15 +88,11 @@ def trouble_of(snapshot: Snapshot, service: Obj) -> Finding | None:
 
 def _nearly_selected(snapshot: Snapshot, service: Obj) -> Finding | None:
     ref, selector = Ref.of(service), dig(service, "spec.selector")
-    slices = slices_of(ref.name, snapshot.all("EndpointSlice", ref.namespace))
+    slices = candidates(snapshot, "EndpointSlice", ref.namespace, {"kubernetes.io/service-name": ref.name})
     # A workload that would match is scaled to zero, or has no pods yet, which is its own trouble.
     if ready_endpoints(ref.name, slices) or workloads_of(snapshot, service):
         return None
-    scores = [
-        (_likeness(selector, pod, ref.name), pod)
-        for pod in _live_pods(snapshot, service)
-        if HELPER_LABEL not in labels_of(pod)
-    ]
+    scores = [(_likeness(selector, pod, ref.name), pod) for pod in _worth_comparing(snapshot, service)]
     best = max((score for score, _ in scores), default=0)
     near = [pod for score, pod in scores if score == best]
     if best < 0.5 or not all(map(is_ready, near)):
@@ -104,6 +120,31 @@ def _nearly_selected(snapshot: Snapshot, service: Obj) -> Finding | None:
     )
 
 
+def _worth_comparing(snapshot: Snapshot, service: Obj) -> list[Obj]:
+    """Every pod, or in a large namespace those with a label or a name that begins or ends most like the Service's."""
+    namespace = namespace_of(service)
+    pods = snapshot.all("Pod", namespace)
+    if len(pods) > _ALL_COMPARED:
+        near = []
+        sought = [f"{key}={value}" for key, value in service["spec"]["selector"].items()]
+        for mark, step in itertools.product([*sought, f"={name_of(service)}-0"], (1, -1)):
+            marks = _sorted_marks(snapshot, namespace, step)
+            place = bisect.bisect_left(marks, mark[::step])
+            for other in marks[max(place - _NEIGHBOURS, 0) : place + _NEIGHBOURS]:
+                near += having(snapshot, "Pod", namespace, _marks_of, other[::step])[:_PODS_OF_A_LABEL]
+        pods = in_order(snapshot, near)
+    return [pod for pod in pods if _is_live(pod) and HELPER_LABEL not in labels_of(pod)]
+
+
+def _marks_of(pod: Obj) -> list[str]:
+    return [f"={name_of(pod)}", *(f"{key}={value}" for key, value in labels_of(pod).items())] if _is_live(pod) else []
+
+
+@per_snapshot
+def _sorted_marks(snapshot: Snapshot, namespace: str, step: int) -> list[str]:
+    return sorted({mark[::step] for pod in snapshot.all("Pod", namespace) for mark in _marks_of(pod)})
+
+
 def _likeness(selector: dict[str, str], pod: Obj, service_name: str) -> float:
     """1 for each label that matches, and a little less for one that nearly does."""
     labels = labels_of(pod)
@@ -128,8 +169,13 @@ def _likeness(selector: dict[str, str], pod: Obj, service_name: str) -> float:
 def workloads_of(snapshot: Snapshot, service: Obj) -> list[Obj]:
     """Those whose pods the Service would select."""
     namespace, selector = namespace_of(service), dig(service, "spec.selector")
-    workloads = (obj for kind in ("Deployment", "StatefulSet", "Job") for obj in snapshot.all(kind, namespace))
-    return [obj for obj in workloads if selector and has_labels(dig(obj, "spec.template", {}), selector)]
+    kinds = ("Deployment", "StatefulSet", "Job") if selector else ()
+    workloads = (obj for kind in kinds for obj in candidates(snapshot, kind, namespace, selector, _template_keys))
+    return [obj for obj in workloads if has_labels(dig(obj, "spec.template", {}), selector)]
+
+
+def _template_keys(workload: Obj) -> list[Hashable]:
+    return label_keys(dig(workload, "spec.template", {}))
 
 
 def _port_mismatch(service: Obj, pods: list[Obj]) -> Finding | None:

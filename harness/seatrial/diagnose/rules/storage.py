@@ -1,8 +1,13 @@
 """Claims that do not bind, and volumes that no pod can reach."""
 
+import json
 from collections.abc import Iterator
 
 from seatrial.diagnose.findings import Depth, Finding
+from seatrial.diagnose.lookups import (
+    having,
+    name_keys,
+)
 from seatrial.model.kinds import DEFAULT_CLASS_ANNOTATION
 from seatrial.model.objects import (
     Obj,
@@ -18,7 +23,7 @@ from seatrial.model.objects import (
     selects,
 )
 from seatrial.model.pods import claims_of, is_finished, node_of
-from seatrial.model.snapshot import Snapshot
+from seatrial.model.snapshot import Snapshot, per_snapshot
 
 
 def claims(snapshot: Snapshot) -> Iterator[Finding]:
@@ -107,9 +112,7 @@ def _why_unbound(snapshot: Snapshot, claim: Obj, via: tuple[Ref, ...]) -> Iterat
     """The first one counts."""
     ref, wanted = Ref.of(claim), dig(claim, "spec.storageClassName")
     classes = {name_of(found): found for found in snapshot.all("StorageClass")}
-    volumes = [v for v in snapshot.all("PersistentVolume") if dig(v, "spec.storageClassName", "") == (wanted or "")]
-    if named := dig(claim, "spec.volumeName"):
-        volumes = [volume for volume in snapshot.all("PersistentVolume") if name_of(volume) == named]
+    volumes, named = _volumes_for(snapshot, claim), dig(claim, "spec.volumeName")
     said = tuple(
         e.message for e in snapshot.events_about(claim, "ProvisioningFailed", "FailedBinding", "VolumeMismatch")[:1]
     )
@@ -147,7 +150,7 @@ def _why_unbound(snapshot: Snapshot, claim: Obj, via: tuple[Ref, ...]) -> Iterat
         and snapshot.is_older(claim, 5)
         and (snapshot.knows("PersistentVolume") or _was_refused(snapshot, via, said))
     ):
-        yield from _no_fitting_volume(snapshot, claim, volumes, said, via)
+        yield from _no_fitting_volume(snapshot, claim, said, via)
     yield from _provisioning_failure(snapshot, claim, via)
 
 
@@ -157,18 +160,43 @@ def _was_refused(snapshot: Snapshot, via: tuple[Ref, ...], said: tuple[str, ...]
     return bool(said) or "available persistent volumes" in refusal
 
 
+def _volumes_for(snapshot: Snapshot, claim: Obj) -> list[Obj]:
+    if named := dig(claim, "spec.volumeName"):
+        return having(snapshot, "PersistentVolume", None, name_keys, named)
+    return having(snapshot, "PersistentVolume", None, _class_keys, dig(claim, "spec.storageClassName", ""))
+
+
+def _class_keys(volume: Obj) -> list[str]:
+    return [dig(volume, "spec.storageClassName", "")]
+
+
+def _holder_keys(volume: Obj) -> list[tuple[str, str]]:
+    return [(dig(volume, "spec.claimRef.namespace"), dig(volume, "spec.claimRef.name"))]
+
+
+@per_snapshot
+def _misfits(snapshot: Snapshot, asked: str, is_unknown: bool) -> dict[Ref, str] | None:
+    """Why the volumes most worth naming do not fit; None if one does. The claim is JSON, so like ones share this."""
+    claim = json.loads(asked)
+    misfits = [
+        (Ref.of(it), _misfit(it, claim) or (f"is free, with {dig(it, 'spec.capacity.storage')}" if is_unknown else ""))
+        for it in _volumes_for(snapshot, claim)
+    ]
+    released = [misfit for misfit in misfits if misfit[1].startswith("is Released")]
+    free_first = sorted(misfits, key=lambda misfit: misfit[1].startswith("is bound"))
+    return dict(free_first[:3] + released[:1]) if all(reason for _, reason in misfits) else None
+
+
 def _no_fitting_volume(
-    snapshot: Snapshot, claim: Obj, volumes: list[Obj], said: tuple[str, ...], via: tuple[Ref, ...]
+    snapshot: Snapshot, claim: Obj, said: tuple[str, ...], via: tuple[Ref, ...]
 ) -> Iterator[Finding]:
     ref = Ref.of(claim)
-    misfits = {Ref.of(volume): _misfit(volume, claim) for volume in volumes}
     size, wanted = dig(claim, "spec.resources.requests.storage"), dig(claim, "spec.volumeName")
-    if not size and _was_refused(snapshot, via, said):  # `describe` does not show what a claim asks for
-        misfits = {
-            Ref.of(volume): misfits[Ref.of(volume)] or f"is free, with {dig(volume, 'spec.capacity.storage')}"
-            for volume in volumes
-        }
-    if not all(misfits.values()):
+    is_reserved = having(snapshot, "PersistentVolume", None, _holder_keys, (ref.namespace, ref.name))
+    asked = json.dumps(claim if is_reserved else {"spec": claim.get("spec")}, default=str)
+    # `describe` does not show what a claim asks for.
+    misfits = _misfits(snapshot, asked, not size and _was_refused(snapshot, via, said))
+    if misfits is None:
         return  # one fits, so the scheduler's reasons tell more
     if released := next((volume for volume, reason in misfits.items() if reason.startswith("is Released")), None):
         yield Finding(
@@ -179,14 +207,13 @@ def _no_fitting_volume(
             via=(*via, ref),
             grace=45,
         )
-    free_first = sorted(misfits.items(), key=lambda item: item[1].startswith("is bound"))
     which = f"the volume {wanted}" if wanted else f"a volume of class {dig(claim, 'spec.storageClassName') or '(none)'}"
     which += f" with {size}" if size else ""
     yield Finding(
         cause="storage.no-volume",
         object=ref,
         summary=f"{ref} needs {which}, and none is free that fits; nothing provisions one",
-        evidence=(*(f"{volume} {reason}" for volume, reason in free_first[:3]), *said),
+        evidence=(*(f"{volume} {reason}" for volume, reason in list(misfits.items())[:3]), *said),
         advice="add a volume that fits, or use a class that provisions",
         via=via,
         grace=60,

@@ -1,16 +1,17 @@
 """Resources that no operator acts on."""
 
+import itertools
 import re
 from collections.abc import Iterator
 
 from seatrial.diagnose.findings import Depth, Finding
-from seatrial.diagnose.operator_logs import current_log
+from seatrial.diagnose.operator_logs import LINES_READ, current_log
 from seatrial.diagnose.resources import Resource, resources_of
 from seatrial.diagnose.rules.progress import is_stalled
 from seatrial.diagnose.status import ready_of
 from seatrial.model.objects import Obj, Ref, dig, namespace_of, unobserved_generation
 from seatrial.model.pods import command_of
-from seatrial.model.snapshot import Snapshot
+from seatrial.model.snapshot import Snapshot, per_snapshot
 
 _ASKS_FOR_MEMBERS = re.compile(r"(replicas|instances|size|members|count|nodes)':", re.I)
 _DATABASE_KIND = re.compile(r"(Cluster|Installation|Datacenter|DB)$")
@@ -31,8 +32,10 @@ def unseen_resources(snapshot: Snapshot) -> Iterator[Finding]:
         stale = unobserved_generation(obj) or unobserved_generation(ready)
         if not stale and not _was_never_touched(resource):
             continue
-        limits = [_limit_of(snapshot, pod, ref.namespace) for pod in resource.operators]
-        if limits and all(limits):
+        limits = list(
+            itertools.takewhile(bool, (_limit_of(snapshot, pod, ref.namespace) for pod in resource.operators))
+        )
+        if limits and len(limits) == len(resource.operators):
             yield Finding(
                 cause="operator.not-watching",
                 object=ref,
@@ -78,6 +81,7 @@ def _was_never_touched(resource: Resource) -> bool:
     )
 
 
+@per_snapshot
 def _limit_of(snapshot: Snapshot, operator: Obj, namespace: str) -> str:
     """The setting or log line by which this operator leaves the namespace out; empty if there is none."""
     for setting, value in _scopes(snapshot, operator):
@@ -99,8 +103,6 @@ def _scopes(snapshot: Snapshot, operator: Obj) -> Iterator[tuple[str, str]]:
                 yield f"see its variable {name}", namespace_of(operator) if is_own else str(variable.get("value", ""))
         if flags := _WATCH_FLAG.findall(command_of(container)):
             yield f"see its flag {flags[0][0]}", ",".join(value for _, value in flags)
-        log = current_log(snapshot, operator, container["name"], 2000)[:50]
-        if said := [
-            found for entry in log if (found := _WATCH_LINE.search(f"{entry.message} {entry.context}".strip()))
-        ]:
+        log = current_log(snapshot, operator, container["name"], LINES_READ)[:50]
+        if said := [found for entry in log if (found := _WATCH_LINE.search(entry.text.strip()))]:
             yield f'it logs "{said[0].string}"', ",".join(dict.fromkeys(found[1] for found in said))

@@ -7,6 +7,9 @@ from typing import NamedTuple
 
 from seatrial.diagnose.findings import Depth, Finding
 from seatrial.diagnose.logs import log_of, message_of
+from seatrial.diagnose.lookups import (
+    named_from,
+)
 from seatrial.diagnose.rules.addresses import named_services
 from seatrial.diagnose.rules.pods import troubles_of
 from seatrial.diagnose.rules.services import selected_by, trouble_of, workloads_of
@@ -21,13 +24,16 @@ from seatrial.model.pods import (
     readiness_changed_at,
     statuses_of,
 )
-from seatrial.model.snapshot import Snapshot
+from seatrial.model.snapshot import Snapshot, per_snapshot
 
 _ADDRESS = re.compile(r"(?:^|[/@,\s])([a-z][a-z0-9-]*)(?:\.([a-z0-9-]+)\.svc[a-z.]*)?:(\d{2,5})(?![\w.:-])")
 _NO_ANSWER = re.compile(r"refused|timed? ?out|no route|unreachable|unavailable|failed to connect", re.I)
 _NO_NAME = re.compile(r"no such host|zero addresses|resol(?:ve|ution)|NXDOMAIN|ENOTFOUND|unknown ?host|not known", re.I)
 _NO_ROUTE = re.compile(r"dial tcp \S+ i/o timeout|connect(?:ion|:)? ?timed? ?out|no route to host", re.I)
 _SET_TO_LISTEN = r"(?i)(?:status|listen|bind|admin|metrics)[-_.]?(?:port|addr\w*)\W[^,a-z]{{0,20}}?(?<!\d){}(?![\d.])"
+_HOST_AND_PORT = re.compile(r"(?<![\w.-])([\w.-]+):(\d+)\b")
+_HOST_IN_SETTING = re.compile(r"(?://|[:=@] ?|^)([\w-]+)", re.M)
+_NAMES_COMPARED = 200
 _RECENT = 60
 _LINES_READ = 60
 
@@ -49,11 +55,12 @@ def addresses_in_environment(snapshot: Snapshot) -> Iterator[Finding]:
             elif service := snapshot.get(address.service):
                 yield from _wrong_port(snapshot, pod, address, service)
         complaints = _complaints(snapshot, pod, _NO_NAME) if missing else []
-        others = [name_of(service) for service in snapshot.all("Service", ref.namespace)] if complaints else []
+        others = list(map(name_of, snapshot.all("Service", ref.namespace)[:_NAMES_COMPARED])) if complaints else []
         named = [address for address in missing if any(address.service.name in text for text in complaints)]
         # gRPC does not say which name it could not resolve.
         nameless = any("zero addresses" in text for text in complaints)
-        missing.sort(key=lambda address: not difflib.get_close_matches(address.service.name, others, 1, 0.8))
+        if nameless and not named:
+            missing.sort(key=lambda address: not difflib.get_close_matches(address.service.name, others, 1, 0.8))
         for address in named or (missing[:1] if nameless else []):
             yield Finding(
                 cause="service.missing",
@@ -72,7 +79,7 @@ def addresses_in_environment(snapshot: Snapshot) -> Iterator[Finding]:
 def _wrong_port(snapshot: Snapshot, pod: Obj, address: _Address, service: Obj) -> Iterator[Finding]:
     ports = [port.get("port") for port in dig(service, "spec.ports", [])]
     if ports and address.port not in ports and dig(service, "spec.clusterIP") not in (None, "", "None"):
-        for said in _complaints_of_port(snapshot, service, address.port)[-1:]:
+        for said in _complaints_of_port(snapshot, service, address.port):
             yield Finding(
                 cause="service.port",
                 object=address.service,
@@ -100,7 +107,7 @@ def protocols(snapshot: Snapshot) -> Iterator[Finding]:
             }
             if declared != {"TCP"}:
                 continue
-            said = _complaints_of_port(snapshot, service, port.get("port"))[-1:]
+            said = _complaints_of_port(snapshot, service, port.get("port"))
             is_named_so = re.match(r"(?:http|grpc|tcp)(?:-|$)", port.get("name", ""))
             if said or is_named_so or any(target in _probed_ports(container) for container in containers):
                 yield Finding(
@@ -115,25 +122,33 @@ def protocols(snapshot: Snapshot) -> Iterator[Finding]:
 
 def needed_and_scaled_to_zero(snapshot: Snapshot) -> Iterator[Finding]:
     """Zero replicas may be meant, above all where an operator has set them. Not if a running pod is pointed there."""
-    idle = [w for kind in ("Deployment", "StatefulSet") for w in snapshot.all(kind) if dig(w, "spec.replicas") == 0]
-    idle = [workload for workload in idle if not dig(workload, "metadata.ownerReferences")]
-    for service in snapshot.all("Service") if idle else ():
-        workloads = workloads_of(snapshot, service)
-        if not workloads or any(workload not in idle for workload in workloads) or selected_by(snapshot, service):
-            continue
-        named = re.compile(rf"(?://|[:=@] ?|^){re.escape(name_of(service))}(?![\w-])", re.M)
-        for pod in filter(is_ready, snapshot.all("Pod", namespace_of(service))):
-            if place := next((place for place, text in _settings(snapshot, pod) if named.search(text)), None):
-                yield Finding(
-                    cause="service.scaled-to-zero",
-                    object=Ref.of(workloads[0]),
-                    summary=f"{Ref.of(workloads[0])} is scaled to 0 replicas, so nothing answers at {Ref.of(service)}",
-                    evidence=(f"{Ref.of(pod)} is pointed there by {place}",),
-                    advice="scale it up",
-                    depth=Depth.LIKELY,
-                    via=(Ref.of(pod), Ref.of(service)),
-                )
-                break
+    for service in snapshot.all("Service"):
+        workloads = [] if selected_by(snapshot, service) else workloads_of(snapshot, service)
+        idle = (dig(it, "spec.replicas") == 0 and not dig(it, "metadata.ownerReferences") for it in workloads)
+        if workloads and all(idle) and (user := _pointers(snapshot, namespace_of(service)).get(name_of(service))):
+            pod, place = user
+            yield Finding(
+                cause="service.scaled-to-zero",
+                object=Ref.of(workloads[0]),
+                summary=f"{Ref.of(workloads[0])} is scaled to 0 replicas, so nothing answers at {Ref.of(service)}",
+                evidence=(f"{pod} is pointed there by {place}",),
+                advice="scale it up",
+                depth=Depth.LIKELY,
+                via=(pod, Ref.of(service)),
+            )
+
+
+@per_snapshot
+def _pointers(snapshot: Snapshot, namespace: str) -> dict[str, tuple[Ref, str]]:
+    """By host, the first ready pod with a setting that names it, and that setting."""
+    found: dict[str, tuple[Ref, str]] = {}
+    seen = set()
+    for pod in filter(is_ready, snapshot.all("Pod", namespace)):
+        for place, text in _settings(snapshot, pod):
+            for host in _HOST_IN_SETTING.findall(text) if text not in seen else ():
+                found.setdefault(host, (Ref.of(pod), place))
+            seen.add(text)
+    return found
 
 
 def shared_ports(snapshot: Snapshot) -> Iterator[Finding]:
@@ -186,6 +201,7 @@ def unreached_services(snapshot: Snapshot) -> Iterator[Finding]:
             )
 
 
+@per_snapshot
 def _is_sound(snapshot: Snapshot, service: Obj) -> bool:
     pods = selected_by(snapshot, service)
     return (
@@ -212,7 +228,7 @@ def _settings(snapshot: Snapshot, pod: Obj) -> Iterator[tuple[str, str]]:
     maps = [dig(volume, "configMap.name") for volume in dig(pod, "spec.volumes", [])]
     # A program may also read its ConfigMap through the API. Then only the name ties the two.
     app = re.sub(r"-(?:\d+|\w+-\w{5})$", "-", name_of(pod))
-    maps += [name for name in map(name_of, snapshot.all("ConfigMap", namespace_of(pod))) if name.startswith(app)]
+    maps += map(name_of, named_from(snapshot, "ConfigMap", namespace_of(pod), app))
     for container in containers_of(pod):
         maps += [dig(source, "configMapRef.name") for source in container.get("envFrom") or []]
         for variable in container.get("env") or []:
@@ -223,20 +239,33 @@ def _settings(snapshot: Snapshot, pod: Obj) -> Iterator[tuple[str, str]]:
 
 
 def _complaints(snapshot: Snapshot, pod: Obj, pattern: re.Pattern[str], *, dated: bool = False) -> list[str]:
-    """From the recent lines of its running containers."""
+    return [message_of(text) for text in _recent_lines(snapshot, pod, dated=dated) if pattern.search(text)]
+
+
+def _recent_lines(snapshot: Snapshot, pod: Obj, *, dated: bool = False) -> list[str]:
+    """Of its running containers."""
     runs = ((status.get("name", ""), dig(status, "state.running")) for status in statuses_of(pod))
     lines = (line for name, run in runs if run for line in log_of(snapshot, pod, name, run)[-_LINES_READ:])
-    recent = (line for line in lines if (snapshot.now - line.time <= _RECENT if line.time else not dated))
-    return [message_of(line.text) for line in recent if pattern.search(line.text)]
+    return [line.text for line in lines if (snapshot.now - line.time <= _RECENT if line.time else not dated)]
 
 
 def _complaints_of_port(snapshot: Snapshot, service: Obj, port: object) -> list[str]:
-    hosts = "|".join(re.escape(str(host)) for host in (name_of(service), dig(service, "spec.clusterIP") or "None"))
-    asked = re.compile(rf"(?<![\w.-])(?:{hosts})(?:\.[a-z][\w.-]*)?:{re.escape(str(port))}\b")
-    said = [f"from {Ref.of(pod)}: {text}" for pod in snapshot.all("Pod") for text in _complaints(snapshot, pod, asked)]
-    pasted = (line for source, lines in snapshot.logs.items() if not source.namespace for line in lines)
-    said += [message_of(line.text) for line in pasted if asked.search(line.text)]
-    return list(filter(_NO_ANSWER.search, said))
+    """The last line that says that this port gave no answer, if there is one."""
+    unanswered = _unanswered_ports(snapshot)
+    asked = ((str(host), str(port)) for host in (name_of(service), dig(service, "spec.clusterIP")))
+    return [text for _, text in sorted(unanswered[address] for address in asked if address in unanswered)[-1:]]
+
+
+@per_snapshot
+def _unanswered_ports(snapshot: Snapshot) -> dict[tuple[str, str], tuple[int, str]]:
+    said = [(f"from {Ref.of(pod)}: ", text) for pod in snapshot.all("Pod") for text in _recent_lines(snapshot, pod)]
+    said += [("", line.text) for source, lines in snapshot.logs.items() if not source.namespace for line in lines]
+    found = {}
+    for number, (speaker, text) in enumerate(said):
+        if (addresses := _HOST_AND_PORT.findall(text)) and _NO_ANSWER.search(message := message_of(text)):
+            for host, port in addresses:
+                found[re.split(r"\.(?=[a-z])", host)[0], port] = number, speaker + message
+    return found
 
 
 def _declared_ports(container: Obj) -> set[int]:

@@ -54,7 +54,9 @@ class Documents:
 
     def _add_object(self, obj: Obj) -> bool:
         kind, name = obj.get("kind"), dig(obj, "metadata.name")
-        if not (isinstance(kind, str) and re.fullmatch("[A-Z][A-Za-z0-9]*", kind) and isinstance(name, str)):
+        # A custom kind is any DNS label, in either case.
+        spelling = "[A-Za-z][A-Za-z0-9-]*" if "." in str(obj.get("apiVersion")) else "[A-Z][A-Za-z0-9]*"
+        if not (isinstance(kind, str) and re.fullmatch(spelling, kind) and isinstance(name, str)):
             return False
         obj["apiVersion"] = str(obj.get("apiVersion", ""))
         if isinstance(namespace := dig(obj, "metadata.namespace"), int):  # unquoted by hand, as `no` or `0`

@@ -6,12 +6,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from seatrial.diagnose.findings import Finding
+from seatrial.diagnose.lookups import (
+    candidates,
+    having,
+    label_keys,
+)
 from seatrial.diagnose.text.commands import KINDS
+from seatrial.diagnose.text.log_owners import workload_keys
 from seatrial.diagnose.text.sketches import Detail
 from seatrial.diagnose.text.values import NOT_SHOWN
-from seatrial.model.objects import Obj, Ref, dig, is_terminating, is_true, name_of, owner_refs
+from seatrial.model.objects import Obj, Ref, dig, has_labels, is_terminating, is_true, name_of, owner_refs
 from seatrial.model.pods import claims_of, is_ready, node_of, statuses_of
-from seatrial.model.snapshot import LogSource, Snapshot
+from seatrial.model.snapshot import LogSource, Snapshot, per_snapshot
 
 _MOST = 5
 
@@ -85,9 +91,12 @@ def _of_object(snapshot: Snapshot, ref: Ref, detail: Detail, details: Mapping[Re
 
 
 def _is_served(snapshot: Snapshot, service: Obj) -> bool:
-    wanted = service["spec"]["selector"].items()
-    labels = (dig(pod, "metadata.labels") for pod in snapshot.all("Pod", Ref.of(service).namespace))
-    return any(isinstance(own, dict) and wanted <= own.items() for own in labels)
+    wanted = service["spec"]["selector"]
+    return any(
+        has_labels(pod, wanted)
+        for pod in candidates(snapshot, "Pod", Ref.of(service).namespace, wanted)
+        if label_keys(pod)
+    )
 
 
 def _of_pod(snapshot: Snapshot, pod: Obj, detail: Detail, details: Mapping[Ref, Detail]) -> Iterator[Gap]:
@@ -130,13 +139,16 @@ def _may_be_old(snapshot: Snapshot, pod: Obj, parent: Ref) -> bool:
         parts = ("command", "args", "resources", "livenessProbe", "readinessProbe", "startupProbe")
         return [spec.get("nodeSelector"), *(c.get(part) for c in spec.get("containers", []) for part in parts)]
 
-    peers = (
-        other
-        for other in snapshot.all("Pod")
-        if dig(other, "metadata.ownerReferences") == pod["metadata"]["ownerReferences"]
+    return _has_several_revisions(snapshot, parent) or compared(pod["spec"]) != compared(
+        dig(snapshot.get(parent), "spec.template.spec", {})
     )
-    revisions = {str(dig(peer, "metadata.labels.controller-revision-hash")) for peer in peers}
-    return len(revisions) > 1 or compared(pod["spec"]) != compared(dig(snapshot.get(parent), "spec.template.spec", {}))
+
+
+@per_snapshot
+def _has_several_revisions(snapshot: Snapshot, owner: Ref) -> bool:
+    named = having(snapshot, "Pod", owner.namespace, workload_keys, owner.name)
+    pods = (pod for pod in named if name_of(pod).rpartition("-")[0] == owner.name)
+    return len({str(dig(pod, "metadata.labels.controller-revision-hash")) for pod in pods}) > 1
 
 
 def _of_finding(snapshot: Snapshot, finding: Finding, details: Mapping[Ref, Detail]) -> Iterator[Gap]:

@@ -3,10 +3,15 @@
 import re
 from collections.abc import Iterator, Mapping
 
+from seatrial.diagnose.lookups import (
+    candidates,
+    having,
+)
+from seatrial.diagnose.text.log_owners import workload_keys
 from seatrial.diagnose.text.sketches import Detail
 from seatrial.model.objects import Obj, Ref, dig, has_labels, labels_of, name_of, namespace_of
 from seatrial.model.pods import is_ready, node_of
-from seatrial.model.snapshot import Snapshot
+from seatrial.model.snapshot import Snapshot, per_snapshot
 
 _WORKLOADS = ("Deployment", "StatefulSet")
 
@@ -36,7 +41,11 @@ def _counted(snapshot: Snapshot, details: Mapping[Ref, Detail]) -> Iterator[tupl
 
 def _pods_of(snapshot: Snapshot, workload: Obj) -> list[Obj]:
     own = re.compile(rf"{re.escape(name_of(workload))}-(?:\d+|\w+-\w{{5}})")
-    return [pod for pod in snapshot.all("Pod", namespace_of(workload)) if own.fullmatch(name_of(pod))]
+    return [
+        pod
+        for pod in having(snapshot, "Pod", namespace_of(workload), workload_keys, name_of(workload))
+        if own.fullmatch(name_of(pod))
+    ]
 
 
 def infer(snapshot: Snapshot, details: Mapping[Ref, Detail]) -> None:
@@ -45,29 +54,35 @@ def infer(snapshot: Snapshot, details: Mapping[Ref, Detail]) -> None:
         if detail and obj["kind"] == "Service" and "spec" in obj:
             _service(snapshot, obj, details)
         elif detail == Detail.DESCRIPTION and obj["kind"] == "Pod" and not node_of(obj):
-            _scheduler(snapshot, obj)
+            if scheduler := _scheduler_that_is_down(snapshot):
+                obj["spec"]["schedulerName"] = scheduler
         elif detail == Detail.DESCRIPTION and obj["kind"] == "StatefulSet" and "spec" in obj:
             _revision(snapshot, obj, details)
 
 
 def _service(snapshot: Snapshot, service: Obj, details: Mapping[Ref, Detail]) -> None:
     spec, addresses = service["spec"], service.pop("status", {}).get("endpoints")
-    pods = [pod for pod in snapshot.all("Pod", namespace_of(service)) if isinstance(labels_of(pod), dict)]
-    selected = [pod for pod in pods if has_labels(pod, spec["selector"])]
+    pods = candidates(snapshot, "Pod", namespace_of(service), spec["selector"])
+    selected = [pod for pod in pods if isinstance(labels_of(pod), dict) and has_labels(pod, spec["selector"])]
     # The setting is not printed, but shows in the endpoints.
     spec["publishNotReadyAddresses"] = addresses is None or (bool(addresses) and not any(map(is_ready, selected)))
     if any(details.get(Ref.of(pod), Detail.DESCRIPTION) < Detail.DESCRIPTION for pod in selected):
         spec["ports"] = [port | {"targetPort": None} for port in spec["ports"]]  # a row shows no ports to compare
-    if not selected and (addresses or any("labels" not in pod["metadata"] for pod in pods)):
+    if not selected and (addresses or _hides_labels(snapshot, namespace_of(service))):
         spec["selector"] = {}  # it may well select pods whose labels are not shown
 
 
-def _scheduler(snapshot: Snapshot, pod: Obj) -> None:
-    """Its name is not printed. If the input shows one that is down, a pod without an answer waits for that one."""
+@per_snapshot
+def _hides_labels(snapshot: Snapshot, namespace: str) -> bool:
+    return any("labels" not in pod["metadata"] for pod in snapshot.all("Pod", namespace))
+
+
+@per_snapshot
+def _scheduler_that_is_down(snapshot: Snapshot) -> str:
+    """A pod's scheduler is not printed. If the input shows one that is down, a pod without an answer waits for it."""
     down = (name_of(other) for other in snapshot.all("Pod") if node_of(other) and not is_ready(other))
     found = next(filter(None, (re.match(r"(?!kube-scheduler).*scheduler", name) for name in down)), None)
-    if found:
-        pod["spec"]["schedulerName"] = found[0]
+    return found[0] if found else ""
 
 
 def _revision(snapshot: Snapshot, stateful_set: Obj, details: Mapping[Ref, Detail]) -> None:

@@ -38,9 +38,12 @@ def repeats_itself(lines: Sequence[str]) -> bool:
     return most >= 3 and most * 10 >= shapes.total()
 
 
+def is_sentence(line: str) -> bool:
+    return bool(re.fullmatch(r"(?:[#*>-]+ .*|[A-Z][a-z']*\b.*[.?!:])\s*", line))
+
+
 def log_lines(lines: Sequence[str]) -> list[LogLine]:
-    """The end of a log."""
-    return [line for line in _unwrapped(lines[-TAIL - 1 :]) if line.text.strip()]
+    return [line for line in _unwrapped(lines) if line.text.strip()]
 
 
 def _unwrapped(lines: Sequence[str]) -> Iterator[LogLine]:

@@ -6,6 +6,10 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
+from seatrial.diagnose.lookups import (
+    having,
+    name_keys,
+)
 from seatrial.diagnose.text.commands import Command
 from seatrial.model.objects import Obj, dig, name_of, namespace_of, parse_time
 from seatrial.model.snapshot import LogLine, LogSource, Snapshot
@@ -34,9 +38,14 @@ class Log(NamedTuple):
     """As far as its place or its command tells."""
     previous: bool = False
     hints: Sequence[str] = ()
-    """Words that may name its pod and container: those of its path, or of the sentence above it."""
+    """Words that may name its pod and container: those of its path."""
+    above: Sequence[str] = ()
+    """The words of the sentence above it, which come before those."""
     workload: str = ""
-    is_pasted: bool = False
+    is_nameless: bool = False
+    """Neither a bundle's layout nor a command says whose it is."""
+    is_doubtful: bool = False
+    """Nothing in its lines shows that it is a log. It counts as one only if its hints name a pod."""
 
 
 def source_of(path: str) -> LogSource | None:
@@ -46,8 +55,8 @@ def source_of(path: str) -> LogSource | None:
 
 def words_of(path: str) -> list[str]:
     file = PurePosixPath(path)
-    stem = re.sub(r"(?:[-_.]previous)?(?:\.(?:log|txt))?$", "", file.name, count=1)
-    return [*file.parts[:-1], stem, *stem.split("_")]
+    stem = re.sub(r"(?:[-_.]previous)?(?:\.[A-Za-z]+(?:\.\d+)?)?$", "", file.name, count=1)
+    return [*file.parts[:-1], file.name, stem, *stem.split("_")]
 
 
 def asked_for(title: str, lines: list[LogLine], command: Command) -> Log:
@@ -65,16 +74,20 @@ def by_prefix(lines: Sequence[str]) -> dict[tuple[str, str], list[str]]:
     return parts
 
 
+def workload_keys(pod: Obj) -> list[str]:
+    """What a StatefulSet, a Deployment or a DaemonSet would be called that has a pod of this name."""
+    name, endings = name_of(pod), (r"-(?:\d+|\w{5})$", r"-\w+-\w{5}$")
+    return [name[: found.start()] for ending in endings if (found := re.search(ending, name))]
+
+
 def tied(logs: Sequence[Log], snapshot: Snapshot) -> dict[LogSource, list[LogLine]]:
-    pods = defaultdict(list)
-    for pod in snapshot.all("Pod"):
-        pods[name_of(pod)].append(pod)
-    pasted = [log for log in logs if log.is_pasted]
+    owned = [(log, owner) for log in logs if (owner := _owner(log, snapshot)) or not log.is_doubtful]
+    strays = sum(log.is_nameless and not owner for log, owner in owned)
     parts: dict[LogSource, list[Log]] = defaultdict(list)
-    for log in logs:
-        owner = _owner(log, pods) or (_only_crashed(log, snapshot) if len(pasted) == 1 else None)
+    for log, named in owned:
+        owner = named or (_only_crashed(log, snapshot) if log.is_nameless and strays == 1 else None)
         if owner:
-            container = log.source.container or _container(owner, log.hints)
+            container = log.source.container or _container(owner, [*log.hints, *log.above])
             source = LogSource(namespace_of(owner), name_of(owner), container)
             parts[source].append(_dated(log, owner, container))
         elif all(log.source):
@@ -84,13 +97,15 @@ def tied(logs: Sequence[Log], snapshot: Snapshot) -> dict[LogSource, list[LogLin
     return {source: _joined(runs) for source, runs in parts.items()}
 
 
-def _owner(log: Log, pods: dict[str, list[Obj]]) -> Obj | None:
-    names = [log.source.pod] if log.source.pod else [word for word in log.hints if word in pods]
-    if log.workload:
-        names = [name for name in pods if re.fullmatch(rf"{re.escape(log.workload)}-(?:\d+|(?:\w+-)?\w{{5}})", name)]
-    found = [pod for name in dict.fromkeys(names) for pod in pods.get(name, ())]
-    found = [pod for pod in found if log.source.namespace in ("", namespace_of(pod))]
-    found = [pod for pod in found if namespace_of(pod) in log.hints] or found
+def _owner(log: Log, snapshot: Snapshot) -> Obj | None:
+    def named(words: Sequence[str], namespace: str | None) -> list[Obj]:
+        keys_of = workload_keys if log.workload else name_keys
+        return [pod for word in dict.fromkeys(words) for pod in having(snapshot, "Pod", namespace, keys_of, word)]
+
+    known = log.workload or log.source.pod
+    words = [known] if known else log.above if named(log.above, None) else log.hints
+    homes = [log.source.namespace] if log.source.namespace else dict.fromkeys([*log.hints, *log.above])
+    found = [pod for home in homes for pod in named(words, home)] or named(words, log.source.namespace or None)
     if log.workload:  # kubectl prefers a pod that is ready
         return max(
             found,
@@ -104,7 +119,7 @@ def _only_crashed(log: Log, snapshot: Snapshot) -> Obj | None:
     """One nameless log beside one crashed pod is that pod's, unless it sounds like the operator's."""
     crashed = [pod for pod in snapshot.all("Pod") if _crashed(pod)]
     is_operators = any(_OPERATOR_TALK.search(line.text) for line in log.lines)
-    return crashed[0] if log.is_pasted and len(crashed) == 1 and not is_operators else None
+    return crashed[0] if len(crashed) == 1 and not is_operators else None
 
 
 def _container(pod: Obj, hints: Sequence[str]) -> str:

@@ -6,26 +6,30 @@ from collections.abc import Callable, Mapping
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
-from seatrial.diagnose.logs import entries
+from seatrial.diagnose.logs import SOUNDS_BAD, entries
 from seatrial.diagnose.text import inferences, log_owners
 from seatrial.diagnose.text.blocks import Block, Form, blocks_of, without_colour
+from seatrial.diagnose.text.commands import Command
 from seatrial.diagnose.text.described import read_description
 from seatrial.diagnose.text.documents import Documents, past_times, supply_kinds
 from seatrial.diagnose.text.events import read_events
-from seatrial.diagnose.text.log_lines import TAIL, log_lines, looks_logged
+from seatrial.diagnose.text.log_lines import is_sentence
 from seatrial.diagnose.text.log_owners import Log
+from seatrial.diagnose.text.long_logs import MOST_ERRORS, condensed
 from seatrial.diagnose.text.sketches import Detail, Sketches
 from seatrial.diagnose.text.tables import read_table
 from seatrial.model.errors import UsageError
 from seatrial.model.objects import Ref
-from seatrial.model.snapshot import LogSource, Snapshot
+from seatrial.model.snapshot import LogLine, LogSource, Snapshot
 
-_STRUCTURED = (".json", ".yaml", ".yml")
+_DOCUMENT = re.compile(r"""\A\s*(?:\{|\[\s*[\[{"\]])|^\W{0,12}(?:apiVersion|kind|metadata)["']?\s*:""", re.M)
+_INTRODUCES_A_LOG = re.compile(r"^#|\blogs?\b", re.I)
 _LOG_BLOCK = re.compile(
     r"^==== START logs for container (\S+) of pod (\S+)/(\S+) ====\n(.*?)(?:==== END logs for container \1 [^\n]*\n?|"
     r"\Z)",
     re.M | re.S,
 )
+_NAME = re.compile(r"[a-z0-9][a-z0-9.-]*[a-z0-9]")
 _MTIME_TRUSTED_FOR = 15 * 60
 _OTHER_ZONE = 3000
 """A log that is further ahead of the objects is in another time zone."""
@@ -99,12 +103,11 @@ class Reader:
     def _add(self, name: str, text: str) -> None:
         if "==== START logs for container " in text:  # without --output-directory, logs lie between the lists
             for container, namespace, pod, lines in _LOG_BLOCK.findall(text):
-                self._add_log(Log(name, log_lines(_end_of(lines)), LogSource(namespace, pod, container)))
+                self._add_log(Log(name, self._read_log(name, _lines_of(lines)), LogSource(namespace, pod, container)))
             text = _LOG_BLOCK.sub("", text)
         text = text.replace("***HIDDEN***", "HIDDEN")  # troubleshoot.sh's mask, which YAML takes for an alias
-        path = PurePosixPath(name)
         if source := log_owners.source_of(name):
-            self._add_log(Log(name, log_lines(_end_of(text)), source, previous="previous" in path.name))
+            self._add_log(Log(name, self._read_log(name, _lines_of(text)), source, previous=_is_previous(name)))
         elif text.strip() and not self._add_json(name, text):
             blocks = list(blocks_of(text))
             if any(block.form not in (Form.LOG, Form.OTHER) or block.command.verb for block in blocks):
@@ -124,22 +127,31 @@ class Reader:
         return self._add_documents(name, documents)
 
     def _add_plain(self, name: str, text: str, blocks: list[Block]) -> None:
-        """A text with nothing of kubectl's in it."""
-        path = PurePosixPath(name.lower())
-        logged = [block for block in blocks if block.form == Form.LOG]
-        is_json_log = bool(logged) and logged[0].number == 1
-        if path.suffix in _STRUCTURED and not is_json_log:
+        """A text with nothing of kubectl's in it. Only its content tells what it is."""
+        logged = [index for index, block in enumerate(blocks) if block.form == Form.LOG]
+        if not logged:
+            self._add_unmarked(name, text, [line for block in blocks for line in block.lines])
+        elif logged[0] and _DOCUMENT.match(blocks[0].lines[0]):
             self._parse_and_add(name, text)
-        elif ".log" in path.suffixes or re.search(r"(?<![a-z])logs?(?![a-z])", path.name):
-            lines = [line for block in blocks for line in block.lines]
-            self._add_lines(name, lines, hints=log_owners.words_of(name), previous="previous" in path.name)
-            if not any(map(looks_logged, lines[-TAIL:])) and not logged:
-                self.passed_over.append(f"the format of {name}, whose lines have neither a time nor a level")
-        elif logged:
+        elif "```" in text or any(_INTRODUCES_A_LOG.search(blocks[index - 1].lines[-1]) for index in logged[1:]):
             self._add_mixed(name, blocks)
-        elif re.search(r"""^\W{0,12}(?:apiVersion|kind)["']?\s*:""", text[:2000], re.M):
+        else:  # one log, of which banners and messages of scripts are a part
+            last = blocks[logged[-1]]
+            begin = logged[0] if is_sentence(blocks[0].lines[-1]) else 0
+            end = len(blocks) if not any(is_sentence(line) for line in blocks[-1].lines) else logged[-1] + 1
+            whole = last._replace(lines=[line for block in blocks[begin:end] for line in block.lines])
+            self._add_mixed(name, [*blocks[:begin], whole, *blocks[end:]])
+
+    def _add_unmarked(self, name: str, text: str, lines: list[str]) -> None:
+        said = [line for line in lines if not is_sentence(line)]
+        if _DOCUMENT.search(text[:2000]):
             self._parse_and_add(name, text)
-        elif blocks:
+        elif any(map(SOUNDS_BAD.search, said)):
+            self._add_lines(name, name, lines, Command(), [])
+            self.passed_over.append(f"the format of {name}, whose lines have neither a time nor a level")
+        elif lines:
+            log = Log(name, condensed(lines)[0], previous=_is_previous(name), hints=log_owners.words_of(name))
+            self._logs += [log._replace(is_doubtful=True)] if said else []
             self.passed_over.append(name)
 
     def _add_mixed(self, name: str, blocks: list[Block]) -> None:
@@ -149,8 +161,7 @@ class Reader:
             if block.form == Form.LOG:
                 title = f"{name}:{block.number}" if several_logs else name
                 above = before.lines[-1][-300:] if before and before.form == Form.OTHER else ""
-                hints = re.findall(r"[a-z0-9][a-z0-9.-]*[a-z0-9]", above) or log_owners.words_of(name)
-                self._add_lines(title, block.lines, block=block, hints=hints)
+                self._add_lines(name, title, block.lines, block.command, _NAME.findall(above))
             elif not self._add_block(name, block):
                 unread.append(block)
         if unread:
@@ -210,23 +221,32 @@ class Reader:
         self.has_read |= any(added)
         return any(added)
 
-    def _add_lines(
-        self, title: str, lines: list[str], *, hints: list[str], block: Block | None = None, previous: bool = False
-    ) -> None:
-        command = block.command if block else None
-        for (pod, container), own in log_owners.by_prefix(lines[-10 * TAIL :]).items():
+    def _add_lines(self, name: str, title: str, lines: list[str], command: Command, above: list[str]) -> None:
+        for (pod, container), own in log_owners.by_prefix(lines).items():
+            read = self._read_log(title, own)
             if pod:
-                log = Log(pod, log_lines(own), LogSource(command.namespace if command else "", pod, container))
-            elif command and command.verb == "logs":
-                log = log_owners.asked_for(title, log_lines(own), command)
+                log = Log(pod, read, LogSource(command.namespace, pod, container))
+            elif command.verb == "logs":
+                log = log_owners.asked_for(title, read, command)
             else:
-                log = Log(title, log_lines(own), previous=previous, hints=hints, is_pasted=bool(block))
+                hints = log_owners.words_of(name)
+                log = Log(title, read, previous=_is_previous(name), hints=hints, above=above, is_nameless=True)
             self._add_log(log)
+
+    def _read_log(self, title: str, lines: list[str]) -> list[LogLine]:
+        read, has_every_error = condensed(lines)
+        if not has_every_error:
+            self.passed_over.append(f"the earliest errors of {title}, which has {MOST_ERRORS} or more different ones")
+        return read
 
     def _add_log(self, log: Log) -> None:
         self._logs.append(log)
         self.has_read = True
 
 
-def _end_of(text: str) -> list[str]:
-    return [without_colour(line) for line in text.rsplit("\n", TAIL + 1)[-TAIL - 1 :]]
+def _lines_of(text: str) -> list[str]:
+    return without_colour(text).split("\n")
+
+
+def _is_previous(name: str) -> bool:
+    return "previous" in PurePosixPath(name).name

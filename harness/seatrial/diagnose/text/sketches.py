@@ -51,6 +51,7 @@ class Sketches:
 
     def join(self, whole: Sequence[Ref]) -> None:
         """`whole` are the objects that the input also holds in full, and that need no sketch."""
+        self._respell(whole)
         homes = self._homes(whole)
         events: dict[object, Event] = {}
         for output in sorted(self._outputs, key=lambda output: output.detail):
@@ -92,9 +93,9 @@ class Sketches:
         about: dict[Ref, list[Event]] = defaultdict(list)
         for event in sorted([*self.events, *others], key=lambda event: event.last):
             about[event.about].append(event)
-        present = {*self.objects, *known}
+        present, listed = {*self.objects, *known}, complete | self.listed
         for ref, events in about.items():
-            is_open = ref not in present and (ref.kind, ref.namespace) not in complete | self.listed
+            is_open = ref not in present and (ref.kind, ref.namespace) not in listed
             if is_open and (obj := _of_events(ref, events, now)):
                 self.objects[ref], self.details[ref] = obj, Detail.EVENTS
         # Without its object, only a later event shows that a refusal is over.
@@ -113,6 +114,16 @@ class Sketches:
                 obj["metadata"].setdefault("creationTimestamp", Ago(now - min(event.first for event in about[ref])))
             obj["metadata"].setdefault("creationTimestamp", Ago(_PRECISE))  # its events have expired
             self.objects[ref] = _dated(obj, now)
+
+    def _respell(self, whole: Sequence[Ref]) -> None:
+        """A table of events gives a kind in lower case. The object itself tells `TidbCluster` or `postgresql`."""
+        described = (obj for output in self._outputs if output.detail == Detail.DESCRIPTION for obj in output.objects)
+        kinds = {ref.kind.lower(): ref.kind for ref in (*map(Ref.of, described), *whole)}
+        for output in self._outputs:
+            output.events[:] = [
+                event._replace(about=event.about._replace(kind=kinds.get(event.about.kind.lower(), event.about.kind)))
+                for event in output.events
+            ]
 
     def _homes(self, whole: Sequence[Ref]) -> dict[tuple[str, str], str]:
         """A table names no namespace, so it is taken to be that of the same objects elsewhere."""
