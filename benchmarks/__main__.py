@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks import clusters, disks, overhead, releases, waits
-from benchmarks.load import flakes, leaks, ledger, recorder, secrets, text
+from benchmarks.load import dumps, flakes, leaks, ledger, recorder, secrets, text
 from benchmarks.rig.bench import Bench
 from benchmarks.rig.figures import Figure
 
@@ -25,6 +25,9 @@ BENCHMARKS: dict[str, Callable[[Bench], Iterable[Figure | Future[Figure]]]] = {
     "recorder": recorder.record_and_explain,
     "transcript": text.long_transcript,
     "long-log": text.long_log,
+    "crowds": dumps.crowded_namespaces,
+    "must-gather": dumps.must_gather,
+    "many-files": dumps.too_many_files,
     "secrets": secrets.many_secrets,
     "ledger": ledger.many_writes,
     "leaks": leaks.many_tests,

@@ -36,15 +36,15 @@ def costed(work: Callable[..., Result], *arguments: object) -> tuple[Result, Cos
     return result, Cost(time.monotonic() - wall, time.process_time() - cpu, _peak_megabytes())
 
 
-def cost_of_command(*arguments: object) -> tuple[str, Cost]:
+def cost_of_command(*arguments: object, exit_code: int = 0) -> tuple[str, Cost]:
     """A `seatrial` command's output. The cost includes the subcommand's imports."""
     with new_process() as process:
-        return process.submit(costed, _command, [str(argument) for argument in arguments]).result()
+        return process.submit(costed, _command, [str(argument) for argument in arguments], exit_code).result()
 
 
-def _command(arguments: list[str]) -> str:
+def _command(arguments: list[str], exit_code: int) -> str:
     with contextlib.redirect_stdout(io.StringIO()) as output:
-        if code := main(arguments):
+        if (code := main(arguments)) != exit_code:
             raise RuntimeError(f"seatrial {' '.join(arguments)} exited with {code}")
     return output.getvalue()
 

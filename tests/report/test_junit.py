@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from xml.sax.saxutils import escape, quoteattr
 
 import pytest
 
@@ -95,3 +96,58 @@ def test_a_report_saved_on_windows_reads_the_same(flakes, tmp_path, encoding):
     clean, text = flakes(file), file.read_text().replace("UTF-8", encoding.removesuffix("-sig"))
     file.write_text(text, encoding=encoding, newline="\r\n")
     assert flakes(file) == clean
+
+
+@pytest.mark.parametrize(
+    ("shape", "name"),
+    [
+        ('<testsuite name="{}"><testsuite name="db">{}</testsuite></testsuite>', "{}.db#it"),
+        ('<testsuite name="db" package="/src/test/{}">{}</testsuite>', "{}.db#it"),
+    ],
+    ids=["kuttl", "ginkgo"],
+)
+def test_like_named_tests_of_two_suites_are_two_tests(shape, name, flakes, tmp_path):
+    case = '<testcase classname="db" name="it">{}</testcase>'
+    file = write(tmp_path / "a.xml", shape.format("a", case.format("<failure/>")), shape.format("b", case.format("")))
+    assert verdicts(flakes(file)) == {name.format("a"): "new", name.format("b"): "passing"}
+
+
+GO_ERROR = '    <*fmt.wrapError | 0x2320b9>: \n    no quota\n    {\n        msg: "no quota",\n    }'
+GO_LOG = "=== RUN   TestIt\n    a_test.go:17: creating\n    a_test.go:18: waiting\n    a_test.go:19: "
+
+
+@pytest.mark.parametrize(
+    ("message", "text", "signature"),
+    [
+        (
+            f"Timed out after 0.050s.\nThe function passed to Eventually failed at /a_test.go:11 with:\n"
+            f"Unexpected error:\n{GO_ERROR}\noccurred",
+            "",
+            "Timed out after Ns. Unexpected error: <*fmt.wrapError | <id>>: no quota occurred",
+        ),
+        (
+            "",
+            "[FAILED] the phase\nExpected\n    <string>: Pending\nto equal\n    <string>: Running\nIn [It] at: a.go",
+            "the phase Expected <string>: Pending to equal <string>: Running",
+        ),
+        (
+            "failed in step 2-scale",
+            "resource Pod:kuttl-test-apparent-gelding/db: .status.phase: value mismatch",
+            "resource Pod:<name>/db: .status.phase: value mismatch",
+        ),
+        (
+            "Failed",
+            f"{GO_LOG}\n        \tError Trace:\t/a_test.go:19\n        \tError:      \tReceived unexpected error:\n"
+            "        \t            \tno quota\n        \tTest:       \tTestIt\n--- FAIL: TestIt (0.00s)\n",
+            "Received unexpected error: no quota",
+        ),
+        ("Failed", f"{GO_LOG}no quota\n--- FAIL: TestIt (0.00s)\n", "no quota"),
+        ("cannot scale: " * 40 + "no quota", "", ": cannot scale: no quota"),
+    ],
+    ids=["gomega", "ginkgo-text", "kuttl", "testify", "go", "wrapped"],
+)
+def test_a_signature_reaches_the_error(message, text, signature, flakes, tmp_path):
+    failure = f"<failure message={quoteattr(message)}>{escape(text)}</failure>"
+    [test] = flakes(write(tmp_path / "a.xml", suite("e2e", 1, [("it", failure)])))["tests"]
+    found = test["signatures"][0]["signature"]
+    assert (found if " ... " not in found else found[-len(signature) :]) == signature

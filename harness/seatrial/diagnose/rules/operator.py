@@ -22,6 +22,8 @@ _API_ADDRESS = re.compile(r"https://[\w.\[\]:-]+:6?443/apis?/.*(refused|timeout|
 _HARMLESS = re.compile(r"the object has been modified|context canceled|TLS handshake error")
 _FAILED_PASS = re.compile(r"reconcil|sync", re.I)
 _ALIVE = re.compile(r"\bready\b|listening|started|serving", re.I)
+_UNBROKEN_LINES = 1500
+"""A rate needs every line, and of a long log only the end is whole."""
 
 
 def logs(snapshot: Snapshot) -> Iterator[Finding]:
@@ -44,7 +46,7 @@ def logs(snapshot: Snapshot) -> Iterator[Finding]:
         if not current:
             if not snapshot.get(ref):
                 yield from _ended_badly(ref, parsed[-200:])
-            yield from _spinning(snapshot, ref, parsed)
+            yield from _spinning(snapshot, ref, parsed[-_UNBROKEN_LINES:])
             yield from _waits_for_lease(snapshot, ref, parsed)
             if not resources:
                 yield from _keeps_waiting(snapshot, ref, parsed)

@@ -1,0 +1,33 @@
+"""The work grows with the input, and no faster. It is counted in calls, which no other load on the machine changes."""
+
+import cProfile
+import pstats
+
+import pytest
+
+from seatrial.cli.explain.explanation import explain_paths
+from seatrial.diagnose.rules import services
+from tests.support.crowds import CROWDS, write_crowd
+
+
+@pytest.fixture(autouse=True)
+def every_namespace_is_large(monkeypatch):
+    monkeypatch.setattr(services, "_ALL_COMPARED", 0)
+
+
+@pytest.mark.parametrize("name", CROWDS)
+def test_ten_times_the_members_take_at_most_twelve_times_the_calls(name, tmp_path):
+    calls = []
+    for size in (1, 10, 100):  # the first pays for imports
+        profile = cProfile.Profile()
+        result = profile.runcall(explain_paths, [str(write_crowd(tmp_path, name, size))])
+        calls.append(pstats.Stats(profile).total_calls)
+    assert (CROWDS[name][1] in {finding.cause for finding in result.findings}, result.warnings) == (True, [])
+    assert calls[2] <= 12 * calls[1]
+
+
+def test_each_service_of_a_crowd_is_compared_with_its_own_pod(tmp_path):
+    snapshot = explain_paths([str(write_crowd(tmp_path, "Services that select nothing", 30))]).snapshot
+    for service in snapshot.all("Service")[1::2]:
+        app = service["spec"]["selector"]["role"]
+        assert f"Pod/{app}-0 has no label role" in services.trouble_of(snapshot, service).summary
