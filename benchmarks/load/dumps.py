@@ -16,7 +16,7 @@ from tests.support import cases
 from tests.support.crowds import CROWDS, write_crowd
 
 _USUAL_MEMBERS = 200
-_USUAL_NAMESPACES = 10
+_USUAL_NAMESPACES = 7
 _PODS_OF_A_NAMESPACE = 20
 _LINE = (
     "2026-01-02T15:{:02}:{:02}.000000000Z I0102 15:00:00.000000 1 server.go:{}] served request {} of pod-{} in 12ms\n"

@@ -16,14 +16,14 @@ def every_namespace_is_large(monkeypatch):
 
 
 @pytest.mark.parametrize("name", CROWDS)
-def test_ten_times_the_members_take_at_most_twelve_times_the_calls(name, tmp_path):
+def test_three_times_the_members_take_three_times_the_calls(name, tmp_path):
     calls = []
-    for size in (1, 10, 100):  # the first pays for imports
+    for size in (1, 40, 120):  # the first pays for imports
         profile = cProfile.Profile()
         result = profile.runcall(explain_paths, [str(write_crowd(tmp_path, name, size))])
         calls.append(pstats.Stats(profile).total_calls)
     assert (CROWDS[name][1] in {finding.cause for finding in result.findings}, result.warnings) == (True, [])
-    assert calls[2] <= 12 * calls[1]
+    assert calls[2] <= 3.3 * calls[1]
 
 
 def test_each_service_of_a_crowd_is_compared_with_its_own_pod(tmp_path):

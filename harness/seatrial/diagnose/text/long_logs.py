@@ -49,7 +49,7 @@ class Digest:
 
     def _keep(self, shape: str, number: int, line: str) -> None:
         key = shape, subject_of(line)
-        self._errors[key] = self._errors.pop(key, None) or deque(maxlen=_REPEATS)
+        self._errors[key] = self._errors.pop(key, deque(maxlen=_REPEATS))
         self._errors[key].append((number, line))
         if len(self._errors) > MOST_ERRORS:
             del self._errors[next(iter(self._errors))]

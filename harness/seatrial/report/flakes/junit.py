@@ -80,7 +80,7 @@ def _packages_of_namesakes(parent: ElementTree.Element) -> dict[ElementTree.Elem
     namesakes: dict[str, dict[ElementTree.Element, list[str]]] = {}
     for suite in parent.iterfind("testsuite"):
         namesakes.setdefault(suite.get("name", ""), {})[suite] = suite.get("package", "").split("/")
-    found = {}
+    found: dict[ElementTree.Element, str] = {}
     for packages in namesakes.values():
         levels = zip(*packages.values(), strict=False)
         common = len(list(itertools.takewhile(lambda level: len(set(level)) == 1, levels)))
