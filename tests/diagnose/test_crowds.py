@@ -6,7 +6,9 @@ import pstats
 import pytest
 
 from seatrial.cli.explain.explanation import explain_paths
-from seatrial.diagnose.rules import services
+from seatrial.diagnose.rules import services, wiring
+from seatrial.model.snapshot import LogLine, LogSource, Snapshot
+from tests.support import crowds
 from tests.support.crowds import CROWDS, write_crowd
 
 
@@ -31,3 +33,12 @@ def test_each_service_of_a_crowd_is_compared_with_its_own_pod(tmp_path):
     for service in snapshot.all("Service")[1::2]:
         app = service["spec"]["selector"]["role"]
         assert f"Pod/{app}-0 has no label role" in services.trouble_of(snapshot, service).summary
+
+
+def test_an_address_is_found_behind_the_scheme_that_grpc_gives_it():
+    server = crowds.service("db", {"app": "db"})
+    server["spec"]["clusterIP"] = "10.0.0.7"
+    said = [LogLine(None, "last error: ipv4:10.0.0.7:5433: Connection refused")]
+    objects = [server, crowds.pod("app", env="db:5433")]
+    snapshot = Snapshot(now=2e9, objects=objects, logs={LogSource("shop", "app-0", "db"): said})
+    assert [finding.cause for finding in wiring.addresses_in_environment(snapshot)] == ["service.port"]

@@ -31,7 +31,7 @@ _NO_ANSWER = re.compile(r"refused|timed? ?out|no route|unreachable|unavailable|f
 _NO_NAME = re.compile(r"no such host|zero addresses|resol(?:ve|ution)|NXDOMAIN|ENOTFOUND|unknown ?host|not known", re.I)
 _NO_ROUTE = re.compile(r"dial tcp \S+ i/o timeout|connect(?:ion|:)? ?timed? ?out|no route to host", re.I)
 _SET_TO_LISTEN = r"(?i)(?:status|listen|bind|admin|metrics)[-_.]?(?:port|addr\w*)\W[^,a-z]{{0,20}}?(?<!\d){}(?![\d.])"
-_HOST_AND_PORT = re.compile(r"(?<![\w.-])([\w.-]+):(\d+)\b")
+_HOST_AND_PORT = re.compile(r"(?<![\w.-])([\w.-]+):(?=(\d+)\b)")
 _HOST_IN_SETTING = re.compile(r"(?://|[:=@] ?|^)([\w-]+)", re.M)
 _NAMES_COMPARED = 200
 _RECENT = 60
