@@ -47,7 +47,7 @@ class Recordings:
         try:
             recorder = Recorder(
                 mirror,
-                new_folder(self.reports, title),
+                new_folder(self.reports, self.redactor.text(title)),
                 title=title,
                 namespace=namespace,
                 operator_namespace=operator_namespace,

@@ -72,11 +72,10 @@ def explain_snapshot(
     details: Mapping[Ref, Detail] | None = None,
 ) -> Explanation:
     redactor, problems = Redactor(), list(warnings)
-    for obj in sorted(snapshot.objects, key=lambda obj: obj["kind"] != "Secret"):
-        redactor.learn(obj)
-    safe = redactor.snapshot(snapshot)
-    findings = diagnose(safe, subject, (*rules, *known_rules(safe)), on_error=problems.append)
-    gaps = [] if details is None else gaps_of(safe, details, findings)
+    found = diagnose(snapshot, subject, (*rules, *known_rules(snapshot)), on_error=problems.append)
+    gaps = [] if details is None else gaps_of(snapshot, details, found)
+    safe, findings = redactor.shown(snapshot, found)
+    gaps = [gap._replace(what=redactor.text(gap.what), command=redactor.text(gap.command)) for gap in gaps]
     said = [[redactor.text(text) for text in dict.fromkeys(texts)] for texts in (problems, passed_over)]
     return Explanation(safe, findings, said[0], said[1], gaps)
 

@@ -4,16 +4,16 @@ import contextlib
 import json
 import threading
 import time
-from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from seatrial.host.stored import store
-from seatrial.model.objects import Obj, Ref, format_time
+from seatrial.model.objects import Obj, Ref, dig, format_time
 from seatrial.model.snapshot import LogSource
 from seatrial.observe.record.lines import shortened
-from seatrial.observe.record.redaction import Redactor
+from seatrial.observe.record.redaction import MASK, Redactor, Stream
 from seatrial.observe.record.segments import CARRIED, SEGMENT_BYTES, SegmentWriter
 
 FORMAT_VERSION = 1
@@ -42,7 +42,10 @@ class RecordingFiles:
         self._searched_for, self._search_at = len(redactor.known.forms), 0.0
         self._latest: dict[tuple[str, Ref], str] = {}
         self._last_lines: dict[LogSource, deque[str]] = {}
-        store(folder / HEADER, FORMAT_VERSION, header)
+        self._unmasked: dict[tuple[str, Ref], Obj] = {}
+        self._streams: dict[LogSource, Stream] = defaultdict(Stream)
+        self._header = header
+        self._write_header()
         self._files = {
             STEPS: SegmentWriter(folder / STEPS, limit=segment_bytes),
             EVENTS: SegmentWriter(folder / EVENTS, limit=segment_bytes),
@@ -139,22 +142,33 @@ class RecordingFiles:
         except Exception as error:
             self.error = self.error or f"{type(error).__name__}: {error}"
 
+    def _write_header(self) -> None:
+        title = {"title": self._redactor.text(self._header["title"])} if "title" in self._header else {}
+        store(self.folder / HEADER, FORMAT_VERSION, self._header | title)
+
     def _write_change(self, moment: str, obj: Obj, deleted: bool) -> None:
         if obj["kind"] == "Event":
-            safe = obj | {"message": self._redactor.text(obj.get("message") or "")}
+            safe = obj | self._redactor.object({part: obj[part] for part in ("message", "note") if part in obj})
+            if dig(obj, "metadata.annotations"):
+                safe = self._redactor.object(obj)
             self._files[EVENTS].write(_line({"time": moment, "object": safe}))
             return
-        line = _line({"time": moment, "deleted": deleted, "object": self._redactor.object(obj)})
+        key, safe = (obj["apiVersion"], Ref.of(obj)), self._redactor.object(obj)
+        changed = list(_masked_changes(self._unmasked.pop(key, obj), obj, safe))
+        line = _line({"time": moment, "deleted": deleted, "object": safe} | ({"changed": changed} if changed else {}))
         self._files[OBJECTS].write(line)
-        key = obj["apiVersion"], Ref.of(obj)
         if deleted:
             self._latest.pop(key, None)
         else:
             self._latest[key] = line
+            if MASK in line:
+                self._unmasked[key] = obj
 
     def _write_log(self, source: LogSource, lines: list[str]) -> None:
         label = f" {'/'.join(source)} "
-        safe = [line.replace(" ", label, 1) for line in self._redactor.text("\n".join(lines)).split("\n")]
+        stamps, _, texts = zip(*(line.partition(" ") for line in lines), strict=True)
+        masked = self._redactor.text("\n".join(texts), self._streams[source]).split("\n")
+        safe = [f"{stamp}{label}{text}" for stamp, text in zip(stamps, masked, strict=True)]
         self._files[LOGS].write("\n".join(safe))
         last = self._last_lines.setdefault(source, deque(maxlen=_RESTATED_LINES))
         last.extend(shortened(line, 1000) for line in safe[-_RESTATED_LINES:])
@@ -164,6 +178,8 @@ class RecordingFiles:
         if not late:
             return
         began = time.monotonic()
+        if any(form in self._header.get("title", "") for form in late):
+            self._write_header()
         for path in [path for path in self.folder.rglob("*") if path.is_file() and path.name != HEADER]:
             self._mask_again(path, late)
         for file in self._files.values():
@@ -201,6 +217,20 @@ class RecordingFiles:
 
     def _restated_logs(self) -> Iterable[str]:
         return (line for lines in self._last_lines.values() for line in lines)
+
+
+def _masked_changes(before: Any, after: Any, safe: Any, path: str = "") -> Iterator[str]:
+    """The paths of the values that have changed behind their masks."""
+    if before == after:
+        return
+    if isinstance(safe, str):
+        yield from [path[1:]] if MASK in safe else ()
+    elif isinstance(safe, dict) and isinstance(before, dict):
+        for key in safe:
+            yield from _masked_changes(before.get(key), after[key], safe[key], f"{path}.{key}")
+    elif isinstance(safe, list) and isinstance(before, list):
+        for index, versions in enumerate(zip(before, after, safe, strict=False)):
+            yield from _masked_changes(*versions, f"{path}[{index}]")
 
 
 def _line(record: Obj) -> str:

@@ -12,7 +12,7 @@ Span = tuple[int, int]
 
 SHORTEST = 4
 LONG_ENOUGH = 8
-"""A shorter value counts only as a whole word."""
+"""A shorter value counts only as a whole word, as does one that may be a word of the language."""
 _FEW = 300
 """Up to this many forms, searching a text for each is quicker than looking up each of its positions."""
 _LONGEST_PIECE = 240
@@ -37,9 +37,12 @@ class KnownSecrets:
         self._lengths: dict[str, tuple[int, ...]] = {}
         self._lock = threading.Lock()
 
+    def __contains__(self, value: str) -> bool:
+        return value in self._all
+
     def add(self, value: str) -> None:
         if value not in self._all:
-            self._add_forms({value, *_escaped(value)})
+            self.add_forms({value, *_escaped(value)})
             self.add_encoded(value)
 
     def add_encoded(self, value: str) -> None:
@@ -49,11 +52,12 @@ class KnownSecrets:
         for offset in range(3):
             encoded = base64.b64encode(b"\0" * offset + raw).decode()
             forms.add(encoded[(offset * 8 + 5) // 6 : (offset + len(raw)) * 8 // 6])
-        self._add_forms(form for form in forms if len(form) >= LONG_ENOUGH)
+        self.add_forms(form for form in forms if len(form) >= LONG_ENOUGH)
 
     def spans(self, text: str) -> Iterator[Span]:
         for start, end in self._by_search(text) if len(self.forms) <= _FEW else self._by_lookup(text):
-            if end - start >= LONG_ENOUGH or not (_is_alnum(text[start - 1 : start]) or _is_alnum(text[end : end + 1])):
+            is_inside_a_word = _is_alnum(text[start - 1 : start]) or _is_alnum(text[end : end + 1])
+            if not is_inside_a_word or (end - start >= LONG_ENOUGH and not is_word(text[start:end])):
                 yield start, end
         if self.forms and ("..." in text or "…" in text):
             for cut in _ELLIPSIS.finditer(text):
@@ -62,7 +66,7 @@ class KnownSecrets:
             for line in _DIFF_LINE.finditer(text):
                 yield from self._pieces(text, line.end(1), line.start(1))
 
-    def _add_forms(self, forms: Iterable[str]) -> None:
+    def add_forms(self, forms: Iterable[str]) -> None:
         with self._lock:
             for form in sorted(set(forms) - self._all):
                 head = form[:SHORTEST]
@@ -98,6 +102,10 @@ class KnownSecrets:
             if forms and any(form.endswith(text[since:end]) for form in forms):
                 yield since, end
                 break
+
+
+def is_word(value: str) -> bool:
+    return len(value) <= 12 and value.isascii() and value.isalpha() and value[1:].islower()
 
 
 def _is_alnum(character: str) -> bool:

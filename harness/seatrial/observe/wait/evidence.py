@@ -17,7 +17,7 @@ from seatrial.observe.record.recorder import Recorder
 @dataclass(frozen=True)
 class Evidence:
     snapshot: Snapshot
-    """Redacted."""
+    """Redacted, as are the findings. Those were found in the original."""
     findings: Sequence[Finding]
     screen: str
     folder: Path
@@ -46,29 +46,31 @@ class EvidenceCollector:
     def suspect(self, subject: Ref | None) -> str:
         """The first finding so far, for a wait that goes on."""
         with contextlib.suppress(Exception):  # a broken rule is reported if the wait fails
-            for finding in diagnose(self.recorder.redactor.snapshot(self.recorder.snapshot()), subject, self._rules):
-                return finding.summary
+            snapshot = self.recorder.snapshot()
+            if first := diagnose(snapshot, subject, self._rules)[:1]:
+                return self.recorder.redactor.shown(snapshot, first).findings[0].summary
         return ""
 
     def collect(self, subject: Ref | None, *, from_nodes: bool = False) -> Evidence:
         problems: list[str] = []
-        snapshot, findings, screen = Snapshot(now=0), [], ""
+        seen = snapshot = Snapshot(now=0)
+        found, findings, screen = [], [], ""
         with _noting(problems, "the snapshot"):
-            snapshot = self.recorder.redactor.snapshot(self.recorder.snapshot())
-            self.recorder.mark(snapshot, subject)
+            seen = self.recorder.snapshot()
+            self.recorder.mark(seen, subject)
         with _noting(problems, "the diagnosis"):
-            findings = diagnose(snapshot, subject, self._rules, on_error=lambda text: problems.append(f"({text})"))
+            found = diagnose(seen, subject, self._rules, on_error=lambda text: problems.append(f"({text})"))
         with _noting(problems, "the dump"):
+            snapshot, findings = self.recorder.redactor.shown(seen, found)
             screen = first_screen(snapshot, findings, self.recorder.namespace)
-        if from_nodes or snapshot.api_error:
+        if from_nodes or seen.api_error:
             with _noting(problems, "the nodes' logs"):
                 for name, text in self._from_provider().items():
                     self.recorder.attached(f"nodes/{name}.log", text)
         if self.recorder.files.error:
             problems.append(f"(The recording is incomplete: {self.recorder.files.error})")
-        return Evidence(
-            snapshot, findings, "\n".join([screen, *problems]).strip(), self.recorder.folder, self.recorder.namespace
-        )
+        screen = "\n".join([screen, *map(self.recorder.redactor.text, problems)]).strip()
+        return Evidence(snapshot, findings, screen, self.recorder.folder, self.recorder.namespace)
 
     def explained(self, kind: type[SeatrialError], headline: str, subject: Ref | None) -> SeatrialError:
         """An error whose message is the first screen, and which carries the rest."""
