@@ -1,5 +1,6 @@
 """`seatrial init`, in an empty folder. Collecting a suite also checks its profile."""
 
+import base64
 import copy
 import json
 import re
@@ -7,6 +8,7 @@ import runpy
 import subprocess
 import sys
 from pathlib import Path
+from random import Random
 
 import pytest
 import yaml
@@ -14,6 +16,7 @@ import yaml
 from seatrial import Helm, Kustomize, Manifests, SecretKey
 from seatrial.api.state import Spec
 from tests.support.objects import WIDGETS, config_map, secret
+from tests.support.planted import Planter
 
 EVERYTHING = ("--make", "--tox", "--nightly")
 OWN = ("--crd", "crd.yaml", "--example", "example.yaml")
@@ -281,7 +284,7 @@ def test_what_the_example_names_is_made_or_marked(seatrial, collected):
             SecretKey("a", "root"),
         ),
         ({}, [secret("a", username="me", password="1")], SecretKey("a", "username"), SecretKey("a", "password")),
-        ({"auth": {"password": 'a"b'}}, [], "", 'a"b'),
+        ({"auth": {"password": 'a"b'}}, [], "", "Only-for-tests-1"),
         (
             {"backup": {"passwordSecret": "a"}, "tls": {"secretName": "b"}, "imagePullSecrets": [{"name": "c"}]},
             [],
@@ -295,6 +298,27 @@ def test_the_login_comes_from_the_example(seatrial, spec, secrets, user, passwor
     seatrial("init", *OWN)
     connection = made_profile().connection("db")
     assert (connection.user, connection.password) == (user, password)
+
+
+def test_no_secret_of_the_example_is_copied(seatrial):
+    planter = Planter(Random(0))
+    write("example.yaml", *planter.everything()[0])
+    assert seatrial("init", *OWN)[0] == 0
+    assert planter.leaks(Path("e2e/test_widget.py").read_text()) == []
+    assert changed_resource()[-1]["spec"]["parts"][-1]["adminPassword"] == 12345678
+
+
+def test_a_password_is_replaced_alike_wherever_it_stands(seatrial):
+    def example(password):
+        login = secret("login", username="me", uri=f"postgres://me:{password}@db/shop")
+        login["data"] = {"password": base64.b64encode(password.encode()).decode()}
+        return [login, widget(image="postgres", auth={"rootPassword": password})]
+
+    write("example.yaml", *example("postgres"))
+    seatrial("init", *OWN)
+    (login, resource), (expected_login, expected) = changed_resource(), example("Only-for-tests-1")
+    assert (login, resource["spec"]) == (expected_login, expected["spec"])
+    assert '#   "Widget/mine spec.auth.rootPassword"' in Path("e2e/test_widget.py").read_text()
 
 
 ANYWHERE = OPERATOR | {"metadata": {"name": "operator"}, "spec": {"template": {"spec": {"serviceAccountName": "it"}}}}

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from seatrial.cli.scaffold.passwords import TEST_PASSWORD
 from seatrial.model.objects import Obj, name_of
 
 SIDECARS = re.compile(r"helper|sidecar|exporter|metrics|monitor|backup|^init|^pmm", re.I)
@@ -56,7 +57,7 @@ def password_secrets(named: list[Reference], objects: list[Obj]) -> list[Obj]:
     for absent in missing(named, objects):
         uses = [ref for ref in named if (ref.kind, ref.name) == (absent.kind, absent.name)]
         if absent.kind == "Secret" and all(ref.key and _PASSWORD.search(f"{ref.path} {ref.key}") for ref in uses):
-            content = {"stringData": {ref.key: "Only-for-tests-1" for ref in uses}}
+            content = {"stringData": {ref.key: TEST_PASSWORD for ref in uses}}
             secrets.append({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": absent.name}, **content})
     return secrets
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from seatrial.cli.scaffold import references
+from seatrial.cli.scaffold.passwords import without_secrets
 from seatrial.cli.scaffold.project import render
 from seatrial.host.documents import parse_objects, read_text
 from seatrial.model.errors import SeatrialError, UsageError
@@ -44,7 +45,8 @@ def skeleton_files(folder: Path, crd_file: Path, example_file: Path, install: Pa
         raise UsageError(f"{crd_file} holds no CustomResourceDefinition.")
     defined = {(str(dig(crd, "spec.group")), str(dig(crd, "spec.names.kind"))) for crd in definitions}
     given = parse_objects(read_text(example_file), example_file)
-    objects = [_portable(obj) for obj in given if obj["kind"] != "Namespace"]  # each test has its own
+    # Each test has a namespace of its own.
+    objects, replaced = without_secrets([_portable(obj) for obj in given if obj["kind"] != "Namespace"])
     ours = [obj for obj in objects if (obj["apiVersion"].rpartition("/")[0], obj["kind"]) in defined]
     if not ours:
         wanted = sorted(f"{kind}.{group}" for group, kind in defined)
@@ -73,6 +75,7 @@ def skeleton_files(folder: Path, crd_file: Path, example_file: Path, install: Pa
         protocol=protocol,
         port=port,
         login=user | login,
+        replaced=replaced,
         missing=references.missing(named, objects),
         readiness=_readiness(definitions, next(obj for obj in given if obj["kind"] == example["kind"])),
         **facts,
