@@ -29,6 +29,16 @@ class Marked(Fault):
         cluster.patch("Pod", self.member.name, {"metadata": {"labels": {self.mark: None}}})
 
 
+@dataclass
+class Locked(Marked):
+    password: str = ""
+    statement: str = ""
+
+    def undo(self, cluster):
+        assert (self.password, self.statement) == ("first-s3cr3t", "SET PASSWORD = 'other-s3cr3t'")
+        super().undo(cluster)
+
+
 class Harmless(Marked):
     def inject(self, cluster):
         pass
@@ -73,6 +83,15 @@ def test_the_journal_alone_is_enough_to_undo_it(stage):
     [entry] = stage.journal.entries()
     assert "containers" not in entry.read_text()
     action.Journal(entry.parent).heal(stage.scope.access)
+    assert (labels(stage)["db-0"], stage.journal.entries()) == (set(), [])
+
+
+def test_its_passwords_are_not_on_disk_and_another_process_still_gets_them(stage, tmp_path):
+    block = stage.cluster.inject(Locked(stage.db.primary, "marked", "first-s3cr3t", "SET PASSWORD = 'other-s3cr3t'"))
+    block.__enter__()
+    stage.scope.access.recorder.files.flush()
+    assert not [file for file in tmp_path.rglob("*.*") if "s3cr3t" in file.read_text()]
+    action.Journal(tmp_path / "journal").heal(stage.scope.access)
     assert (labels(stage)["db-0"], stage.journal.entries()) == (set(), [])
 
 

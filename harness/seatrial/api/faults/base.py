@@ -1,9 +1,11 @@
 """The class of every fault, and how one that a user wrote is checked and journalled."""
 
+import base64
 import dataclasses
 import inspect
 import json
 import pkgutil
+import secrets
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,11 +15,14 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from seatrial.api.scope import Scope
 from seatrial.api.state import Member
 from seatrial.faults.action import Action
+from seatrial.model import kinds
 from seatrial.model.errors import Inconclusive, InfrastructureError, SeatrialError, UsageError
 from seatrial.model.objects import uid_of
+from seatrial.observe.record.redaction import FAULT_FIELDS, MASK
 from seatrial.observe.wait.conditions import Condition, Verdict
 from seatrial.observe.wait.waiter import Wait
 from seatrial.provision.access import Access
+from seatrial.provision.helper_pods import helper_object
 from seatrial.provision.install.images import Images
 
 if TYPE_CHECKING:
@@ -32,7 +37,8 @@ class Fault:
     """Something to break, for `cluster.inject`. To write your own, subclass this as a dataclass.
 
     A field may be a target such as `db.primary`, which is called at the moment of injection. The fields are saved
-    before `inject` runs, so that another process can call `undo` if this one is killed.
+    before `inject` runs, so that another process can call `undo` if this one is killed. A field that holds a password
+    is saved in a Secret in the test's namespace, not on disk.
 
     Example::
 
@@ -81,6 +87,8 @@ class OwnFault(Action):
     fields: dict[str, Any]
     members: list[str]
     """The fields that hold a Member."""
+    secret: str = ""
+    """The Secret with the true values of the fields that are masked here."""
 
     def __post_init__(self) -> None:
         self._live: tuple[Fault, Cluster] | None = None
@@ -107,6 +115,7 @@ class OwnFault(Action):
         action._live, action.lasts = (kind(**resolved), cluster), fault.lasts
         if action._in_effect(cluster._access):  # before the journal, or `undo` would mend what we did not break
             raise Inconclusive(f"{action.title}: in_effect() is true before the fault, so it shows nothing.")
+        action._move_secrets(cluster._access)
         return action
 
     @property
@@ -130,6 +139,30 @@ class OwnFault(Action):
         if self.lasts:
             self._await(access, "the fault to be undone", False, InfrastructureError)
 
+    def _move_secrets(self, access: Access) -> None:
+        """Out of the journal and into the cluster, where they go with the namespace."""
+        redactor = access.recorder.redactor
+        held = {
+            name: value
+            for name, value in self.fields.items()
+            if name not in self.members and redactor.variable(name, value) != value
+        }
+        if held:
+            self.secret, self.fields = f"seatrial-fault-{secrets.token_hex(4)}", self.fields | dict.fromkeys(held, MASK)
+            content = {"type": FAULT_FIELDS, "stringData": {"fields": json.dumps(held)}}
+            access.kube.apply(helper_object("Secret", self.secret, self.namespace, "fault", **content))
+
+    def _secret_fields(self, access: Access) -> dict[str, Any]:
+        if not (secret := access.kube.get(kinds.SECRET, self.namespace, self.secret)):
+            raise UsageError(
+                f"The fault {self.reference} was left in the cluster, and the Secret {self.namespace}/{self.secret} "
+                f"with its fields is gone. Undo it by hand and empty {access.provider.record.folder / 'journal'}."
+            )
+        held: dict[str, Any] = json.loads(base64.b64decode(secret["data"]["fields"]))
+        for name, value in held.items():
+            access.recorder.redactor.variable(name, value)  # the undo is recorded too
+        return held
+
     def _in_effect(self, access: Access) -> Verdict:
         fault, cluster = self._fault(access)
         return Condition("be in effect", fault.in_effect)(cluster)
@@ -150,6 +183,7 @@ class OwnFault(Action):
         if not self._live:
             sys.path.append(self.root)
             fields = self.fields | {name: Member(*self.fields[name]) for name in self.members}
+            fields |= self._secret_fields(access) if self.secret else {}
             try:
                 fault = pkgutil.resolve_name(self.reference)(**fields)
             except Exception as error:
