@@ -18,15 +18,18 @@ from benchmarks.rig.kubelet import NODE, kubelet
 from seatrial.model import kinds
 from tests.support.api_server import WITHOUT_NODES
 from tests.support.needs import ROOT
+from tests.support.objects import WIDGETS
+from tests.support.planted import Planter
 
 SUITE = """
-import base64, json, os, warnings, pytest
+import base64, json, logging, os, sys, warnings, pytest
 from benchmarks.rig.kubelet import NODE, running, set_status
 from seatrial import has_field
 from tests.support.needs import eventually
 from tests.support.objects import config_map, pod, secret
 
 PLANTED = json.loads(os.environ["PLANTED"])
+OBJECTS, LINES = json.loads(os.environ["EVERYTHING"])
 
 def hold(cluster, way):
     cluster._access.kube.apply(secret(way, password=PLANTED[way]), cluster.namespace)  # as an operator would
@@ -65,6 +68,24 @@ def test_printed(cluster, record_property):
     warnings.warn(f"weak: {value}")
     record_property("used", value)
 
+@pytest.mark.parametrize("password, login, size", [(PLANTED["parameter"], {"token": PLANTED["nested"]}, "small")])
+def test_parametrized(cluster, password, login, size):
+    assert not password
+
+def test_live(cluster):
+    value = hold(cluster, "live")
+    print("it is", value, file=sys.stderr)
+    sys.stdout.buffer.write(f"bytes: {value}".encode())
+    logging.warning("it is %s", value)
+
+def test_everything(cluster):
+    cluster.apply(OBJECTS)
+    for line in LINES:
+        print(line)
+        logging.warning(line)
+    log(cluster, "everything")
+    cluster.wait("Pod", "everything", has_field("status.phase", "Succeeded"), timeout=0.1)
+
 def test_logged(cluster):
     hold(cluster, "escaped")
     env = [{"name": "PGPASSWORD_SUPERUSER", "value": PLANTED["env"]}]
@@ -74,7 +95,8 @@ def test_logged(cluster):
     hold(cluster, "early")
     cluster.wait("Pod", "db", has_field("status.phase", "Succeeded"), timeout=0.1)
 """
-IN_SECRETS = ("compared", "inside", "long", "title", "skip", "xfail", "printed", "escaped", "early", "env", "argument")
+IN_SECRETS = ("parameter", "nested", "live")
+IN_SECRETS += ("compared", "inside", "long", "title", "skip", "xfail", "printed", "escaped", "early", "env", "argument")
 BY_SHAPE = {
     "requirepass": "requirepass {0}",
     "masterauth": "masterauth {0}",
@@ -100,12 +122,16 @@ def passwords(draw):
     return planted | {"escaped": planted["escaped"] + "&/"}
 
 
+def stamped(lines):
+    return [f"2026-01-01T00:00:00.{n:09}Z {line}\n" for n, line in enumerate([*lines, "the last line"])]
+
+
 def log_of(planted):
     escaped = planted["escaped"]
     in_go = json.dumps({"got": escaped}, ensure_ascii=False).translate({ord(c): f"\\u{ord(c):04x}" for c in "&<>"})
     lines = [f"GET /login/{quote(escaped)}", in_go, json.dumps({"body": in_go}), f"made {planted['early']}"]
     lines += "\n".join(shape.format(planted[way]) for way, shape in BY_SHAPE.items()).split("\n")
-    return [f"2026-01-01T00:00:00.{n:09}Z {line}\n" for n, line in enumerate([*lines, "the last line"])]
+    return stamped(lines)
 
 
 def pieces_of(password):
@@ -113,24 +139,32 @@ def pieces_of(password):
     return {run[start : start + PIECE] for run in runs for start in range(len(run) - PIECE + 1)}
 
 
-@pytest.mark.parametrize("options", [["-vv", "--showlocals"], ["-n1", "--color=yes"]], ids=["verbose", "parallel"])
-@settings(max_examples=2, phases=[Phase.generate])
+@pytest.mark.parametrize(
+    "options",
+    [["-vv", "--showlocals"], ["-n1", "--color=yes"], ["-s", "--log-cli-level=INFO"], ["--capture=tee-sys"]],
+    ids=["verbose", "parallel", "live", "tee"],
+)
+@settings(max_examples=1, phases=[Phase.generate])
 @given(planted=passwords())
 def test_no_planted_password_reaches_a_report_or_the_terminal(api, kube, tmp_path_factory, planted, options):
     folder = tmp_path_factory.mktemp("leaks")
+    planter = Planter(Random(planted["live"] + options[0]))
+    objects, lines = planter.everything()
+    kube.apply(WIDGETS)
     (folder / "conftest.py").write_text(WITHOUT_NODES)
     (folder / "test_suite.py").write_text(SUITE)
     command = [sys.executable, "-m", "pytest", f"--seatrial-kubeconfig={api.kubeconfig}", "-rA", "--xfail-tb", *options]
     command += [
         "--alluredir=reports/allure",
         "--junitxml=reports/junit.xml",
+        "--log-file=reports/pytest.log",
         "-ojunit_logging=all",
         "-ojunit_family=xunit1",
     ]
-    env = os.environ | {"PLANTED": json.dumps(planted), "CI": ""}
+    env = os.environ | {"PLANTED": json.dumps(planted), "EVERYTHING": json.dumps([objects, lines]), "CI": ""}
     env["PYTHONPATH"] = os.pathsep.join([*filter(None, [env.get("PYTHONPATH")]), str(ROOT)])
     try:
-        with kubelet(api, lambda _: log_of(planted)):
+        with kubelet(api, lambda pod: stamped(lines) if pod == "everything" else log_of(planted)):
             done = subprocess.run(
                 command, cwd=folder, env=env, capture_output=True, text=True, check=False, timeout=300
             )
@@ -138,7 +172,11 @@ def test_no_planted_password_reaches_a_report_or_the_terminal(api, kube, tmp_pat
         kube.delete(kinds.NODE, "", NODE)
     exits = {str(file): file.read_text() for file in folder.glob("reports/**/*") if file.is_file()}
     exits["the terminal"] = done.stdout + done.stderr
-    assert re.search("5 failed.*1 passed.*1 skipped.*1 xfailed", done.stdout), done.stdout
+    assert re.search("7 failed.*2 passed.*1 skipped.*1 xfailed", done.stdout), done.stdout
+    exits["the names of files"] = "\n".join(exits)
+    assert "test_parametrized-password0-login0-small" in exits["the names of files"]
+    assert "it is [redacted]" in exits[str(folder / "reports/pytest.log")]
+    assert planter.leaks("\n".join(exits.values())) == []
     assert sum("the last line" in text for text in exits.values()) >= 2  # the recording and Allure's attachment
     leaks = {
         way: (place, text[max(text.index(piece) - 60, 0) :][:120])
@@ -148,3 +186,20 @@ def test_no_planted_password_reaches_a_report_or_the_terminal(api, kube, tmp_pat
         if piece in text
     }
     assert not leaks, json.dumps(leaks, indent=1)
+
+
+def test_a_password_that_was_logged_before_its_secret_existed_is_blanked(api, pytester):
+    pytester.makeconftest(WITHOUT_NODES)
+    pytester.makepyfile("""
+        import logging
+
+        def test_early(cluster, caplog):
+            logging.warning("é made early-s3cr3t, é")
+            login = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "login"}}
+            cluster.apply(login | {"stringData": {"password": "early-s3cr3t"}})
+            logging.warning("used early-s3cr3t")
+            assert caplog.messages[-1] == "used early-s3cr3t"
+    """)
+    options = [f"--seatrial-kubeconfig={api.kubeconfig}", "--log-file=log", "--log-file-format=%(message)s"]
+    pytester.runpytest_subprocess(*options).assert_outcomes(passed=1)
+    assert (pytester.path / "log").read_text() == "é made ************, é\nused [redacted]\n"
