@@ -5,7 +5,7 @@ PYTEST_DONT_REWRITE: this module loads in every pytest run, and holds no asserti
 
 import inspect
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -72,6 +72,16 @@ def pytest_pycollect_makeitem(collector: pytest.Collector, name: str, obj: objec
     return None
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> Generator[None, None, None]:
+    if not _is_ours(metafunc):
+        return (yield)
+    from seatrial.plugin.masking import ids_without_secrets
+
+    with ids_without_secrets(metafunc.config.pluginmanager):
+        return (yield)
+
+
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     if ours := list(filter(_is_ours, items)):
@@ -103,7 +113,7 @@ def pytest_xdist_node_collection_finished(node: Any) -> None:
         _session(node.config)
 
 
-def _is_ours(item: pytest.Item) -> bool:
+def _is_ours(item: pytest.Item | pytest.Metafunc) -> bool:
     return "_seatrial_sandbox" in getattr(item, "fixturenames", ())
 
 

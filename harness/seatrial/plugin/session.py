@@ -17,6 +17,7 @@ from seatrial.model.settings import Settings
 from seatrial.model.steps import Steps
 from seatrial.plugin.collection import skip_the_unsupported, warn_of_slips
 from seatrial.plugin.identity import run_of, worker_of
+from seatrial.plugin.masking import Masking
 from seatrial.plugin.options import settings_of
 from seatrial.plugin.order import is_exclusive
 from seatrial.plugin.outcomes import Outcomes
@@ -50,6 +51,7 @@ class Session:
         )
         self._outcomes = Outcomes(config)
         self._timing = Timing(self._outcomes.allure, self._outcomes.redactor)
+        self._masking = Masking(self._outcomes.redactor)
         self._previous_handler: Any = None
         self._settings = Settings()
         with self._stopping_on_mistake():
@@ -59,12 +61,14 @@ class Session:
                 self._run.register()
             config.pluginmanager.register(self._outcomes)
             config.pluginmanager.register(self._timing)
+            config.pluginmanager.register(self._masking)
             config.pluginmanager.register(LossOutranksXfail())
             if threading.current_thread() is threading.main_thread():
                 self._previous_handler = signal.signal(signal.SIGTERM, _interrupt)
 
     def adopt(self, items: Sequence[pytest.Item]) -> None:
         """Check the options and the profiles now, before anything slow."""
+        self._masking.tests.update(items)
         with self._stopping_on_mistake():
             if not self._mistake:
                 profiles = {item: self._profile_of(item) for item in items}
