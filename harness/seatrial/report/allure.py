@@ -130,10 +130,10 @@ class AllureReport(Listener):
         for field in ("message", "trace"):
             if text := getattr(details, field, None):
                 setattr(details, field, self._redactor.text(text))
-        for step in getattr(container, "steps", None) or ():
-            step.name = self._redactor.text(step.name or "")
-            for parameter in step.parameters:
-                parameter.value = self._redactor.text(str(parameter.value))
+        if container.name:
+            container.name = self._redactor.text(container.name)
+        for parameter in getattr(container, "parameters", None) or ():
+            parameter.value = self._redactor.text(str(parameter.value))
         for part in ("steps", "befores", "afters"):
             for child in getattr(container, part, None) or ():
                 self.report_container(child)
