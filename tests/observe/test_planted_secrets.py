@@ -127,6 +127,14 @@ def test_a_log_that_begins_inside_a_key_shows_none_of_it():
     assert shown.splitlines() == [MASK] * 4 + ["-----END PRIVATE KEY-----", "write=6.2 s, on AZ1b"]
 
 
+def test_a_command_keeps_its_other_arguments():
+    def shown(*command):
+        return Redactor().object({"command": command})["command"]
+
+    assert shown("sh", "-c", "curl -u alice:s3cr3t http://db") == ["sh", "-c", f"curl -u alice:{MASK} http://db"]
+    assert shown("sh", "-c", 'mysql -p"s3cr3t', "next") == ["sh", "-c", f'mysql -p"{MASK}', "next"]
+
+
 def test_a_certificate_stays():
     certificate = "\n".join(Planter(Random(1)).private_key()).replace("PRIVATE KEY", "CERTIFICATE")
     assert Redactor().text(certificate) == certificate

@@ -82,6 +82,7 @@ def test_everything(cluster):
     cluster.apply(OBJECTS)
     for line in LINES:
         print(line)
+    for line in LINES:
         logging.warning(line)
     log(cluster, "everything")
     cluster.wait("Pod", "everything", has_field("status.phase", "Succeeded"), timeout=0.1)

@@ -1,6 +1,7 @@
 """Masks what leaves a test without passing through its report: its id, its live output and its log files."""
 
 import contextlib
+import copy
 import logging
 import os
 import sys
@@ -73,7 +74,13 @@ class Masking:
 
     def _masked_format(self, format_record: Callable[[logging.LogRecord], str]) -> Callable[[logging.LogRecord], str]:
         stream = Stream()
-        return lambda record: self._redactor.text(format_record(record), stream)
+
+        def masked(record: logging.LogRecord) -> str:
+            safe = copy.copy(record)  # the message first and alone, since some shapes are whole lines
+            safe.msg, safe.args = self._redactor.text(record.getMessage(), stream), ()
+            return self._redactor.text(format_record(safe))
+
+        return masked
 
     def _blank_late_secrets(self, path: str, start: int) -> None:
         """Those logged before their Secret existed. In place, since other workers may be writing to the file."""

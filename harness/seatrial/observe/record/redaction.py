@@ -34,9 +34,10 @@ _BOOKKEEPING = ("apiVersion", "uid", "resourceVersion", "time")
 _VOCABULARY = ("kind", "type", "reason", "phase", "status")
 _MOST_OVERHEARD = 100
 """A log may print a new token on each line, and every value that is remembered slows the search."""
+_MOST_CLEAN, _LONGEST_CLEAN = 20_000, 200
 _COLOUR = re.compile(r"(?:\x1b|\\+(?:u001[bB]|x1[bB]|033))\[[0-9;]*[mK]")
 _PLACEHOLDER = re.compile(
-    r"[$<{\[].*|%\W*[sv]|(?i:(?:\w*_)?(?:pass(?:word|wd)?|pwd|secret|redacted|masked|hidden|x+))|[a-z_.]+[(\[].*"
+    r"[$<{\[].*|%\W*[sv]|(?i:(?:\w*_)?(?:pass(?:word|wd)?|pwd|secret|redacted|masked|hidden|x+))|[a-z_]+[.(\[][a-z_.(\[]+"
 )
 _OPTION = re.compile(r"(--?[\w.-]+|[\w.-]+(?==\S+$))(?:=(.*))?", re.S)
 _KEY_NAME = re.compile(r"[\w.-]+")
@@ -67,6 +68,8 @@ class Redactor:
         self.known = KnownSecrets()
         self._public = PublicNames()
         self._overheard: set[str] = set()
+        self._clean: dict[str, int] = {}
+        """Values that held no secret while so many forms were known. Objects repeat theirs with each change."""
 
     def learn(self, obj: Obj) -> None:
         """Remember the secrets that this object holds."""
@@ -213,7 +216,12 @@ class Redactor:
         if "\n" in value and _NESTED.search(value):
             with contextlib.suppress(UsageError):  # it may be any other kind of file
                 self._walk([each for each in parse_documents(value, "") if isinstance(each, dict)])
-        return self.text(value) if len(value) >= SHORTEST else value
+        learned = len(self.known.forms)
+        if len(value) < SHORTEST or self._clean.get(value) == learned:
+            return value
+        if (safe := self.text(value)) == value and len(value) <= _LONGEST_CLEAN and len(self._clean) < _MOST_CLEAN:
+            self._clean[value] = learned
+        return safe
 
     def _arguments(self, arguments: Sequence[str], program: str = "") -> list[str]:
         safe, flag = [], ""
@@ -225,10 +233,12 @@ class Redactor:
             else:
                 safe.append(self._string(argument, variable_role(flag) if flag and not option else Role.UNKNOWN))
             flag = option[1] if option and option[2] is None and len(option[1]) > 2 else ""
-        line = shapes.BETWEEN_ARGUMENTS.join([program, *safe, ""])
-        spans = [(start, end) for start, end, _ in shapes.in_command(line)]
+        between = shapes.BETWEEN_ARGUMENTS
+        line = between.join([program, *safe, ""])
+        # A quote that is never closed must not swallow the next argument.
+        spans = [(start, min(end, line.find(between, start))) for start, end, _ in shapes.in_command(line)]
         self._remember(*(line[start:end] for start, end in spans))
-        return _masked(line, spans).split(shapes.BETWEEN_ARGUMENTS)[1:-1] if spans else safe
+        return _masked(line, spans).split(between)[1:-1] if spans else safe
 
     def _mapping(self, holder: Obj, role: Role = Role.UNKNOWN, name: str = "") -> Obj:
         kind, safe = holder.get("kind"), dict[str, Any]()

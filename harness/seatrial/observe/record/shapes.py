@@ -2,6 +2,7 @@
 
 import functools
 import re
+import string
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -34,7 +35,7 @@ _FLAG = r"""(?=[\s"'\\])(?:(?! [|;&]|; )[^\n]){0,400}?(?<=[\s"'])"""
 _LINE_START = r"^[\s-]*"
 _MYSQL = r"(?<!lib/)\b(?:mysql(?:admin|dump|sh|check|pump|import|show|slap|binlog)?|mariadb(?:-\w+)?|\w+backup)"
 _UNTIL_QUOTE = r"""(?:(?!\\*["'](?:\W|$))\S)+"""
-_LOGIN = rf"""\\*["']?[^\s:"']*:(?:(?P<v7>[^\s"']++[^\x1f\n]*+(?=\x1f))|(?P<v8>{_UNTIL_QUOTE}))"""
+_LOGIN = rf"""(?:(?<=\x1f)[^\s:]*:(?P<v7>[^\x1f]+)|\\*["']?[^\s:"']*:(?P<v8>{_UNTIL_QUOTE}))"""
 
 
 class _Shape(NamedTuple):
@@ -108,24 +109,27 @@ _ACL_PASSWORD = re.compile(rf"""(?<=[\s"'])(?:[<>]|\\+u003e|#(?=\w{{64}}))(?![&/
 
 _NAME = r"(?P<name>[\w.-]{1,100}+)"
 _TELLING = ("pass", "pw", "secret", "token", "cred", "key", "auth", "salt", "cookie", "sig", "licen", "pin")
-_ASSIGNMENT = re.compile(rf"""(?<![\w.-]){_NAME}\\*["']?\]?[ \t]*(?P<sign>:=|=>|:(?!:)|=(?!=))[ \t]*""")
+_IN_NAMES = f"{string.ascii_letters}{string.digits}_.-"
+_ASSIGNMENT_CUES = [re.compile(rf"""{word}[\w.-]{{0,60}}+\\*["'\]]{{0,2}}[ \t]*[:=]""") for word in _TELLING]
+_ASSIGNMENT = re.compile(rf"""{_NAME}\\*["']?\]?[ \t]*(?P<sign>:=|=>|:(?!:)|=(?!=))[ \t]*""")
 _OPTION = re.compile(rf"(?<![\w-])-(?=-|\w+-\w){_NAME}{_NEXT}(?![-<>|&;]){_ARGUMENT}")
 _ELEMENT = re.compile(rf"<(?:\w+:)?{_NAME}(?: [^<>]*)?>(?P<v1>[^<]+)</")
 _NAME_THEN_VALUE = re.compile(rf"""ame\\*["']?: ?\\*["']?{_NAME}\\*["']?,?\s*\\*["']?[Vv]alue\\*["']?: ?{_VALUE}""")
 _BLOCK = re.compile(rf"^(?P<indent>[ -]*){_NAME}: [|>][-+]?\n(?P<v1>(?:(?P=indent) +.*\n?)*)", re.M)
 _VALUE_HERE = re.compile(_VALUE)
-_OWN_LINE = re.compile(_LINE_START)
 _REST_OF_LINE = re.compile(r"(?:(?! +#| +[\w.-]+[:=])[^\r\n])*[^\s,;]")
 _SCHEME = re.compile(r"\[?(?i:basic|bearer|token|apikey|digest|negotiate) +")
 _COOKIES = re.compile(r"""(?:[\w.-]+=[^\s;"'\\]*(?:; )?)+""")
 _PROSE = re.compile(r"[A-Za-z][a-z]*:? [\w\"]|[a-z]+=[^=\s]")
 _SHORT = 100
+"""Up to this length, one search for any cue is quicker than a search for each."""
 
 
 def in_text(text: str) -> Iterator[Found]:
     lowered = _lowered(text)
     if len(text) > _SHORT or _ANY_CUE.search(lowered):
         yield from _by_shapes(_SHAPES, text, lowered)
+        yield from _assigned(text, lowered)
     if "value" in lowered:
         yield from _named(_NAME_THEN_VALUE, text)
     if ": |" in text or ": >" in text:
@@ -180,32 +184,39 @@ def _named(pattern: re.Pattern[str], text: str) -> Iterator[Found]:
             yield Found(start, end, role)
 
 
-def _assigned(line: str) -> Iterator[Found]:
+def _assigned(text: str, lowered: str) -> Iterator[Found]:
     position = 0
-    while found := _ASSIGNMENT.search(line, position):
-        name, position = found["name"], found.end()
-        role = role_of(name)
-        if line[found.start() - 1 : found.start()] in ("?", "&") and (role in HIDING or name == "key"):
-            role = Role.SECRET  # a signed URL
-        if role not in HIDING or line.endswith("--- ", 0, found.start()):  # go test's "--- PASS: TestName"
-            continue
-        scheme = _SCHEME.match(line, position) if name.lower().endswith("authorization") else None
-        if not (value := _VALUE_HERE.match(line, scheme.end() if scheme else position)):
-            continue
-        start, end = _value_of(value)
-        if value["v4"] and name.lower().endswith("cookie"):
-            end = cookies.end() if (cookies := _COOKIES.match(line, start)) else end
-        elif value["v4"] and not scheme and (found["sign"] == ":" or found[0].endswith(" ")):
-            rest = _REST_OF_LINE.match(line, start)
-            is_setting = role is Role.PASSWORD and _OWN_LINE.fullmatch(line, 0, found.start())
-            if is_setting and rest and not SOUNDS_BAD.search(rest[0]):
-                end = max(end, rest.end())
-            elif _PROSE.match(line, start) or SOUNDS_BAD.fullmatch(value["v4"]):
-                continue  # "reading password: permission denied" is a sentence
-        # Only the caller knows whether there is a Secret of that name.
-        if is_secret(Role.SECRET if role is Role.REFERENCE else role, line[start:end]):
-            position = end
-            yield Found(start, end, role)
+    for hit in sorted(hit.start() for cue in _ASSIGNMENT_CUES for hit in cue.finditer(lowered)):
+        before = text[max(hit - 60, 0) : hit]
+        begin = hit - len(before) + len(before.rstrip(_IN_NAMES))
+        if hit >= position and (found := _ASSIGNMENT.match(text, begin)) and (secret := _secret_after(found)):
+            position = secret.end
+            yield secret
+
+
+def _secret_after(found: re.Match[str]) -> Found | None:
+    text, name, begin = found.string, found["name"], found.start()
+    role = role_of(name)
+    if text.endswith(("?", "&"), 0, begin) and (role in HIDING or name == "key"):
+        role = Role.SECRET  # a signed URL
+    if role not in HIDING or text.endswith("--- ", 0, begin):  # go test's "--- PASS: TestName"
+        return None
+    scheme = _SCHEME.match(text, found.end()) if name.lower().endswith("authorization") else None
+    if not (value := _VALUE_HERE.match(text, (scheme or found).end())):
+        return None
+    start, end = _value_of(value)
+    if value["v4"] and name.lower().endswith("cookie"):
+        end = cookies.end() if (cookies := _COOKIES.match(text, start)) else end
+    elif value["v4"] and not scheme and (found["sign"] == ":" or found[0].endswith(" ")):
+        is_setting = role is Role.PASSWORD and not text[text.rfind("\n", 0, begin) + 1 : begin].strip(" \t-")
+        if is_setting and (rest := _REST_OF_LINE.match(text, start)) and not SOUNDS_BAD.search(rest[0]):
+            end = max(end, rest.end())
+        elif _PROSE.match(text, start) or SOUNDS_BAD.fullmatch(value["v4"]):
+            return None  # "reading password: permission denied" is a sentence
+    # Only the caller knows whether there is a Secret of that name.
+    return (
+        Found(start, end, role) if is_secret(Role.SECRET if role is Role.REFERENCE else role, text[start:end]) else None
+    )
 
 
 def _value_of(found: re.Match[str]) -> tuple[int, int]:
@@ -217,8 +228,7 @@ _COMMANDS.append(_shape(r"setuser|user\s+\S+\s+o[nf]", _in_acl))
 _SHAPES = [
     *_COMMANDS,
     *_STATEMENTS,
-    _shape("|".join(rf"""{word}[\w.-]{{0,60}}+\\*["'\]]{{0,2}}[ \t]*[:=]""" for word in _TELLING), _assigned),
     _shape(r"--\w|-pass|-token|-key|-secret", functools.partial(_named, _OPTION)),
     _shape("</", functools.partial(_named, _ELEMENT)),
 ]
-_ANY_CUE = re.compile("|".join(cue.pattern for shape in _SHAPES for cue in shape.cues))
+_ANY_CUE = re.compile("|".join([*_TELLING, *(cue.pattern for shape in _SHAPES for cue in shape.cues)]))
