@@ -31,7 +31,13 @@ def taught(**values):
 )
 def test_a_learned_password_is_masked_in_every_encoding(password, before):
     redactor = taught(password=password)
-    for form in (password, quote(password, safe=""), json.dumps(password)[1:-1], encoded(password)):
+    for form in (
+        password,
+        quote(password, safe=""),
+        json.dumps(password)[1:-1],
+        ascii(password)[1:-1],
+        encoded(password),
+    ):
         assert form not in redactor.text(f"saw {before}{form} there")
     assert MASK in redactor.text(encoded(f"{before}{password} and more"))
 
@@ -88,6 +94,7 @@ def test_one_that_no_secret_holds_is_masked_by_its_shape(line, kept):
         "pull registry.example:5000/db@sha256:0123",
         '{"secret":"login"}',
         "requirepass is not set",
+        'password = os.environ["LOGIN"]',
         "mysql -h db -P3306 -p -e status; mkdir -p /data; find /var/lib/mysql -print",
         "test_login.py::TestPassword::test_token PASSED",
         "--- PASS: TestRotation (0.10s)",

@@ -124,7 +124,8 @@ def _escaped(value: str) -> set[str]:
     forms = {quote(raw, safe) for safe in _LEFT_IN_URLS} | {quote_plus(raw), quote_plus(raw).replace("~", "%7E")}
     forms |= {html.escape(value), html.escape(value, quote=False), value.translate(_GO_HTML)}
     forms |= {value.replace("'", quoted) for quoted in ("''", "'\\''", "'\"'\"'")}
-    forms |= {repr(value)[1:-1], repr(f'"{value}')[2:-1], repr(raw)[2:-1], *_in_json(value)}
+    forms |= {form for show in (repr, ascii) for form in (show(value)[1:-1], show(f'"{value}')[2:-1])}
+    forms |= {repr(raw)[2:-1], *_in_json(value)}
     return forms | {twice for form in forms for twice in _in_json(form)}
 
 

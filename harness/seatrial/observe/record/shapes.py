@@ -26,7 +26,7 @@ _QUOTED = (
 )
 # A comma or a bracket may be part of a password. It ends one only where the text around it plainly goes on.
 _END = r"""[,;&"'\\)}\]]++(?:\s|$|[\w.-]{1,40}+\\*["']?[:=](?![=\s]|$))|\\*["'][,:}\]]|\\+[nrt]"""
-_BARE = rf"""(?P<v4>(?![{{\[(]|[|>][-+]?(?:\s|$))(?:(?!{_END})\S)++)"""
+_BARE = rf"""(?P<v4>(?![{{\[(]|[\w.]{{1,60}}[(\[]["']|[|>][-+]?(?:\s|$))(?:(?!{_END})\S)++)"""
 _VALUE = rf"(?:{_QUOTED}|{_BARE})"
 _ARGUMENT = rf"(?:(?<=\x1f)(?P<v5>[^\x1f]+)|(?<=\x1f-p)(?P<v6>[^\x1f]+)|{_VALUE})"
 _NEXT = r"""(?:\\*["'],? ?|\s+)"""
