@@ -189,7 +189,7 @@ def test_no_planted_password_reaches_a_report_or_the_terminal(api, kube, tmp_pat
     assert not leaks, json.dumps(leaks, indent=1)
 
 
-def test_a_password_that_was_logged_before_its_secret_existed_is_blanked(api, pytester):
+def test_a_password_that_was_logged_before_its_secret_existed_is_blanked(api, kube, pytester):
     pytester.makeconftest(WITHOUT_NODES)
     pytester.makepyfile("""
         import logging
@@ -202,5 +202,9 @@ def test_a_password_that_was_logged_before_its_secret_existed_is_blanked(api, py
             assert caplog.messages[-1] == "used early-s3cr3t"
     """)
     options = [f"--seatrial-kubeconfig={api.kubeconfig}", "--log-file=log", "--log-file-format=%(message)s"]
-    pytester.runpytest_subprocess(*options).assert_outcomes(passed=1)
+    try:
+        with kubelet(api, lambda _: []):
+            pytester.runpytest_subprocess(*options).assert_outcomes(passed=1)
+    finally:
+        kube.delete(kinds.NODE, "", NODE)
     assert (pytester.path / "log").read_text() == "é made ************, é\nused [redacted]\n"

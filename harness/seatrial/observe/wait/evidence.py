@@ -54,7 +54,7 @@ class EvidenceCollector:
     def collect(self, subject: Ref | None, *, from_nodes: bool = False) -> Evidence:
         problems: list[str] = []
         seen = snapshot = Snapshot(now=0)
-        found, findings, screen = [], [], ""
+        found, findings, screen = list[Finding](), list[Finding](), ""
         with _noting(problems, "the snapshot"):
             seen = self.recorder.snapshot()
             self.recorder.mark(seen, subject)
