@@ -31,7 +31,13 @@ def taught(**values):
 )
 def test_a_learned_password_is_masked_in_every_encoding(password, before):
     redactor = taught(password=password)
-    for form in (password, quote(password, safe=""), json.dumps(password)[1:-1], encoded(password)):
+    for form in (
+        password,
+        quote(password, safe=""),
+        json.dumps(password)[1:-1],
+        ascii(password)[1:-1],
+        encoded(password),
+    ):
         assert form not in redactor.text(f"saw {before}{form} there")
     assert MASK in redactor.text(encoded(f"{before}{password} and more"))
 
@@ -63,6 +69,14 @@ def test_a_learned_password_is_masked_in_every_encoding(password, before):
         ("s3cr3t is wrong for redis://:s3cr3t@db", "[redacted] is wrong for redis://:[redacted]@db"),
         ("postgres://postgres:postgres@db", "postgres://postgres:[redacted]@db"),
         ("write password as in db://user:password@db", "write password as in db://user:[redacted]@db"),
+        ("password=ab,s3cr3t user=alice", "password=[redacted] user=alice"),
+        ("password=s3cr3t,user=alice", "password=[redacted],user=alice"),
+        ('{"dsn":"password=s3cr3t","n":1}', '{"dsn":"password=[redacted]","n":1}'),
+        ("login failed (password=1234)", "login failed (password=[redacted])"),
+        ("redis-cli -h db -a s3cr3t ping", "redis-cli -h db -a [redacted] ping"),
+        ("curl -u alice:s3cr3t http://db", "curl -u alice:[redacted] http://db"),
+        ("ACL SETUSER alice on >s3cr3t ~*", "ACL SETUSER alice on >[redacted] ~*"),
+        ("GET /o?sig=s3cr3t&se=2027", "GET /o?sig=[redacted]&se=2027"),
         ("MYSQL_ROOT_PASSWORD: s3cr3t", "MYSQL_ROOT_PASSWORD: [redacted]"),
     ],
 )
@@ -80,6 +94,14 @@ def test_one_that_no_secret_holds_is_masked_by_its_shape(line, kept):
         "pull registry.example:5000/db@sha256:0123",
         '{"secret":"login"}',
         "requirepass is not set",
+        'password = os.environ["LOGIN"]',
+        "mysql -h db -P3306 -p -e status; mkdir -p /data; find /var/lib/mysql -print",
+        "test_login.py::TestPassword::test_token PASSED",
+        "--- PASS: TestRotation (0.10s)",
+        "Basic authentication is off; duplicate key=shop/db-0, lockKey=shop/db sig=terminated",
+        "password: permission denied",
+        "invalid token: expired at noon",
+        "Using a password on the command line interface can be insecure.",
         "POSTGRES_PASSWORD_FILE=/run/login PASSWORD_ENCRYPTION=scram-sha-256 password_encryption=scram-sha-256",
         "docker-pullable://postgres:17.5-bookworm@sha256:0123",
         "\x1b[32mstarting...\x1b[0m done",

@@ -48,7 +48,7 @@ class Fill(_OfVolumes):
             text = f"the whole length of the fault: a volume of {pod} was removed during it"
             Check("not checked", text).announce(access.steps)
             return
-        findings = access.evidence.findings(access.recorder.redactor.snapshot(access.recorder.snapshot()), None)
+        findings = access.evidence.findings(access.recorder.snapshot(), None)
         if found := next((f for f in findings if (f.cause, f.object) == ("storage.full", pod)), None):
             Check("passed", f"the diagnosis was {found.cause}: {found.summary}").announce(access.steps)
         else:
