@@ -5,6 +5,7 @@ from .api.cluster import Cluster as Cluster
 from .api.crash_points.check import check_crash_points as check_crash_points
 from .api.database import Database as Database
 from .api.faults.base import Fault as Fault
+from .api.faults.log import Disruption as Disruption
 from .api.faults.shipped import ApiOutage as ApiOutage
 from .api.faults.shipped import Kill as Kill
 from .api.faults.shipped import NodeDown as NodeDown
@@ -23,6 +24,7 @@ from .api.maintenance import Resizing as Resizing
 from .api.maintenance import Settings as Settings
 from .api.maintenance import Switchover as Switchover
 from .api.maintenance import Tls as Tls
+from .api.operator import Operator as Operator
 from .api.profile import Profile as Profile
 from .api.readiness import has_new_primary as has_new_primary
 from .api.readiness import ready as ready
@@ -33,6 +35,7 @@ from .api.state import Spec as Spec
 from .api.state import State as State
 from .diagnose.findings import Depth as Depth
 from .diagnose.findings import Finding as Finding
+from .kube.streams import ExecResult as ExecResult
 from .model.connection import Connection as Connection
 from .model.connection import SecretKey as SecretKey
 from .model.errors import BrokenPromise as BrokenPromise
@@ -41,6 +44,7 @@ from .model.errors import InfrastructureError as InfrastructureError
 from .model.errors import LostWrites as LostWrites
 from .model.errors import OperatorFailure as OperatorFailure
 from .model.errors import Unsupported as Unsupported
+from .model.errors import UsageError as UsageError
 from .model.errors import WaitTimeout as WaitTimeout
 from .model.fields import field_of as field_of
 from .model.images import same_image as same_image

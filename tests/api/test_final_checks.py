@@ -1,17 +1,19 @@
 """What a test fails with, when both it and a check have something to say; and whom a failed question blames."""
 
 import contextlib
+import threading
 from types import SimpleNamespace
 
 import pytest
 
-from seatrial import InfrastructureError, WaitTimeout, has_new_primary
+from seatrial import InfrastructureError, Verdict, WaitTimeout, has_new_primary
 from seatrial.api.final_checks import FinalChecks
 from seatrial.model.checks import Check
 from seatrial.model.errors import ApiError, BrokenPromise, DamagedData, Inconclusive, LostWrites, Unsupported
 from seatrial.model.steps import Steps
 from seatrial.observe.wait.waiter import Wait
 from seatrial.workload.client_pod import NoAnswer
+from tests.support.needs import eventually
 from tests.support.stage import Stage, Widgets
 
 LOSS, OTHER = Check("failed", "lost", error=LostWrites), Check("failed", "slow")
@@ -76,6 +78,31 @@ def test_a_failed_exec_is_not_the_operators_fault(stage, error, raised):
     stage.member("db-0")
     with pytest.raises(raised, match=str(error)):
         stage.database()._workload.clients.until(Wait(what="an answer", check=ask, timeout=0.1, every=0.05))
+
+
+def test_a_wait_for_what_may_not_happen_says_whether_it_did(stage):
+    stage.member("db-0")
+    db = stage.database()
+    assert db.happens(lambda state: Verdict(len(state.members) == 2, "one"), within=0.1) == (False, "one")
+    assert db.happens(lambda state: bool(state.members), within=60)
+
+
+def test_an_error_of_the_profiles_primary_is_said_and_holds_up_no_watch(stage, monkeypatch):
+    threads, answers = set(), iter(["db-0"])
+
+    def primary(*_):
+        threads.add(threading.current_thread().name)
+        return next(answers)
+
+    monkeypatch.setattr(Widgets, "primary", primary)
+    db = stage.database()
+    db._log.follow()
+    stage.member("db-0")
+    eventually(lambda: threads)
+    stage.member("db-1")
+    eventually(db._conduct.blind_spots)
+    assert db._conduct.blind_spots() == ["the changes of primary: Widgets.primary() raised StopIteration: "]
+    assert threads == {"seatrial primary"}
 
 
 def test_the_primary_before_a_fault_is_the_last_one_known(stage, monkeypatch):

@@ -186,13 +186,13 @@ def kill_in_upgrade(stage, at_first, at_the_kill):
             stage.member(f"db-{number}", version, is_ready=is_ready)
 
     @contextlib.contextmanager
-    def operator_killed(just_before):
+    def inject(_, just_before):
         just_before()
         show(at_the_kill)
         yield
 
     show([OLD, OLD])
-    stage.profile.change, stage.cluster.operator_killed = functools.partial(show, at_first), operator_killed
+    stage.profile.change, stage.cluster.inject = functools.partial(show, at_first), inject
     stage.suite.test_operator_killed_in_upgrade(stage.database)
 
 

@@ -237,8 +237,12 @@ class Cluster:
         if status == "failed":
             raise check.as_error()
 
-    def inject(self, *faults: Fault, seconds: float = 0) -> AbstractContextManager[Disruption]:
+    def inject(
+        self, *faults: Fault, seconds: float = 0, just_before: Callable[[], object] | None = None
+    ) -> AbstractContextManager[Disruption]:
         """Hold faults for the block, and for at least `seconds`. Then undo them, and check that the cluster works.
+
+        `just_before` is called once, as late as possible: before a kill or an API outage, in the last moment.
 
         Example::
 
@@ -250,7 +254,7 @@ class Cluster:
             Unsupported: this kind of cluster cannot have the fault, which skips the test.
             Inconclusive: a fault had no effect, or ended before the block did.
         """
-        return inject(self, faults, seconds)
+        return inject(self, faults, seconds, just_before)
 
     def node_down(
         self, *names: str, how: shipped.NodeFailure = "power-cut", brief: bool = False
@@ -269,16 +273,16 @@ class Cluster:
         seconds: float = 30,
         just_before: Callable[[], object] | None = None,
     ) -> AbstractContextManager[Disruption]:
-        """Short for `inject(ApiOutage(how=how))`. `just_before` runs in the last moment that the API is up."""
-        return inject(self, [shipped.ApiOutage(how=how)], seconds, just_before)
+        """Short for `inject(ApiOutage(how=how), seconds=seconds, just_before=just_before)`."""
+        return self.inject(shipped.ApiOutage(how=how), seconds=seconds, just_before=just_before)
 
     def scheduler_down(self) -> AbstractContextManager[Disruption]:
         """Short for `inject(SchedulerDown())`."""
         return self.inject(shipped.SchedulerDown())
 
     def operator_killed(self, *, just_before: Callable[[], object] | None = None) -> AbstractContextManager[Disruption]:
-        """Short for `inject(Kill(cluster.operator))`. `just_before` runs a moment before the signal."""
-        return inject(self, [shipped.Kill(self.operator)], 0, just_before)
+        """Short for `inject(Kill(cluster.operator), just_before=just_before)`."""
+        return self.inject(shipped.Kill(self.operator), just_before=just_before)
 
     def operator_cut_off(self, *, seconds: float = 0) -> AbstractContextManager[Disruption]:
         """Short for `inject(OperatorCutOff())`."""

@@ -88,6 +88,16 @@ class Database:
         with self._waits.beside(condition, timeout):
             yield
 
+    def happens(self, condition: Expectation, *, within: float) -> Verdict:
+        """Wait for something that the operator is free to do or to leave, and return whether it did.
+
+        Example::
+
+            if not db.happens(has_new_primary, within=60):
+                db.cluster.report("not checked", "failover: there was none")
+        """
+        return self._waits.happens(condition, within)
+
     def holds(self, condition: Expectation, *, seconds: float) -> None:
         """Check that a condition holds for this long: `db.holds(ready, seconds=20)`.
 

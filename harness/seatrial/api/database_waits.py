@@ -57,6 +57,11 @@ class DatabaseWaits:
                 with self._access.mirror.changed:
                     self._access.mirror.changed.notify_all()
 
+    def happens(self, condition: Expectation, within: float) -> Verdict:
+        if verdict := self._access.waiter.happens(self._wait(condition, timeout=within)):
+            self._follow_up(condition, self._wait(condition))
+        return verdict
+
     def throughout(self, condition: Expectation, seconds: float) -> None:
         wait = self._wait(condition, stable_for=seconds, timeout=seconds + DEFAULT_TIMEOUT, early_stop=False)
         with self._knowing_of_trouble(condition):

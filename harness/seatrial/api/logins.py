@@ -1,7 +1,6 @@
 """Questions that take a new connection to one database: passwords, certificates, and another database's rows."""
 
 import contextlib
-import math
 from typing import TYPE_CHECKING
 
 from seatrial.model.checks import Check
@@ -12,7 +11,6 @@ from seatrial.observe.wait.waiter import Wait
 from seatrial.workload.checks.copies import check_copy
 from seatrial.workload.checks.members import difference
 from seatrial.workload.client_pod import NoAnswer
-from seatrial.workload.clients import for_at_most
 from seatrial.workload.history import Read
 
 if TYPE_CHECKING:
@@ -68,9 +66,8 @@ def _copied_to_every_member(db: "Database", source: "Database", name: str, prima
                 found[member] = difference(primary, db._clients.visit(member, source=source._clients)[0])
         return Verdict(not any(found.values()))
 
-    seconds = (within or 0) * db.cluster.timeout_scale
-    what, check = f"the members of {db} to hold the same copy", for_at_most(seconds, agree)
-    db._clients.until(Wait(what=what, check=check, every=1, timeout=math.inf, early_stop=False))
+    what = f"the members of {db} to hold the same copy"
+    db._scope.access.waiter.happens(Wait(what=what, check=agree, every=1, timeout=within or 0))
     if details := tuple(f"{member} {differs}" for member, differs in found.items() if differs):
         failed = Check("failed", f"{name} has members with another copy than its primary", details, error=DamagedData)
         return failed.unless("members_agree_within", is_made=within is not None)

@@ -88,6 +88,8 @@ def _batches(response: Any) -> Iterator[list[bytes]]:
 
 
 class ExecResult(NamedTuple):
+    """What `cluster.exec` returns: the exit code, and the texts of standard output and standard error."""
+
     code: int
     output: str
     errors: str

@@ -4,7 +4,7 @@ import contextlib
 
 import pytest
 
-from seatrial import Cluster, Database, Inconclusive, Ref, field_of, ready, supports
+from seatrial import Cluster, Database, Inconclusive, Kill, Ref, field_of, ready, supports
 
 from .admission import refusal_of
 from .base import MakeDatabase, Scenarios
@@ -62,7 +62,7 @@ class Changes(Scenarios):
         db = database()
         upgrade = MidUpgrade(db)
         with db.writing():
-            with db.cluster.operator_killed(just_before=upgrade.begin):
+            with db.cluster.inject(Kill(db.cluster.operator), just_before=upgrade.begin):
                 upgrade.check_unfinished()
             db.wait(ready, timeout=600)
             assert_members_report_version(db)

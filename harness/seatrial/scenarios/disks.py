@@ -2,7 +2,6 @@
 
 import math
 import re
-import time
 from typing import Any, cast
 
 import pytest
@@ -22,7 +21,6 @@ from seatrial import (
 )
 
 from .base import BRIEF_SECONDS, MakeDatabase, Scenarios
-from .may_happen import happens_within
 from .volumes import CLAIM, file_system_sizes
 
 FULL_SECONDS = 60
@@ -66,7 +64,8 @@ class Disks(Scenarios):
             with db.cluster.inject(VolumeLost(member, keep_claims=claim == "kept")):
                 pass
             may_need_help = claim == "kept" and not promises.refills_empty_volume
-            if may_need_help and not happens_within(REFILL_SECONDS, db, "rebuild the member, if it does", ready):
+            rebuilds = Condition("rebuild the member, if it does", ready)
+            if may_need_help and not db.happens(rebuilds, within=REFILL_SECONDS):
                 text = f"{member.name} was not rebuilt on its empty volume, so its claims were deleted"
                 db.cluster.report("allowed", f"{text} (the profile does not promise refills_empty_volume)")
                 with db.cluster.inject(VolumeLost(member)):
@@ -81,17 +80,15 @@ class Disks(Scenarios):
         db = database()
         with db.writing() as writes:
             with db.cluster.inject(VolumeFull(db.primary)) as fault:
-                deadline = time.time() + FULL_SECONDS * db.cluster.timeout_scale
-
-                def has_stalled() -> bool:
-                    return writes.longest_gap(since=fault.began) >= BRIEF_SECONDS
-
-                db.cluster.wait_for("writes to stall, if they do", lambda: time.time() > deadline or has_stalled())
+                stalls = Condition[State](
+                    "stall its writes, if it does", lambda _: writes.longest_gap(since=fault.began) >= BRIEF_SECONDS
+                )
+                has_stalled = db.happens(stalls, within=FULL_SECONDS)
                 if not (failed := writes.failed(since=fault.began)):
                     db.cluster.report(
                         "not checked", "a full disk: it failed no write, so this test has checked nothing"
                     )
-                elif has_stalled():
+                elif has_stalled:
                     db.cluster.report("passed", f"the full disk failed {failed} writes, and stalled the rest")
                 else:
                     text = f"recovery from a stall: {failed} writes failed, but none paused for {BRIEF_SECONDS} s"

@@ -3,10 +3,9 @@
 import time
 from typing import Any
 
-from seatrial import Database, NodeDown, has_new_primary, ready
+from seatrial import Condition, Database, NodeDown, has_new_primary, ready
 
 from .base import BRIEF_SECONDS
-from .may_happen import happens_within
 
 PARTITION_SECONDS = 120
 
@@ -36,8 +35,8 @@ def hold_until_failover(db: Database, *, is_promised: bool) -> bool:
 
     Returns whether another was elected.
     """
-    maybe = "have a new primary, if it elects one"
-    if not is_promised and not happens_within(PARTITION_SECONDS, db, maybe, has_new_primary):
+    maybe = Condition("have a new primary, if it elects one", has_new_primary)
+    if not is_promised and not db.happens(maybe, within=PARTITION_SECONDS):
         db.cluster.report("not checked", "failover: there was none, and none is promised (partition_failover)")
         return False
     db.wait(has_new_primary)

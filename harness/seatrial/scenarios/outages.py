@@ -55,7 +55,7 @@ def _outage(db: Database, how: Any, change: Callable[[], None] | None) -> Window
                 change()
                 after_the_outage.enter_context(db.waiting(ready, timeout=600))
 
-        with db.cluster.api_outage(how=how, seconds=seconds, just_before=begin) as outage:
+        with db.cluster.inject(ApiOutage(how=how), seconds=seconds, just_before=begin) as outage:
             pass
         return outage.began, time.time()
 

@@ -61,10 +61,8 @@ class Planned(Scenarios):
 
 def _confirmed(db: Database, named: str) -> str:
     """The primary that the operator names, once it says so itself."""
-    deadline = time.monotonic() + db.profile.promises.switchover_pause * db.cluster.timeout_scale
-    db.cluster.wait_for(
-        f"{db} to do what its status says", lambda: db.primary().name == named or time.monotonic() > deadline, every=2
-    )
+    agrees = Condition[State]("do what its status says", lambda _: db.primary().name == named)
+    db.happens(agrees, within=db.profile.promises.switchover_pause)
     if (actual := db.primary().name) != named:
         text = f"{db} names {named} as its primary, but {actual} says that it is"
         db.cluster.report("failed", f"{text}: the switchover changed only the status")

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from seatrial import Database, Inconclusive, Kill, Partition, Writes, ready
+from seatrial import Condition, Database, Inconclusive, Kill, Partition, State, Writes, ready
 
 from .backups import BackupAndRestore
 from .base import BRIEF_SECONDS, MakeDatabase
@@ -38,7 +38,7 @@ class Resilience(EachComponent, Disks, Credentials, Planned, ChangedSettings, Ba
                 if db.profile.promises.writes_without_replica and has_third:
                     writes.wait_flowing()
                 else:
-                    _give_writes_a_chance(db, writes)
+                    _await_writes(db, writes, within=BRIEF_SECONDS)
                 if db.primary().name != primary.name:
                     raise Inconclusive(f"{primary.name} stopped being the primary before it could be killed.")
                 # Cut off first, or the kubelet would have it back before anyone could be elected.
@@ -53,7 +53,9 @@ class Resilience(EachComponent, Disks, Credentials, Planned, ChangedSettings, Ba
                     else:
                         cluster.report("not checked", "a lagging replica: the primary took no write without it")
                     if promises.failover and has_third and behind:  # two members that can agree are left
-                        _assert_writes_resume(db, writes, rejoined)
+                        left = promises.failover_pause - (time.time() - rejoined) / cluster.timeout_scale
+                        _await_writes(db, writes, within=max(left, 0) + BRIEF_SECONDS)
+                        writes.assert_paused_at_most(promises.failover_pause, "the loss of the primary", rejoined)
             db.wait(ready, timeout=600)
 
     @pytest.mark.member_fault
@@ -64,14 +66,7 @@ class Resilience(EachComponent, Disks, Credentials, Planned, ChangedSettings, Ba
             replace_pods(db, [member.name for member in db.members()], "come back from its volumes")
 
 
-def _give_writes_a_chance(db: Database, writes: Writes) -> None:
-    """Returns as soon as some that began just now are acknowledged."""
-    deadline, before = time.monotonic() + BRIEF_SECONDS, writes.acknowledged
-    db.cluster.wait_for("writes, if any", lambda: time.monotonic() > deadline or writes.acknowledged > before + 10)
-
-
-def _assert_writes_resume(db: Database, writes: Writes, since: float) -> None:
-    limit, before = db.profile.promises.failover_pause, writes.acknowledged
-    deadline = since + limit * db.cluster.timeout_scale + BRIEF_SECONDS
-    db.cluster.wait_for("writes to resume", lambda: time.time() > deadline or writes.acknowledged > before)
-    writes.assert_paused_at_most(limit, "the loss of the primary", since)
+def _await_writes(db: Database, writes: Writes, *, within: float) -> None:
+    """More than may have been on their way already."""
+    enough = writes.acknowledged + 10
+    db.happens(Condition[State]("take writes, if it does", lambda _: writes.acknowledged > enough), within=within)

@@ -9,7 +9,6 @@ from seatrial import Condition, Database, Inconclusive, Settings, State, Unsuppo
 
 from .admission import refusal_of
 from .base import BRIEF_SECONDS, MakeDatabase, Scenarios
-from .may_happen import happens_within
 from .replacement import replace_a_member
 
 REACH_SECONDS = 300
@@ -60,7 +59,7 @@ class ChangedSettings(Scenarios):
             if refusal := refusal_of(db, lambda: profile.apply_setting(db, name, value)):
                 db.cluster.report("not checked", f"going back from a bad setting: it was refused. {refusal}")
             else:
-                is_tried = happens_within(HARM_SECONDS, db, "try the bad setting on a member", _is_harmed)
+                is_tried = db.happens(Condition("try the bad setting on a member", _is_harmed), within=HARM_SECONDS)
                 if not (stopped := _stopped_by(db, setting) if is_tried else set()):
                     why = f"{setting} kept no member from starting, so this test has checked nothing"
                     db.cluster.report("not checked", f"a bad setting: {why}")

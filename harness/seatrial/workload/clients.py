@@ -5,7 +5,7 @@ import json
 import secrets
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Protocol
 
@@ -243,18 +243,3 @@ class Clients:
                 if (members := self._members()) != told or time.monotonic() > fetched + _FETCH_EVERY:
                     self.fetch(timeout=5)
                     told, fetched = members, time.monotonic()
-
-
-def for_at_most(seconds: float, check: Callable[[View], Verdict]) -> Callable[[View], Verdict]:
-    """For a wait after which the test goes on either way."""
-    deadline = time.monotonic() + seconds
-
-    def bounded(view: View) -> Verdict:
-        is_last = time.monotonic() > deadline
-        try:
-            verdict = check(view)
-        except (ApiError, NoAnswer) as error:
-            verdict = Verdict(False, str(error))
-        return Verdict(verdict.met or is_last, verdict.seen)
-
-    return bounded

@@ -10,7 +10,7 @@ from seatrial.observe.wait.conditions import Verdict
 from seatrial.observe.wait.view import View
 from seatrial.observe.wait.waiter import Wait
 from seatrial.workload.checks.case import Case
-from seatrial.workload.clients import SEED_ROWS, Clients, for_at_most
+from seatrial.workload.clients import SEED_ROWS, Clients
 from seatrial.workload.exam import Conduct, Exam
 from seatrial.workload.history import ALWAYS, REJECTED, UNKNOWN, WARNED
 from seatrial.workload.pauses import longest_gap, seconds_of
@@ -87,9 +87,10 @@ class Workload:
             clients.fetch()
             return Verdict(clients.history.count() >= SEED_ROWS)
 
-        check = for_at_most(_SEED_SECONDS, seeded)
+        began = time.monotonic()
         self._caveats = clients.furnish(self._ballast)
-        clients.until(Wait(what="some data to be written", check=check, every=0.5, early_stop=False))
+        left = max(_SEED_SECONDS - (time.monotonic() - began), 0) / scale
+        clients.access.waiter.happens(Wait(what="some data to be written", check=seeded, timeout=left, every=0.25))
         if not self.promises.durable:
             # If every row were new enough to be lost, a database that loses everything would pass.
             with clients.access.steps.step("Let the first rows grow older than loss_window"):

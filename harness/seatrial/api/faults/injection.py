@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from seatrial.api.faults.base import Fault, JustBefore
 from seatrial.api.faults.log import Disruption, Episode
-from seatrial.api.faults.shipped import spare_the_operator
+from seatrial.api.faults.shipped import ApiOutage, Kill, spare_the_operator
 from seatrial.api.scope import Scope
 from seatrial.faults.action import Action, Journal, injected
 from seatrial.faults.control_plane import ApiFault, ApiHang
@@ -26,7 +26,12 @@ def inject(
         raise UsageError(f"inject() takes one or more faults, such as Kill(db.primary), not {tuple(faults)!r}.")
     cluster._scope.faults.admit(confined=True)
     spare_the_operator(faults, cluster)
-    with holding(cluster._scope, [fault._action(cluster, just_before) for fault in faults], seconds) as disruption:
+    # Only a kill and an outage have a last moment. A kill comes first, and needs the API server.
+    timed = next((fault for kind in (Kill, ApiOutage) for fault in faults if isinstance(fault, kind)), None)
+    if just_before and not timed:
+        just_before()
+    actions = [fault._action(cluster, just_before if fault is timed else None) for fault in faults]
+    with holding(cluster._scope, actions, seconds) as disruption:
         yield disruption
 
 

@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from seatrial.diagnose.findings import Rule
@@ -70,6 +70,11 @@ class Waiter:
         with self.steps.step(f"Wait for {wait.what}", "wait", timeout=wait.timeout * self.scale):
             _Attempt(self, wait).run()
 
+    def happens(self, wait: Wait) -> Verdict:
+        """A wait after which the caller goes on either way. Returns the last verdict."""
+        with self.steps.step(f"Wait for {wait.what}", "wait", timeout=wait.timeout * self.scale):
+            return _Attempt(self, replace(wait, early_stop=False), may_give_up=True).run()
+
     def expect(self, what: str, check: Callable[[View], Verdict], timeout: float, every: float | None = None) -> None:
         """A wait for the harness's own machinery, whose failure is not the operator's."""
         self.until(
@@ -94,7 +99,10 @@ class Waiter:
 
 
 class _Attempt:
-    def __init__(self, waiter: Waiter, wait: Wait, *, must_hold: bool = False, quiet: bool = False) -> None:
+    def __init__(
+        self, waiter: Waiter, wait: Wait, *, must_hold: bool = False, quiet: bool = False, may_give_up: bool = False
+    ) -> None:
+        self._may_give_up = may_give_up
         self._waiter, self._wait, self._must_hold, self._quiet = waiter, wait, must_hold, quiet
         self._mirror, self._collector = waiter.mirror, waiter.collector.including(wait.rules)
         self._began = self._pulsed = self._reported = time.monotonic()
@@ -105,7 +113,7 @@ class _Attempt:
         self._early = EarlyStop(waiter.scale) if wait.early_stop and waiter.early_stop else None
         self._diagnose_at = self._began + _DIAGNOSE_EVERY
 
-    def run(self) -> None:
+    def run(self) -> Verdict:
         met_since: float | None = None
         last_look = hopeless = False
         while True:
@@ -120,18 +128,21 @@ class _Attempt:
             hopeless = (hopeless and not verdict) or self._is_hopeless(verdict)
             due = hopeless or now >= min(stable_at, self._began + self._timeout)
             if now >= stable_at and (last_look or not self._wait.stable_for):
-                return
+                return verdict
             if due and last_look:
-                raise self._give_up(view, verdict, met_since)
+                break
             # Before either ending, ask once more: a watch that died in silence looks just like stability.
             last_look = due and (now >= stable_at or not self._wait.every)
             if last_look:
                 self._confirmed.clear()
             elif due:
-                raise self._give_up(view, verdict, met_since)
+                break
             else:
                 self._report_progress(verdict)
                 self._pause(view, min(stable_at, self._began + self._timeout))
+        if self._may_give_up:
+            return Verdict(False, verdict.seen)
+        raise self._give_up(view, verdict, met_since)
 
     def _evaluate(self) -> tuple[View, Verdict, bool]:
         """The verdict, and whether all that it rests on is at least as new as the start of the wait."""
