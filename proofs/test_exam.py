@@ -9,6 +9,7 @@ from proofs.runs import PytestRun, seatrial
 AT_THE_END = "at the end of the test, and no fault explains it"
 RED = {
     "test_no_new_connection[damaged]": r"Writes to Postgres/db paused for 2\d\.\d s during a time with no fault",
+    "test_no_new_connection_at_the_last_line": r"Writes to Postgres/db paused for [12]\d\.\d s during",
     "test_read_only_at_the_end[damaged]": rf"Postgres/db does not serve a new client {AT_THE_END}\n.*read-only",
     "test_constraint_dropped[damaged]": r"Postgres/db has lost part of the schema: unique index on seatrial_\w+\.id\n",
     "test_rows_doubled": r"Postgres/db has lost part of the schema[\s\S]*also: Postgres/db holds 3 rows more than once",

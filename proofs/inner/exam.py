@@ -1,6 +1,7 @@
 """Damage that only the closing exam or a scenario's own proof can find. proofs/test_exam.py says how each test ends."""
 
 import dataclasses
+import threading
 import time
 
 import pytest
@@ -26,6 +27,13 @@ class TestOneMember:
             sql(db, "alter role postgres nologin")
             time.sleep(20 if harm else 1)
             sql(db, "alter role postgres login")
+
+    def test_no_new_connection_at_the_last_line(self, database):
+        db = database()
+        primary = db.primary()
+        with db.writing():
+            sql(db, "alter role postgres nologin")
+            threading.Timer(20, sql, [db, "alter role postgres login", primary]).start()
 
     @twins
     def test_read_only_at_the_end(self, database, harm):

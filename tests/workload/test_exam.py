@@ -71,6 +71,11 @@ def test_an_earlier_excuse_ends_once_the_database_is_ready():
     assert said(paused(101, 200), *occasions)[0].startswith("allowed")
 
 
+def test_an_excuse_does_not_cover_an_outage_long_after_it():
+    [line] = said(paused(100, 350), occasion(""), settled=[50])
+    assert line.startswith("failed: Writes to Db/db paused for 250.0 s during the time after it was ready again")
+
+
 def test_a_limit_of_the_tests_own_takes_the_place_of_the_profiles():
     assert said(paused(10, 30), judged=[(5, 35)]) == []
 

@@ -15,6 +15,7 @@ from seatrial.faults.partition import Partition
 from seatrial.faults.pods import Cut
 from seatrial.faults.volumes import Fill, Lose
 from seatrial.model.objects import Ref
+from seatrial.model.pods import node_of
 from seatrial.observe.wait.conditions import Verdict
 from seatrial.observe.wait.view import View
 from seatrial.workload.checks.case import Hit
@@ -26,12 +27,13 @@ class Conduct:
         self, scope: Scope, log: MemberLog, state: Callable[[], State], readiness: Callable[[View], Verdict]
     ) -> None:
         self.settled: list[float] = []
+        self.has_deleted = False
         self.readiness = readiness
         self._scope, self._log, self._state, self._profile = scope, log, state, scope.operator.profile
         self._done: list[Occasion] = []
         self._faults: list[tuple[Action, Occasion]] = []
         self._excuse = ""
-        self._first_command = float("inf")
+        self._commands: list[float] = []
         log.of_faults = self._hits
 
     def was_ready(self) -> None:
@@ -44,11 +46,13 @@ class Conduct:
         self._done.append(Occasion(what=reason, promise="", began=time.time(), ended=time.time()))
 
     def ran_a_command(self) -> None:
-        self._first_command = min(self._first_command, time.time())
+        self._commands.append(time.time())
 
     def changed(self, ref: Ref, *, deleted: bool) -> None:
-        now = time.time()
-        if deleted and (members := [m for m in self._state().members if ("Pod", m.name) == (ref.kind, ref.name)]):
+        now, self.has_deleted = time.time(), self.has_deleted or deleted
+        if deleted and (
+            members := [m for m in self._state().members if ("pod", m.name) == (ref.kind.lower(), ref.name)]
+        ):
             self._done.append(self._harm(f"the deletion of {ref}", members, self._log.last_primary()))
         else:
             what = f"the {'deletion' if deleted else 'change'} of {ref}"
@@ -66,17 +70,18 @@ class Conduct:
     def occasions(self) -> list[Occasion]:
         known = [*self._done, *self._timed_faults()]
         # Nothing tells what a command of the test has done, but a primary that then fails is no surprise.
-        first = next((hit for hit in self._log.upsets if hit.start > self._first_command), None)
-        if first and not any(occasion.began < first.start for occasion in known):
-            promise = "failover_pause" if self._profile.promises.failover else ""
-            what, times = "a restart after a command of the test", {"began": self._first_command, "ended": first.end}
-            known.append(Occasion(what=what, promise=promise, primary=first.member, **times))  # type: ignore[arg-type]
+        promise = "failover_pause" if self._profile.promises.failover else ""
+        for hit in list(self._log.upsets):
+            command = max((moment for moment in self._commands if moment < hit.start), default=0)
+            if command and not any(occasion.began < hit.start and occasion.ended > command for occasion in known):
+                what = "a restart after a command of the test"
+                known.append(Occasion(what=what, promise=promise, began=command, ended=hit.end, primary=hit.member))
         return known
 
-    def excuse(self) -> str:
+    def excuse(self, *, was_written: bool) -> str:
         if self._is_under_a_fault():
             return "a fault is still in effect"
-        return self._excuse or ("" if self.settled else "the test never waited for it to be ready")
+        return self._excuse or ("" if self.settled or was_written else "the test never waited for it to be ready")
 
     def blind_spots(self) -> list[str]:
         why = f"{type(self._profile).__name__}.primary() raised {self._log.error}"
@@ -110,6 +115,9 @@ class Conduct:
             return replace(occasion, promise="api_outage_pause", harms_members=False, primary="")
         if not hit:  # a node may also run what the database relies on
             return replace(occasion, promise="failover_pause" if action.touched_nodes() else "steady_pause")
+        operators = self._scope.operator.pods_in(View(self._scope.access.mirror, self._scope.namespace))
+        if any(node_of(pod) in action.touched_nodes() for pod in operators):  # it may be the one to elect
+            return replace(occasion, promise="")
         is_open = isinstance(action, Partition) and occasion.primary and not promises.partition_failover
         return replace(occasion, promise="") if is_open or isinstance(action, OwnFault | Fill) else occasion
 

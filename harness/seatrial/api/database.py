@@ -145,7 +145,6 @@ class Database:
         """
         if not isinstance(statement, str):
             raise UsageError(f"query takes a statement as text, not {statement!r}.")
-        self._conduct.ran_a_command()
         return self._clients.query(statement, self._name_of(member) if member else "")
 
     def try_login(self, member: Member, *, password: str | None = None) -> Verdict:

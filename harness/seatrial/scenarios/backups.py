@@ -27,7 +27,7 @@ from seatrial import (
     ready,
 )
 
-from .base import MakeDatabase, Scenarios
+from .base import MakeDatabase, Scenarios, report_loss
 
 Obj = dict[str, Any]
 
@@ -134,7 +134,7 @@ class Source:
         except (OperatorFailure, Unsupported, pytest.skip.Exception) as error:
             if is_empty:
                 text = f"{Ref.of(backup.resource)} reports success, but has stored nothing and cannot be restored"
-                self._cluster.report("failed", text, "its bucket is empty", str(error).partition("\n")[0])
+                report_loss(self._cluster, text, "its bucket is empty", str(error).partition("\n")[0])
             raise
         if self._profile.restore_rolls_forward:
             self._cluster.report("not checked", "which backup was restored: the profile has restore_rolls_forward")

@@ -7,7 +7,7 @@ import pytest
 
 from seatrial import Condition, Database, LostWrites, Pausing, State, Switchover, Verdict, Writes, field_of, ready
 
-from .base import BRIEF_SECONDS, MakeDatabase, Scenarios
+from .base import BRIEF_SECONDS, MakeDatabase, Scenarios, report_loss
 from .volumes import CLAIM
 
 SWITCHOVER_SECONDS = 180
@@ -53,7 +53,7 @@ class Planned(Scenarios):
             db.wait(stopped, early_stop=False)
             db.holds(stopped, seconds=BRIEF_SECONDS)
             if gone := ", ".join(sorted(name for name, _ in claims - _claims(db, {name for name, _ in claims}))):
-                db.cluster.report("failed", f"{db} lost volume claims while it was paused: {gone}")
+                report_loss(db.cluster, f"{db} lost volume claims while it was paused: {gone}")
             db.cluster.report("passed", f"paused, {db} had no pod and kept its {len(claims)} volume claims")
             profile.request_resume(db)
             db.wait(ready, timeout=600)

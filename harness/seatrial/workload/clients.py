@@ -58,7 +58,7 @@ class Clients:
         self._pod: ClientPod | None = None
         self._nodes: list[tuple[str, float]] = []
         self._writers = self._burst = 0
-        self._has_schema = False
+        self._has_schema = self._has_reached_a_member = False
         self._ledger: list[str] = []
         self._lock = threading.RLock()
 
@@ -74,14 +74,15 @@ class Clients:
 
     @property
     def can_ask_members(self) -> bool:
-        """Without first starting a pod."""
-        return self.know_members and bool(self._pod and not self._pod.is_gone)
+        """Without first starting a pod. The members may listen on another port than their Service, or be shielded."""
+        return self._has_reached_a_member and bool(self._pod and not self._pod.is_gone)
 
     def primaries(self, *, through_service: bool) -> list[str]:
         """The members that say they take writes. Raises NoAnswer if the Service is asked too, and leads to none."""
         self.pod.follow_secrets()
         members, stores = self._members(), self.surroundings.groups()
         found = self.pod.ask("probe" if through_service else "primaries", json.dumps(members), timeout=60)
+        self._has_reached_a_member |= bool(found)
         return sorted(max(names, key=stores.__contains__) for names in found)
 
     def furnish(self, ballast: int) -> list[str]:

@@ -27,10 +27,12 @@ class Conduct(Protocol):
 
     settled: list[float]
     """The times at which it was found ready."""
+    has_deleted: bool
+    """Any object at all, since that may be the database's owner."""
 
     def occasions(self) -> list[Occasion]: ...
 
-    def excuse(self) -> str:
+    def excuse(self, *, was_written: bool) -> str:
         """Why it need not be whole now. Empty if it must."""
 
     def readiness(self, view: View) -> Verdict: ...
@@ -47,7 +49,9 @@ class Exam:
     def __init__(self, clients: Clients, conduct: Conduct, case: Callable[[], Case], *, patient: bool) -> None:
         self._clients, self._conduct, self._case, self._patient = clients, conduct, case, patient
         self._subject, self._history, self._scale = clients.subject, clients.history, clients.access.waiter.scale
-        self._excuse = conduct.excuse() if patient else "the test has failed already"
+        self._excuse = (
+            conduct.excuse(was_written=bool(self._history.clients)) if patient else "the test has failed already"
+        )
         last_settled = max(conduct.settled, default=0)
         self._is_settling = any(occasion.ended > last_settled for occasion in conduct.occasions())
         """The test did not wait for the end of what it began."""
@@ -81,7 +85,10 @@ class Exam:
     def _look(self) -> Iterator[Check]:
         self._history.survey = {}
         if self._clients.surroundings.is_gone():
-            yield Check("not checked", f"the state of {self._subject} at the end: the test has deleted it")
+            if self._conduct.has_deleted or self._excuse:
+                yield Check("not checked", f"the state of {self._subject} at the end: it has been deleted")
+            else:
+                yield Check("failed", f"{self._subject} is gone at the end of the test, which deleted nothing")
             return
         if self._excuse:
             yield Check("not checked", f"whether {self._subject} is whole at the end: {self._excuse}")
@@ -120,11 +127,11 @@ class Exam:
         calm_at = upset_until + _LATE_FAILOVER_SECONDS * scale if patient and not clients.know_members else 0
         began, is_due = max(time.time(), calm_at), not self._excuse
         answer_by = began + (DEFAULT_TIMEOUT if is_due and self._is_settling else _ANSWER_SECONDS) * scale
-        agree_by = began + (self._case().promises.members_agree_within or 0) * scale * patient
+        to_agree, agree_by = (self._case().promises.members_agree_within or 0) * scale * patient, math.inf
         answer, trouble = Verdict(False), None
 
         def attempt(_: View) -> Verdict:
-            nonlocal answer, trouble
+            nonlocal answer, trouble, agree_by
             if (now := time.time()) < calm_at:
                 return Verdict(False, "a failover may still follow the last fault")
             try:
@@ -133,7 +140,7 @@ class Exam:
                 answer, trouble = Verdict(False, str(error)), error
             if not answer:
                 return Verdict(time.time() > answer_by, answer.seen)
-            case = self._case()
+            case, agree_by = self._case(), min(agree_by, now + to_agree)
             primary = members.primary_agrees(case, self._conduct.named_primary()) if is_due else ()
             if (wrong := [check.text for check in primary if check.status == "failed"]) and now < answer_by:
                 return Verdict(False, wrong[0])

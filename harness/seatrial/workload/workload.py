@@ -42,6 +42,7 @@ class Workload:
                 self._seed()
             yield writes
             writes.wait_flowing()
+            self._await_a_new_connection()
         what, read_back = f"{clients.subject} to return what was written", lambda _: clients.survey(members=False)
         clients.until(Wait(what=what, check=read_back, subject=clients.subject, every=0.5))
         block.ended = clients.history.read_back.start if clients.history.read_back else time.time()
@@ -80,6 +81,16 @@ class Workload:
             waivers=[waiver for block in self._blocks for waiver in block.waivers],
         )
 
+    def _await_a_new_connection(self) -> None:
+        """While the writers still run, or the time in which only open connections work would not be measured."""
+        clients = self.clients
+
+        def connects(_: View) -> Verdict:
+            return Verdict(bool(clients.visit("")))
+
+        what = f"{clients.subject} to take a new connection"
+        clients.until(Wait(what=what, check=connects, subject=clients.subject, every=0.5))
+
     def _seed(self) -> None:
         clients, scale = self.clients, self.clients.access.waiter.scale
 
@@ -94,7 +105,9 @@ class Workload:
         if not self.promises.durable:
             # If every row were new enough to be lost, a database that loses everything would pass.
             with clients.access.steps.step("Let the first rows grow older than loss_window"):
-                time.sleep(min(self.promises.loss_window * scale, _LONGEST_AGEING))
+                time.sleep(min(self.promises.loss_window, _LONGEST_AGEING) * scale)
+            if self.promises.loss_window > _LONGEST_AGEING:
+                self._caveats.append("whether older writes survive: loss_window is so long that all may be within it")
 
     def _counts(self) -> str:
         history = self.clients.history

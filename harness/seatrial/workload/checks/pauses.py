@@ -30,22 +30,26 @@ def pauses_bounded(
     case: Case, occasions: Sequence[Occasion], settled: Sequence[float], within: Window, judged: Sequence[Window]
 ) -> Iterator[Check]:
     """`settled` are the times at which the database was found ready. `judged` is what the exam must leave out."""
-    groups = [[], *_overlapping(occasions, settled)]
-    starts = [-math.inf, *(group[0].began for group in groups[1:]), math.inf]
-    for group, (start, end) in zip(groups, itertools.pairwise(starts), strict=True):
-        if (period := (max(start, within[0]), min(end, within[1])))[0] < period[1]:
-            yield from _of_period(case, group, period, judged)
+    groups = [(list[Occasion](), -math.inf), *_overlapping(occasions, settled)]
+    starts = [-math.inf, *(group[0].began for group, _ in groups[1:]), math.inf]
+    for (group, over), (start, end) in zip(groups, itertools.pairwise(starts), strict=True):
+        parts = [(group, start, end)]
+        if _limit(case, group)[0] == math.inf and start < over < end:  # a late failover may follow, but no outage
+            after = Occasion(what="the time after it was ready again", promise="failover_pause", began=over, ended=over)
+            parts = [(group, start, over), ([after], over, end)]
+        for part, first, last in parts:
+            if (period := (max(first, within[0]), min(last, within[1])))[0] < period[1]:
+                checks = _of_period(case, part, period, judged)
+                yield from (check for check in checks if part is group or check.status == "failed")
 
 
-def _overlapping(occasions: Sequence[Occasion], settled: Sequence[float]) -> list[list[Occasion]]:
-    """An occasion goes on until the database is next found ready."""
-    groups: list[list[Occasion]] = []
-    over = -math.inf
+def _overlapping(occasions: Sequence[Occasion], settled: Sequence[float]) -> list[tuple[list[Occasion], float]]:
+    """An occasion goes on until the database is next found ready. Each group comes with that time."""
+    groups: list[tuple[list[Occasion], float]] = []
     for occasion in sorted(occasions, key=lambda occasion: occasion.began):
-        if occasion.began > over:
-            groups.append([])
-        groups[-1].append(occasion)
-        over = max(over, min((moment for moment in settled if moment > occasion.ended), default=math.inf))
+        group, over = groups.pop() if groups and occasion.began <= groups[-1][1] else ([], -math.inf)
+        ready_at = min((moment for moment in settled if moment > occasion.ended), default=math.inf)
+        groups.append(([*group, occasion], max(over, ready_at)))
     return groups
 
 
