@@ -21,6 +21,7 @@ SECRET = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db"}, "str
 @pytest.fixture
 def stage(kube, namespace, tmp_path, monkeypatch):
     monkeypatch.setattr(misfits, "GRACE", 0)
+    monkeypatch.setattr(misfits, "LOGIN_GRACE", 0)
     with contextlib.closing(Stage(kube, namespace, tmp_path)) as made:
         made.member("db-0")
         made.member("db-1")
@@ -86,7 +87,7 @@ def test_a_login_that_is_not_there(stage, login, said):
     ],
 )
 def test_only_a_login_that_never_worked_ends_the_wait(stage, error, worked_before, stops):
-    def refuse():
+    def refuse(**_):
         raise NoAnswer(error)
 
     waits = stage.db._waits

@@ -1,7 +1,6 @@
 """The work grows with the input, and no faster. It is counted in calls, which no other load on the machine changes."""
 
 import cProfile
-import pstats
 
 import pytest
 
@@ -23,7 +22,7 @@ def test_three_times_the_members_take_three_times_the_calls(name, tmp_path):
     for size in (1, 40, 120):  # the first pays for imports
         profile = cProfile.Profile()
         result = profile.runcall(explain_paths, [str(write_crowd(tmp_path, name, size))])
-        calls.append(pstats.Stats(profile).total_calls)
+        calls.append(sum(entry.callcount for entry in profile.getstats()))  # pstats drops functions of one name
     assert (CROWDS[name][1] in {finding.cause for finding in result.findings}, result.warnings) == (True, [])
     assert calls[2] <= 3.3 * calls[1]
 

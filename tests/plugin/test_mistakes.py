@@ -93,7 +93,7 @@ MISTAKES = [
     (promises("switchover_pause=datetime.timedelta(seconds=5)"), "switchover_pause must be a number"),
     (profile("promises = Promises"), "Acme.promises must be Promises(...), not the class Promises."),
     (profile("promises = {'durable': False}"), "Acme.promises must be Promises(...), not {'durable': False}."),
-    (profile("promises = Promises(),"), "Acme.promises must be Promises(...), not (Promises("),
+    (profile("promises = Promises(),"), "Acme.promises must be Promises(...), not this tuple."),
     (profile("durable = False"), "Nothing uses Acme.durable. Write promises = Promises(durable=False) in the profile."),
     (profile("upgrade_pause = 120"), "Write promises = Promises(upgrade_pause=120)"),
     (profile("rules = rule"), "Acme.rules must be a list, each item a function of (snapshot), not the function rule."),

@@ -10,7 +10,7 @@ from typing import get_args
 
 from seatrial.host.documents import read_text
 from seatrial.model.connection import Connection, Protocol
-from seatrial.workload.client_pod import client_source
+from seatrial.workload.drivers import client_source
 
 _REQUIRED = ("read_all", "write")
 

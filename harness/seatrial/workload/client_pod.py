@@ -1,6 +1,5 @@
 """The pod from which the database is reached, through its Service, as clients reach it."""
 
-import ast
 import base64
 import contextlib
 import json
@@ -8,7 +7,6 @@ import secrets
 import time
 import zlib
 from collections.abc import Collection, Mapping
-from pathlib import Path
 from typing import Any
 
 from seatrial.host.documents import read_text
@@ -20,27 +18,16 @@ from seatrial.model.objects import Obj, dig
 from seatrial.model.pods import node_of
 from seatrial.provision.access import Access
 from seatrial.provision.helper_pods import ON_CONTROL_PLANE, helper_object, start_pod, unprivileged_pod
-from seatrial.workload.drivers import drivers_zip
+from seatrial.workload.drivers import SCRIPTS, client_source, drivers_zip
 
 WRITE_TIMEOUT = 3.0
 _STILL_THERE = 2.0
-_SCRIPTS = Path(__file__).parent / "pod"
 
 
 class NoAnswer(OperatorFailure):
     """The database did not answer the client pod."""
 
     cause = "no-answer"
-
-
-def client_source(connection: Connection) -> str:
-    protocol = connection.protocol
-    return read_text(protocol if isinstance(protocol, Path) else _SCRIPTS / f"{protocol}.py")
-
-
-def client_has(connection: Connection, function: str) -> bool:
-    body = ast.parse(client_source(connection)).body
-    return any(isinstance(node, ast.FunctionDef) and node.name == function for node in body)
 
 
 class ClientPod:
@@ -164,7 +151,7 @@ class ClientPod:
 
 
 def _code(connection: Connection) -> Obj:
-    content: Obj = {"data": {"writer.py": read_text(_SCRIPTS / "writer.py"), "client.py": client_source(connection)}}
+    content: Obj = {"data": {"writer.py": read_text(SCRIPTS / "writer.py"), "client.py": client_source(connection)}}
     if isinstance(connection.protocol, str) and (drivers := drivers_zip(connection.protocol)):
         content["binaryData"] = {"drivers.zip": base64.b64encode(drivers).decode()}
     return content

@@ -18,7 +18,8 @@ from seatrial.observe.wait.view import View
 from seatrial.observe.wait.waiter import Wait
 from seatrial.provision.access import Access
 from seatrial.workload.checks.case import Hit
-from seatrial.workload.client_pod import WRITE_TIMEOUT, ClientPod, NoAnswer, client_has
+from seatrial.workload.client_pod import WRITE_TIMEOUT, ClientPod, NoAnswer
+from seatrial.workload.drivers import client_has
 from seatrial.workload.history import History, Read
 from seatrial.workload.ledger import HEADER, add_line, read_of
 from seatrial.workload.pod.writer import SERVICE

@@ -1,14 +1,30 @@
-"""Packs the pure-Python drivers into a zip that fits in a ConfigMap."""
+"""The code that a client pod gets: its client file, and the drivers in a zip that fits in a ConfigMap."""
 
+import ast
 import functools
 import io
 import zipfile
 from importlib import metadata
+from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from seatrial.host.documents import read_text
+from seatrial.model.connection import Connection
+
+SCRIPTS = Path(__file__).parent / "pod"
 _DRIVERS = {"postgres": "pg8000", "mysql": "pymysql"}
+
+
+def client_source(connection: Connection) -> str:
+    protocol = connection.protocol
+    return read_text(protocol if isinstance(protocol, Path) else SCRIPTS / f"{protocol}.py")
+
+
+def client_has(connection: Connection, function: str) -> bool:
+    body = ast.parse(client_source(connection)).body
+    return any(isinstance(node, ast.FunctionDef) and node.name == function for node in body)
 
 
 @functools.cache

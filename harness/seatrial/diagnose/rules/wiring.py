@@ -55,7 +55,7 @@ def addresses_in_environment(snapshot: Snapshot) -> Iterator[Finding]:
             elif service := snapshot.get(address.service):
                 yield from _wrong_port(snapshot, pod, address, service)
         complaints = _complaints(snapshot, pod, _NO_NAME) if missing else []
-        others = list(map(name_of, snapshot.all("Service", ref.namespace)[:_NAMES_COMPARED])) if complaints else []
+        others = _service_names(snapshot, ref.namespace) if complaints else []
         named = [address for address in missing if any(address.service.name in text for text in complaints)]
         # gRPC does not say which name it could not resolve.
         nameless = any("zero addresses" in text for text in complaints)
@@ -281,3 +281,8 @@ def _listens_on(container: Obj, port: int) -> bool:
     variables = (f"{variable.get('name')}={variable.get('value')}" for variable in container.get("env") or [])
     settings = " ".join([command_of(container), *variables])
     return port in _declared_ports(container) or bool(re.search(_SET_TO_LISTEN.format(port), settings))
+
+
+@per_snapshot
+def _service_names(snapshot: Snapshot, namespace: str) -> list[str]:
+    return list(map(name_of, snapshot.all("Service", namespace)[:_NAMES_COMPARED]))
