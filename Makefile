@@ -14,7 +14,7 @@ E2E = rm -rf $(RESULTS) && exec $(BIN)/pytest $(TESTS) -n $(WORKERS) --maxschedc
 	$(if $(CLUSTER),--seatrial-cluster=$(CLUSTER)) --alluredir=$(RESULTS) --junitxml=reports/junit.xml
 PROOF = exec $(BIN)/pytest
 
-.PHONY: help e2e e2e-full report flakes test lint test-cluster prove-diagnosis prove-variants prove-interrupts \
+.PHONY: help e2e e2e-full report flakes test lint docs test-cluster prove-diagnosis prove-variants prove-interrupts \
 	prove-checks prove-faults prove-recipes prove-engine prove-gke prove-triage prove-adoption prove-dependencies \
 	prove-misfits prove-sharing prove-disks search prove-searches bench clean
 
@@ -46,13 +46,16 @@ lint: $(READY) ## ruff, strict mypy and the layers
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: $(READY) ## The manual, in site/; fails on a broken link or anchor
+	$(BIN)/mkdocs build
+
 test-cluster: $(READY) ## The harness's own tests that need a cluster
 	$(PROOF) proofs/test_cluster.py $(ARGS)
 
 prove-misfits: $(READY) ## Each mistake in a profile ends its wait early, and names the method to mend
 	$(PROOF) proofs/test_misfits.py -v $(ARGS)
 
-prove-recipes: $(READY) ## Each example of docs/recipes.md passes on a cluster
+prove-recipes: $(READY) ## Each example of docs/how-to/recipes.md passes on a cluster
 	$(PROOF) proofs/test_recipes.py $(ARGS)
 
 prove-diagnosis: $(READY) ## Stage each diagnosis case live, and check its finding and its early stop
@@ -100,7 +103,7 @@ bench: $(READY) ## The benchmarks; ARGS names some of them
 clean: ## Delete kept clusters, reports and the virtual environment
 	if [ -x $(BIN)/seatrial ]; then $(BIN)/seatrial gc && $(BIN)/seatrial down; fi
 	find reports -mindepth 1 -maxdepth 1 ! -name README.md -exec rm -rf {} +
-	rm -rf $(VENV) .tox dist .hypothesis .*_cache
+	rm -rf $(VENV) .tox dist site .hypothesis .*_cache
 
 $(READY): pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "seatrial needs Python 3.11+: make PYTHON=python3.11")'

@@ -1,20 +1,23 @@
-"""The manual against the code: its examples run or are collected, its commands parse, and its reference is whole."""
+"""The manual against the code: its examples run or are collected, its commands parse, and the built site is whole."""
 
 import argparse
 import ast
 import contextlib
 import dataclasses
+import html
 import inspect
 import json
 import re
 import runpy
 import shlex
+import subprocess
+import sys
 
 import pytest
 import yaml
 
 import seatrial as exports
-from seatrial import Cluster, Database, Profile, Promises, Resilience
+from seatrial import Cluster, Database, Profile, Resilience, Searches
 from seatrial.api.scope import Scope
 from seatrial.cli import _parser
 from seatrial.model.settings import Settings, flag_of
@@ -37,7 +40,7 @@ from tests.support.needs import ROOT
 
 PAGES = {
     str(path.relative_to(ROOT)): path.read_text()
-    for path in (ROOT / "README.md", ROOT / "reports/README.md", *sorted(ROOT.glob("docs/*.md")))
+    for path in (ROOT / "README.md", ROOT / "reports/README.md", *sorted(ROOT.glob("docs/**/*.md")))
 }
 MANUAL = "\n".join(PAGES.values())
 SOURCES = {path: path.read_text() for path in sorted((ROOT / "harness/seatrial").rglob("*.py"))}
@@ -67,7 +70,7 @@ def commands(program):
 
 
 def section(page, heading):
-    return PAGES[f"docs/{page}.md"].partition(f"\n## {heading}\n")[2].partition("\n## ")[0]
+    return PAGES[f"docs/{page}.md"].split(f"\n## {heading}\n")[1].partition("\n## ")[0]
 
 
 def quoted(text):
@@ -78,10 +81,6 @@ def listed(page, heading, column=1):
     """What is quoted in one column of a section's tables."""
     rows = (line.split("|") for line in section(page, heading).splitlines() if line.startswith("|"))
     return [entry for row in rows for entry in quoted(row[column])]
-
-
-def names(entries):
-    return {re.match(r"[\w.-]+", entry)[0] for entry in entries}
 
 
 def public(holder):
@@ -97,6 +96,38 @@ def project(pytester):
     (pytester.path / "charts/acme-operator").mkdir(parents=True)
     pytester.syspathinsert(pytester.path / "e2e")
     return pytester
+
+
+def mkdocs(*arguments):
+    command = [sys.executable, "-m", "mkdocs", "build", *map(str, arguments)]
+    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """The built pages and style sheets, by their paths."""
+    folder = tmp_path_factory.mktemp("site")
+    built = mkdocs("--site-dir", folder)
+    assert built.returncode == 0, built.stderr
+    paths = (path for path in folder.rglob("*") if path.suffix in (".html", ".css"))
+    return {str(path.relative_to(folder)): path.read_text() for path in paths}
+
+
+def text_of(markup):
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", "", markup)).split())
+
+
+def rows_of(markup):
+    """The cells of a built page's tables, by the first word of their row."""
+    rows = (re.findall(r"<td>(.*?)</td>", row, re.S) for row in markup.split("<tr>"))
+    return {text_of(cells[0]).partition(" ")[0]: list(map(text_of, cells[1:])) for cells in rows if cells}
+
+
+def entries_of(site):
+    """The reference's text under each name, such as `Cluster.wait`."""
+    pages = (markup for path, markup in site.items() if path.startswith("reference/"))
+    entry = re.compile(r'<h\d[^>]* id="seatrial\.([\w.]+)".*?</h\d>(.*?)(?=<h\d|<footer)', re.S)
+    return {name: text_of(body) for markup in pages for name, body in entry.findall(markup)}
 
 
 def test_no_two_examples_have_one_name():
@@ -146,7 +177,7 @@ def test_the_example_rule_finds_its_cause(project, seatrial):
     _, output, _ = seatrial("explain", dump, "--profile", "licensed:Licensed", "--json")
     finding = json.loads(output)["findings"][0]
     assert finding["cause"] == "acme.unlicensed"
-    assert {*finding, *finding["object"]} <= set(quoted(section("formats", "JSON output")))
+    assert {*finding, *finding["object"]} <= set(quoted(section("reference/formats", "JSON output")))
 
 
 @pytest.mark.parametrize("provider", ["kind", "gke"])
@@ -185,9 +216,9 @@ def test_the_pytest_commands_parse(project):
         assert set(config.getoption("markexpr").split()) <= {"not", *_MARKERS}
 
 
-def test_the_make_targets_are_the_makefiles():
+def test_the_make_targets_are_the_makefiles(site):
     targets = set(re.findall(r"^([a-z0-9-]+):.*## ", (ROOT / "Makefile").read_text(), re.M))
-    assert {entry.split()[1] for entry in listed("contributing", "Make targets")} == targets
+    assert set(re.findall(r"<td><code>make (\S+)</code>", site["how-to/contributing.html"])) == targets
     inline = {found[1] for entry in quoted(MANUAL) if (found := re.search(r"\bmake ([a-z0-9-]+)", entry))}
     assert inline | {arguments[0] for arguments in commands("make")} <= targets
 
@@ -196,7 +227,7 @@ def test_the_make_targets_are_the_makefiles():
 def test_links_and_paths_lead_somewhere(page):
     broken = []
     for link in re.findall(r"\]\((?!https?:)([^)]+)\)", FENCE.sub("", PAGES[page])):
-        name, _, anchor = link.partition("#")
+        name, _, anchor = link.partition("#seatrial.")[0].partition("#")  # the build checks generated anchors
         target = (ROOT / page).parent / name if name else ROOT / page
         if not target.exists() or (anchor and anchor not in anchors_of(target)):
             broken.append(link)
@@ -210,17 +241,40 @@ def anchors_of(path):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-def test_the_readme_lists_every_page_and_messages_name_real_ones():
-    pages = {page for page in PAGES if page.startswith("docs/")}
-    assert pages <= set(re.findall(r"^\| \[.*\]\((docs/\S+)\)", PAGES["README.md"], re.M))
-    others = [path.read_text() for pattern in ("suites/*.py", "clusters/*.yaml") for path in ROOT.glob(pattern)]
-    assert set(re.findall(r"docs/[\w-]+\.md", "".join([*SOURCES.values(), *others]))) <= pages
+def test_messages_name_real_pages():
+    patterns = ("Makefile", "suites/*.py", "clusters/*.yaml", "benchmarks/*.py", "harness/**/*.jinja")
+    others = [path.read_text() for pattern in patterns for path in ROOT.glob(pattern)]
+    assert set(re.findall(r"docs/[\w/-]+\.md", "".join([*SOURCES.values(), *others]))) <= set(PAGES)
+
+
+@pytest.mark.parametrize("link", ["missing.md", "index.md#missing"])
+def test_a_broken_link_or_anchor_fails_the_build(link, tmp_path):
+    (tmp_path / "docs").mkdir()
+    (tmp_path / "docs/index.md").write_text(f"# Home\n\n[gone]({link})\n")
+    config = {"INHERIT": str(ROOT / "mkdocs.yml"), "nav": ["index.md"], "hooks": [], "plugins": [], "watch": []}
+    (tmp_path / "mkdocs.yml").write_text(yaml.safe_dump(config))
+    built = mkdocs("--config-file", tmp_path / "mkdocs.yml")
+    assert built.returncode == 1
+    assert f"contains a link '{link}'" in built.stderr
+    assert "Aborted with 1 warnings" in built.stdout + built.stderr
+
+
+def test_the_site_loads_nothing_from_the_network(site):
+    remote = re.compile(r"""(?:\bsrc=|<link[^>]*href=|url\(|@import )["']?(?:https?:)?//[^"')]*""")
+    assert [found for markup in site.values() for found in remote.findall(markup)] == []
+
+
+def test_the_site_has_the_changelog_and_no_unfilled_marker(site):
+    headings = re.findall(r"^## (.*)", (ROOT / "CHANGELOG.md").read_text(), re.M)
+    assert headings
+    assert all(heading in text_of(site["changelog.html"]) for heading in headings)
+    assert [path for path, markup in site.items() if "<!-- generated" in markup or "Example::" in markup] == []
 
 
 def cause_ids():
     found = set()
     for path, text in SOURCES.items():
-        found |= set(re.findall(r'^ +cause = "(.+)"', text, re.M))
+        found |= set(re.findall(r'^ +(?:\w+\.)?cause = "(.+)"', text, re.M))
         if "Finding(" in text or "Pattern(" in text:
             found |= ids_in(ast.parse(text, path))
     return found | {f"container.{probe}-probe" for probe in ("liveness", "readiness", "startup")}
@@ -233,6 +287,7 @@ def ids_in(tree):
         given += [word.value for word in call.keywords if word.arg == "cause"]
         if (place := {"Pattern": 1, "self._says": 0}.get(ast.unparse(call.func))) is not None:
             given += call.args[place : place + 1]
+    given = [value for value in given if not ast.unparse(value).startswith("dig(")]  # the path of a stored cause
     texts = (str(node.value) for value in given for node in ast.walk(value) if isinstance(node, ast.Constant))
     return {text for text in texts if re.fullmatch(r"[a-z]+\.[a-z-]+", text)}
 
@@ -241,59 +296,72 @@ def fields_of(holder):
     return {field.name for field in dataclasses.fields(holder)}
 
 
-TABLES = {
-    ("reference", "Exports"): lambda: set(exports.__all__),
-    ("reference", "Cluster"): lambda: public(Cluster) | {"namespace"},
-    ("reference", "Database"): lambda: public(Database) | {"name", "spec", "profile", "cluster"},
-    ("reference", "Writes"): lambda: public(Writes),
-    ("reference", "Markers"): lambda: names(_MARKERS),
-    ("reference", "Options"): lambda: set(map(flag_of, fields_of(Settings))),
-    ("profiles", "Attributes"): lambda: set(Profile._attribute_names()),
-    ("profiles", "Methods"): lambda: public(Profile) - set(Profile._attribute_names()) | {"Spec", "State", "Member"},
-    ("profiles", "Promises"): lambda: fields_of(Promises),
-    ("scenarios", "Shipped scenarios"): lambda: {name for name in dir(Resilience) if name.startswith("test_")},
-    ("gke", "The definition"): lambda: set(GkeDefinition.model_fields),
-}
-
-
-@pytest.mark.parametrize("place", TABLES, ids=": ".join)
-def test_a_table_lists_just_what_the_code_has(place):
-    assert names(listed(*place)) == TABLES[place]()
+def test_the_reference_has_every_export_and_what_its_class_declares(site):
+    wanted = set(exports.__all__)
+    for name in exports.__all__:
+        holder = getattr(exports, name)
+        if isinstance(holder, type) and not holder.__module__.startswith(("seatrial.scenarios", "seatrial.operators")):
+            declared = {*vars(holder), *inspect.get_annotations(holder)}
+            wanted |= {f"{name}.{member}" for member in declared if not member.startswith("_")}
+    wanted |= {
+        f"{holder.__name__}.{name}" for holder in (Cluster, Database, Writes, Profile) for name in public(holder)
+    }
+    wanted |= {"Cluster.namespace", "TiDB.pd_only", "KubeBlocks.delete_stuck_pod", "CloudNativePG.release"}
+    assert wanted - set(entries_of(site)) == set()
 
 
 @pytest.mark.parametrize("holder", [Cluster, Database, Writes])
-def test_the_reference_has_the_real_signatures(holder):
-    for entry in listed("reference", holder.__name__):
-        name, called, parameters = entry.partition("(")
-        if called:
-            shown = eval(f"lambda self, {parameters[:-1]}: None", {"inf": float("inf")})
-            assert parameters_of(shown) == parameters_of(getattr(holder, name)), entry
+def test_the_reference_has_the_real_signatures_and_docstrings(holder, site):
+    entries = entries_of(site)
+    for name in public(holder):
+        method, entry = getattr(holder, name), entries[f"{holder.__name__}.{name}"]
+        assert inspect.getdoc(method).splitlines()[0].replace("`", "") in entry
+        for parameter in list(inspect.signature(method).parameters.values())[1:] if callable(method) else ():
+            default = rf"[^,]* = {parameter.default:g}\b" if type(parameter.default) is int else ""
+            assert re.search(rf"\b{parameter.name}: {default}", entry), (name, parameter)
 
 
-def parameters_of(function):
-    return [(each.name, each.kind, each.default) for each in inspect.signature(function).parameters.values()]
+def test_the_reference_has_every_option_and_marker(site):
+    options = rows_of(site["reference/options.html"])
+    assert {name for name in options if name.startswith("--")} == set(map(flag_of, fields_of(Settings)))
+    assert options["--seatrial-crash-budget"] == ["600", "time for the crash points of one operation"]
+    assert set(_MARKERS) <= set(rows_of(site["reference/tests.html"]))
+
+
+def test_the_reference_says_what_every_scenario_does_and_needs(site):
+    generated, _, details = site["reference/scenarios.html"].partition('<h2 id="details"')
+    rows = rows_of(generated)
+    assert set(rows) == {name for name in public(Resilience) | public(Searches) if name.startswith("test_")}
+    assert all(text for _, text in rows.values())
+    assert set(rows["test_force_upgrade"][0].split(", ")) == {"force", "upgrade"}
+    assert set(rows_of(details)) <= set(rows)
+
+
+def test_the_gke_page_has_every_key_of_the_definition():
+    assert set(listed("how-to/gke", "The definition")) == set(GkeDefinition.model_fields)
 
 
 def test_the_reference_lists_every_cause_id():
-    assert {entry for column in (1, 2) for entry in listed("reference", "Cause ids", column)} == cause_ids()
+    shown = {entry for column in (1, 2) for entry in listed("reference/diagnosis", "Cause ids", column)}
+    assert shown == cause_ids()
 
 
-def test_the_reference_lists_every_command_with_its_options():
+def test_the_reference_lists_every_command_with_its_options(site):
     (subcommands,) = [action for action in _parser()._actions if isinstance(action, argparse._SubParsersAction)]
     real = {
         name: {flag for flag in parser._option_string_actions if flag.startswith("--") and flag != "--help"}
         for name, parser in subcommands.choices.items()
     }
-    rows = re.findall(r"^\| `(\w+).*?\|(.*?)\|", section("reference", "Commands"), re.M)
-    assert {name: set(quoted(options)) for name, options in rows} == real
+    parts = re.findall(r'<h2 id="seatrial-(\w+)">(.*?)</pre>', site["reference/commands.html"], re.S)
+    assert {name: set(re.findall(r"--[a-z-]+", text_of(part))) - {"--help"} for name, part in parts} == real
 
 
 def test_every_option_and_variable_that_is_named_exists():
     assert set(re.findall(r"--seatrial-[a-z-]+", MANUAL)) <= set(map(flag_of, fields_of(Settings)))
     read = set(re.findall(r'"(SEATRIAL_\w+)"', "".join(SOURCES.values())))
-    assert read <= set(listed("reference", "Environment variables"))
+    assert read <= set(listed("reference/options", "Environment variables"))
     assert set(re.findall(r"SEATRIAL_\w+", MANUAL)) <= read
 
 
 def test_the_gke_page_names_every_checked_permission():
-    assert set(listed("gke", "APIs and roles", 2)) == set(PERMISSIONS)
+    assert set(listed("how-to/gke", "APIs and roles", 2)) == set(PERMISSIONS)
