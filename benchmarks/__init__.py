@@ -1,1 +1,1 @@
-"""Speed against a peer, and behaviour under load. docs/performance.md holds the figures."""
+"""Speed against a peer, and behaviour under load. docs/explanation/performance.md holds the figures."""

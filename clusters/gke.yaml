@@ -1,4 +1,4 @@
-# A zonal GKE Standard cluster. docs/gke.md lists every key.
+# A zonal GKE Standard cluster. docs/how-to/gke.md lists every key.
 apiVersion: seatrial.dev/v1
 kind: GkeCluster
 # The project comes from SEATRIAL_GKE_PROJECT unless a copy of this file sets `project`.

@@ -1,4 +1,4 @@
-"""CloudNativePG. docs/operators.md says how to test your own build."""
+"""CloudNativePG. docs/how-to/own-build.md says how to test your own build."""
 
 from seatrial import CloudNativePG, Resilience
 

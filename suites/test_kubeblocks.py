@@ -1,4 +1,4 @@
-"""KubeBlocks. docs/operators.md says how to test your own build, and has the evidence for the expected failures."""
+"""KubeBlocks. See docs/how-to/own-build.md for your own build, and docs/explanation/bugs.md for the xfails."""
 
 import contextlib
 

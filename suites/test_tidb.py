@@ -1,4 +1,4 @@
-"""TiDB Operator. docs/operators.md says how to test your own build, and has the evidence for the expected failure."""
+"""TiDB Operator. See docs/how-to/own-build.md for your own build, and docs/explanation/bugs.md for the xfail."""
 
 import pytest
 

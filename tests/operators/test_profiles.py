@@ -1,6 +1,6 @@
 """Each profile's reading of ready, primary and upgraded, on statuses recorded from its real operator.
 
-A line of statuses/NAME.jsonl is one moment of a run that docs/operators.md describes: the version that the test
+A line of statuses/NAME.jsonl is one moment of a run in docs/explanation/verified.md: the version that the test
 had asked for, and the resource's status and members, cut down to what a profile may read.
 """
 

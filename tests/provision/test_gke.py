@@ -425,6 +425,6 @@ def test_a_load_balancer_that_stays_is_named_and_the_cluster_still_goes(
 
 
 def test_the_page_names_the_api_of_keyless_sign_in_and_the_role_of_the_nodes():
-    page = (ROOT / "docs/gke.md").read_text()
+    page = (ROOT / "docs/how-to/gke.md").read_text()
     assert "`iamcredentials.googleapis.com`" in page
     assert "`roles/container.defaultNodeServiceAccount`" in page

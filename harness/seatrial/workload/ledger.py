@@ -1,4 +1,4 @@
-"""The stored form of a history. docs/formats.md describes it."""
+"""The stored form of a history. docs/reference/formats.md describes it."""
 
 from pathlib import Path
 from typing import Any

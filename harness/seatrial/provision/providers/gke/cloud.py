@@ -210,7 +210,7 @@ class Cloud:
         elif "quota" in text.lower():
             advice = "A quota is too low: ask for more, or use fewer or smaller nodes."
         elif forbidden or "permission" in text.lower() or "access to service account" in text:
-            advice = "A permission is lacking: docs/gke.md lists the roles."
+            advice = "A permission is lacking: docs/how-to/gke.md lists the roles."
         return CloudError(f"Cannot {doing}. {advice} Google says: {text}".replace("  ", " "))
 
 

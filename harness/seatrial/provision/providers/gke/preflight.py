@@ -35,7 +35,7 @@ def check_access(cloud: Cloud, zone: str) -> None:
         return
     if lacking := [name for name in PERMISSIONS if name not in held.permissions]:
         raise CloudError(
-            f"These credentials lack {', '.join(lacking)} in {cloud.project}. docs/gke.md lists the roles."
+            f"These credentials lack {', '.join(lacking)} in {cloud.project}. docs/how-to/gke.md lists the roles."
         )
 
 
