@@ -6,6 +6,7 @@ exclude_docs: hooks/
 hooks: [docs/hooks/generated.py]
 watch: [harness, CHANGELOG.md, Makefile]
 extra_css: [manual.css, pygments.css]
+extra_javascript: [search.js]
 
 validation:
   omitted_files: warn
@@ -26,7 +27,7 @@ markdown_extensions:
 
 plugins:
   - search:
-      separator: '[\s,.:()\[\]"/=-]+' # so that `inject` finds `cluster.inject(...)`
+      separator: '\W+' # as docs/search.js splits a query
   - mkdocstrings:
       enable_inventory: false
       handlers:
