@@ -45,6 +45,7 @@ plugins:
             show_root_heading: true
             show_signature_annotations: true
             show_source: false
+            unwrap_annotated: true
 
 nav:
   - Home: index.md
