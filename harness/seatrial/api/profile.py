@@ -51,6 +51,7 @@ class Profile(Roles, Forcing, OperatorUpgrades):
     kind: _Kind
     """The custom resource that describes a database."""
     operator_namespace: Annotated[str, matching(r"[a-z0-9][a-z0-9-]*", "the name of a namespace")]
+    """Where the operator's Deployment runs."""
     operator_labels: Labels = {}  # noqa: RUF012
     """Select the operator's own pods, if its namespace holds others."""
     versions: _Versions
@@ -58,7 +59,9 @@ class Profile(Roles, Forcing, OperatorUpgrades):
     image: _ImagePattern = ""
     """The database's image, with `{version}` in it."""
     replicas: Count = 3
+    """The members of a new database."""
     scalable: bool = True
+    """Whether that number may change."""
     scale_by: Annotated[int, Must("a whole number other than 0", bool)] = 1
     """How many members the scenarios add: 2 if the count must stay odd. Negative if the cluster has no room."""
     promises: Promises = Promises()

@@ -86,4 +86,6 @@ def _has_new_primary(state: State) -> Verdict:
 
 
 ready: Condition[State] = Condition("be ready", _is_ready)
+"""Every member is ready on the asked version, the operator agrees, and the database answers through its Service."""
 has_new_primary: Condition[State] = Condition("have a new primary", _has_new_primary)
+"""Another member is the primary than before the latest fault, and says so itself."""

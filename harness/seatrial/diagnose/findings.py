@@ -23,6 +23,8 @@ class Depth(enum.IntEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
+    """A likely cause: the `object` to blame, a `summary` of one sentence, lines of `evidence`, and what to try."""
+
     cause: str
     """A stable id, such as `container.oom`."""
     object: Ref
@@ -37,6 +39,7 @@ class Finding:
     grace: float | None = None
     """Seconds after which a wait may give up on this. None: it may yet heal, so never."""
     infrastructure: bool = False
+    """The machine or the network is to blame, not the operator."""
 
 
 Rule = Callable[[Snapshot], Iterable[Finding]]

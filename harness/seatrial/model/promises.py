@@ -48,7 +48,7 @@ class Promises:
     api_outage_pause: float | None = 10
     """The longest pause in writes while the API server is away. None: they may stop altogether.
 
-    The timeout scale does not raise it beyond half of the outage, or writes that stop throughout would pass.
+    In the shipped scenarios the timeout scale raises it to 15 at most, so that it stays shorter than the outage.
     """
     upgrade_pause: float = 60
     """The longest pause in writes during a rolling upgrade, or any other change that the test asks for."""

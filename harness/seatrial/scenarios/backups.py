@@ -61,7 +61,7 @@ class BackupAndRestore(Scenarios):
     @pytest.mark.disruptive
     @pytest.mark.seatrial_needs("backups", "primary")
     def test_primary_killed_in_backup(self, database: MakeDatabase, cluster: Cluster) -> None:
-        """The backup may fail. If it says that it succeeded it restores, and so does the next one."""
+        """The primary is killed during a backup, which may fail. If it succeeds it restores, as does the next one."""
         source = Source(database, cluster, self.profile)
         source.survive("the primary", Kill(source.db.primary))
 
@@ -70,7 +70,7 @@ class BackupAndRestore(Scenarios):
     @pytest.mark.disruptive
     @pytest.mark.seatrial_needs("backups")
     def test_operator_killed_in_backup(self, database: MakeDatabase, cluster: Cluster) -> None:
-        """The backup may fail. If it says that it succeeded it restores, and so does the next one."""
+        """The operator is killed during a backup, which may fail. If it succeeds it restores, as does the next one."""
         Source(database, cluster, self.profile).survive("the operator", Kill(cluster.operator))
 
     @pytest.mark.backup

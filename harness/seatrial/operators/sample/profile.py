@@ -32,6 +32,8 @@ _MANIFEST = Path(__file__).with_name("operator.yaml")
 
 
 class Sample(Profile, Backups, Settings, PasswordRotation, Switchover, Resizing):
+    """The bundled operator: PostgreSQL under Patroni."""
+
     kind: Kind = KIND
     operator_namespace = "sample-operator"
     versions: Sequence[str] = ("17.5", "17.6")
