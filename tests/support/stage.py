@@ -67,7 +67,7 @@ class Stage(Listener):
         self._recorder.watch({namespace: (kinds.POD,)})
         self.waiter = Waiter(self._mirror, EvidenceCollector(self._recorder, (), dict), Steps(self._recorder, self))
         images = Mock(**{"replacement.return_value": None})
-        operator = SimpleNamespace(profile=self.profile)
+        operator = SimpleNamespace(profile=self.profile, pods_in=lambda _: [])
         self.scope = Scope(
             access=access_of(kube, self.waiter), namespace=namespace, images=images, installation=operator
         )
