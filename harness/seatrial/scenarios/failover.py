@@ -12,7 +12,7 @@ PARTITION_SECONDS = 120
 
 def survive_node_fault(db: Database, how: Any, *, brief: bool) -> None:
     with db.writing() as writes:
-        nodes = {member.node for member in db.members()}
+        nodes, before = {member.node for member in db.members()}, db.primary().name
         # A frozen primary does most harm if it wakes just after its failover, while its Service still leads to it.
         with db.cluster.inject(NodeDown(db.primary, how=how, brief=brief or how == "freeze")) as fault:
             no_failover_because = {
@@ -22,12 +22,13 @@ def survive_node_fault(db: Database, how: Any, *, brief: bool) -> None:
                 "the fault is too brief to call for one": brief,
             }
             if reason := next((reason for reason, holds in no_failover_because.items() if holds), ""):
-                db.cluster.report("not checked", f"failover: {reason}")
                 time.sleep(BRIEF_SECONDS if fault.lasts and (brief or how == "freeze") else 0)
             else:
                 db.wait(has_new_primary)
                 writes.wait_flowing()
         db.wait(ready)
+        if reason and db.primary().name == before:
+            db.cluster.report("not checked", f"failover: {reason}")
 
 
 def hold_until_failover(db: Database, *, is_promised: bool) -> bool:

@@ -56,7 +56,9 @@ def _overlapping(occasions: Sequence[Occasion], settled: Sequence[float]) -> lis
 def _of_period(case: Case, group: Sequence[Occasion], period: Window, judged: Sequence[Window]) -> Iterator[Check]:
     history = case.history
     gap = longest_gap(history, period, judged)
-    what = " and ".join(dict.fromkeys(occasion.what for occasion in group)) or "a time with no fault and no change"
+    named = list(dict.fromkeys(occasion.what for occasion in sorted(group, key=lambda each: not each.is_fault)))
+    named[2:] = [f"{len(named) - 2} more"] if named[3:] else named[2:]
+    what = " and ".join(named) or "a time with no fault and no change"
     seconds, (limit, promise) = seconds_of(gap), _limit(case, group)
     old = next((occasion.primary for occasion in group if occasion.primary), "")
     new = "".join(history.acknowledgers(period)[-1:]) if old and case.promises.single_writer else ""
