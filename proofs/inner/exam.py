@@ -209,12 +209,12 @@ class TestSilence:
         assert victim.node != peer.node
         listen = (
             "import socket, sys\n"
-            "held = socket.create_connection((sys.argv[1], 5432)); held.settimeout(40); print('open', flush=True)\n"
+            "held = socket.create_connection((sys.argv[1], 5432)); held.settimeout(25); print('open', flush=True)\n"
             "for attempt in (lambda: held.recv(1), lambda: socket.create_connection((sys.argv[1], 5432), 2)):\n"
             "    try: attempt(); print('answered')\n"
             "    except OSError as error: print('answered' if isinstance(error, ConnectionError) else 'silent')\n"
         )
-        script = 'nohup python3 -uc "$0" "$1" > /tmp/heard 2>&1 &'
+        script = 'python3 -uc "$0" "$1" > /tmp/heard 2>&1 &'
         cluster.exec(peer.name, ["sh", "-c", script, listen, victim.address])
 
         def heard():

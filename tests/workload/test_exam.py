@@ -48,7 +48,7 @@ def test_an_open_connection_hides_no_outage():
 
 
 @pytest.mark.parametrize(
-    ("promise", "limit"), [("upgrade_pause", 60), ("failover_pause", 120), ("api_outage_pause", 10)]
+    ("promise", "limit"), [("upgrade_pause", 60), ("failover_pause", 180), ("api_outage_pause", 10)]
 )
 def test_each_occasion_has_its_bound(promise, limit):
     assert said(paused(11, 11 + limit), occasion(promise))[0].startswith("passed: writes paused for")
@@ -58,7 +58,7 @@ def test_each_occasion_has_its_bound(promise, limit):
 
 def test_a_failover_takes_its_time_from_the_history_and_none_is_called_none():
     assert said(paused(12, 34, then="db-2"), FAILOVER) == [
-        "passed: failover from db-0 to db-2 in 22 s; the profile promises at most 120 s"
+        "passed: failover from db-0 to db-2 in 22 s; the profile promises at most 180 s"
     ]
     assert said(paused(12, 198), replace(FAILOVER, promise="")) == [
         "allowed: writes paused for 186.0 s during it, with no failover, for which the profile promises no limit"

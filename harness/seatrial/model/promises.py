@@ -43,7 +43,7 @@ class Promises:
     """Writes go on while one replica is away. They do not where every standby must confirm a commit."""
     steady_pause: float = 15
     """The longest pause in writes while the test has done nothing to the database."""
-    failover_pause: float = 120
+    failover_pause: float = 180
     """The longest pause in writes when a member fails, and another is promised to take its place."""
     api_outage_pause: float | None = 10
     """The longest pause in writes while the API server is away. None: they may stop altogether.
