@@ -60,7 +60,8 @@ def test_the_contract(kept, tmp_path):
 )
 def test_a_scenario_whose_fault_never_came_is_inconclusive(kept, tmp_path, scenario, headline):
     test = f"proofs/inner/harmless.py::TestHarmless::{scenario}"
-    run = PytestRun(tmp_path, test, "--seatrial-crash-point=create:create:secrets/never-made").finished()
+    point = ["--seatrial-crash-point=create:create:secrets/never-made"] * ("crash" in scenario)
+    run = PytestRun(tmp_path, test, *point).finished()
     assert run.statuses() == {scenario: "broken"}
     assert headline in run.message(scenario).splitlines()[0]
     assert "Cause unknown" not in run.message(scenario)

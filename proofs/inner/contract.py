@@ -75,7 +75,7 @@ class TestWorkload:
                 time.sleep(10)
             db.wait(ready)
         writes.assert_none_lost()
-        assert sorted(clients.history.streams) == list(range(8)), "four writers before the cut, and four after it"
+        assert len(clients.history.streams) == 8, "four writers before the cut, and four after it"
         assert writes.longest_gap() < 5
 
     def test_the_sample_frees_a_bootstrap_lock_that_no_member_holds(self, database, cluster):

@@ -166,6 +166,9 @@ class Freeze(_Silenced):
         drops = (add_firewall_table(f"{_TABLE}_frozen_{way}", chain) for way, chain in _DROPS.items())
         access.provider.run_on(node, "; ".join(drops))
         access.provider.freeze(node)
+        with contextlib.suppress(InfrastructureError):  # its silence alone would not show that it has stopped
+            access.provider.run_on(node, "true")
+            raise Inconclusive(f"{self.title}: the fault did not take effect, for {node} still runs commands.")
 
     def _mend(self, access: Access, node: str) -> None:
         super()._mend(access, node)
