@@ -48,7 +48,8 @@ def none_undone(case: Case) -> Iterator[Check]:
 
 def schema_kept(case: Case) -> Iterator[Check]:
     if (read := case.history.read_back) and case.history.schema is not None and read.schema is not None:
-        yield _schema(case, case.subject, case.history.schema, read.schema)
+        check = _schema(case.subject, case.history.schema, read.schema)
+        yield check.unless("intact_writes", is_made=case.promises.intact_writes)
 
 
 def copied(source: Case, name: str, copy: Read, since: float, until: float) -> Iterator[Check]:
@@ -60,9 +61,10 @@ def copied(source: Case, name: str, copy: Read, since: float, until: float) -> I
     if lost := [edit for edit in undone(history, copy, since) if edit.row not in gone]:
         yield _loss(source, name, lost)
     yield from _never_made(source, name, copy, until)
-    yield _schema(source, name, [line for line in history.schema if not line.startswith(_OF_THE_SERVER)], copy.schema)
+    own = [line for line in history.schema if not line.startswith(_OF_THE_SERVER)]
+    yield _schema(name, own, copy.schema).unless("intact_writes", is_made=source.promises.intact_writes)
     if shared := [line for line in history.schema if line.startswith(_OF_THE_SERVER)]:
-        check = _schema(source, name, shared, copy.schema, "the other roles and databases")
+        check = _schema(name, shared, copy.schema, "the other roles and databases")
         yield check if source.promises.backs_up_whole_server else check.unless("backs_up_whole_server", is_made=False)
 
 
@@ -106,12 +108,11 @@ def _loss(case: Case, subject: str, lost: Sequence[Edit]) -> Check:
     return Check("failed", f"{subject} lost acknowledged edits: {', '.join(kinds)}", details, when, LostWrites)
 
 
-def _schema(case: Case, subject: str, made: Sequence[str], found: Sequence[str], what: str = "the schema") -> Check:
+def _schema(subject: str, made: Sequence[str], found: Sequence[str], what: str = "the schema") -> Check:
     """An index more does no harm, so only what is missing counts."""
     if not (missing := [line for line in made if line not in found]):
         return Check("passed", f"{subject} has kept {what} ({counted(len(made), 'item')})")
-    check = Check("failed", f"{subject} has lost part of {what}: {missing[0]}", tuple(missing[1:5]), error=DamagedData)
-    return check.unless("intact_writes", is_made=case.promises.intact_writes) if what == "the schema" else check
+    return Check("failed", f"{subject} has lost part of {what}: {missing[0]}", tuple(missing[1:5]), error=DamagedData)
 
 
 def _reached(edits: Sequence[Edit], until: float) -> int:
