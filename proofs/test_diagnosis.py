@@ -14,7 +14,7 @@ from seatrial import Condition, WaitTimeout
 from seatrial.host import tools
 from seatrial.model.objects import is_true
 from seatrial.model.pods import rollout_gap
-from seatrial.provision.packaged import images
+from seatrial.offline import images
 from tests.support import cases
 
 BUSYBOX = "busybox:local"

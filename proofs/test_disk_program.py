@@ -7,8 +7,8 @@ import pytest
 
 from proofs.loop_devices import attached
 from seatrial.host.process import CommandError
+from seatrial.offline import debian, images
 from seatrial.provision.disks import provisioner, storage_class
-from seatrial.provision.packaged import debian, images
 from tests.support.needs import eventually
 
 PACKAGES = {"ext4": ("e2fsprogs", "libext2fs2t64", "libcom-err2"), "xfs": storage_class.XFS_PACKAGES}

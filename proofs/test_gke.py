@@ -13,8 +13,8 @@ from seatrial.kube.client import Kube
 from seatrial.model import kinds
 from seatrial.model.images import PYTHON_IMAGE
 from seatrial.model.steps import Steps
-from seatrial.provision.packaged import images
-from seatrial.provision.packaged.private_engine import PrivateEngine
+from seatrial.offline import images
+from seatrial.offline.private_engine import PrivateEngine
 from seatrial.provision.providers.records import ClusterRecord
 from tests.support.google_cloud import PROJECT, GoogleCloud
 
@@ -99,7 +99,7 @@ def test_the_four_scenarios(local, cloud, tmp_path):
     assert sorted(run.statuses().values()) == ["passed"] * 4 + ["skipped"] * 4
     assert "the gke provider cannot reach the control plane's machines" in run.output
     assert "the gke provider cannot fill or empty a volume" in run.output
-    assert "This API server cannot be stopped: the operator and the database are cut off from it" in run.output
+    assert "which this cluster does not allow: the operator and the database are cut off from it" in run.output
     assert sum(request.endswith("/reset") for request in cloud.requests) == 1
     assert cloud.requests.count("POST /token") > 6
     assert cloud.clusters == {}

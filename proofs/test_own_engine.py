@@ -18,8 +18,8 @@ from proofs.registry import PORT, registry_beside
 from proofs.runs import ROOT
 from seatrial.model.images import PYTHON_IMAGE
 from seatrial.model.steps import Steps
-from seatrial.provision.packaged import images
-from seatrial.provision.packaged.private_engine import PrivateEngine
+from seatrial.offline import images
+from seatrial.offline.private_engine import PrivateEngine
 
 USER = 54321
 NODE_IMAGE = "kindest/node:v1.34.3"

@@ -8,7 +8,7 @@ import pytest
 
 from proofs.runs import PytestRun
 from seatrial import Sample
-from seatrial.api.search.changes.coverage import Coverage
+from seatrial.search.changes.coverage import Coverage
 
 SUITE = "proofs/searches/suite.py"
 FAULTS, CHANGES = "test_random_faults", "test_generated_changes"

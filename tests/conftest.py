@@ -8,9 +8,9 @@ import sys
 import pytest
 from hypothesis import HealthCheck, settings
 
-from seatrial.api.cluster import Cluster
-from seatrial.api.scope import Scope
 from seatrial.cli import main
+from seatrial.handles.cluster import Cluster
+from seatrial.handles.scope import Scope
 from seatrial.host.places import cache_folder
 from seatrial.kube.client import Kube
 from seatrial.model import kinds

@@ -18,8 +18,8 @@ import yaml
 
 import seatrial as exports
 from seatrial import Cluster, Database, Profile, Resilience, Searches
-from seatrial.api.scope import Scope
 from seatrial.cli import _parser
+from seatrial.handles.scope import Scope
 from seatrial.model.settings import Settings, flag_of
 from seatrial.model.steps import Steps
 from seatrial.observe.mirror import Mirror

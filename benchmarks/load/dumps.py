@@ -11,7 +11,7 @@ import yaml
 from benchmarks.rig.bench import Bench
 from benchmarks.rig.cost import cost_of_command
 from benchmarks.rig.figures import Figure, growth
-from seatrial.cli.explain.dumps import MAX_FILES
+from seatrial.explain.dumps import MAX_FILES
 from tests.support import cases
 from tests.support.crowds import CROWDS, write_crowd
 

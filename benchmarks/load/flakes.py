@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from benchmarks.rig.bench import Bench
 from benchmarks.rig.cost import cost_of_command
 from benchmarks.rig.figures import Figure, growth
-from seatrial.report.flakes.attempts import Attempt, RunResults
-from seatrial.report.flakes.history import open_history
+from seatrial.flakes.attempts import Attempt, RunResults
+from seatrial.flakes.history import open_history
 
 _USUAL_RUNS = 100
 _TESTS = 200

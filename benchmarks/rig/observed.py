@@ -4,8 +4,8 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from seatrial.api.cluster import Cluster
-from seatrial.api.scope import Scope
+from seatrial.handles.cluster import Cluster
+from seatrial.handles.scope import Scope
 from seatrial.kube.client import Kube
 from seatrial.model.marks import new_namespace_name
 from seatrial.model.settings import Settings

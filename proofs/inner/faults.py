@@ -4,9 +4,9 @@ import pytest
 
 from proofs.inner.objects import python_pod
 from seatrial import Kill, Member, deleted, has_condition
-from seatrial.api.faults.injection import holding
-from seatrial.api.faults.shipped import cut_from_api, cut_from_peers
 from seatrial.faults import control_plane, nodes
+from seatrial.faults.injection import holding
+from seatrial.faults.shipped import cut_from_api, cut_from_peers
 from seatrial.model.errors import Inconclusive
 from tests.support.needs import eventually
 

@@ -5,8 +5,8 @@ from operator import attrgetter
 import pytest
 
 from seatrial import Profile
-from seatrial.api.assignments import assign
 from seatrial.model.errors import UsageError
+from seatrial.profile.assignments import assign
 
 
 class Mine(Profile):

@@ -8,8 +8,6 @@ from unittest.mock import Mock
 import pytest
 
 from seatrial import Lifecycle, Sample
-from seatrial.api.crash_points import check
-from seatrial.api.crash_points.search import CrashSearch
 from seatrial.model.errors import (
     Inconclusive,
     InfrastructureError,
@@ -20,6 +18,8 @@ from seatrial.model.errors import (
 )
 from seatrial.model.settings import Settings
 from seatrial.model.steps import Listener, Steps
+from seatrial.search.crash_points import check
+from seatrial.search.crash_points.search import CrashSearch
 
 POINTS = ["a", "b", "c", "d", "e"]
 FIELD = ("Budget/db", "spec.minAvailable")

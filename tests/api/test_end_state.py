@@ -2,8 +2,8 @@
 
 import pytest
 
-from seatrial.api.crash_points.end_state import Difference, differences, end_state
 from seatrial.faults.agents.tripwire import name_of_write
+from seatrial.search.end_state import Difference, differences, end_state
 
 
 def request(operation, resource, new=None, old=None, **more):

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from seatrial import InfrastructureError, Verdict, WaitTimeout, has_new_primary
-from seatrial.api.final_checks import FinalChecks
+from seatrial.handles.final_checks import FinalChecks
 from seatrial.model.checks import Check
 from seatrial.model.errors import ApiError, BrokenPromise, DamagedData, Inconclusive, LostWrites, Unsupported
 from seatrial.model.steps import Steps

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from seatrial import Database, SecretKey, WaitTimeout, has_new_primary, ready
-from seatrial.api import misfits
+from seatrial.handles import profile_rules as misfits
 from seatrial.model import kinds
 from seatrial.model.errors import UsageError
 from seatrial.workload.client_pod import NoAnswer

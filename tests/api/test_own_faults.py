@@ -7,8 +7,8 @@ from unittest.mock import Mock
 import pytest
 
 from seatrial import Fault, Inconclusive, InfrastructureError, Kill, Member, Unsupported, WaitTimeout
-from seatrial.api.faults.targets import nodes_of
 from seatrial.faults import action
+from seatrial.faults.targets import nodes_of
 from seatrial.model.errors import UsageError
 from tests.support.objects import pod
 from tests.support.stage import Stage
@@ -52,7 +52,7 @@ class Permanent(Marked):
 @pytest.fixture
 def stage(kube, namespace, tmp_path, monkeypatch):
     monkeypatch.setattr(action, "check_healthy", lambda *_: None)  # its canaries need nodes
-    monkeypatch.setattr("seatrial.api.faults.base._EFFECT_SECONDS", 0)
+    monkeypatch.setattr("seatrial.faults.fault._EFFECT_SECONDS", 0)
     with contextlib.closing(Stage(kube, namespace, tmp_path / "recording")) as made:
         made.scope.faults.journal = made.journal = action.Journal(tmp_path / "journal")
         made.scope.installation.recover = Mock()

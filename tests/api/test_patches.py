@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seatrial import Database, KubeBlocks, Verdict, WaitTimeout, ready
-from seatrial.api import pending_patch
+from seatrial.handles import pending_patch
 from seatrial.model import kinds
 from seatrial.model.merging import carried_over
 from tests.support.stage import Stage, Widgets

@@ -11,8 +11,8 @@ import sys
 
 import pytest
 
-from seatrial.cli.explain import dumps
-from seatrial.cli.explain.explanation import explain_paths
+from seatrial.explain import dumps
+from seatrial.explain.explanation import explain_paths
 from seatrial.model.objects import format_time
 from seatrial.model.snapshot import LogSource
 from seatrial.observe.record.files import RecordingFiles

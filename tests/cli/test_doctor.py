@@ -2,7 +2,7 @@
 
 import pytest
 
-from seatrial.provision.packaged.private_engine import PrivateEngine
+from seatrial.offline.private_engine import PrivateEngine
 
 
 @pytest.mark.parametrize(("running", "said"), [(False, "will start"), (True, "runs")])

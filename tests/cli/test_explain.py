@@ -16,9 +16,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import seatrial as exports
-from seatrial.cli.explain import dumps
-from seatrial.cli.explain.explanation import explain_paths
-from seatrial.cli.explain.known_rules import known_rules
+from seatrial.explain import dumps
+from seatrial.explain.explanation import explain_paths
+from seatrial.explain.known_rules import known_rules
 from seatrial.model.errors import UsageError
 from seatrial.operators import SHIPPED
 from tests.support import cases

@@ -14,7 +14,7 @@ import pytest
 import yaml
 
 from seatrial import Helm, Kustomize, Manifests, SecretKey
-from seatrial.api.state import Spec
+from seatrial.profile.state import Spec
 from tests.support.objects import WIDGETS, config_map, secret
 from tests.support.planted import Planter
 

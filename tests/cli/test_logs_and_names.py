@@ -6,8 +6,8 @@ import zipfile
 
 import pytest
 
-from seatrial.cli.explain import dumps
-from seatrial.cli.explain.explanation import explain_paths
+from seatrial.explain import dumps
+from seatrial.explain.explanation import explain_paths
 from seatrial.model.objects import format_time
 from tests.cli.test_attachments import FORBIDDEN_LOG, causes, write
 from tests.cli.test_explain import pods_of

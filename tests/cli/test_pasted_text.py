@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seatrial.cli.explain.explanation import explain_paths
+from seatrial.explain.explanation import explain_paths
 from seatrial.model.errors import UsageError
 from seatrial.model.objects import Ref, dig
 from tests.support import cases

@@ -4,8 +4,8 @@ import cProfile
 
 import pytest
 
-from seatrial.cli.explain.explanation import explain_paths
 from seatrial.diagnose.rules import services, wiring
+from seatrial.explain.explanation import explain_paths
 from seatrial.model.snapshot import LogLine, LogSource, Snapshot
 from tests.support import crowds
 from tests.support.crowds import CROWDS, write_crowd

@@ -7,7 +7,7 @@ import sys
 import pytest
 import yaml
 
-from seatrial.cli.explain.dumps import documents_of
+from seatrial.explain.dumps import documents_of
 from seatrial.host import tools
 from seatrial.host.documents import decode, parse_documents, parse_objects, read_mapping
 from seatrial.model.errors import UsageError

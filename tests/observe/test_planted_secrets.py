@@ -10,7 +10,7 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from seatrial.cli.explain.explanation import explain_paths, explain_snapshot
+from seatrial.explain.explanation import explain_paths, explain_snapshot
 from seatrial.model.objects import format_time
 from seatrial.model.snapshot import LogLine, LogSource, Snapshot
 from seatrial.observe.record.files import RecordingFiles

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from seatrial import Condition, Finding, Ref, WaitTimeout, deleted, has_condition, has_field
-from seatrial.cli.explain.explanation import explain_paths
+from seatrial.explain.explanation import explain_paths
 from seatrial.model import kinds
 from seatrial.model.errors import BrokenPromise
 from seatrial.model.objects import Kind, name_of

@@ -11,9 +11,9 @@ from types import SimpleNamespace
 import pytest
 
 from seatrial import CloudNativePG, Kind, KubeBlocks, Member, Spec, State, TiDB, has_new_primary, ready
-from seatrial.api.state import History
 from seatrial.model.errors import UsageError
 from seatrial.model.objects import has_labels, name_of
+from seatrial.profile.state import History
 
 PROFILES = {
     "cnpg": CloudNativePG(versions=("17.5", "17.6")),

@@ -1,7 +1,7 @@
 import pytest
 
 from seatrial import Snapshot
-from seatrial.cli.explain.known_rules import known_rules
+from seatrial.explain.known_rules import known_rules
 
 
 def named(api_version, kind, name, **content):

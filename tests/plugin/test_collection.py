@@ -5,7 +5,7 @@ import re
 import pytest
 
 from seatrial import Backups, CloudNativePG, KubeBlocks, Sample, TiDB
-from seatrial.api.slips import slips_of
+from seatrial.profile.unused_names import slips_of
 
 SUITE = """
 import pytest

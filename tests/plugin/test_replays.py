@@ -13,10 +13,10 @@ from tests.support.needs import ROOT
 
 SUITE = """
 import pytest
-from seatrial.api.search.changes.batches import Result
-from seatrial.api.search.changes.verdict import failure_of
-from seatrial.api.search.failures import Failure
-from seatrial.api.search.terms import Terms
+from seatrial.search.changes.batches import Result
+from seatrial.search.changes.verdict import failure_of
+from seatrial.search.failures import Failure
+from seatrial.search.terms import Terms
 from tests.search.test_changes import switches
 
 class TestIt:

@@ -12,9 +12,9 @@ import yaml
 
 from seatrial import Helm, Kustomize, Manifests
 from seatrial.host import tools
+from seatrial.host.engine import LocalImage
 from seatrial.model.errors import InfrastructureError, UsageError
 from seatrial.model.objects import dig
-from seatrial.provision.engine import LocalImage
 from seatrial.provision.install.images import Images
 from seatrial.provision.install.parts import with_source, with_values
 from seatrial.provision.install.plan import plan

@@ -3,10 +3,10 @@
 import pytest
 
 from seatrial import Manifests
-from seatrial.api.installation import Installation
 from seatrial.host.documents import parse_objects
 from seatrial.model.settings import Settings
 from seatrial.model.steps import Steps
+from seatrial.profile.installation import Installation
 from seatrial.provision.install.images import Images
 from seatrial.provision.providers.kind.provider import KindProvider
 from seatrial.provision.providers.records import ClusterRecord

@@ -9,11 +9,11 @@ import pytest
 import yaml
 
 from seatrial.host import tools
+from seatrial.host.engine import Engine
 from seatrial.model.errors import InfrastructureError, UsageError
 from seatrial.model.settings import Settings
 from seatrial.model.steps import Steps
-from seatrial.provision.engine import Engine
-from seatrial.provision.packaged import debian, images, private_engine
+from seatrial.offline import debian, images, private_engine
 from seatrial.provision.providers import engines
 from seatrial.provision.providers.choice import configure
 from seatrial.provision.providers.kind import machine

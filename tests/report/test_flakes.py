@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seatrial.report.flakes.history import open_history
-from seatrial.report.flakes.results import read_runs
-from seatrial.report.flakes.signatures import signature_of
-from seatrial.report.flakes.verdicts import wilson_interval
+from seatrial.flakes.history import open_history
+from seatrial.flakes.results import read_runs
+from seatrial.flakes.signatures import signature_of
+from seatrial.flakes.verdicts import wilson_interval
 
 # P passed, F failed, R passed on a rerun, I the infrastructure failed, S skipped, - absent
 ATTEMPTS = {"P": ["passed"], "F": ["failed"], "R": ["failed", "passed"], "I": ["broken"], "S": ["skipped"], "-": []}

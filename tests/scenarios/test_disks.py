@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from seatrial import BrokenPromise, Cluster, Member, Resilience, Unsupported, VolumeFull, VolumeLost
-from seatrial.api.scope import Scope
+from seatrial.handles.scope import Scope
 from seatrial.kube.streams import ExecResult
 from seatrial.model import kinds
 from seatrial.model.steps import Steps

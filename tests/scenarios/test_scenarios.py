@@ -145,7 +145,7 @@ def test_an_operator_may_check_the_image_before_it_rolls_it(stage, monkeypatch):
         pulling["state"] = {"waiting": {"reason": "ErrImagePull"}}
         stage.set_status(kinds.POD, "image-check", containerStatuses=[pulling])
 
-    monkeypatch.setattr("seatrial.api.changes._HELD_BACK_SECONDS", -1)
+    monkeypatch.setattr("seatrial.handles.changes._HELD_BACK_SECONDS", -1)
     stage.member("db-0")
     asked, stage.profile.change = [], try_it_in_a_job
     stage.suite.test_bad_spec_rolled_back(stage.database)

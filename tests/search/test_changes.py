@@ -9,20 +9,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seatrial import LostWrites, Sample
-from seatrial.api.crash_points.end_state import end_state
-from seatrial.api.search.changes import verdict
-from seatrial.api.search.changes.batches import MOST_TOGETHER, Result, Splitter, in_order, next_batch
-from seatrial.api.search.changes.catalogue import EXCLUDED, NO_VALUE, Catalogue, as_text, from_text
-from seatrial.api.search.changes.coverage import Coverage
-from seatrial.api.search.changes.logins import OWN_SECRET, Login, logins_in
-from seatrial.api.search.changes.pictures import Comparison, Picture
-from seatrial.api.search.changes.schema import Field
-from seatrial.api.search.changes.values import Change, changed
-from seatrial.api.search.failures import Failure
-from seatrial.api.search.terms import Terms
 from seatrial.model.errors import UsageError
 from seatrial.model.outcome import Rank
 from seatrial.model.settings import Settings
+from seatrial.search.changes import verdict
+from seatrial.search.changes.batches import MOST_TOGETHER, Result, Splitter, in_order, next_batch
+from seatrial.search.changes.catalogue import EXCLUDED, NO_VALUE, Catalogue, as_text, from_text
+from seatrial.search.changes.comparison import Comparison, Picture
+from seatrial.search.changes.coverage import Coverage
+from seatrial.search.changes.logins import OWN_SECRET, Login, logins_in
+from seatrial.search.changes.schema import Field
+from seatrial.search.changes.values import Change, changed
+from seatrial.search.end_state import end_state
+from seatrial.search.failures import Failure
+from seatrial.search.terms import Terms
 from tests.support.needs import ROOT
 
 BOOLEAN, INTEGER, TEXT = ({"type": name} for name in ("boolean", "integer", "string"))

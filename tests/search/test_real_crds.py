@@ -5,14 +5,14 @@ import contextlib
 import pytest
 
 from seatrial import CloudNativePG, Kind, KubeBlocks, Sample, TiDB
-from seatrial.api.search.changes.catalogue import REFUSED, Catalogue
-from seatrial.api.search.changes.dry_run import installed_spec, patch_to, refusal_of
-from seatrial.api.search.changes.shapes import shape_of
-from seatrial.api.search.changes.values import changed
 from seatrial.host.documents import parse_objects, read_text
 from seatrial.model import kinds
 from seatrial.model.errors import Unsupported
 from seatrial.provision.install.plan import manifest_objects
+from seatrial.search.changes.catalogue import REFUSED, Catalogue
+from seatrial.search.changes.dry_run import installed_spec, patch_to, refusal_of
+from seatrial.search.changes.shapes import shape_of
+from seatrial.search.changes.values import changed
 from tests.support.needs import ROOT, eventually
 
 CRDS = ROOT.parent / "shared/crds"

@@ -8,14 +8,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seatrial import ApiOutage, Promises, Sample
-from seatrial.api.search.failures import Failure
-from seatrial.api.search.faults import check, playing
-from seatrial.api.search.faults.as_test import as_test
-from seatrial.api.search.faults.moves import MOVES, most_harmed, obstacle_to
-from seatrial.api.search.faults.playing import Played
-from seatrial.api.search.faults.schedule import as_text, draw, from_text, in_words, keeping, rounds_of
-from seatrial.api.search.shrinking import shrink
-from seatrial.api.search.terms import Terms
 from seatrial.model.errors import (
     Inconclusive,
     InfrastructureError,
@@ -28,6 +20,14 @@ from seatrial.model.outcome import Rank
 from seatrial.model.settings import Settings
 from seatrial.model.steps import Steps
 from seatrial.provision.providers.base import Capability
+from seatrial.search.failures import Failure
+from seatrial.search.faults import check, playing
+from seatrial.search.faults.as_test import as_test
+from seatrial.search.faults.moves import MOVES, most_harmed, obstacle_to
+from seatrial.search.faults.playing import Played
+from seatrial.search.faults.schedule import as_text, draw, from_text, in_words, keeping, rounds_of
+from seatrial.search.shrinking import shrink
+from seatrial.search.terms import Terms
 
 seeds = st.integers(0, 10**6).map(str)
 EVERYTHING = set(Capability)

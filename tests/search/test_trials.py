@@ -6,15 +6,15 @@ from types import SimpleNamespace
 import pytest
 
 from seatrial import OperatorFailure, Sample, WaitTimeout
-from seatrial.api.search.changes import trials
-from seatrial.api.search.changes.logins import Login
-from seatrial.api.search.changes.pictures import Picture
-from seatrial.api.search.changes.schema import Field
-from seatrial.api.search.changes.values import Change
-from seatrial.api.search.failures import Failure
 from seatrial.model.checks import Check
 from seatrial.model.errors import InfrastructureError
 from seatrial.model.steps import Steps
+from seatrial.search.changes import trials
+from seatrial.search.changes.comparison import Picture
+from seatrial.search.changes.logins import Login
+from seatrial.search.changes.schema import Field
+from seatrial.search.changes.values import Change
+from seatrial.search.failures import Failure
 
 ADMIN = Login("s", "password", "admin")
 

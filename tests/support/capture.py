@@ -17,7 +17,7 @@ import time
 import urllib.request
 from pathlib import Path
 
-from seatrial.cli.explain.explanation import explain_paths
+from seatrial.explain.explanation import explain_paths
 from seatrial.host.documents import parse_documents
 from seatrial.kube.client import Kube
 from seatrial.model.errors import SeatrialError

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 from unittest.mock import Mock
 
 from seatrial import Connection, Database, Kind, Lifecycle, Profile, ready
-from seatrial.api.cluster import Cluster
-from seatrial.api.scope import Scope
+from seatrial.handles.cluster import Cluster
+from seatrial.handles.scope import Scope
 from seatrial.kube.streams import ExecResult
 from seatrial.model import kinds
 from seatrial.model.steps import Listener, Steps

@@ -83,7 +83,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--dry-run", action="store_true", help="only list it")
 
-    add = command("explain", "explain.command:explain", "say why something is stuck", "profile")
+    add = command("explain", "explain:explain", "say why something is stuck", "profile")
     add("paths", nargs="*", metavar="PATH", help="a recording, a dump, pasted text, a log, an archive of them, or -")
     add("-n", "--namespace", action="append", help="read this live namespace; repeat it for the operator's")
     add("--kubeconfig", help="of the live cluster (default: the kept cluster's)")

@@ -5,17 +5,17 @@ import os
 import shutil
 import sys
 
-from seatrial.api.configure import configured, load_profile
 from seatrial.cli import settings_from
 from seatrial.host import tools
 from seatrial.model.errors import UsageError
 from seatrial.model.settings import Settings
 from seatrial.model.steps import Steps
-from seatrial.provision.packaged.private_engine import PrivateEngine
+from seatrial.offline.private_engine import PrivateEngine
 from seatrial.provision.providers.choice import configure, provider_for
 from seatrial.provision.providers.records import ClusterRecord
 from seatrial.report.terminal import Progress, how_to_reach
 from seatrial.session import cleanup
+from seatrial.session.profiles import configured, load_profile
 from seatrial.session.runs import Run
 from seatrial.session.shared_cluster import SharedCluster
 

@@ -9,12 +9,12 @@ from collections.abc import Iterator
 import psutil
 
 from seatrial.host import tools
+from seatrial.host.engine import Engine
 from seatrial.host.places import cache_folder
 from seatrial.model.errors import InfrastructureError
 from seatrial.model.images import PYTHON_IMAGE
-from seatrial.provision.engine import Engine
-from seatrial.provision.packaged import debian
-from seatrial.provision.packaged.private_engine import PrivateEngine
+from seatrial.offline import debian
+from seatrial.offline.private_engine import PrivateEngine
 from seatrial.provision.providers.engines import users_engine
 from seatrial.provision.providers.kind import machine
 from seatrial.provision.providers.kind.machine import Check, amount

@@ -9,13 +9,13 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from seatrial.flakes import render
+from seatrial.flakes.history import open_history
+from seatrial.flakes.results import read_all, read_runs
+from seatrial.flakes.verdicts import Summary, summarise
 from seatrial.model.errors import UsageError
 from seatrial.model.settings import Settings
 from seatrial.provision.providers.records import ClusterRecord
-from seatrial.report.flakes import render
-from seatrial.report.flakes.history import open_history
-from seatrial.report.flakes.results import read_all, read_runs
-from seatrial.report.flakes.verdicts import Summary, summarise
 from seatrial.report.page import build_page
 
 _PYTEST_GAVE_UP = (2, 3, 4, 5)

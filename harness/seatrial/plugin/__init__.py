@@ -16,8 +16,8 @@ from seatrial.plugin.fixtures import SCENARIOS, keep_scenarios_on_ours, offer_sh
 from seatrial.plugin.options import ini_value
 
 if TYPE_CHECKING:
-    from seatrial.api.cluster import Cluster
-    from seatrial.api.database import Database
+    from seatrial.handles.cluster import Cluster
+    from seatrial.handles.database import Database
     from seatrial.plugin.session import Session
     from seatrial.session.sandbox import Sandbox
 

@@ -6,15 +6,15 @@ from collections.abc import Iterable, Iterator
 
 import pytest
 
-from seatrial.api.capabilities import supports
-from seatrial.api.configure import load_profile
-from seatrial.api.maintenance import NAMED
-from seatrial.api.profile import Profile
-from seatrial.api.slips import place_of, slips_of
 from seatrial.model.errors import UsageError
 from seatrial.plugin.mistakes import Profiles
 from seatrial.plugin.options import settings_of
+from seatrial.profile.capabilities import NAMED
+from seatrial.profile.capability import supports
+from seatrial.profile.profile import Profile
+from seatrial.profile.unused_names import place_of, slips_of
 from seatrial.scenarios.base import Scenarios
+from seatrial.session.profiles import load_profile
 
 _NEEDS = "seatrial_needs"
 

@@ -13,8 +13,8 @@ import pytest
 from _pytest.fixtures import getfixturemarker
 
 if TYPE_CHECKING:
-    from seatrial.api.cluster import Cluster
-    from seatrial.api.database import Database
+    from seatrial.handles.cluster import Cluster
+    from seatrial.handles.database import Database
 
 SCENARIOS = "seatrial.scenarios"
 

@@ -8,19 +8,19 @@ from typing import Annotated
 
 import pytest
 
-from seatrial.api.maintenance import NAMED
-from seatrial.api.profile import Profile
-from seatrial.api.search.changes import catalogue
-from seatrial.api.search.faults.check import replayed_schedule
-from seatrial.api.search.terms import split_replay
-from seatrial.api.slips import misplaced_promises, place_of, unused_values
 from seatrial.host.declared import declared_attributes, mismatches
 from seatrial.model.constraints import Must
 from seatrial.model.errors import UsageError
 from seatrial.model.settings import Settings
 from seatrial.plugin.fixtures import SCENARIOS
+from seatrial.profile.capabilities import NAMED
+from seatrial.profile.profile import Profile
+from seatrial.profile.unused_names import misplaced_promises, place_of, unused_values
 from seatrial.provision.providers.base import Capability
 from seatrial.scenarios.base import Scenarios
+from seatrial.search.changes import catalogue
+from seatrial.search.faults.check import replayed_schedule
+from seatrial.search.terms import split_replay
 
 Profiles = Mapping[pytest.Item, Profile | None]
 

@@ -10,8 +10,6 @@ from typing import Any
 
 import pytest
 
-from seatrial.api.configure import configured, load_profile
-from seatrial.api.profile import Profile
 from seatrial.host.places import require_writable_home
 from seatrial.model.errors import NotRun, SeatrialError, Unsupported, UsageError
 from seatrial.model.settings import Settings
@@ -25,11 +23,13 @@ from seatrial.plugin.order import is_exclusive
 from seatrial.plugin.outcomes import Outcomes
 from seatrial.plugin.timing import Timing
 from seatrial.plugin.verdicts import DamageStands
+from seatrial.profile.profile import Profile
 from seatrial.provision.install.images import parse_replacements
 from seatrial.provision.providers.choice import configure, provider_class
 from seatrial.report.terminal import Progress, how_to_reach
 from seatrial.session.cleanup import finish_run
 from seatrial.session.cluster_count import asked_count
+from seatrial.session.profiles import configured, load_profile
 from seatrial.session.recordings import require_writable
 from seatrial.session.runs import CLUSTER
 from seatrial.session.sandbox import Sandbox

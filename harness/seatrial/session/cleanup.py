@@ -5,14 +5,14 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import seatrial.api.faults.base  # noqa: F401  (the journal may hold a fault that a user wrote)
+import seatrial.faults.fault  # noqa: F401  (the journal may hold a fault that a user wrote)
 from seatrial.faults.action import Journal
 from seatrial.host.locks import locked
 from seatrial.kube.client import Kube
 from seatrial.model.errors import InfrastructureError, SeatrialError
 from seatrial.model.settings import Settings
 from seatrial.model.steps import Steps
-from seatrial.provision.packaged.private_engine import PrivateEngine
+from seatrial.offline.private_engine import PrivateEngine
 from seatrial.provision.providers.choice import provider_for
 from seatrial.provision.providers.records import ClusterRecord
 from seatrial.session.lease import Lease

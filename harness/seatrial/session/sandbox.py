@@ -5,12 +5,11 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from seatrial.api.cluster import Cluster
-from seatrial.api.database import Database
-from seatrial.api.faults.log import FaultLog
-from seatrial.api.operator_log import OperatorLog
-from seatrial.api.profile import Profile
-from seatrial.api.scope import Scope
+from seatrial.faults.log import FaultLog
+from seatrial.handles.cluster import Cluster
+from seatrial.handles.database import Database
+from seatrial.handles.operator_log import OperatorLog
+from seatrial.handles.scope import Scope
 from seatrial.model import kinds
 from seatrial.model.errors import InfrastructureError, SeatrialError, Unsupported
 from seatrial.model.marks import new_namespace_name
@@ -22,6 +21,7 @@ from seatrial.observe.wait.conditions import Verdict
 from seatrial.observe.wait.evidence import Evidence, evidence_of
 from seatrial.observe.wait.view import View
 from seatrial.observe.wait.waiter import Wait
+from seatrial.profile.profile import Profile
 from seatrial.provision.access import Access
 from seatrial.session.lease import Lease
 from seatrial.session.runs import CLUSTER

@@ -6,9 +6,6 @@ import secrets
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from seatrial.api.configure import name_of_profile
-from seatrial.api.installation import Installation
-from seatrial.api.profile import Profile
 from seatrial.faults.action import Journal
 from seatrial.faults.health import check_healthy, is_usable
 from seatrial.host.locks import locked
@@ -22,6 +19,8 @@ from seatrial.model.settings import Settings
 from seatrial.model.steps import Steps
 from seatrial.observe.record.recorder import CLUSTER_KINDS, NAMESPACE_KINDS
 from seatrial.observe.record.redaction import Redactor
+from seatrial.profile.installation import Installation
+from seatrial.profile.profile import Profile
 from seatrial.provision.disks import storage_class
 from seatrial.provision.install.images import Images
 from seatrial.provision.providers.base import Provider
@@ -32,6 +31,7 @@ from seatrial.session.cleanup import users_of
 from seatrial.session.cluster_count import ONLY_WORKER, Worker, cluster_number
 from seatrial.session.lease import Lease
 from seatrial.session.namespaces import Namespaces
+from seatrial.session.profiles import name_of_profile
 from seatrial.session.recordings import Recordings, new_folder, require_writable
 from seatrial.session.runs import CLUSTER, Run, registry_lock
 from seatrial.session.turns import Turn

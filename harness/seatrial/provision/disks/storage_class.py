@@ -11,10 +11,10 @@ from seatrial.model.errors import InfrastructureError
 from seatrial.model.marks import HELPER_LABEL, SYSTEM_NAMESPACE
 from seatrial.model.objects import Obj, dig, name_of, unobserved_generation
 from seatrial.observe.wait.conditions import Verdict
+from seatrial.offline import debian
 from seatrial.provision.access import Access
 from seatrial.provision.disks import provisioner
 from seatrial.provision.helper_pods import helper_object, script_command
-from seatrial.provision.packaged import debian
 from seatrial.provision.providers.base import Provider
 
 NAME = "seatrial"

@@ -6,16 +6,16 @@ from collections.abc import Iterable, Sequence
 from itertools import product
 from pathlib import Path
 
+from seatrial.host.engine import LocalImage
 from seatrial.host.locks import locked
 from seatrial.host.places import cache_folder
 from seatrial.host.stored import fingerprint
 from seatrial.model.errors import InfrastructureError, UsageError
 from seatrial.model.images import PYTHON_IMAGE, ImageName, Recipe
-from seatrial.provision.engine import LocalImage
 from seatrial.provision.object_store.recipe import STORE_IMAGE, STORE_RECIPE
 from seatrial.provision.providers.base import Provider
 from seatrial.provision.providers.engines import python_image
-from seatrial.provision.sample_images.recipes import recipe_of
+from seatrial.sample.recipes import recipe_of
 
 
 def parse_replacements(options: Sequence[str]) -> dict[ImageName, str]:

@@ -7,11 +7,11 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
+from seatrial.host.engine import Engine, LocalImage
 from seatrial.model.errors import UsageError
 from seatrial.model.objects import Obj
 from seatrial.model.settings import Settings
 from seatrial.model.steps import Steps
-from seatrial.provision.engine import Engine, LocalImage
 from seatrial.provision.providers.engines import open_engine
 from seatrial.provision.providers.limits import ProviderLimit
 from seatrial.provision.providers.records import ClusterRecord

@@ -2,12 +2,12 @@
 
 import shutil
 
+from seatrial.host.engine import Engine, active_address
 from seatrial.model.errors import InfrastructureError
 from seatrial.model.images import PYTHON_IMAGE
 from seatrial.model.steps import Steps
-from seatrial.provision.engine import Engine, active_address
-from seatrial.provision.packaged import images, private_engine
-from seatrial.provision.packaged.private_engine import PrivateEngine
+from seatrial.offline import images, private_engine
+from seatrial.offline.private_engine import PrivateEngine
 
 _INSTALL = "Install Docker Engine or Docker Desktop, and start it."
 NOT_PODMAN = (

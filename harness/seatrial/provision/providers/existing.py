@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from seatrial.host.documents import read_mapping
+from seatrial.host.engine import LocalImage
 from seatrial.host.kubernetes_yaml import KUBECONFIG
 from seatrial.kube.client import Kube
 from seatrial.kube.credentials import load_configuration
@@ -15,7 +16,6 @@ from seatrial.model import kinds
 from seatrial.model.errors import ApiError, InfrastructureError, UsageError
 from seatrial.model.objects import Obj, dig, name_of
 from seatrial.model.settings import Settings
-from seatrial.provision.engine import LocalImage
 from seatrial.provision.providers.base import Provider
 from seatrial.provision.providers.kind import loading
 

@@ -7,8 +7,8 @@ each node, a plain file is mounted over each such setting before the kubelet sta
 import tempfile
 from pathlib import Path
 
+from seatrial.host.engine import Engine
 from seatrial.host.stored import fingerprint
-from seatrial.provision.engine import Engine
 
 SETTINGS = (
     "kernel/keys/root_maxbytes",

@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from seatrial.host.engine import Engine, LocalImage
 from seatrial.model.errors import InfrastructureError
 from seatrial.model.images import ImageName
 from seatrial.model.steps import Steps
-from seatrial.provision.engine import Engine, LocalImage
 
 PREFIX = "seatrial.local"
 _CTR = ("ctr", "--namespace=k8s.io", "images")

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from seatrial.host.engine import Engine, docker_errors
 from seatrial.model.errors import InfrastructureError
-from seatrial.provision.engine import Engine, docker_errors
 from seatrial.provision.providers.engines import NOT_PODMAN
 
 INOTIFY = Path("/proc/sys/fs/inotify")

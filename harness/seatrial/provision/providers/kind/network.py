@@ -5,9 +5,9 @@ import contextlib
 from docker.errors import APIError, NotFound
 from docker.types import IPAMConfig, IPAMPool
 
+from seatrial.host.engine import Engine, docker_errors
 from seatrial.host.locks import locked
 from seatrial.host.places import state_folder
-from seatrial.provision.engine import Engine, docker_errors
 
 _MTU = "com.docker.network.driver.mtu"
 

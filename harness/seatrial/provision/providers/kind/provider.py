@@ -11,13 +11,13 @@ from docker.models.containers import Container
 
 from seatrial.host import process, tools
 from seatrial.host.documents import validate
+from seatrial.host.engine import LocalImage, active_address, docker_errors
 from seatrial.model.errors import InfrastructureError, UsageError
 from seatrial.model.images import REFERENCE, ImageName
 from seatrial.model.objects import Obj
 from seatrial.model.settings import Settings
-from seatrial.provision.engine import LocalImage, active_address, docker_errors
-from seatrial.provision.packaged import images as packaged
-from seatrial.provision.packaged.private_engine import PrivateEngine
+from seatrial.offline import images as packaged
+from seatrial.offline.private_engine import PrivateEngine
 from seatrial.provision.providers.base import Capability, Provider
 from seatrial.provision.providers.engines import obtained
 from seatrial.provision.providers.kind import host_kernel, loading, machine, network

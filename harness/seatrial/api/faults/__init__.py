@@ -1,1 +1,0 @@
-"""Faults as a test writes them. `seatrial.faults` has the actions that carry them out."""

@@ -1,0 +1,1 @@
+"""What a test holds: `Cluster`, `Database`, `Operator` and `Bucket`."""

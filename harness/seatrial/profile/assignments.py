@@ -1,0 +1,34 @@
+"""`--seatrial-set`."""
+
+import dataclasses
+import typing
+
+import pydantic
+
+from seatrial.host.declared import in_words
+from seatrial.model.errors import UsageError
+from seatrial.model.promises import Promises
+from seatrial.profile.profile import Profile
+
+
+def assign(profile: Profile, assignment: str) -> None:
+    types = {f"promises.{name}": hint for name, hint in typing.get_type_hints(Promises).items()}
+    for name in profile._attribute_names():
+        if fitting := [kind for kind in (bool, int, float, str) if isinstance(getattr(profile, name, ""), kind)]:
+            types[name] = fitting[0]
+    name, sign, text = assignment.partition("=")
+    if not sign or name not in types:
+        raise UsageError(
+            f"--seatrial-set={assignment}: write NAME=VALUE. {type(profile).__name__} has: {', '.join(types)}."
+        )
+    is_none = text.lower() == "none" and types[name] is not str
+    try:
+        value = pydantic.TypeAdapter(types[name]).validate_python(None if is_none else text)
+    except pydantic.ValidationError:
+        briefly = {bool: "true or false", int: "a number without a fraction", float: "a number"}
+        wanted = briefly.get(types[name]) or in_words(types[name])
+        raise UsageError(f"--seatrial-set={assignment}: {name} is {wanted}.") from None
+    if name.startswith("promises."):
+        profile.promises = dataclasses.replace(profile.promises, **{name.removeprefix("promises."): value})
+    else:
+        setattr(profile, name, value)

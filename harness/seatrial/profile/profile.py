@@ -1,0 +1,186 @@
+"""The class that describes an operator."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any
+
+from seatrial.diagnose.findings import Rule
+from seatrial.model.connection import Connection
+from seatrial.model.constraints import Count, Image, Labels, Must, ServiceName, matching
+from seatrial.model.errors import UsageError
+from seatrial.model.images import MISSING_IMAGES, same_image
+from seatrial.model.merging import carried_over, merge_patch
+from seatrial.model.objects import Kind, Obj, dig
+from seatrial.model.promises import Promises
+from seatrial.observe.wait.conditions import Verdict, has_condition
+from seatrial.profile.capabilities import Components
+from seatrial.profile.capability import Forcing, OperatorUpgrades, Roles
+from seatrial.profile.state import Member, Spec, State
+from seatrial.provision.install.parts import Part
+
+if TYPE_CHECKING:
+    from seatrial.handles.database import Database
+
+_Kind = Annotated[
+    Kind,
+    Must(
+        'Kind("example.com/v1", "MyDatabase")',
+        lambda kind: re.fullmatch(r"([a-z0-9.-]+/[a-z0-9-]+|v1) [\w-]+", "{} {}".format(*kind)),
+    ),
+]
+_Versions = Annotated[
+    Sequence[str],
+    Must(
+        'one or two different strings, such as ("1.0", "1.1")',
+        lambda given: all(given) and 0 < len(given) == len(set(given)) <= 2,
+    ),
+]
+_ImagePattern = Annotated[str, matching(r"([^{}]|\{version\b[^{}]*\})*", "an image's name, with {version} in it")]
+_Field = Annotated[str, matching(r"(spec\b|\*).*", 'a field, such as "spec.backup"')]
+
+
+class Profile(Roles, Forcing, OperatorUpgrades):
+    """Subclass this to describe an operator: `install`, `resource`, `member_labels` and `connection` are required.
+
+    The base classes are optional capabilities. A scenario that needs one you leave out is skipped, and says so.
+
+    Keyword arguments, and `--seatrial-set`, override attributes: `CloudNativePG(replicas=2)`.
+    """
+
+    kind: _Kind
+    """The custom resource that describes a database."""
+    operator_namespace: Annotated[str, matching(r"[a-z0-9][a-z0-9-]*", "the name of a namespace")]
+    """Where the operator's Deployment runs."""
+    operator_labels: Labels = {}  # noqa: RUF012
+    """Select the operator's own pods, if its namespace holds others."""
+    versions: _Versions
+    """The version to create, then the one to upgrade to."""
+    image: _ImagePattern = ""
+    """The database's image, with `{version}` in it."""
+    replicas: Count = 3
+    """The members of a new database."""
+    scalable: bool = True
+    """Whether that number may change."""
+    scale_by: Annotated[int, Must("a whole number other than 0", bool)] = 1
+    """How many members the scenarios add: 2 if the count must stay odd. Negative if the cluster has no room."""
+    promises: Promises = Promises()
+    related_kinds: Sequence[_Kind] = ()
+    """Other custom resources to record."""
+    rules: Sequence[Rule] = ()
+    """Diagnosis rules of this operator's own."""
+    excluded_fields: Sequence[_Field] = ()
+    """Generated changes leave these alone, and all below them: `("spec.backup", "spec.*.hostname")`."""
+    field_values: Mapping[_Field, Sequence[Any]] = {}
+    """Values for generated changes, in place of seatrial's own: `{"spec.timeZone": ["Asia/Tokyo"]}`."""
+
+    def __init__(self, **attributes: Any) -> None:
+        for name, value in attributes.items():
+            if name not in self._attribute_names():
+                raise UsageError(
+                    f"{type(self).__name__} has no attribute {name!r}. It has: {', '.join(self._attribute_names())}."
+                )
+            setattr(self, name, value)
+
+    def install(self) -> Sequence[Part]:
+        """The parts of the operator's installation, in order: `[Helm("charts/acme")]`."""
+        raise NotImplementedError
+
+    def resource(self, spec: Spec) -> Obj | Sequence[Obj]:
+        """The custom resource, alone or in a list with the objects that it needs, such as a Secret."""
+        raise NotImplementedError
+
+    def member_labels(self, name: str) -> Labels:
+        """The labels of the pods of the database with this name."""
+        raise NotImplementedError
+
+    def connection(self, name: str) -> Connection:
+        """How clients reach the database with this name."""
+        raise NotImplementedError
+
+    def ready(self, state: State) -> Verdict | bool:
+        """Whether the resource's status says that it is ready. seatrial itself checks pods, nodes and Services."""
+        return has_condition("Ready")(state.resource)
+
+    def services(self, spec: Spec) -> Sequence[ServiceName]:
+        """The Services that must have endpoints."""
+        return [self.connection(spec.name).service]
+
+    def member_count(self, spec: Spec) -> Count:
+        """How many pods `member_labels` selects."""
+        return spec.replicas + sum(spec.components.values())
+
+    def stores_data(self, member: Member) -> bool:
+        """Whether this member must keep files on a volume. A proxy need not."""
+        return True
+
+    def images(self, version: str) -> Sequence[Image]:
+        """The database's images, if it has several."""
+        return [self.image.format(version=version)] if self.image else []
+
+    def runs(self, member: Member, spec: Spec) -> bool:
+        """Whether the member's pod asks for the spec's version. A sidecar that every version has does not decide."""
+        images = [container["image"] for container in dig(member.pod, "spec.containers")]
+        if not spec.images:
+            is_behind = any(_names(images[0], version) for version in self.versions if version not in spec.version)
+            return _names(images[0], spec.version) or (not is_behind and any(_names(i, spec.version) for i in images))
+        present = [any(same_image(image, wanted) for image in images) for wanted in spec.images]
+        # What an image that the pod lacks is called in the other versions. A member need not have every image.
+        in_its_place = {
+            _release_of(image)
+            for version in self.versions
+            for image, is_present in zip(self.images(version), present, strict=False)
+            if not is_present
+        }
+        others = [image for image in images if not any(same_image(image, wanted) for wanted in spec.images)]
+        return any(present) and not any(_release_of(i) in in_its_place or i.startswith(MISSING_IMAGES) for i in others)
+
+    def reported_version(self, database: "Database", member: Member) -> str | None:
+        """The version that the member reports. None if the client cannot ask."""
+        return database._clients.version_of(member.address)
+
+    def change(self, database: "Database", old: Spec, new: Spec) -> None:
+        """Upgrade or scale. By default, patch whatever differs between the two resources, and keep earlier patches."""
+        before, after = self._custom_resource(old), self._custom_resource(new)
+        live = database.cluster.get(self.kind, database.name) or before
+        database.patch(merge_patch(live, carried_over(before, after, live)))
+
+    def departures(self) -> Sequence[str]:
+        """Where this profile sets something else than the operator's default. The run's summary says so."""
+        return ()
+
+    def _example(self, version: str = "") -> Spec:
+        version = version or self.versions[0]
+        return replace(self._blank("example", "example"), version=version, images=tuple(self.images(version)))
+
+    def _blank(self, name: str, namespace: str, replicas: int | None = None) -> Spec:
+        components = dict(self.components()) if isinstance(self, Components) else {}
+        return Spec(
+            name=name, namespace=namespace, replicas=replicas or self.replicas, version="", components=components
+        )
+
+    def _promises_to_check(self) -> Promises:
+        # Every member of etcd takes writes. So may those of a database that names no primary.
+        has_one = self.connection("example").protocol != "etcd" and type(self).primary is not Roles.primary
+        return replace(self.promises, single_writer=self.promises.single_writer and has_one)
+
+    def _objects(self, spec: Spec) -> list[Obj]:
+        made = self.resource(spec)
+        return [made] if isinstance(made, dict) else list(made)
+
+    def _custom_resource(self, spec: Spec) -> Obj:
+        return next(obj for obj in self._objects(spec) if Kind.of(obj) == self.kind)
+
+    @classmethod
+    def _attribute_names(cls) -> list[str]:
+        declared = {name for base in cls.__mro__ for name in (*vars(base), *getattr(base, "__annotations__", ()))}
+        return sorted(name for name in declared if not name.startswith("_") and not callable(getattr(cls, name, None)))
+
+
+def _names(image: str, version: str) -> bool:
+    return bool(re.search(rf"(?<!\d)(?<!\d\.){re.escape(version)}(?!\d)", image.rpartition("/")[2]))
+
+
+def _release_of(image: str) -> str:
+    """Its name and tag, without the registry and the ID that a local image gets in the cluster."""
+    return re.sub(r"-[0-9a-f]{12}(?=:)", "", image.rpartition("/")[2])
