@@ -3,7 +3,7 @@
 import pytest
 
 from seatrial import Lifecycle, Sample, ready
-from seatrial.faults.control_plane import ApiRestart
+from seatrial.faults.shipped.api_outage import ApiRestart
 from seatrial.scenarios.mid_upgrade import MidUpgrade
 
 

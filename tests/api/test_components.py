@@ -6,6 +6,7 @@ import pytest
 
 from seatrial import Components, Database, Spec, TiDB, supports
 from seatrial.model.errors import UsageError
+from seatrial.profile.profile import example_spec
 from tests.support.stage import Stage, Widgets
 
 
@@ -25,7 +26,7 @@ class Proxied(Widgets, Components):
 def db(kube, namespace, tmp_path):
     with contextlib.closing(Stage(kube, namespace, tmp_path)) as stage:
         stage.cluster._scope.operator.profile = Proxied()
-        yield Database._create(stage.cluster, wait=False)
+        yield Database(stage.cluster, wait=False)
 
 
 def test_a_component_scales_alone(db):
@@ -51,7 +52,7 @@ def test_a_method_of_that_name_is_not_enough():
         def components(self):
             return ["pd"]
 
-    assert Older()._example().components == {}
+    assert example_spec(Older()).components == {}
     assert not supports(Older(), "components")
 
 

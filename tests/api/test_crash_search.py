@@ -6,6 +6,7 @@ import types
 from unittest.mock import Mock
 
 import pytest
+from seatrial.search.crash_points.search import CrashSearch
 
 from seatrial import Lifecycle, Sample
 from seatrial.model.errors import (
@@ -19,7 +20,6 @@ from seatrial.model.errors import (
 from seatrial.model.settings import Settings
 from seatrial.model.steps import Listener, Steps
 from seatrial.search.crash_points import check
-from seatrial.search.crash_points.search import CrashSearch
 
 POINTS = ["a", "b", "c", "d", "e"]
 FIELD = ("Budget/db", "spec.minAvailable")

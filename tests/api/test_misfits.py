@@ -114,13 +114,13 @@ def test_a_primary_that_the_profile_cannot_see(stage, writer, former_is_ready, i
 
 
 def test_a_patch_at_creation_is_in_the_first_resource_and_outlives_a_scale(stage):
-    db = Database._create(stage.cluster, "other", wait=False, patch={"spec": {"memory": "1Gi", "replicas": 4}})
+    db = Database(stage.cluster, "other", wait=False, patch={"spec": {"memory": "1Gi", "replicas": 4}})
     made = stage.cluster.get(db.profile.kind, "other")
     assert (made["metadata"]["generation"], made["spec"]["memory"], db.spec.replicas) == (1, "1Gi", 4)
     db.scale(5)
     assert stage.cluster.get(db.profile.kind, "other")["spec"] == made["spec"] | {"replicas": 5}
     with pytest.raises(UsageError, match="patch is a dict"):
-        Database._create(stage.cluster, "third", patch="spec: {}")
+        Database(stage.cluster, "third", patch="spec: {}")
 
 
 def test_a_member_shows_its_labels_claims_and_termination(stage):

@@ -117,7 +117,7 @@ def test_a_later_scale_keeps_a_patch_inside_a_list(stage, monkeypatch):
         return made | {"apiVersion": "example.com/v1", "kind": "Widget"}
 
     monkeypatch.setattr(stage.profile, "resource", resource)
-    db = Database._create(stage.cluster, "listed", wait=False)
+    db = Database(stage.cluster, "listed", wait=False)
     [component] = resource(db.spec)["spec"]["componentSpecs"]
     component["resources"]["limits"]["memory"] = "2Gi"
     db.patch({"spec": {"componentSpecs": [component, {"name": "proxy"}]}})

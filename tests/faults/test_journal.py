@@ -5,7 +5,7 @@ import os
 import pytest
 
 from seatrial.faults import control_plane, nodes, pods
-from seatrial.faults.action import Journal
+from seatrial.faults.journal import Journal
 from seatrial.faults.log import FaultLog
 from seatrial.host.process import ProcessId
 from seatrial.model.errors import UsageError

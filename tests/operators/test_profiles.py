@@ -13,6 +13,7 @@ import pytest
 from seatrial import CloudNativePG, Kind, KubeBlocks, Member, Spec, State, TiDB, has_new_primary, ready
 from seatrial.model.errors import UsageError
 from seatrial.model.objects import has_labels, name_of
+from seatrial.profile.profile import example_spec
 from seatrial.profile.state import History
 
 PROFILES = {
@@ -165,4 +166,4 @@ def test_kubeblocks_reaches_a_definition_with_no_login_through_the_service_that_
     profile = KubeBlocks(component="etcd", protocol="etcd", account="", service="client")
     connection = profile.connection("db")
     assert (connection.service, connection.user, connection.password) == ("db-etcd-client", "", "")
-    assert profile.resource(profile._example())["spec"]["componentSpecs"][0]["services"] == [{"name": "client"}]
+    assert profile.resource(example_spec(profile))["spec"]["componentSpecs"][0]["services"] == [{"name": "client"}]

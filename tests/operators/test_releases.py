@@ -5,6 +5,7 @@ import re
 import pytest
 
 from seatrial import CloudNativePG, KubeBlocks, TiDB
+from seatrial.profile.profile import example_spec
 from seatrial.scenarios.backups import _has_begun
 from seatrial.scenarios.versions import numbers_in
 
@@ -30,7 +31,7 @@ def test_kubeblocks_bad_setting_is_none_that_its_addon_holds_immutable():
 
 
 def test_a_tikv_has_more_room_than_the_8_gib_below_which_pd_may_call_it_full():
-    size = TiDB().resource(TiDB()._example())["spec"]["tikv"]["requests"]["storage"]
+    size = TiDB().resource(example_spec(TiDB()))["spec"]["tikv"]["requests"]["storage"]
     assert int(size.removesuffix("Gi")) > 8
 
 

@@ -12,6 +12,7 @@ from seatrial.host.documents import parse_objects, read_text
 from seatrial.kube.client import Kube
 from seatrial.model.errors import ApiError
 from seatrial.model.merging import merged
+from seatrial.profile.profile import example_spec
 from tests.support.needs import ROOT, eventually
 
 CRDS = ROOT.parent / "shared/crds"
@@ -49,7 +50,7 @@ def accepted(kube, namespace, obj):
 
 @pytest.mark.parametrize("name", PROFILES)
 def test_the_resource_is_valid(kube, namespace, name):
-    resource = PROFILES[name].resource(PROFILES[name]._example())
+    resource = PROFILES[name].resource(example_spec(PROFILES[name]))
     assert accepted(kube, namespace, resource)["spec"].keys() >= resource["spec"].keys()
     resource["spec"]["replicaz"] = 3
     with pytest.raises(ApiError, match="unknown field"):
@@ -58,7 +59,7 @@ def test_the_resource_is_valid(kube, namespace, name):
 
 def test_kubeblocks_upgrade_requests_are_valid(kube, namespace):
     profile, made = KubeBlocks(), []
-    old = profile._example()
+    old = example_spec(profile)
     new = replace(old, version=profile.versions[1])
     cluster = SimpleNamespace(apply=lambda obj: made.append(accepted(kube, namespace, obj)["spec"]))
     database = SimpleNamespace(name=old.name, spec=new, cluster=cluster, wait=lambda *_, **__: None)
@@ -73,7 +74,7 @@ def test_kubeblocks_upgrade_requests_are_valid(kube, namespace):
 @pytest.mark.parametrize(("name", "at_least"), [("tidb", 7), ("kubeblocks", 10), ("cnpg", 13)])
 def test_what_the_capabilities_ask_for_is_valid(kube, namespace, name, at_least):
     profile, made = PROFILES[name], []
-    resource, member = profile.resource(profile._example()), SimpleNamespace(name="example-1")
+    resource, member = profile.resource(example_spec(profile)), SimpleNamespace(name="example-1")
 
     def apply(obj):
         made.append(accepted(kube, namespace, obj))
@@ -94,7 +95,7 @@ def test_what_the_capabilities_ask_for_is_valid(kube, namespace, name, at_least)
     profile.request_switchover(database, member)
     profile.request_pause(database)
     profile.request_resume(database)
-    database.spec = profile._example()
+    database.spec = example_spec(profile)
     profile.request_resize(database, "2Gi")
     if name == "cnpg":
         key, backup = SecretKey("s3", "key"), {"kind": "Backup", "metadata": {"name": "b"}, "status": {"backupId": "1"}}

@@ -7,6 +7,7 @@ import shutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from seatrial.search.terms import Terms
 
 from seatrial import LostWrites, Sample
 from seatrial.model.errors import UsageError
@@ -21,8 +22,7 @@ from seatrial.search.changes.logins import OWN_SECRET, Login, logins_in
 from seatrial.search.changes.schema import Field
 from seatrial.search.changes.values import Change, changed
 from seatrial.search.end_state import end_state
-from seatrial.search.failures import Failure
-from seatrial.search.terms import Terms
+from seatrial.search.kernel.failures import Failure
 from tests.support.needs import ROOT
 
 BOOLEAN, INTEGER, TEXT = ({"type": name} for name in ("boolean", "integer", "string"))

@@ -8,6 +8,7 @@ from seatrial import CloudNativePG, Kind, KubeBlocks, Sample, TiDB
 from seatrial.host.documents import parse_objects, read_text
 from seatrial.model import kinds
 from seatrial.model.errors import Unsupported
+from seatrial.profile.profile import custom_resource, example_spec
 from seatrial.provision.install.plan import manifest_objects
 from seatrial.search.changes.catalogue import REFUSED, Catalogue
 from seatrial.search.changes.dry_run import installed_spec, patch_to, refusal_of
@@ -43,7 +44,7 @@ def created(kube, namespace, profile):
     kube.apply(crd)
     try:
         eventually(lambda: profile.kind in kube.served_kinds())
-        yield kube.apply(profile._custom_resource(profile._example()), namespace)
+        yield kube.apply(custom_resource(profile, example_spec(profile)), namespace)
     finally:
         kube.delete(Kind.of(crd), "", crd["metadata"]["name"])
         eventually(lambda: not kube.get(Kind.of(crd), "", crd["metadata"]["name"]))

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from seatrial.search.terms import Terms
 
 from seatrial import ApiOutage, Promises, Sample
 from seatrial.model.errors import (
@@ -20,14 +21,13 @@ from seatrial.model.outcome import Rank
 from seatrial.model.settings import Settings
 from seatrial.model.steps import Steps
 from seatrial.provision.providers.base import Capability
-from seatrial.search.failures import Failure
-from seatrial.search.faults import check, playing
-from seatrial.search.faults.as_test import as_test
-from seatrial.search.faults.moves import MOVES, most_harmed, obstacle_to
-from seatrial.search.faults.playing import Played
-from seatrial.search.faults.schedule import as_text, draw, from_text, in_words, keeping, rounds_of
-from seatrial.search.shrinking import shrink
-from seatrial.search.terms import Terms
+from seatrial.search.kernel.failures import Failure
+from seatrial.search.kernel.shrinking import shrink
+from seatrial.search.random_faults import check, playing
+from seatrial.search.random_faults.as_test import as_test
+from seatrial.search.random_faults.moves import MOVES, most_harmed, obstacle_to
+from seatrial.search.random_faults.playing import Played
+from seatrial.search.random_faults.schedule import as_text, draw, from_text, in_words, keeping, rounds_of
 
 seeds = st.integers(0, 10**6).map(str)
 EVERYTHING = set(Capability)

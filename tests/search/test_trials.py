@@ -14,7 +14,7 @@ from seatrial.search.changes.comparison import Picture
 from seatrial.search.changes.logins import Login
 from seatrial.search.changes.schema import Field
 from seatrial.search.changes.values import Change
-from seatrial.search.failures import Failure
+from seatrial.search.kernel.failures import Failure
 
 ADMIN = Login("s", "password", "admin")
 

@@ -15,6 +15,7 @@ from seatrial.observe.record.recorder import Recorder
 from seatrial.observe.record.redaction import Redactor
 from seatrial.observe.wait.evidence import EvidenceCollector
 from seatrial.observe.wait.waiter import Waiter
+from seatrial.profile.profile import objects_of
 from tests.support.api_server import access_of
 from tests.support.needs import eventually
 from tests.support.objects import WIDGETS, pod
@@ -78,7 +79,7 @@ class Stage(Listener):
 
     def database(self):
         self.db = Played(self.cluster, "db", None, None)
-        self.cluster.apply(self.profile._objects(self.db.spec))
+        self.cluster.apply(objects_of(self.profile, self.db.spec))
         self.on_create()
         return self.db
 

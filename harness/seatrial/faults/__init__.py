@@ -1,1 +1,1 @@
-"""The actions behind the faults. Each saves its undo, and checks that it took effect, held and ended."""
+"""Faults: their class, their targets, the journal, and in `shipped/` those that come with seatrial."""

@@ -5,19 +5,23 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from seatrial.faults.action import Action, Journal
+from seatrial.faults.journal import Journal
+from seatrial.faults.journalled import JournalledFault
 from seatrial.model.checks import Window
 from seatrial.model.errors import UsageError
 
 
 @dataclass
 class Episode:
-    action: Action
-    nodes: Sequence[str]
-    """Those that it silenced."""
+    fault: JournalledFault
     began: float = field(default_factory=time.time)
     ended: float = math.inf
     healed: float = math.inf
+
+    @property
+    def nodes(self) -> Sequence[str]:
+        """Those that it silenced."""
+        return self.fault.nodes if self.fault.silences_nodes else ()
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,7 @@ class Disruption:
     @property
     def lasts(self) -> bool:
         """False if it was over as soon as it had happened, as a cloud's reset of a machine is."""
-        return any(episode.action.lasts for episode in self._episodes)
+        return any(episode.fault.lasts for episode in self._episodes)
 
 
 @dataclass
@@ -51,7 +55,7 @@ class FaultLog:
     make_alone: Callable[[], None] = lambda: None
     shares_cluster: bool = False
     episodes: list[Episode] = field(default_factory=list)
-    before_each: list[Callable[[Sequence[Action]], None]] = field(default_factory=list)
+    before_each: list[Callable[[Sequence[JournalledFault]], None]] = field(default_factory=list)
 
     def admit(self, *, confined: bool = False) -> Journal:
         """What is `confined` touches only the test's own pods."""

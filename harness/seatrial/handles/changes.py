@@ -5,64 +5,63 @@ import json
 import time
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from seatrial.handles.cluster import Cluster
+from seatrial.handles.database_waits import DatabaseWaits
 from seatrial.handles.pending_patch import PendingPatch
+from seatrial.handles.tracked import Tracked
 from seatrial.model import kinds
 from seatrial.model.errors import ApiError, OperatorFailure, Unsupported, UsageError
 from seatrial.model.merging import merged
 from seatrial.model.objects import Kind, Obj, dig
 from seatrial.model.pods import describe_pods, statuses_of
 from seatrial.observe.wait.conditions import Condition, Verdict
-from seatrial.profile.capability import broken, can_change, require
+from seatrial.profile.profile import Profile, custom_resource, objects_of
 from seatrial.profile.state import Spec, State
-
-if TYPE_CHECKING:
-    from seatrial.handles.database import Database
-    from seatrial.profile.profile import Profile
-
+from seatrial.profile.support import broken, can_change, require
+from seatrial.provision.install.images import Images
 
 _CANNOT_PULL = ("ErrImagePull", "ImagePullBackOff")
 _HELD_BACK_SECONDS = 60
 
 
 class Changes:
-    def __init__(self, db: "Database") -> None:
-        self.earlier_images: set[str] = set()
-        self.pending: PendingPatch | None = None
-        """The patches of the spec that no wait has seen through."""
-        self.patched_at = self.asked_at = 0.0
-        self._db, self._scope = db, db._scope
+    def __init__(self, db: Tracked, cluster: Cluster, images: Images, waits: DatabaseWaits, handle: object) -> None:
+        """`handle` is the `Database` that the profile's methods get."""
+        self._db, self._cluster, self._images, self._waits, self._handle = db, cluster, images, waits, handle
         self._is_asking = False
 
     def create(self, patch: Obj) -> None:
         db = self._db
         if not isinstance(patch, dict):
             raise UsageError(f"database: patch is a dict, such as {{'spec': {{...}}}}, not {patch!r}.")
-        objects = db.profile._objects(db.spec)
+        objects = objects_of(db.profile, db.spec)
         place = [Kind.of(obj) for obj in objects].index(db.profile.kind)
         objects[place] = merged(objects[place], patch)
-        with db.cluster.step(f"Create {db}"), self._refusal_is_the_operators("create"):
-            db.cluster.apply(objects)
+        with self._cluster.step(f"Create {db}"), self._refusal_is_the_operators("create"):
+            self._cluster.apply(objects)
         self._adopt(patch, objects[place])
 
     def patch(self, patch: Obj) -> None:
         db = self._db
         # `ready` sees a size or a version in the members themselves, and metadata asks nothing of the operator.
         is_followed = not self._is_asking and isinstance(patch, dict) and bool(patch.keys() - {"metadata"})
-        before = db._waits.look(lambda state: PendingPatch(state, db.cluster.timeout_scale)) if is_followed else None
+        before = (
+            db.current_state(lambda state: PendingPatch(state, self._cluster.timeout_scale)) if is_followed else None
+        )
         with self._refusal_is_the_operators("change"):
-            patched = db.cluster.patch(db.profile.kind, db.name, patch)
+            patched = self._cluster.patch(db.profile.kind, db.spec.name, patch)
         if before and dig(patched, "metadata.generation") != before.generation:
-            if not self.pending:
-                self.pending, self.patched_at = before, time.time()
+            if not self._waits.pending:
+                self._waits.pending, self._waits.patched_at = before, time.time()
             self._adopt(patch, patched)
 
     def upgrade(self, version: str | None) -> None:
         db = self._db
         if version is None and len(db.profile.versions) < 2:
             require(db.profile, "upgrade")
-        new = self.at_version(db.spec, version or db.profile.versions[1])
+        new = at_version(db.profile, self._images, db.spec, version or db.profile.versions[1])
         self._ask_for(new, "version", new.version)
 
     def scale(self, replicas: int, component: str) -> None:
@@ -78,17 +77,16 @@ class Changes:
 
     def break_image(self) -> None:
         db, new = self._db, broken(self._db.spec)
-        db.expect_outage("the missing image")
         self._ask_for(new, "version", new.version)
         noticed_at, is_held_back = float("inf"), False
 
         def is_stuck(state: State) -> Verdict:
             nonlocal noticed_at, is_held_back
             noticed_at = min(noticed_at, time.monotonic()) if _is_checking_first(state, db.profile) else float("inf")
-            is_held_back = time.monotonic() > noticed_at + _HELD_BACK_SECONDS * db.cluster.timeout_scale
+            is_held_back = time.monotonic() > noticed_at + _HELD_BACK_SECONDS * self._cluster.timeout_scale
             return Verdict(True) if is_held_back else _is_stuck_pulling(state)
 
-        db.wait(Condition("have a member stuck on the missing image", is_stuck), early_stop=False)
+        self._waits.until(Condition("have a member stuck on the missing image", is_stuck), early_stop=False)
         if is_held_back:
             error = OperatorFailure(f"The operator has seen the missing image of {db}, and keeps it from the members")
             error.cause = "image.held-back"
@@ -105,21 +103,17 @@ class Changes:
         if new != old and not can_change(db.profile, old, new):
             raise Unsupported(f"the profile {type(db.profile).__name__} cannot change the {aspect} of a database")
         self._expect(new)
-        self._is_asking, self.asked_at = True, time.time()
+        self._is_asking, self._waits.asked_at = True, time.time()
         try:
-            with db.cluster.step(f"Set the {aspect} of {db} to {value}"):
-                db.profile.change(db, old, new)
+            with self._cluster.step(f"Set the {aspect} of {db} to {value}"):
+                db.profile.change(self._handle, old, new)
         finally:
             self._is_asking = False
 
-    def at_version(self, spec: Spec, version: str) -> Spec:
-        images, wanted = self._scope.images, self._db.profile.images(version)
-        images.require(wanted)
-        images.deliver()
-        return replace(spec, version=version, images=tuple(images.replacement(i) or i for i in wanted), broken=False)
-
     def _expect(self, new: Spec) -> None:
-        self.earlier_images |= {status["image"] for member in self._db.members() for status in statuses_of(member.pod)}
+        self._db.earlier_images |= {
+            status["image"] for member in self._db.members() for status in statuses_of(member.pod)
+        }
         self._db.spec = new
 
     def _adopt(self, patch: Obj, patched: Obj) -> None:
@@ -128,7 +122,7 @@ class Changes:
 
         def is_set(new: Spec, telling: object) -> bool:
             with contextlib.suppress(Exception):  # a profile need not know every size
-                old, wanted = (dict(_leaves(db.profile._custom_resource(spec))) for spec in (db.spec, new))
+                old, wanted = (dict(_leaves(custom_resource(db.profile, spec))) for spec in (db.spec, new))
                 return any(
                     old.get(path) != v == live.get(path) and str(telling) in str(v) for path, v in wanted.items()
                 )
@@ -141,7 +135,7 @@ class Changes:
                 if is_set(resized := replace(db.spec, components={**db.spec.components, component: size}), size):
                     self._expect(resized)
         for version in (version for version in db.profile.versions if version in json.dumps(patch)):
-            if is_set(upgraded := self.at_version(db.spec, version), version):
+            if is_set(upgraded := at_version(db.profile, self._images, db.spec, version), version):
                 self._expect(upgraded)
 
     @contextlib.contextmanager
@@ -153,7 +147,13 @@ class Changes:
             if error.status not in (400, 403, 422, 500):
                 raise
             headline = f"Could not {verb} {self._db}. {error}"
-            raise self._scope.access.evidence.explained(OperatorFailure, headline, self._db._subject) from None
+            raise self._db.access.evidence.explained(OperatorFailure, headline, self._db.subject) from None
+
+
+def at_version(profile: Profile, images: Images, spec: Spec, version: str) -> Spec:
+    images.require(wanted := profile.images(version))
+    images.deliver()
+    return replace(spec, version=version, images=tuple(images.replacement(i) or i for i in wanted), broken=False)
 
 
 def _leaves(value: Any, *path: object) -> Iterator[tuple[tuple[object, ...], Any]]:
@@ -164,7 +164,7 @@ def _leaves(value: Any, *path: object) -> Iterator[tuple[tuple[object, ...], Any
         yield path, value
 
 
-def _is_checking_first(state: State, profile: "Profile") -> bool:
+def _is_checking_first(state: State, profile: Profile) -> bool:
     """Every member is well on its old image, while another pod tries the new one or the status speaks of it."""
     is_spared = all(member.is_ready and not profile.runs(member, state.spec) for member in state.members)
     is_named = state.spec.version in json.dumps(state.resource.get("status"))

@@ -7,22 +7,27 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import get_args
 
-from seatrial.faults import shipped
 from seatrial.faults.fault import Fault
 from seatrial.faults.injection import inject
 from seatrial.faults.log import Disruption
+from seatrial.faults.shipped.api_outage import ApiFailure, ApiOutage
+from seatrial.faults.shipped.kill import Kill
+from seatrial.faults.shipped.node_down import NodeDown, NodeFailure
+from seatrial.faults.shipped.node_drained import NodeDrained
+from seatrial.faults.shipped.operator_cut_off import OperatorCutOff
+from seatrial.faults.shipped.scheduler_down import SchedulerDown
 from seatrial.handles.bucket import Bucket
 from seatrial.handles.objects import Objects
 from seatrial.handles.operator import Operator
 from seatrial.handles.scope import Scope
 from seatrial.kube.streams import ExecResult, execute
-from seatrial.model import kinds
 from seatrial.model.checks import Check, Status
 from seatrial.model.errors import UsageError
 from seatrial.model.objects import Kind, Obj, Ref, name_of
-from seatrial.model.pods import is_control_plane
 from seatrial.observe.wait.conditions import Condition, Verdict
 from seatrial.observe.wait.waiter import DEFAULT_TIMEOUT, Wait
+from seatrial.provision.access import Access
+from seatrial.provision.install.images import Images
 from seatrial.workload.client_pod import NoAnswer
 
 
@@ -33,8 +38,8 @@ class Cluster:
     API server refuses it or stays away.
     """
 
-    def __init__(self, scope: Scope) -> None:
-        self.namespace = scope.namespace
+    def __init__(self, scope: Scope, another: "Callable[[str], AbstractContextManager[Cluster]] | None" = None) -> None:
+        self.namespace, self._another = scope.namespace, another
         self._scope, self._access, self._objects = scope, scope.access, Objects(scope)
 
     @property
@@ -150,8 +155,7 @@ class Cluster:
 
     def workers(self) -> builtins.list[str]:
         """The names of the worker nodes: `cluster.node_down(*cluster.workers())`."""
-        every = self._access.waiter.look("the nodes", lambda view: view.list(kinds.NODE))
-        return [name_of(node) for node in every if not is_control_plane(node)]
+        return self._scope.workers()
 
     def another_namespace(self, title: str = "other") -> "AbstractContextManager[Cluster]":
         """A second namespace for the length of a block, with its own recording, checks and teardown.
@@ -161,9 +165,9 @@ class Cluster:
             with cluster.another_namespace() as other:
                 twin = database(cluster=other)
         """
-        if not self._scope.another:
+        if not self._another:
             raise UsageError("Only a running test can open another namespace.")
-        return self._scope.another(title)
+        return self._another(title)
 
     def wait(
         self,
@@ -254,39 +258,39 @@ class Cluster:
             Unsupported: this kind of cluster cannot have the fault, which skips the test.
             Inconclusive: a fault had no effect, or ended before the block did.
         """
-        return inject(self, faults, seconds, just_before)
+        return inject(self, self._scope, self._scope.faults, faults, seconds, just_before)
 
     def node_down(
-        self, *names: str, how: shipped.NodeFailure = "power-cut", brief: bool = False
+        self, *names: str, how: NodeFailure = "power-cut", brief: bool = False
     ) -> AbstractContextManager[Disruption]:
         """Short for `inject(NodeDown(names, how=how, brief=brief))`."""
-        return self.inject(shipped.NodeDown(names, how=how, brief=brief))
+        return self.inject(NodeDown(names, how=how, brief=brief))
 
     def node_drained(self, name: str) -> AbstractContextManager[Disruption]:
         """Short for `inject(NodeDrained(name))`."""
-        return self.inject(shipped.NodeDrained(name))
+        return self.inject(NodeDrained(name))
 
     def api_outage(
         self,
         *,
-        how: shipped.ApiFailure | None = None,
+        how: ApiFailure | None = None,
         seconds: float = 30,
         just_before: Callable[[], object] | None = None,
     ) -> AbstractContextManager[Disruption]:
         """Short for `inject(ApiOutage(how=how), seconds=seconds, just_before=just_before)`."""
-        return self.inject(shipped.ApiOutage(how=how), seconds=seconds, just_before=just_before)
+        return self.inject(ApiOutage(how=how), seconds=seconds, just_before=just_before)
 
     def scheduler_down(self) -> AbstractContextManager[Disruption]:
         """Short for `inject(SchedulerDown())`."""
-        return self.inject(shipped.SchedulerDown())
+        return self.inject(SchedulerDown())
 
     def operator_killed(self, *, just_before: Callable[[], object] | None = None) -> AbstractContextManager[Disruption]:
         """Short for `inject(Kill(cluster.operator), just_before=just_before)`."""
-        return self.inject(shipped.Kill(self.operator), just_before=just_before)
+        return self.inject(Kill(self.operator), just_before=just_before)
 
     def operator_cut_off(self, *, seconds: float = 0) -> AbstractContextManager[Disruption]:
         """Short for `inject(OperatorCutOff())`."""
-        return self.inject(shipped.OperatorCutOff(), seconds=seconds)
+        return self.inject(OperatorCutOff(), seconds=seconds)
 
     @contextlib.contextmanager
     def previous_operator(self) -> Iterator[None]:
@@ -317,3 +321,13 @@ class Cluster:
         ref = Ref(kind.name if isinstance(kind, Kind) else str(kind).partition(".")[0], self.namespace, name)
         for conduct in self._scope.conducts:
             conduct.changed(ref, deleted=deleted)
+
+
+def scope_of(cluster: Cluster) -> Scope:
+    """The one way behind the handle, for seatrial's own databases and searches."""
+    return cluster._scope  # noqa: SLF001
+
+
+def cluster_in(access: Access, namespace: str) -> Cluster:
+    """Outside any test."""
+    return Cluster(Scope(access=access, namespace=namespace, images=Images(access.provider, ())))

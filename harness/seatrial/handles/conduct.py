@@ -4,34 +4,30 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from seatrial.faults.action import Action
-from seatrial.faults.control_plane import ApiFault
-from seatrial.faults.fault import OwnFault
+from seatrial.faults.journalled import JournalledFault
 from seatrial.faults.log import Episode
-from seatrial.faults.partition import Partition
-from seatrial.faults.pods import Cut
-from seatrial.faults.volumes import Fill, Lose
 from seatrial.handles.member_log import MemberLog
-from seatrial.handles.scope import Scope
+from seatrial.handles.tracked import Tracked
 from seatrial.model.objects import Ref
 from seatrial.model.pods import node_of
 from seatrial.observe.wait.conditions import Verdict
 from seatrial.observe.wait.view import View
-from seatrial.profile.state import Member, State
+from seatrial.profile.installation import Installation
+from seatrial.profile.state import Member
 from seatrial.workload.checks.case import Hit
 from seatrial.workload.checks.pauses import Occasion
 
 
 class Conduct:
     def __init__(
-        self, scope: Scope, log: MemberLog, state: Callable[[], State], readiness: Callable[[View], Verdict]
+        self, db: Tracked, log: MemberLog, operator: Installation, readiness: Callable[[View], Verdict]
     ) -> None:
         self.settled: list[float] = []
         self.has_deleted = False
         self.readiness = readiness
-        self._scope, self._log, self._state, self._profile = scope, log, state, scope.operator.profile
+        self._db, self._log, self._operator, self._state, self._profile = db, log, operator, db.state, db.profile
         self._done: list[Occasion] = []
-        self._faults: list[tuple[Action, Occasion]] = []
+        self._faults: list[tuple[JournalledFault, Occasion]] = []
         self._excuse = ""
         self._commands: list[float] = []
         log.of_faults = self._hits
@@ -39,6 +35,7 @@ class Conduct:
     def was_ready(self) -> None:
         if not self._is_under_a_fault():
             self.settled.append(time.time())
+            self._db.access.recorder.files.step("ready", database=self._db.spec.name)
         self._excuse = ""
 
     def expect_outage(self, reason: str) -> None:
@@ -58,14 +55,10 @@ class Conduct:
             what = f"the {'deletion' if deleted else 'change'} of {ref}"
             self._done.append(Occasion(what=what, promise="upgrade_pause", began=now, ended=now))
 
-    def aimed(self, actions: Sequence[Action], primary: str) -> None:
+    def aimed(self, faults: Sequence[JournalledFault], primary: str) -> None:
         """Just before these faults begin."""
-        self._faults += [(action, replace(self._of_fault(action, primary), is_fault=True)) for action in actions]
-        if (
-            any(isinstance(a, Lose) and not a.claims for a in actions)
-            and not self._profile.promises.refills_empty_volume
-        ):
-            self._excuse = "a member's volume came back empty, and the profile does not promise refills_empty_volume"
+        self._faults += [(fault, replace(self._of_fault(fault, primary), is_fault=True)) for fault in faults]
+        self._excuse = next(filter(None, (fault.excuse(self._profile.promises) for fault in faults)), self._excuse)
 
     def occasions(self) -> list[Occasion]:
         known = [*self._done, *self._timed_faults()]
@@ -91,11 +84,11 @@ class Conduct:
         return self._log.named_primary() if self._log.has_roles else None
 
     def _is_under_a_fault(self) -> bool:
-        return any(episode.ended > time.time() for episode in self._scope.faults.episodes)
+        return any(episode.ended > time.time() for episode in self._db.faults.episodes)
 
     def _timed_faults(self) -> list[Occasion]:
-        episodes: dict[int, Episode] = {id(episode.action): episode for episode in self._scope.faults.episodes}
-        timed = ((episodes.get(id(action)), occasion) for action, occasion in self._faults)
+        episodes: dict[int, Episode] = {id(episode.fault): episode for episode in self._db.faults.episodes}
+        timed = ((episodes.get(id(fault)), occasion) for fault, occasion in self._faults)
         return [replace(occasion, ended=_end_of(episode)) for episode, occasion in timed if episode]
 
     def _hits(self) -> list[Hit]:
@@ -107,19 +100,18 @@ class Conduct:
             if hit.primary or not self._log.has_one_writer
         ]
 
-    def _of_fault(self, action: Action, primary: str) -> Occasion:
-        members, promises = self._state().members, self._profile.promises
-        hit = [member for member in members if action.may_hit(member.pod) or member.node in action.touched_nodes()]
-        occasion = self._harm(f'the fault "{action.title}"', hit, primary)
-        if isinstance(action, ApiFault) or (type(action) is Cut and hit):
-            return replace(occasion, promise="api_outage_pause", harms_members=False, primary="")
+    def _of_fault(self, fault: JournalledFault, primary: str) -> Occasion:
+        hit = [member for member in self._state().members if fault.hits(member.pod)]
+        occasion = self._harm(f'the fault "{fault.title}"', hit, primary)
+        promise = fault.promised_pause(self._profile.promises, hits_primary=bool(occasion.primary))
+        if promise == "api_outage_pause":
+            return replace(occasion, promise=promise, harms_members=False, primary="")
         if not hit:  # a node may also run what the database relies on
-            return replace(occasion, promise="failover_pause" if action.touched_nodes() else "steady_pause")
-        operators = self._scope.operator.pods_in(View(self._scope.access.mirror, self._scope.namespace))
-        if any(node_of(pod) in action.touched_nodes() for pod in operators):  # it may be the one to elect
+            return replace(occasion, promise="failover_pause" if fault.nodes else "steady_pause")
+        operators = self._operator.pods_in(View(self._db.access.mirror, self._db.spec.namespace))
+        if any(node_of(pod) in fault.nodes for pod in operators):  # it may be the one to elect
             return replace(occasion, promise="")
-        is_open = isinstance(action, Partition) and occasion.primary and not promises.partition_failover
-        return replace(occasion, promise="") if is_open or isinstance(action, OwnFault | Fill) else occasion
+        return occasion if promise is None else replace(occasion, promise=promise)
 
     def _harm(self, what: str, hit: Sequence[Member], primary: str) -> Occasion:
         promises, stores = self._profile.promises, self._log.groups()

@@ -1,5 +1,6 @@
 """What the `database` fixture gives a test."""
 
+import functools
 import math
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -7,24 +8,28 @@ from dataclasses import replace
 from typing import Any
 
 from seatrial.faults.log import Disruption
-from seatrial.faults.shipped import Kill, Partition
+from seatrial.faults.shipped.kill import Kill
+from seatrial.faults.shipped.partition import Partition
 from seatrial.faults.targets import require_here
-from seatrial.handles import logins
-from seatrial.handles.changes import Changes
-from seatrial.handles.cluster import Cluster
+from seatrial.handles.changes import Changes, at_version
+from seatrial.handles.cluster import Cluster, scope_of
 from seatrial.handles.conduct import Conduct
 from seatrial.handles.database_waits import DatabaseWaits, Expectation
 from seatrial.handles.member_log import MemberLog
+from seatrial.handles.tracked import Tracked
 from seatrial.model import kinds
 from seatrial.model.connection import SecretKey
-from seatrial.model.errors import UsageError
-from seatrial.model.objects import Obj, Ref, dig
+from seatrial.model.errors import Unsupported, UsageError
+from seatrial.model.objects import Obj, dig
 from seatrial.observe.wait.conditions import Verdict, deleted
 from seatrial.observe.wait.view import View
 from seatrial.observe.wait.waiter import DEFAULT_TIMEOUT
+from seatrial.profile.profile import blank_spec, promises_to_check
 from seatrial.profile.readiness import ready
-from seatrial.profile.state import History, Member, State
+from seatrial.profile.state import Member, Spec
+from seatrial.workload.client_pod import NoAnswer
 from seatrial.workload.clients import Clients
+from seatrial.workload.restored import assert_copy
 from seatrial.workload.workload import Workload
 from seatrial.workload.writes import Writes
 
@@ -32,27 +37,55 @@ _CREATE_TIMEOUT = 600.0
 
 
 class Database:
-    """One database of the test's profile. `spec` is what the test has asked of it."""
+    """One database of the test's profile."""
 
-    def __init__(self, cluster: Cluster, name: str, replicas: int | None, version: str | None) -> None:
-        scope = self._scope = cluster._scope
-        self.cluster, self.name, self.profile = cluster, name, scope.operator.profile
-        self._subject = Ref(self.profile.kind.name, cluster.namespace, name)
-        self._log = MemberLog(scope, name, self._watched_state)
-        self._conduct = Conduct(scope, self._log, self._watched_state, self._readiness)
-        self._changes, self._waits = Changes(self), DatabaseWaits(self)
-        blank = self.profile._blank(name, cluster.namespace, replicas)
-        self.spec = self._changes.at_version(blank, version or self.profile.versions[0])
-        connection = self.profile.connection(name)
+    def __init__(
+        self,
+        cluster: Cluster,
+        name: str = "db",
+        replicas: int | None = None,
+        version: str | None = None,
+        *,
+        wait: bool = True,
+        patch: Obj | None = None,
+    ) -> None:
+        scope = self._scope = scope_of(cluster)
+        profile = scope.operator.profile
+        self.cluster, self.name, self.profile = cluster, name, profile
+        blank = blank_spec(profile, name, cluster.namespace, replicas)
+        spec = at_version(profile, scope.images, blank, version or profile.versions[0])
+        db = self._db = Tracked(scope.access, scope.faults, profile, spec)
+        log = MemberLog(db)
+        connection = profile.connection(name)
         connection = replace(connection, image=scope.images.replacement(connection.image) or connection.image)
-        self._clients = Clients(scope.access, self._subject, connection, self._log)
-        promises = self.profile._promises_to_check()
-        self._workload = Workload(self._clients, promises, self._conduct, scope.settings.ballast)
+        self._clients = scope.clients[name] = Clients(scope.access, db.subject, connection, log)
+        self._conduct = Conduct(db, log, scope.operator, self._readiness)
+        self._waits = DatabaseWaits(db, log, self._conduct, self._clients)
+        self._changes = Changes(db, cluster, scope.images, self._waits, self)
+        own_checks = {check.__name__: functools.partial(check, self) for check in profile.closing_checks}
+        self._workload = Workload(
+            self._clients, promises_to_check(profile), self._conduct, scope.settings.ballast, own_checks
+        )
         scope.checks.workloads.append(self._workload)
         scope.databases[name] = self
+        log.follow()
+        scope.faults.before_each.append(self._waits.remember_primary)
+        self._changes.create({} if patch is None else patch)
+        scope.conducts.append(self._conduct)
+        if wait:
+            self.wait(ready, timeout=_CREATE_TIMEOUT)
 
     def __str__(self) -> str:
-        return str(self._subject)
+        return str(self._db)
+
+    @property
+    def spec(self) -> Spec:
+        """What the test has asked of it."""
+        return self._db.spec
+
+    @spec.setter
+    def spec(self, spec: Spec) -> None:
+        self._db.spec = spec
 
     def wait(
         self,
@@ -108,7 +141,7 @@ class Database:
 
     def members(self) -> list[Member]:
         """Its pods as they are now, sorted by name: `nodes = {member.node for member in db.members()}`."""
-        return self._waits.look(lambda state: state.members)
+        return self._db.members()
 
     def primary(self) -> Member:
         """The member that takes writes. Uncalled, it is a fault's target: `Kill(db.primary)`.
@@ -154,7 +187,15 @@ class Database:
 
             assert not db.try_login(db.primary(), password="wrong")
         """
-        return logins.try_login(self, self._name_of(member), password)
+        try:
+            self._clients.visit(self._name_of(member), password=password)
+        except NoAnswer as error:
+            return Verdict(False, str(error))
+        return Verdict(True)
+
+    def version_of(self, member: Member) -> str | None:
+        """The version that a member reports, or None if the client cannot ask: `db.version_of(db.primary())`."""
+        return self._clients.version_of(member.address)
 
     def verify_tls(self, authority: SecretKey) -> None:
         """From now on, clients insist on TLS and on a certificate that this authority has signed.
@@ -180,7 +221,13 @@ class Database:
             OperatorFailure: the member did not answer, or its certificate is not the authority's.
             Unsupported: the client does not use `target.tls`, which skips the test.
         """
-        return logins.served_certificate(self, self._name_of(member))
+        name = self._name_of(member)
+        if not self._clients.authority:
+            raise UsageError("Call verify_tls() before certificate().")
+        if not (fingerprint := self._clients.visit(name)[1]):
+            protocol = self.profile.connection(self.name).protocol
+            raise Unsupported(f"the client {protocol} does not connect through target.tls")
+        return fingerprint
 
     def assert_copy_of(self, source: "Database", *, since: float, until: float = math.inf) -> None:
         """Check a restored database against what was written to its source. Times are readings of `time.time()`.
@@ -197,7 +244,7 @@ class Database:
             BrokenPromise: it holds a row that it should not.
             Inconclusive: the source acknowledged no write before `since`.
         """
-        logins.assert_copy(self, source, since, until)
+        assert_copy(self._workload, source._workload, since, until)  # noqa: SLF001  (of this very class)
 
     def logs(self, member: Member, *, container: str = "") -> str:
         """The log of a member's container, by default its first, since that last started.
@@ -275,6 +322,7 @@ class Database:
             OperatorFailure: the operator refused the image, or no member tried it. If it checked the image and kept
                 it from the members, the error's `cause` is `image.held-back`.
         """
+        self.expect_outage("the missing image")
         self._changes.break_image()
 
     def expect_outage(self, reason: str) -> None:
@@ -326,39 +374,11 @@ class Database:
         """Short for `cluster.inject(Partition(member), seconds=seconds)`."""
         return self.cluster.inject(Partition(member), seconds=seconds)
 
-    @classmethod
-    def _create(
-        cls,
-        cluster: Cluster,
-        name: str = "db",
-        replicas: int | None = None,
-        version: str | None = None,
-        *,
-        wait: bool = True,
-        patch: Obj | None = None,
-    ) -> "Database":
-        made = cls(cluster, name, replicas, version)
-        made._log.follow()
-        made._scope.faults.before_each.append(made._waits.remember_primary)
-        made._changes.create({} if patch is None else patch)
-        made._scope.conducts.append(made._conduct)
-        if wait:
-            made.wait(ready, timeout=_CREATE_TIMEOUT)
-        return made
-
-    def _state(self, view: View) -> State:
-        history = History(self._waits.former_primary, self._scope.faults.silent_nodes(), self._changes.earlier_images)
-        return State(view, self.profile, self.spec, history)
-
     def _readiness(self, view: View) -> Verdict:
         """The test may have asked for another size or version by a way of its own."""
-        if not (verdict := ready(state := self._state(view))) and self._changes.adopt_from(state.resource):
-            return ready(self._state(view))
+        if not (verdict := ready(state := self._db.state(view))) and self._changes.adopt_from(state.resource):
+            return ready(self._db.state(view))
         return verdict
-
-    def _watched_state(self) -> State:
-        """As the watches last saw it. This never waits for the API server."""
-        return self._state(View(self._scope.access.mirror, self.cluster.namespace))
 
     def _name_of(self, member: object) -> str:
         if not isinstance(member, Member):

@@ -5,25 +5,24 @@ import threading
 import time
 from collections.abc import Callable
 
-from seatrial.handles.scope import Scope
+from seatrial.handles.tracked import Tracked
 from seatrial.model import kinds
 from seatrial.model.checks import Window
 from seatrial.model.objects import Obj, has_labels, is_terminating, name_of, namespace_of, uid_of
 from seatrial.model.pods import is_ready, restarts_of
 from seatrial.observe.feed import Feed
 from seatrial.profile.capabilities import Components
-from seatrial.profile.capability import Roles
-from seatrial.profile.state import State
+from seatrial.profile.profile import names_a_primary, promises_to_check
 from seatrial.workload.checks.case import Hit
 
 
 class MemberLog:
-    def __init__(self, scope: Scope, name: str, state: Callable[[], State]) -> None:
-        self._scope, self._name, self._state = scope, name, state
-        self._profile = scope.operator.profile
-        self._labels = self._profile.member_labels(name)
-        self.has_roles = type(self._profile).primary is not Roles.primary
-        self.has_one_writer = self._profile._promises_to_check().single_writer
+    def __init__(self, db: Tracked) -> None:
+        self._access, self._faults, self._profile, self._state = db.access, db.faults, db.profile, db.state
+        self._name, self._namespace = db.spec.name, db.spec.namespace
+        self._labels = self._profile.member_labels(self._name)
+        self.has_roles = names_a_primary(self._profile)
+        self.has_one_writer = promises_to_check(self._profile).single_writer
         self.error = ""
         """What the profile's primary() last raised, after it had once named a member."""
         self.of_faults: Callable[[], list[Hit]] = list
@@ -36,12 +35,12 @@ class MemberLog:
 
     def follow(self) -> None:
         """A profile's code may be slow or wrong, so it never runs on a watch's thread."""
-        self._scope.access.mirror.observers.append(self)
+        self._access.mirror.observers.append(self)
         if self.has_roles:
             threading.Thread(target=self._follow_primary, name="seatrial primary", daemon=True).start()
 
     def changed(self, obj: Obj, *, deleted: bool) -> None:
-        if namespace_of(obj) != self._scope.namespace:
+        if namespace_of(obj) != self._namespace:
             return
         if (obj["kind"], name_of(obj)) == (self._profile.kind.name, self._name):
             self._uid = self._uid or uid_of(obj)
@@ -68,7 +67,7 @@ class MemberLog:
                 if current and self._last not in ("", current):
                     self._promotions.append((time.time(), f"the primary changed from {self._last} to {current}"))
                 self._current, self._last = current, current or self._last
-                self._scope.access.recorder.files.step("primary", database=self._name, pod=current)
+                self._access.recorder.files.step("primary", database=self._name, pod=current)
             return current
 
     def last_primary(self) -> str:
@@ -93,7 +92,7 @@ class MemberLog:
         return [member.node for member in members if member.name == self._last] or [m.node for m in members[:1]]
 
     def unready(self) -> list[str]:
-        faulted = self._scope.faults.silent_nodes()
+        faulted = self._faults.silent_nodes()
         return [member.name for member in self._state().members if not is_ready(member.pod) or member.node in faulted]
 
     def is_gone(self) -> bool:
@@ -104,16 +103,16 @@ class MemberLog:
         return self.of_faults() + self.upsets
 
     def happenings(self) -> list[tuple[float, str]]:
-        episodes = self._scope.faults.episodes
-        began = [(past.began, f"fault began: {past.action.title}") for past in episodes]
-        ended = [(past.ended, f"fault ended: {past.action.title}") for past in episodes if past.ended < math.inf]
+        episodes = self._faults.episodes
+        began = [(past.began, f"fault began: {past.fault.title}") for past in episodes]
+        ended = [(past.ended, f"fault ended: {past.fault.title}") for past in episodes if past.ended < math.inf]
         return sorted(began + ended + self._promotions)
 
     def faults_on(self, node: str) -> list[Window]:
-        return self._scope.faults.windows(node)
+        return self._faults.windows(node)
 
     def _follow_primary(self) -> None:
-        while not self._scope.access.mirror.closed:
-            if self._moved.wait(1) and not self._scope.access.mirror.closed:
+        while not self._access.mirror.closed:
+            if self._moved.wait(1) and not self._access.mirror.closed:
                 self._moved.clear()
                 self.last_primary()

@@ -2,11 +2,12 @@
 
 import copy
 
+from seatrial.faults.targets import OperatorTarget
 from seatrial.handles.scope import Scope
 from seatrial.model.objects import Obj
 
 
-class Operator:
+class Operator(OperatorTarget):
     """The operator under test. It is also a fault's target: `Kill(cluster.operator)`."""
 
     def __init__(self, scope: Scope) -> None:

@@ -49,7 +49,7 @@ class OperatorLog:
         for (_, container, at), (pod, ended) in list(self._exits.items()):
             lines = logs.get(LogSource(namespace_of(pod), name_of(pod), container), ())
             last_lines = [line.text for line in lines if line.time and at - 30 < line.time < at + 1][-_LAST_LINES:]
-            reached = (past for past in scope.faults.episodes if past.action.may_hit(pod) or node_of(pod) in past.nodes)
+            reached = (past for past in scope.faults.episodes if past.fault.reaches(pod) or node_of(pod) in past.nodes)
             faults = [(past.began, past.healed) for past in reached]
             how = f"{ended.get('reason', 'Error')}, exit code {ended['exitCode']}"
             crashes.append(Crash(name_of(pod), at, how, last_lines, faults + self._outages))

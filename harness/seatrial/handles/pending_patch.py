@@ -26,7 +26,7 @@ class PendingPatch:
 
     def __init__(self, state: State, scale: float) -> None:
         self.generation = dig(state.resource, "metadata.generation")
-        self._scale, self._subject = scale, Ref(state._profile.kind.name, "", state.spec.name)
+        self._scale, self._subject = scale, Ref(state.profile.kind.name, "", state.spec.name)
         self._running, self._others = _running(state), _contents(state, _OTHERS)
         self._before = self._running | self._others
         self._changed: set[Ref] = set()

@@ -57,7 +57,7 @@ class Engine:
             self.client = _connect(address)
             self._api: Any = self.client.api
             # Our builds start from local images. The library would run every credential helper for each of them.
-            self._api._set_auth_headers = lambda headers: None  # type: ignore[attr-defined]
+            self._api._set_auth_headers = lambda headers: None  # type: ignore[attr-defined]  # noqa: SLF001
             self.info: dict[str, Any] = self.client.info()
         self.architecture = go_architecture(self.info["Architecture"])
 

@@ -89,7 +89,7 @@ class Kube:
 
     def once(self, timeout: float = 5) -> "Kube":
         """The same client without retries, for callers that have a loop and a deadline of their own."""
-        hasty = copy.copy(self)
+        hasty: Kube = copy.copy(self)
         hasty._patience, hasty._timeout = 0, timeout
         return hasty
 
@@ -199,9 +199,10 @@ class Kube:
         for group in self._json("GET", "/apis").get("groups") or []:
             versions += [dig(group, "preferredVersion.groupVersion"), *(v["groupVersion"] for v in group["versions"])]
         served: list[Kind] = []
+        hasty: Kube = self.once(self._timeout)
         for version in dict.fromkeys(versions):
             try:
-                served += [Kind(version, name) for name in self.once(self._timeout)._discover(version)]
+                served += [Kind(version, name) for name in hasty._discover(version)]
             except ApiError as error:
                 if error.status == 0:  # one broken aggregated API must not hide the others
                     raise

@@ -3,7 +3,6 @@
 PYTEST_DONT_REWRITE: this module loads in every pytest run, and holds no assertion.
 """
 
-import inspect
 import os
 import sys
 from collections.abc import Callable, Generator, Iterator
@@ -59,16 +58,9 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_pycollect_makeitem(collector: pytest.Collector, name: str, obj: object) -> list[pytest.Item] | None:
+def pytest_pycollect_makeitem(collector: pytest.Collector, obj: object) -> None:
     if SCENARIOS in sys.modules and isinstance(obj, type) and not obj.__module__.startswith(SCENARIOS):
         keep_scenarios_on_ours(obj, collector)
-    is_inherited = isinstance(collector, pytest.Class) and inspect.isfunction(obj) and name not in vars(collector.obj)
-    marks = getattr(obj, "pytestmark", ()) if is_inherited else ()
-    if isinstance(collector, pytest.Class) and (needs := [mark for mark in marks if mark.name == "seatrial_needs"]):
-        from seatrial.plugin.collection import is_for_another_profile
-
-        return [] if is_for_another_profile(needs, collector) else None
-    return None
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,46 +1,75 @@
 """What is decided about the tests before any cluster is made."""
 
-import contextlib
 import warnings
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Generator
+from typing import NamedTuple
 
 import pytest
 
 from seatrial.model.errors import UsageError
 from seatrial.plugin.mistakes import Profiles
-from seatrial.plugin.options import settings_of
-from seatrial.profile.capabilities import NAMED
-from seatrial.profile.capability import supports
+from seatrial.profile.capability import CAPABILITIES
 from seatrial.profile.profile import Profile
+from seatrial.profile.support import supports
 from seatrial.profile.unused_names import place_of, slips_of
 from seatrial.scenarios.base import Scenarios
-from seatrial.session.profiles import load_profile
-
-_NEEDS = "seatrial_needs"
+from seatrial.workload.checks.case import counted
 
 
-def is_for_another_profile(marks: Iterable[pytest.Mark], suite: pytest.Class) -> bool:
-    """An inherited test that needs a capability class is not even collected unless the profile extends that."""
-    if not (needed := [NAMED[name][0] for mark in marks for name in mark.args if str(name) in NAMED]):
-        return False
-    given = [getattr(holder, "profile", None) for holder in (suite.obj, suite.module)]
-    with contextlib.suppress(UsageError):  # the other scenarios report it
-        given += [load_profile(option)] if (option := settings_of(suite.config).profile) else []
-    classes = (each if isinstance(each, type) else type(each) for each in given)
-    profile = next((cls for cls in classes if issubclass(cls, Profile)), Profile)
-    return not all(issubclass(profile, capability) for capability in needed)
+class _Lack(NamedTuple):
+    capability: str
+    reason: str
+    is_chosen: bool
+    """The profile does not extend its class, so even strict skips expect this one."""
+
+
+_LACK = pytest.StashKey[_Lack]()
 
 
 def skip_the_unsupported(profiles: Profiles) -> None:
     for item, profile in profiles.items():
+        names = [name for mark in item.iter_markers("seatrial_needs") for name in mark.args]
         try:
-            verdicts = [supports(profile, name) for mark in _needs_of(item) for name in mark.args] if profile else []
+            lacks = [_lack(profile, name) for name in names] if profile else []
         except UsageError:
             raise
         except Exception:  # the profile's own code broke: that test then fails alone, with the traceback
             continue
-        if reasons := [verdict.seen for verdict in verdicts if not verdict]:
-            item.add_marker(pytest.mark.skip(reason=reasons[0]))
+        if lack := max(filter(None, lacks), key=lambda lack: lack.is_chosen, default=None):
+            item.stash[_LACK] = lack
+            item.add_marker(pytest.mark.skip(reason=lack.reason))
+
+
+def is_skipped_by_choice(item: pytest.Item) -> bool:
+    return _LACK in item.stash and item.stash[_LACK].is_chosen
+
+
+def _lack(profile: Profile, name: str) -> _Lack | None:
+    verdict, base = supports(profile, name), CAPABILITIES[name].base
+    return None if verdict else _Lack(name, verdict.seen, bool(base and not isinstance(profile, base)))
+
+
+class Lacking:
+    """Lists, once for the run, the capabilities for want of which tests were skipped."""
+
+    def __init__(self) -> None:
+        self._skipped = Counter[tuple[str, str]]()
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if report.skipped and (lack := item.stash.get(_LACK, None)):
+            vars(report)["seatrial_lack"] = [lack.capability, lack.reason]  # which pytest-xdist carries along
+        return report
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if lack := getattr(report, "seatrial_lack", None):
+            self._skipped[tuple(lack)] += 1
+
+    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
+        for (name, reason), count in sorted(self._skipped.items()):
+            terminalreporter.line(f"not checked: {name} ({counted(count, 'test')}): {reason}", yellow=True)
 
 
 def warn_of_slips(config: pytest.Config, profiles: Profiles) -> None:
@@ -57,12 +86,3 @@ def warn_of_slips(config: pytest.Config, profiles: Profiles) -> None:
             message = warnings.WarningMessage(warning, type(warning), file, line)
             recorded = {"warning_message": message, "when": "collect", "nodeid": "", "location": None}
             config.hook.pytest_warning_recorded.call_historic(kwargs=recorded)
-
-
-def _needs_of(item: pytest.Item) -> Iterator[pytest.Mark]:
-    """A test that calls the one it overrides needs what that one needs."""
-    yield from item.iter_markers(_NEEDS)
-    if isinstance(item, pytest.Function) and item.cls and item.originalname in item.function.__code__.co_names:
-        for base in item.cls.__mro__:
-            marks = getattr(vars(base).get(item.originalname), "pytestmark", ())
-            yield from (mark for mark in marks if mark.name == _NEEDS)

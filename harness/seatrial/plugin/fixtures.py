@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import pytest
-from _pytest.fixtures import getfixturemarker
+from _pytest.fixtures import FixtureManager, getfixturemarker
 
 if TYPE_CHECKING:
     from seatrial.handles.cluster import Cluster
@@ -69,9 +69,10 @@ def keep_scenarios_on_ours(cls: type, parent: pytest.Collector) -> None:
 
 
 def _wraps_ours(short: str, node: pytest.Collector) -> bool:
-    needed = [short]
+    needed, manager = [short], node.config.pluginmanager.getplugin("funcmanage")
+    assert isinstance(manager, FixtureManager)
     for name in needed:
-        for definition in reversed(node.session._fixturemanager.getfixturedefs(name, node) or ()):
+        for definition in reversed(manager.getfixturedefs(name, node) or ()):
             needed += [argument for argument in definition.argnames if argument not in needed]
             if name not in definition.argnames:  # it does not build on the one that it overrides
                 break

@@ -13,14 +13,14 @@ from seatrial.model.constraints import Must
 from seatrial.model.errors import UsageError
 from seatrial.model.settings import Settings
 from seatrial.plugin.fixtures import SCENARIOS
-from seatrial.profile.capabilities import NAMED
+from seatrial.profile.capability import bases_of
 from seatrial.profile.profile import Profile
 from seatrial.profile.unused_names import misplaced_promises, place_of, unused_values
 from seatrial.provision.providers.base import Capability
 from seatrial.scenarios.base import Scenarios
 from seatrial.search.changes import catalogue
-from seatrial.search.faults.check import replayed_schedule
-from seatrial.search.terms import split_replay
+from seatrial.search.kernel.terms import split_replay
+from seatrial.search.random_faults.check import replayed_schedule
 
 Profiles = Mapping[pytest.Item, Profile | None]
 
@@ -52,7 +52,7 @@ def refuse_mistakes(config: pytest.Config, settings: Settings, profiles: Profile
 
 def _in_class(cls: type, profile: Profile | None) -> Iterator[str]:
     place = place_of(None, cls)
-    for base in (base for base, _ in NAMED.values() if issubclass(cls, base)):
+    for base in bases_of(cls).values():
         yield f"{place}: {cls.__name__} extends {base.__name__}, which is a base class for its profile. Move it there."
         return
     if not issubclass(cls, Scenarios):

@@ -12,6 +12,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints
 from seatrial.host.documents import read_mapping, validate
 from seatrial.host.stored import refuse_newer
 from seatrial.model.errors import NotRun, UsageError
+from seatrial.plugin.collection import is_skipped_by_choice
 from seatrial.plugin.options import settings_of
 from seatrial.plugin.verdicts import outcome_of
 from seatrial.provision.providers.limits import ProviderLimit
@@ -127,7 +128,9 @@ class Quarantine:
         elif report.skipped and self._is_strict and not hasattr(report, "wasxfail"):
             reason = str(report.longrepr[2]) if isinstance(report.longrepr, tuple) else ""
             is_explained = call.excinfo and isinstance(call.excinfo.value.__context__, NotRun | ProviderLimit)
-            if not is_explained and not any(entry.expects(names, reason) for entry in self._skips):
+            if not (is_explained or is_skipped_by_choice(item)) and not any(
+                entry.expects(names, reason) for entry in self._skips
+            ):
                 report.outcome = "failed"
                 report.longrepr = f"Nobody expected this skip: list it under `skips` in the quarantine file. {reason}"
         return report

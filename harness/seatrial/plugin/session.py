@@ -14,7 +14,7 @@ from seatrial.host.places import require_writable_home
 from seatrial.model.errors import NotRun, SeatrialError, Unsupported, UsageError
 from seatrial.model.settings import Settings
 from seatrial.model.steps import Steps
-from seatrial.plugin.collection import skip_the_unsupported, warn_of_slips
+from seatrial.plugin.collection import Lacking, skip_the_unsupported, warn_of_slips
 from seatrial.plugin.identity import run_of, worker_of
 from seatrial.plugin.masking import Masking
 from seatrial.plugin.mistakes import refuse_mistakes
@@ -68,6 +68,7 @@ class Session:
             config.pluginmanager.register(self._timing)
             config.pluginmanager.register(self._masking)
             config.pluginmanager.register(DamageStands())
+            config.pluginmanager.register(Lacking())
             if threading.current_thread() is threading.main_thread():
                 self._previous_handler = signal.signal(signal.SIGTERM, _interrupt)
 
@@ -210,7 +211,7 @@ class Session:
         distribution = self._config.pluginmanager.get_plugin("dsession")
         for gateway in getattr(getattr(distribution, "nodemanager", None), "group", ()):
             with contextlib.suppress(AttributeError):  # a remote one
-                gateway._io.popen.terminate()
+                gateway._io.popen.terminate()  # noqa: SLF001  (execnet has no public way)
 
 
 def _is_meant_as_profile(value: object) -> bool:

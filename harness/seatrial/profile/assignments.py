@@ -8,12 +8,12 @@ import pydantic
 from seatrial.host.declared import in_words
 from seatrial.model.errors import UsageError
 from seatrial.model.promises import Promises
-from seatrial.profile.profile import Profile
+from seatrial.profile.profile import Profile, attribute_names
 
 
 def assign(profile: Profile, assignment: str) -> None:
     types = {f"promises.{name}": hint for name, hint in typing.get_type_hints(Promises).items()}
-    for name in profile._attribute_names():
+    for name in attribute_names(profile):
         if fitting := [kind for kind in (bool, int, float, str) if isinstance(getattr(profile, name, ""), kind)]:
             types[name] = fitting[0]
     name, sign, text = assignment.partition("=")

@@ -2,23 +2,21 @@
 
 import secrets
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING
 
 from seatrial.model.backups import outcome_of
 from seatrial.model.connection import SecretKey
 from seatrial.model.errors import Unsupported
 from seatrial.model.objects import Obj
+from seatrial.profile.capability import capability
+from seatrial.profile.handles import Bucket, Database
+from seatrial.profile.state import Member
 
-if TYPE_CHECKING:
-    from seatrial.handles.bucket import Bucket
-    from seatrial.handles.database import Database
-    from seatrial.profile.state import Member
-
-Create = Callable[..., "Database"]
+Create = Callable[..., Database]
 """Makes the new database, and returns it once it is ready. It takes the `patch` and `wait` of the fixture."""
 Setting = tuple[str, str]
 
 
+@capability("backups", requires=["backup_request", "restore_backup"])
 class Backups:
     """A database can be backed up to a bucket, and restored into a new one."""
 
@@ -29,11 +27,11 @@ class Backups:
     restore_needs_source: bool = False
     """A backup can be restored only while its database exists."""
 
-    def with_backups(self, bucket: "Bucket") -> Obj:
+    def with_backups(self, bucket: Bucket) -> Obj:
         """A merge patch for the resource of a database that will be backed up, if it needs one."""
         return {}
 
-    def backup_request(self, database: "Database", bucket: "Bucket", name: str) -> Obj:
+    def backup_request(self, database: Database, bucket: Bucket, name: str) -> Obj:
         """The object, of this name, that asks the operator for a backup. The scenario applies it."""
         raise NotImplementedError
 
@@ -41,26 +39,28 @@ class Backups:
         """True once it has succeeded, False once it has failed. The default knows the usual phases and conditions."""
         return outcome_of(backup)
 
-    def restore_backup(self, backup: Obj, bucket: "Bucket", create: Create) -> "Database":
+    def restore_backup(self, backup: Obj, bucket: Bucket, create: Create) -> Database:
         """Return a new database that holds this backup: `create(patch={"spec": {"restoreFrom": ...}})`."""
         raise NotImplementedError
 
 
+@capability("point_in_time", requires=["backup_request", "await_archive", "restore_to_time"])
 class PointInTimeRecovery(Backups):
     """A backup can be rolled forward to a chosen time."""
 
     recovery_precision: float = 1
     """Writes within this many seconds of that time may be present or absent. It also covers clocks that differ."""
 
-    def await_archive(self, database: "Database") -> None:
+    def await_archive(self, database: Database) -> None:
         """Return once all that has been written so far is in the bucket. Writes go on meanwhile."""
         raise NotImplementedError
 
-    def restore_to_time(self, backup: Obj, bucket: "Bucket", create: Create, moment: str) -> "Database":
+    def restore_to_time(self, backup: Obj, bucket: Bucket, create: Create, moment: str) -> Database:
         """As `restore_backup`. `moment` is a whole second, such as `2026-01-31T12:00:00Z`."""
         raise NotImplementedError
 
 
+@capability("settings", requires=["apply_setting", "read_setting"])
 class Settings:
     """The operator passes settings on to the database. Each example is a name, and a value that is not the default."""
 
@@ -69,19 +69,20 @@ class Settings:
     setting_to_break: Setting | None = None
     """One with which a member cannot start."""
 
-    def apply_setting(self, database: "Database", name: str, value: str | None) -> None:
+    def apply_setting(self, database: Database, name: str, value: str | None) -> None:
         """Ask the operator for a setting, or with None, take it back."""
         raise NotImplementedError
 
-    def read_setting(self, database: "Database", member: "Member", name: str) -> str | None:
+    def read_setting(self, database: Database, member: Member, name: str) -> str | None:
         """The value that the running member reports. None if the setting is not for members of its kind."""
         raise NotImplementedError
 
 
+@capability("password_rotation")
 class PasswordRotation:
     """The password of the profile's `connection` can change."""
 
-    def rotate_password(self, database: "Database") -> None:
+    def rotate_password(self, database: Database) -> None:
         """Make the operator use a new password. By default, write one into the connection's Secret."""
         login = database.profile.connection(database.name).password
         if not isinstance(login, SecretKey):
@@ -89,29 +90,32 @@ class PasswordRotation:
         database.cluster.patch("Secret", login.secret, {"stringData": {login.key: secrets.token_hex(16)}})
 
 
+@capability("switchover", requires=["request_switchover"])
 class Switchover:
     """The primary can hand over on request."""
 
     chooses_successor: bool = True
     """If False, the request names no member, and any other may take over."""
 
-    def request_switchover(self, database: "Database", member: "Member") -> None:
+    def request_switchover(self, database: Database, member: Member) -> None:
         """Ask the operator to make this member the primary, and return at once."""
         raise NotImplementedError
 
 
+@capability("pausing", requires=["request_pause", "request_resume"])
 class Pausing:
     """A database can give up its pods and keep its volumes."""
 
-    def request_pause(self, database: "Database") -> None:
+    def request_pause(self, database: Database) -> None:
         """Ask the operator to stop every member, and return at once."""
         raise NotImplementedError
 
-    def request_resume(self, database: "Database") -> None:
+    def request_resume(self, database: Database) -> None:
         """Ask the operator to start them again, and return at once."""
         raise NotImplementedError
 
 
+@capability("tls", requires=["tls_authority", "request_new_certificate"])
 class Tls:
     """The members serve a certificate that the operator manages."""
 
@@ -123,19 +127,21 @@ class Tls:
         """Where the certificate of the authority that signs the members' is, in PEM."""
         raise NotImplementedError
 
-    def request_new_certificate(self, database: "Database") -> None:
+    def request_new_certificate(self, database: Database) -> None:
         """Make the operator renew the members' certificate under the same authority, and return at once."""
         raise NotImplementedError
 
 
+@capability("resizing", requires=["request_resize"])
 class Resizing:
     """The volumes can grow."""
 
-    def request_resize(self, database: "Database", size: str) -> None:
+    def request_resize(self, database: Database, size: str) -> None:
         """Ask for this size, such as "2Gi", for every claim of the members that store data, and return at once."""
         raise NotImplementedError
 
 
+@capability("components", requires=["components", "component_of"])
 class Components:
     """A database has other kinds of member beside those that `replicas` counts, such as stores or proxies."""
 
@@ -143,20 +149,6 @@ class Components:
         """Their names, and how many members each begins with. `resource` takes the counts from `spec.components`."""
         return {}
 
-    def component_of(self, member: "Member") -> str:
+    def component_of(self, member: Member) -> str:
         """The name of a member's component: `member.labels["app.kubernetes.io/component"]`."""
         raise NotImplementedError
-
-
-NAMED: dict[str, tuple[type, tuple[str, ...]]] = {
-    "backups": (Backups, ("backup_request", "restore_backup")),
-    "point_in_time": (PointInTimeRecovery, ("backup_request", "await_archive", "restore_to_time")),
-    "settings": (Settings, ("apply_setting", "read_setting")),
-    "password_rotation": (PasswordRotation, ()),
-    "switchover": (Switchover, ("request_switchover",)),
-    "pausing": (Pausing, ("request_pause", "request_resume")),
-    "tls": (Tls, ("tls_authority", "request_new_certificate")),
-    "resizing": (Resizing, ("request_resize",)),
-    "components": (Components, ("components", "component_of")),
-}
-"""By its name in `seatrial_needs`: the class, and the methods that it requires."""

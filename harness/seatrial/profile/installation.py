@@ -1,6 +1,7 @@
 """One profile's operator in a run: the plan of its installation, its images and its pods."""
 
 import functools
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -12,23 +13,27 @@ from seatrial.model.settings import Settings
 from seatrial.observe.wait.conditions import Verdict
 from seatrial.observe.wait.view import View
 from seatrial.observe.wait.waiter import Wait
-from seatrial.profile.profile import Profile
+from seatrial.profile.parts import parts_of
+from seatrial.profile.profile import Profile, custom_resource, example_spec, objects_of
 from seatrial.provision.access import Access
 from seatrial.provision.install.images import Images
 from seatrial.provision.install.installer import Installer
 from seatrial.provision.install.plan import plan
 from seatrial.provision.install.rewrite import container_images, named_images, rewrite
-from seatrial.session.profiles import name_of_profile, parts_of
+
+
+def name_of_profile(profile: Profile) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", type(profile).__name__.lower()).strip("-")
 
 
 class Installation:
     def __init__(self, profile: Profile, settings: Settings, images: Images, kubernetes: str) -> None:
         self.profile, self.images, self.name = profile, images, name_of_profile(profile)
         self._settings, self._kubernetes = settings, kubernetes
-        example = profile._example()
+        example = example_spec(profile)
         needed = [image for version in profile.versions for image in profile.images(version)]
         # Before the charts: with no registry, that is the first thing to say.
-        images.require([*needed, *container_images(profile._objects(example)), profile.connection("example").image])
+        images.require([*needed, *container_images(objects_of(profile, example)), profile.connection("example").image])
         self.installer = self._installer(previous=False)
 
     @functools.cached_property
@@ -39,7 +44,9 @@ class Installation:
         profile = self.profile
         parts = parts_of(profile, self._settings, previous=previous)
         planned = plan(parts, profile.operator_namespace, self.images, self._kubernetes)
-        example = rewrite(profile._custom_resource(replace(profile._example(), namespace="")), self.images.replacement)
+        example = rewrite(
+            custom_resource(profile, replace(example_spec(profile), namespace="")), self.images.replacement
+        )
         self.images.expect([*named_images(example), *planned.images_of(profile.versions)])
         return Installer(self.name, planned, profile.operator_labels, example)
 

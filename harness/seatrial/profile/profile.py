@@ -1,26 +1,24 @@
 """The class that describes an operator."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from seatrial.diagnose.findings import Rule
 from seatrial.model.connection import Connection
 from seatrial.model.constraints import Count, Image, Labels, Must, ServiceName, matching
-from seatrial.model.errors import UsageError
+from seatrial.model.errors import Unsupported, UsageError
 from seatrial.model.images import MISSING_IMAGES, same_image
 from seatrial.model.merging import carried_over, merge_patch
 from seatrial.model.objects import Kind, Obj, dig
 from seatrial.model.promises import Promises
 from seatrial.observe.wait.conditions import Verdict, has_condition
 from seatrial.profile.capabilities import Components
-from seatrial.profile.capability import Forcing, OperatorUpgrades, Roles
+from seatrial.profile.capability import lacks
+from seatrial.profile.handles import Database
 from seatrial.profile.state import Member, Spec, State
 from seatrial.provision.install.parts import Part
-
-if TYPE_CHECKING:
-    from seatrial.handles.database import Database
 
 _Kind = Annotated[
     Kind,
@@ -40,10 +38,11 @@ _ImagePattern = Annotated[str, matching(r"([^{}]|\{version\b[^{}]*\})*", "an ima
 _Field = Annotated[str, matching(r"(spec\b|\*).*", 'a field, such as "spec.backup"')]
 
 
-class Profile(Roles, Forcing, OperatorUpgrades):
+class Profile:
     """Subclass this to describe an operator: `install`, `resource`, `member_labels` and `connection` are required.
 
-    The base classes are optional capabilities. A scenario that needs one you leave out is skipped, and says so.
+    `primary`, `force`, `previous_install` and the capability classes are optional. A scenario that needs one you
+    leave out is skipped, and says so.
 
     Keyword arguments, and `--seatrial-set`, override attributes: `CloudNativePG(replicas=2)`.
     """
@@ -69,6 +68,8 @@ class Profile(Roles, Forcing, OperatorUpgrades):
     """Other custom resources to record."""
     rules: Sequence[Rule] = ()
     """Diagnosis rules of this operator's own."""
+    closing_checks: Sequence[Callable[[Database], Verdict | bool]] = ()
+    """Checks of your own, which every database must pass at the end of every test. Each is named after its function."""
     excluded_fields: Sequence[_Field] = ()
     """Generated changes leave these alone, and all below them: `("spec.backup", "spec.*.hostname")`."""
     field_values: Mapping[_Field, Sequence[Any]] = {}
@@ -76,9 +77,9 @@ class Profile(Roles, Forcing, OperatorUpgrades):
 
     def __init__(self, **attributes: Any) -> None:
         for name, value in attributes.items():
-            if name not in self._attribute_names():
+            if name not in attribute_names(self):
                 raise UsageError(
-                    f"{type(self).__name__} has no attribute {name!r}. It has: {', '.join(self._attribute_names())}."
+                    f"{type(self).__name__} has no attribute {name!r}. It has: {', '.join(attribute_names(self))}."
                 )
             setattr(self, name, value)
 
@@ -135,13 +136,14 @@ class Profile(Roles, Forcing, OperatorUpgrades):
         others = [image for image in images if not any(same_image(image, wanted) for wanted in spec.images)]
         return any(present) and not any(_release_of(i) in in_its_place or i.startswith(MISSING_IMAGES) for i in others)
 
-    def reported_version(self, database: "Database", member: Member) -> str | None:
+    def reported_version(self, database: Database, member: Member) -> str | None:
         """The version that the member reports. None if the client cannot ask."""
-        return database._clients.version_of(member.address)
+        version: str | None = database.version_of(member)
+        return version
 
-    def change(self, database: "Database", old: Spec, new: Spec) -> None:
+    def change(self, database: Database, old: Spec, new: Spec) -> None:
         """Upgrade or scale. By default, patch whatever differs between the two resources, and keep earlier patches."""
-        before, after = self._custom_resource(old), self._custom_resource(new)
+        before, after = custom_resource(self, old), custom_resource(self, new)
         live = database.cluster.get(self.kind, database.name) or before
         database.patch(merge_patch(live, carried_over(before, after, live)))
 
@@ -149,32 +151,61 @@ class Profile(Roles, Forcing, OperatorUpgrades):
         """Where this profile sets something else than the operator's default. The run's summary says so."""
         return ()
 
-    def _example(self, version: str = "") -> Spec:
-        version = version or self.versions[0]
-        return replace(self._blank("example", "example"), version=version, images=tuple(self.images(version)))
+    def primary(self, state: State) -> str | None:
+        """The name of the pod that takes writes, or None while there is none: `state.field("status.primary")`."""
+        raise Unsupported(lacks(self, "primary"))
 
-    def _blank(self, name: str, namespace: str, replicas: int | None = None) -> Spec:
-        components = dict(self.components()) if isinstance(self, Components) else {}
-        return Spec(
-            name=name, namespace=namespace, replicas=replicas or self.replicas, version="", components=components
-        )
+    def force(self, database: Database) -> None:
+        """Make the operator upgrade a broken database to `database.spec`: `database.annotate(FORCE, "true")`."""
+        raise Unsupported(lacks(self, "force"))
 
-    def _promises_to_check(self) -> Promises:
-        # Every member of etcd takes writes. So may those of a database that names no primary.
-        has_one = self.connection("example").protocol != "etcd" and type(self).primary is not Roles.primary
-        return replace(self.promises, single_writer=self.promises.single_writer and has_one)
+    def after_force(self, database: Database) -> None:
+        """Undo the forcing, once the upgrade is over: `database.annotate(FORCE, None)`."""
 
-    def _objects(self, spec: Spec) -> list[Obj]:
-        made = self.resource(spec)
-        return [made] if isinstance(made, dict) else list(made)
+    def sabotage(self, database: Database) -> None:
+        """Break the database so that an upgrade needs forcing, and return once it is broken."""
+        database.break_image()
 
-    def _custom_resource(self, spec: Spec) -> Obj:
-        return next(obj for obj in self._objects(spec) if Kind.of(obj) == self.kind)
+    def previous_install(self) -> Sequence[Part]:
+        """The parts of the release before this one, as `install` returns them."""
+        raise Unsupported(lacks(self, "previous_install"))
 
-    @classmethod
-    def _attribute_names(cls) -> list[str]:
-        declared = {name for base in cls.__mro__ for name in (*vars(base), *getattr(base, "__annotations__", ()))}
-        return sorted(name for name in declared if not name.startswith("_") and not callable(getattr(cls, name, None)))
+
+def blank_spec(profile: Profile, name: str, namespace: str, replicas: int | None = None) -> Spec:
+    """Without a version."""
+    components = dict(profile.components()) if isinstance(profile, Components) else {}
+    size = replicas or profile.replicas
+    return Spec(name=name, namespace=namespace, replicas=size, version="", components=components)
+
+
+def example_spec(profile: Profile, version: str = "") -> Spec:
+    version = version or profile.versions[0]
+    return replace(blank_spec(profile, "example", "example"), version=version, images=tuple(profile.images(version)))
+
+
+def objects_of(profile: Profile, spec: Spec) -> list[Obj]:
+    made = profile.resource(spec)
+    return [made] if isinstance(made, dict) else list(made)
+
+
+def custom_resource(profile: Profile, spec: Spec) -> Obj:
+    return next(obj for obj in objects_of(profile, spec) if Kind.of(obj) == profile.kind)
+
+
+def names_a_primary(profile: Profile) -> bool:
+    return type(profile).primary is not Profile.primary
+
+
+def promises_to_check(profile: Profile) -> Promises:
+    # Every member of etcd takes writes. So may those of a database that names no primary.
+    has_one = profile.connection("example").protocol != "etcd" and names_a_primary(profile)
+    return replace(profile.promises, single_writer=profile.promises.single_writer and has_one)
+
+
+def attribute_names(profile: Profile) -> list[str]:
+    cls = type(profile)
+    declared = {name for base in cls.__mro__ for name in (*vars(base), *getattr(base, "__annotations__", ()))}
+    return sorted(name for name in declared if not name.startswith("_") and not callable(getattr(cls, name, None)))
 
 
 def _names(image: str, version: str) -> bool:

@@ -15,7 +15,7 @@ def _is_ready(state: State) -> Verdict:
         return Verdict(False, "it does not exist")
     if is_terminating(state.resource):
         return Verdict(False, "it is being deleted")
-    profile, members = state._profile, state.members
+    profile, members = state.profile, state.members
     troubles = {member.name: trouble for member in members if (trouble := _trouble_of(member, state))}
     wanted = profile.member_count(state.spec)
     count = f"{sum(not _unreadiness_of(member, state) for member in members)} of {wanted} members ready"
@@ -38,10 +38,10 @@ def _is_ready(state: State) -> Verdict:
 def _is_called_ready_too_soon(state: State) -> bool:
     """No rule can find this in the objects: only the test knows which version it asked for."""
     members = state.members
-    at_rest = len(members) == state._profile.member_count(state.spec) and all(is_ready(m.pod) for m in members)
+    at_rest = len(members) == state.profile.member_count(state.spec) and all(is_ready(m.pod) for m in members)
     outdated = at_rest and not all(state.runs(member) for member in members)
     return (
-        outdated and not unobserved_generation(state.resource or {}) and bool(as_condition(state._profile.ready)(state))
+        outdated and not unobserved_generation(state.resource or {}) and bool(as_condition(state.profile.ready)(state))
     )
 
 
@@ -50,7 +50,7 @@ def _trouble_of(member: Member, state: State) -> str:
 
 
 def _unreadiness_of(member: Member, state: State) -> str:
-    if member.node in state._history.faulted_nodes:
+    if member.node in state.meddling.faulted_nodes:
         return "is on a node under a fault"
     if not is_ready(member.pod):
         return state_of(member.pod)
@@ -58,7 +58,7 @@ def _unreadiness_of(member: Member, state: State) -> str:
 
 
 def _services_without_endpoints(state: State) -> Iterator[str]:
-    for name in state._profile.services(state.spec):
+    for name in state.profile.services(state.spec):
         service = state.get(kinds.SERVICE, name)
         if not service:
             yield f"Service/{name} does not exist"
@@ -68,18 +68,18 @@ def _services_without_endpoints(state: State) -> Iterator[str]:
 
 
 def _has_new_primary(state: State) -> Verdict:
-    if state._history.former_primary is None:
+    if state.meddling.former_primary is None:
         raise UsageError(
             "has_new_primary compares with the primary before the latest fault, and there has been none. "
             "Wait for it inside or after a fault's `with` block."
         )
-    name = state._profile.primary(state)
-    if not state._history.former_primary:
+    name = state.profile.primary(state)
+    if not state.meddling.former_primary:
         raise Inconclusive("The database had no primary before the fault, so none can be called new.")
     member = next((member for member in state.members if member.name == name), None)
     if not member:
         return Verdict(False, "there is no primary")
-    if name == state._history.former_primary:
+    if name == state.meddling.former_primary:
         return Verdict(False, f"the primary is still {name}")
     trouble = _trouble_of(member, state)
     return Verdict(not trouble, f"the primary is {name}" + (f", which {trouble}" if trouble else ""))

@@ -1,19 +1,17 @@
 """What a profile and a condition see of a database."""
 
 import functools
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from seatrial.model import kinds
 from seatrial.model.fields import field_of
 from seatrial.model.images import same_image
 from seatrial.model.objects import Kind, Obj, dig, is_terminating, labels_of, name_of
 from seatrial.model.pods import claims_of, is_finished, is_ready, node_of
+from seatrial.observe.wait.conditions import Verdict
 from seatrial.observe.wait.view import View
-
-if TYPE_CHECKING:
-    from seatrial.profile.profile import Profile
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,7 +67,7 @@ class Member(NamedTuple):
 
 
 @dataclass(frozen=True)
-class History:
+class Meddling:
     """What the harness has done to the database, which its status may not show yet."""
 
     former_primary: str | None = None
@@ -78,21 +76,34 @@ class History:
     earlier_images: Collection[str] = ()
 
 
+class Description(Protocol):
+    """What a State and the conditions on it ask of a Profile."""
+
+    kind: Kind
+
+    def member_labels(self, name: str) -> Mapping[str, str]: ...
+    def member_count(self, spec: Spec) -> int: ...
+    def services(self, spec: Spec) -> Sequence[str]: ...
+    def runs(self, member: Member, spec: Spec) -> bool: ...
+    def ready(self, state: "State") -> Verdict | bool: ...
+    def primary(self, state: "State") -> str | None: ...
+
+
 class State:
     """The database and its surroundings, never older than the start of the wait that reads it."""
 
-    def __init__(self, view: View, profile: "Profile", spec: Spec, history: History) -> None:
+    def __init__(self, view: View, profile: Description, spec: Spec, meddling: Meddling) -> None:
         self.spec = spec
-        self._view, self._profile, self._history = view, profile, history
+        self._view, self.profile, self.meddling = view, profile, meddling
 
     @functools.cached_property
     def resource(self) -> Obj:
         """The custom resource; empty if it does not exist."""
-        return self.get(self._profile.kind, self.spec.name) or {}
+        return self.get(self.profile.kind, self.spec.name) or {}
 
     @functools.cached_property
     def members(self) -> list[Member]:
-        pods = self.list(kinds.POD, self._profile.member_labels(self.spec.name))
+        pods = self.list(kinds.POD, self.profile.member_labels(self.spec.name))
         return [Member(name_of(p), node_of(p), dig(p, "status.podIP", ""), p) for p in pods if not is_finished(p)]
 
     def field(self, path: str, default: Any = None) -> Any:
@@ -112,10 +123,10 @@ class State:
         asked = {container["name"]: container["image"] for container in dig(member.pod, "spec.containers")}
         lagging = (
             not same_image(status["image"], asked[status["name"]])
-            and any(same_image(status["image"], earlier) for earlier in self._history.earlier_images)
+            and any(same_image(status["image"], earlier) for earlier in self.meddling.earlier_images)
             for status in dig(member.pod, "status.containerStatuses", [])
         )
-        return self._profile.runs(member, self.spec) and not any(lagging)
+        return self.profile.runs(member, self.spec) and not any(lagging)
 
     def get(self, kind: Kind, name: str) -> Obj | None:
         """An object of the test's namespace, or None: `state.get(Kind("v1", "Secret"), "db")`."""

@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 
 from seatrial.host.declared import declared_attributes, fits
 from seatrial.model.promises import Promises
-from seatrial.profile.capabilities import NAMED
-from seatrial.profile.capability import supports
+from seatrial.profile.capability import bases_of
 from seatrial.profile.profile import Profile
+from seatrial.profile.support import supports
 
 _NOT_THE_USERS = ("<", str(Path(__file__).parents[1] / "_")[:-1], *map(sysconfig.get_path, ("stdlib", "purelib")))
 
@@ -47,7 +47,7 @@ def raised(who: str, error: BaseException) -> str:
 
 
 def declaring_classes(profile: Profile) -> list[type]:
-    return list(dict.fromkeys([*Profile.__mro__, *(base for base, _ in NAMED.values() if isinstance(profile, base))]))
+    return list(dict.fromkeys([*Profile.__mro__, *bases_of(type(profile)).values()]))
 
 
 def unused_values(holder: object, hints: Mapping[str, Any], owner: object) -> Iterator[tuple[str, object]]:
@@ -72,7 +72,7 @@ def slips_of(profile: Profile) -> Iterator[tuple[Place, str]]:
     cls = type(profile)
     for name, right in _misspellings(profile):
         yield place_of(getattr(cls, name), cls), f"Nothing uses {cls.__name__}.{name}. Did you mean {right}?"
-    obstacles = [supports(profile, name).seen for name, (base, _) in NAMED.items() if isinstance(profile, base)]
+    obstacles = [supports(profile, name).seen for name in bases_of(cls)]
     for obstacle in dict.fromkeys(filter(None, obstacles)):
         yield place_of(None, cls), f"Scenarios will be skipped: {obstacle}."
 

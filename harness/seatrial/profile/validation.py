@@ -3,19 +3,16 @@
 import inspect
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any, get_type_hints
 
 from seatrial.host.declared import declared_attributes, in_words, mismatches
 from seatrial.host.documents import object_problem
-from seatrial.model.connection import Connection
 from seatrial.model.errors import Unsupported
 from seatrial.model.objects import Kind, Obj, name_of, namespace_of
 from seatrial.profile.capability import wrong_signatures
-from seatrial.profile.profile import Profile
+from seatrial.profile.profile import Profile, example_spec
 from seatrial.profile.unused_names import declaring_classes, misplaced_promises, place_of, raised
 from seatrial.provision.install.parts import Part
-from seatrial.workload.client_file import client_problems
 
 _REQUIRED_METHODS = ("install", "resource", "member_labels", "connection")
 _NAME = "example"
@@ -26,7 +23,7 @@ def problems_of(profile: Profile) -> list[str]:
     return (
         list(_in_declarations(profile))
         or list(_in_answers(profile, name=_NAME, version=profile.versions[0]))
-        or list(_in_answers(profile, version=profile.versions[-1], spec=profile._example()))
+        or list(_in_answers(profile, version=profile.versions[-1], spec=example_spec(profile)))
     )
 
 
@@ -48,7 +45,7 @@ def _in_declarations(profile: Profile) -> Iterator[str]:
 def _in_answers(profile: Profile, **examples: object) -> Iterator[str]:
     """Of each method whose arguments are all among the examples."""
     cls = type(profile)
-    for base in declaring_classes(profile):
+    for base in (base for base in declaring_classes(profile) if base.__module__.startswith("seatrial.")):
         uncallable = dict(wrong_signatures(profile, base))
         for name, declared in vars(base).items():
             if name.startswith("_") or not inspect.isfunction(declared) or name in uncallable:
@@ -62,7 +59,7 @@ def _in_answers(profile: Profile, **examples: object) -> Iterator[str]:
                 answer = getattr(profile, name)(*map(examples.get, parameters))
             except Exception as error:
                 is_left_out = isinstance(error, Unsupported | NotImplementedError) and name not in _REQUIRED_METHODS
-                if isinstance(error, IndexError) and "spec" in parameters and not profile._example().images:
+                if isinstance(error, IndexError) and "spec" in parameters and not example_spec(profile).images:
                     yield f'{who} reads spec.image, so the profile needs image = "repository:{{version}}".'
                 elif not is_left_out:
                     yield raised(call, error)
@@ -81,11 +78,6 @@ def _in_parts(who: str, parts: Sequence[Part], _: Profile) -> Iterator[str]:
 def _in_labels(who: str, labels: Mapping[str, str], _: Profile) -> Iterator[str]:
     if not labels:
         yield f'{who} must give at least one label, such as {{"app.kubernetes.io/instance": name}}.'
-
-
-def _in_connection(_: str, connection: Connection, __: Profile) -> Iterator[str]:
-    if isinstance(connection.protocol, Path):
-        yield from client_problems(connection.protocol, connection.image)
 
 
 def _in_resource(who: str, made: Obj | Sequence[Obj], profile: Profile) -> Iterator[str]:
@@ -108,6 +100,5 @@ _BEYOND_TYPES: dict[str, Callable[[str, Any, Profile], Iterator[str]]] = {
     "install": _in_parts,
     "previous_install": _in_parts,
     "member_labels": _in_labels,
-    "connection": _in_connection,
     "resource": _in_resource,
 }

@@ -63,7 +63,7 @@ class AllureReport(Listener):
     def noted(self, text: str, details: Mapping[str, object]) -> None:
         self._notes += 1
         if self._notes <= _MOST_NOTES or details:
-            with allure_commons._allure.StepContext(clip(printable(text), 300), {}):
+            with allure_commons._allure.StepContext(clip(printable(text), 300), {}):  # noqa: SLF001
                 pass
 
     def failed(self, message: str, cause: str, role: str, infrastructure: bool) -> None:

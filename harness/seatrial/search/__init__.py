@@ -1,1 +1,1 @@
-"""The searches for bugs that no scenario was written for: random faults, and generated changes."""
+"""The searches for bugs that no scenario was written for. Each has a package, and `kernel/` runs them all."""

@@ -5,8 +5,8 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import seatrial.faults.fault  # noqa: F401  (the journal may hold a fault that a user wrote)
-from seatrial.faults.action import Journal
+from seatrial.faults.journal import Journal
+from seatrial.handles.cluster import cluster_in
 from seatrial.host.locks import locked
 from seatrial.kube.client import Kube
 from seatrial.model.errors import InfrastructureError, SeatrialError
@@ -94,14 +94,14 @@ def untidy(record: ClusterRecord, ended_run: str = "") -> Iterator[str]:
     """What dead processes left in a cluster that stays."""
     yield from (f"the namespace {name}" for name in abandoned_namespaces(record.folder, ended_run))
     if not users_of(record) or ended_run:
-        yield from ("a fault" for _ in Journal(record.folder / "journal").entries())
+        yield from ("a fault" for _ in Journal(record.folder / "journal", cluster_in).entries())
 
 
 def tidy(record: ClusterRecord, steps: Steps, ended_run: str = "") -> None:
     provider = provider_for(record, steps)
     if not any(untidy(record, ended_run)) or not provider.is_alive():
         return
-    journal = Journal(record.folder / "journal")
+    journal = Journal(record.folder / "journal", cluster_in)
     with contextlib.closing(Kube(provider.kubeconfig, provider.context)) as kube:
 
         def heal() -> None:

@@ -3,25 +3,19 @@
 import copy
 import os
 import pkgutil
-import re
 import sys
 import traceback
 from pathlib import Path
 
-from seatrial.model.errors import Unsupported, UsageError
+from seatrial.model.errors import UsageError
 from seatrial.model.settings import Settings
 from seatrial.profile.assignments import assign
+from seatrial.profile.parts import PREVIOUS, parts_of
 from seatrial.profile.profile import Profile
 from seatrial.profile.unused_names import place_of, raised, slips_of
 from seatrial.profile.validation import problems_of
-from seatrial.provision.install.parts import MAIN_PART, Installed, Part, split_assignment, with_source, with_values
-
-PREVIOUS = "previous"
-"""In `--seatrial-source`, names the main part of the operator's previous release."""
-
-
-def name_of_profile(profile: Profile) -> str:
-    return re.sub(r"[^a-z0-9]+", "-", type(profile).__name__.lower()).strip("-")
+from seatrial.provision.install.parts import split_assignment
+from seatrial.workload.client_file import client_problems
 
 
 def load_profile(reference: str) -> object:
@@ -53,11 +47,11 @@ def _checked(given: Profile, settings: Settings) -> Profile:
         profile.versions = tuple(version.strip() for version in settings.versions.split(","))
     for assignment in settings.set:
         assign(profile, assignment)
-    profile._has_previous_source = PREVIOUS in dict(map(split_assignment, settings.source))
-    if problems := problems_of(profile):
+    if problems := problems_of(profile) or _client_problems(profile):
         slips = [f"{place}: {text}" for place, text in slips_of(profile)]  # a misspelt name is why one is missing
         raise UsageError("\n".join([*dict.fromkeys(problems), *slips]))
-    if profile._has_previous_source:
+    if PREVIOUS in dict(map(split_assignment, settings.source)):
+        vars(profile)["previous_install"] = profile.install  # with that source in place of the main part's
         parts_of(profile, settings, previous=True)
     for part in parts_of(profile, settings):
         paths = (p for value in vars(part).values() for p in (value if isinstance(value, list | tuple) else [value]))
@@ -67,26 +61,6 @@ def _checked(given: Profile, settings: Settings) -> Profile:
     return profile
 
 
-def parts_of(profile: Profile, settings: Settings, *, previous: bool = False) -> list[Part]:
-    parts = {part.name: part for part in profile.install()}
-    sources = dict(map(split_assignment, settings.source))
-    earlier = sources.pop(PREVIOUS, None)
-    values = [split_assignment(option) for option in settings.values]
-    if sources.get(MAIN_PART) == "installed" and len(sources) == 1 and not previous:
-        return [Installed(name) for name in parts]
-    for name in (*sources, *dict(values)):
-        if name not in parts:
-            raise UsageError(f"{type(profile).__name__} installs no part {name!r}. Its parts: {', '.join(parts)}.")
-    if previous and earlier:
-        sources[MAIN_PART] = earlier
-    elif previous:
-        if sources.get(MAIN_PART) == "installed":
-            raise Unsupported("the operator was installed by somebody else, so its version is not ours to change")
-        older = {part.name: part for part in profile.previous_install()}
-        parts |= older
-        sources = {name: source for name, source in sources.items() if name not in older}
-    for name, source in sources.items():
-        parts[name] = with_source(parts[name], source)
-    for name, file in values:
-        parts[name] = with_values(parts[name], file)
-    return list(parts.values())
+def _client_problems(profile: Profile) -> list[str]:
+    connection = profile.connection("example")
+    return list(client_problems(connection.protocol, connection.image)) if isinstance(connection.protocol, Path) else []

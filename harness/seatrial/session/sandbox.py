@@ -48,9 +48,9 @@ class Sandbox:
         self._scope: Scope | None = None
         self._is_open = False
         self._outer: Sandbox | None = None
-        self._leaving: list[str] = []
+        self.leaving: list[str] = []
         """Namespaces that have been deleted, and not yet waited for."""
-        self._failed_elsewhere: dict[Path, tuple[Exception, Evidence]] = {}
+        self.failed_elsewhere: dict[Path, tuple[Exception, Evidence]] = {}
         """By the recording of each other namespace that an error has left."""
 
     @property
@@ -59,8 +59,8 @@ class Sandbox:
 
     @property
     def subject(self) -> Ref | None:
-        databases = list(self._scope.databases.values()) if self._scope else []
-        return databases[0]._subject if len(databases) == 1 else None
+        clients = self._scope.clients if self._scope else {}
+        return next(iter(clients.values())).subject if len(clients) == 1 else None
 
     def environment(self) -> dict[str, str]:
         """What the test ran on, for the report."""
@@ -119,12 +119,11 @@ class Sandbox:
                 settings=shared.settings,
                 installation=shared.operators[profile] if profile else None,
                 faults=faults,
-                another=self._another_namespace,
             )
             if profile:
                 self.access.mirror.observers.append(operator_log := OperatorLog(scope))
                 scope.checks.of_operator = operator_log.check
-            self.cluster, self._is_open = Cluster(scope), True
+            self.cluster, self._is_open = Cluster(scope, self._another_namespace), True
             try:
                 yield self.cluster
             except KeyboardInterrupt:
@@ -159,13 +158,13 @@ class Sandbox:
             assert self._outer and self.access
             self.access.steps.attach("failure.txt", str(error))
             evidence = evidence_of(error) or self.access.evidence.collect(self.subject)
-            self._outer._failed_elsewhere.setdefault(evidence.folder, (error, evidence))
+            self._outer.failed_elsewhere.setdefault(evidence.folder, (error, evidence))
             raise
 
     def failures_behind(self, error: BaseException) -> list[tuple[Exception, Evidence]]:
         """Those in other namespaces that are this error, or that it sums up, as a search's verdict does."""
         named = error.recordings if isinstance(error, SeatrialError) else ()
-        elsewhere = self._failed_elsewhere.items()
+        elsewhere = self.failed_elsewhere.items()
         return [failure for folder, failure in elsewhere if failure[0] is error or str(folder) in named]
 
     def checked(self) -> contextlib.AbstractContextManager[None]:
@@ -183,7 +182,7 @@ class Sandbox:
         patch: Obj | None = None,
     ) -> Database:
         """Create a database. Unless `wait` is False, return once it answers through its Service."""
-        made = Database._create(cluster or self.cluster, name, replicas, version, wait=wait, patch=patch)
+        made = Database(cluster or self.cluster, name, replicas, version, wait=wait, patch=patch)
         self.make_alone()
         return made
 
@@ -203,8 +202,8 @@ class Sandbox:
                     database.delete()
                 shared.namespaces.delete(namespace)
                 # A repeat does not stand idle while its namespace goes: the test waits for them all at its end.
-                (self._outer or self)._leaving.append(namespace)
-                for leaving in self._leaving:
+                (self._outer or self).leaving.append(namespace)
+                for leaving in self.leaving:
                     self._await_deletion(access, leaving)
                     shared.namespaces.forget(leaving)
             except SeatrialError:

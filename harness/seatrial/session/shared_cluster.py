@@ -6,8 +6,9 @@ import secrets
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from seatrial.faults.action import Journal
 from seatrial.faults.health import check_healthy, is_usable
+from seatrial.faults.journal import Journal
+from seatrial.handles.cluster import cluster_in
 from seatrial.host.locks import locked
 from seatrial.host.places import require_writable_home
 from seatrial.host.stored import fingerprint
@@ -19,7 +20,7 @@ from seatrial.model.settings import Settings
 from seatrial.model.steps import Steps
 from seatrial.observe.record.recorder import CLUSTER_KINDS, NAMESPACE_KINDS
 from seatrial.observe.record.redaction import Redactor
-from seatrial.profile.installation import Installation
+from seatrial.profile.installation import Installation, name_of_profile
 from seatrial.profile.profile import Profile
 from seatrial.provision.disks import storage_class
 from seatrial.provision.install.images import Images
@@ -31,7 +32,6 @@ from seatrial.session.cleanup import users_of
 from seatrial.session.cluster_count import ONLY_WORKER, Worker, cluster_number
 from seatrial.session.lease import Lease
 from seatrial.session.namespaces import Namespaces
-from seatrial.session.profiles import name_of_profile
 from seatrial.session.recordings import Recordings, new_folder, require_writable
 from seatrial.session.runs import CLUSTER, Run, registry_lock
 from seatrial.session.turns import Turn
@@ -86,7 +86,7 @@ class SharedCluster:
 
     @property
     def journal(self) -> Journal:
-        return Journal(self.provider.record.folder / "journal")
+        return Journal(self.provider.record.folder / "journal", cluster_in)
 
     @property
     def namespaces(self) -> Namespaces:

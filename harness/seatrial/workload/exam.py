@@ -14,6 +14,7 @@ from seatrial.observe.wait.view import View
 from seatrial.observe.wait.waiter import DEFAULT_TIMEOUT, Wait
 from seatrial.workload.checks import check_history, members
 from seatrial.workload.checks.case import Case
+from seatrial.workload.checks.own import OwnChecks, check_own
 from seatrial.workload.checks.pauses import Occasion, pauses_bounded
 from seatrial.workload.client_pod import NoAnswer
 from seatrial.workload.clients import Clients
@@ -46,7 +47,9 @@ class Conduct(Protocol):
 class Exam:
     """`case` gives all that is known so far. An exam that is not `patient` follows a failure, and waits for nothing."""
 
-    def __init__(self, clients: Clients, conduct: Conduct, case: Callable[[], Case], *, patient: bool) -> None:
+    def __init__(
+        self, clients: Clients, conduct: Conduct, case: Callable[[], Case], own_checks: OwnChecks, *, patient: bool
+    ) -> None:
         self._clients, self._conduct, self._case, self._patient = clients, conduct, case, patient
         self._subject, self._history, self._scale = clients.subject, clients.history, clients.access.waiter.scale
         self._excuse = (
@@ -55,7 +58,8 @@ class Exam:
         last_settled = max(conduct.settled, default=0)
         self._is_settling = any(occasion.ended > last_settled for occasion in conduct.occasions())
         """The test did not wait for the end of what it began."""
-        self._has_written = False
+        self._own_checks = own_checks
+        self._has_written = self._is_whole = False
 
     def sit(self, since: float, judged: Sequence[Window]) -> Iterator[Check]:
         """Pauses count from `since`, but for those that are `judged`. An error is raised after the checks."""
@@ -79,6 +83,7 @@ class Exam:
             within = max(since, min(self._conduct.settled, default=self._history.acknowledged_at[0])), math.inf
             excluded = [*judged, *self._clients.own_faults()]
             yield from pauses_bounded(case, self._conduct.occasions(), self._conduct.settled, within, excluded)
+        yield from check_own(self._own_checks, self._subject, is_whole=self._is_whole)
         if error:
             raise error
 
@@ -104,6 +109,7 @@ class Exam:
             text = f"{self._subject} does not serve a new client at the end of the test, and no fault explains it"
             yield Check("failed", text, (answer.seen,))
         else:
+            self._is_whole = True
             yield Check("passed", f"{self._subject} is ready at the end, and takes a new client's write")
             yield from members.primary_agrees(self._case(), self._conduct.named_primary())
 

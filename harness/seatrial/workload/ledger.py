@@ -1,29 +1,14 @@
 """The stored form of a history. docs/reference/formats.md describes it."""
 
-from pathlib import Path
 from typing import Any
 
 from pydantic_core import from_json  # a third of the cost of json.loads
 
-from seatrial.host.stored import refuse_newer
-from seatrial.model.errors import UsageError
 from seatrial.workload.history import ACKNOWLEDGED, REJECTED, UNKNOWN, Edit, History, Read, Write
 from seatrial.workload.ids import Ids
 
 FORMAT_VERSION = 3
 HEADER = f"seatrial-ledger {FORMAT_VERSION}\n"
-
-
-def open_ledger(path: Path, stall: float) -> History:
-    history = History(stall)
-    with path.open(encoding="utf-8", errors="replace") as file:
-        name, _, version = file.readline().strip().partition(" ")
-        if name != "seatrial-ledger" or not version.isdigit():
-            raise UsageError(f"{path} is not a ledger: its first line should be {HEADER.strip()!r}.")
-        refuse_newer(path, int(version), FORMAT_VERSION)
-        for line in file:
-            add_line(history, line)
-    return history
 
 
 def add_line(history: History, line: str) -> None:

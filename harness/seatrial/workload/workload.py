@@ -10,6 +10,7 @@ from seatrial.observe.wait.conditions import Verdict
 from seatrial.observe.wait.view import View
 from seatrial.observe.wait.waiter import Wait
 from seatrial.workload.checks.case import Case
+from seatrial.workload.checks.own import OwnChecks
 from seatrial.workload.clients import SEED_ROWS, Clients
 from seatrial.workload.exam import Conduct, Exam
 from seatrial.workload.history import ALWAYS, REJECTED, UNKNOWN, WARNED
@@ -21,10 +22,12 @@ _LONGEST_AGEING = 30
 
 
 class Workload:
-    def __init__(self, clients: Clients, promises: Promises, conduct: Conduct, ballast: int = 0) -> None:
+    def __init__(
+        self, clients: Clients, promises: Promises, conduct: Conduct, ballast: int, own_checks: OwnChecks
+    ) -> None:
         """`ballast` is in megabytes."""
         self.clients, self.promises = clients, promises
-        self._conduct, self._ballast = conduct, ballast
+        self._conduct, self._ballast, self._own_checks = conduct, ballast, own_checks
         self._blocks: list[Block] = []
         self._caveats: list[str] = []
         self._is_due, self._examined_at = True, 0.0
@@ -57,7 +60,7 @@ class Workload:
             return
         judged = [window for block in self._blocks for window in block.judged]
         try:
-            yield from Exam(clients, self._conduct, self.case, patient=patient).sit(since, judged)
+            yield from Exam(clients, self._conduct, self.case, self._own_checks, patient=patient).sit(since, judged)
             yield from (Check("not checked", caveat) for caveat in self._caveats)
         finally:
             if self._blocks:

@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 PREFIX = "SEATRIAL"
-"""Each cut has a chain whose name begins so. Release 0.1.0 gave all of them this very name."""
+"""Each cut has a chain whose name begins so."""
 HOOKS = ("INPUT", "OUTPUT")
 LIBC = ctypes.CDLL(None, use_errno=True)
 NODE_NETWORK = os.open("/proc/1/ns/net", os.O_RDONLY)
@@ -117,15 +117,13 @@ def check(plan: dict[str, Any]) -> str:
 
 
 def mend(plan: dict[str, Any]) -> str:
-    for chain in (plan["chain"], PREFIX):
-        for hook in HOOKS:
-            while iptables("-D", hook, "-j", chain):
-                pass
-        iptables("-F", chain)
-        iptables("-X", chain)
-        if iptables("-S", chain):
-            return "still has the rules"
-    return ""
+    chain = plan["chain"]
+    for hook in HOOKS:
+        while iptables("-D", hook, "-j", chain):
+            pass
+    iptables("-F", chain)
+    iptables("-X", chain)
+    return "still has the rules" if iptables("-S", chain) else ""
 
 
 def act(action: str, plan: dict[str, Any]) -> list[str]:

@@ -11,6 +11,8 @@ from seatrial.model.objects import Obj, condition_of, dig, is_terminating, unobs
 
 Subject = TypeVar("Subject")
 
+UNMET = "not so yet"
+
 
 class Verdict(NamedTuple):
     """Whether a condition holds, and what was seen. A wait shows `seen` as its progress and in its error.
@@ -60,7 +62,7 @@ class Condition(Generic[Subject]):
         met, seen = result if isinstance(result, Verdict) else (result, None)
         if advice := _always_true(met, seen):
             raise UsageError(f"The condition to {self.expectation} returned {advice}.")
-        return Verdict(bool(met), ("" if met else "not so yet") if seen is None else str(seen))
+        return Verdict(bool(met), ("" if met else UNMET) if seen is None else str(seen))
 
 
 class ObjectCondition(Condition[Obj]):

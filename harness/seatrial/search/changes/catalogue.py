@@ -10,8 +10,8 @@ from typing import Any
 from seatrial.model.errors import UsageError
 from seatrial.model.merging import merged
 from seatrial.model.objects import Obj
-from seatrial.profile.capability import supports
-from seatrial.profile.profile import Profile
+from seatrial.profile.profile import Profile, custom_resource, example_spec
+from seatrial.profile.support import supports
 from seatrial.search.changes.schema import Field, fields_of
 from seatrial.search.changes.values import Change, is_whole, values_of
 
@@ -97,11 +97,11 @@ def _no_such_field(where: str, name: str, names: Sequence[str]) -> UsageError:
 
 def _set_by_the_profile(profile: Profile) -> Iterator[tuple[str | int, ...]]:
     """The paths that a size or a version decides. `ready` goes by those, so no other change may touch them."""
-    first = profile._example()
-    others = [profile._example(version) for version in profile.versions[1:]]
+    first = example_spec(profile)
+    others = [example_spec(profile, version) for version in profile.versions[1:]]
     others += [replace(first, replicas=first.replicas + profile.scale_by)] if supports(profile, "scaling") else []
     for other in others:
-        yield from _differing(profile._custom_resource(first), profile._custom_resource(other))
+        yield from _differing(custom_resource(profile, first), custom_resource(profile, other))
 
 
 def _differing(one: object, other: object, *path: str | int) -> Iterator[tuple[str | int, ...]]:

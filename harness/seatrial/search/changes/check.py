@@ -1,20 +1,23 @@
-"""Tries generated changes until the time is up or none is left, and gives the verdict."""
+"""The search by generated changes: each value of a field is a step."""
 
+import contextlib
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-import pytest
-
-from seatrial.handles.cluster import Cluster
-from seatrial.model.errors import Inconclusive, UsageError
-from seatrial.model.outcome import Outcome
-from seatrial.search.changes import verdict
-from seatrial.search.changes.batches import Result, Splitter, in_order, next_batch
-from seatrial.search.changes.catalogue import Catalogue, from_text
-from seatrial.search.changes.coverage import Coverage
+from seatrial.handles.cluster import Cluster, scope_of
+from seatrial.model.checks import Check
+from seatrial.model.errors import UsageError
+from seatrial.search.changes import coverage
+from seatrial.search.changes.batches import Batch, halves, in_order, next_batch
+from seatrial.search.changes.catalogue import Catalogue, as_text, from_text
 from seatrial.search.changes.dry_run import installed_spec
 from seatrial.search.changes.trials import Trials
-from seatrial.search.terms import Terms
+from seatrial.search.changes.values import Change
+from seatrial.search.kernel.failures import Failure
+from seatrial.search.kernel.memory import Memory
+from seatrial.search.kernel.running import SearchRun
+from seatrial.search.kernel.search import Result, Search
+from seatrial.search.kernel.terms import Budget, option_to_replay, replay_for, seed_of
 
 
 def check_generated_changes(cluster: Cluster) -> None:
@@ -31,71 +34,70 @@ def check_generated_changes(cluster: Cluster) -> None:
         LostWrites: writes were lost in one.
         Inconclusive: no change could be tried.
     """
-    search = _Search(cluster)
-    try:
-        with search.trials:
-            search.run()
-    except (Exception, pytest.skip.Exception, pytest.fail.Exception) as error:
-        search.conclude(stopped_by=Outcome.of(error).headline)  # what was found outranks it
-        raise
-    search.conclude()
-    if all(result.status == "unusable" for result in search.results):
-        raise Inconclusive("No generated change could be tried. Offer values in the profile's `field_values`.")
+    scope = scope_of(cluster)
+    memory = Memory("changes", scope.test, scope.operator.name, *scope.operator.profile.kind)
+    SearchRun(
+        search=GeneratedChanges(cluster, memory),
+        budget=Budget(scope.settings.search_budget),
+        steps=scope.access.steps,
+        command=scope.command,
+        shrinks=scope.settings.shrink,
+        memory=memory,
+    ).run()
 
 
-class _Search:
-    def __init__(self, cluster: Cluster) -> None:
-        scope = cluster._scope
-        self._cluster, self._terms, self._profile = (
-            cluster,
-            Terms(scope.settings, "changes", scope.command),
-            scope.operator.profile,
-        )
-        self._replay = from_text(self._terms.replay) if self._terms.replay else {}
-        self._coverage = Coverage.of(scope.test, scope.operator.name, *self._profile.kind)
-        self._catalogue: Catalogue | None = None
+class GeneratedChanges(Search[Change]):
+    nothing_checked = "No generated change could be tried. Offer values in the profile's `field_values`."
+    always_shrinks = True
+
+    def __init__(self, cluster: Cluster, memory: Memory) -> None:
+        self._scope, self._memory, self._trials = scope_of(cluster), memory, Trials(cluster)
+        self._replay = from_text(text) if (text := replay_for("changes", self._scope.settings)) else {}
         self._began = time.monotonic()
-        self.trials = Trials(cluster)
-        self._splitter = Splitter(self.trials.attempt, self._terms.may_narrow_down)
-        self.results = self._splitter.results
 
-    def run(self) -> None:
-        trials = self.trials
-        catalogue = Catalogue.of(installed_spec(self._cluster._access.kube, trials.resource()), self._profile)
-        if self._replay:
-            if refusal := trials.refusal(batch := catalogue.replayed(self._replay)):
-                raise UsageError(f"--seatrial-replay: this change is refused. {refusal}")
-            self.results.append(trials.attempt(batch))
-            return
-        with self._cluster.step("Sort out what a dry run refuses"):
-            self._catalogue = catalogue.without_the_refused(trials.refusal)
-        every = in_order(self._catalogue.changes, self._coverage.times_tried, self._terms.seed)
-        # What failed last time is tried whatever the budget: a red test must not turn green by trying something else.
-        failed = [change for change in every if self._coverage.status_of(change) == "failed"]
-        for waiting in (failed, [change for change in every if change not in failed]):
-            while waiting and (waiting is failed or not self.results or self._terms.may_go_on()):
-                batch, before = next_batch(waiting, lambda batch: not trials.refusal(batch)), len(self.results)
-                try:
-                    self._splitter.sort_out(batch)
-                finally:
-                    self._coverage.add(self.results[before:])
-                waiting[:] = [change for change in waiting if change not in batch]
+    @contextlib.contextmanager
+    def prepared(self) -> Iterator[Batch]:
+        scope, trials = self._scope, self._trials
+        with trials:
+            self._catalogue = Catalogue.of(installed_spec(scope.access.kube, trials.resource()), scope.operator.profile)
+            if not self._replay:
+                with scope.access.steps.step("Sort out what a dry run refuses"):
+                    self._catalogue = self._catalogue.without_the_refused(trials.refusal)
+            yield in_order(self._catalogue.changes, self._memory.times_tried, seed_of(scope.settings))
 
-    def conclude(self, stopped_by: str = "") -> None:
-        steps = self._cluster._access.steps
-        results: Sequence[Result] = self.results
-        checks = list(verdict.checks_of_results(results, time.monotonic() - self._began))
-        if self._catalogue:
-            states = verdict.state_of_each_field(self._catalogue, self._coverage)
-            checks += verdict.checks_of_coverage(states)
-            steps.attach("fields.txt", "".join(f"{name}: {state}\n" for name, state in states.items()))
-        if self.trials.logins:
-            self._cluster.report(
-                "passed", f"these could still log in: {', '.join(sorted(map(str, self.trials.logins)))}"
-            )
+    def replayed(self) -> list[Batch]:
+        if (batch := self._catalogue.replayed(self._replay)) and (refusal := self._trials.refusal(batch)):
+            raise UsageError(f"--seatrial-replay: this change is refused. {refusal}")
+        return [batch] if batch else []
+
+    def draw(self, waiting: Batch) -> list[Batch]:
+        return [next_batch(waiting, lambda batch: not self._trials.refusal(batch))]
+
+    def play(self, trial: Batch) -> Result[Change]:
+        return self._trials.attempt(trial)
+
+    def suspects(self, trial: Batch, failure: Failure) -> Sequence[Batch]:
+        return halves(trial, failure) if len(trial) > 1 else ()
+
+    def checks(self, results: Sequence[Result[Change]], *, was_stopped: bool) -> Iterator[Check]:
+        if logins := self._trials.logins:
+            yield Check("passed", f"these could still log in: {', '.join(sorted(map(str, logins)))}")
         elif any(result.status == "passed" for result in results):
-            self._cluster.report("not checked", "other logins than the workload's: no Secret holds one that works")
-        for check in checks:
-            check.announce(steps)
-        if failure := verdict.failure_of(results, self._terms, stopped_by):
-            raise failure
+            yield Check("not checked", "other logins than the workload's: no Secret holds one that works")
+        yield from coverage.checks_of_results(results, self._trials.inert, time.monotonic() - self._began)
+        if not self._replay:
+            states = coverage.state_of_each_field(self._catalogue, self._memory)
+            self._scope.access.steps.attach(
+                "fields.txt", "".join(f"{name}: {state}\n" for name, state in states.items())
+            )
+            yield from coverage.checks_of_coverage(states)
+
+    def headline(self, findings: Sequence[Result[Change]]) -> tuple[str, str]:
+        names = [" with ".join(change.field.name for change in result.trial) for result in findings]
+        return f"The operator does not handle a change of {'; '.join(names)}", names[0]
+
+    def describe(self, trial: Batch) -> list[str]:
+        return [*map(str, trial), *(f"with {other}" for change in trial for other in change.companions())]
+
+    def replay_option(self, trial: Batch) -> str:
+        return option_to_replay("changes", as_text(trial))

@@ -1,10 +1,11 @@
-"""What a database is at one moment, its objects and its logins, and how two such pictures differ."""
+"""What a database is at one moment, its objects and its logins, and how two such inventories differ."""
 
 import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from seatrial.handles.cluster import scope_of
 from seatrial.handles.database import Database
 from seatrial.model import kinds
 from seatrial.model.objects import Kind, name_of
@@ -14,20 +15,20 @@ from seatrial.search.end_state import EXISTS, Difference, EndState, differences,
 
 
 @dataclass(frozen=True)
-class Picture:
+class Inventory:
     state: EndState
     logins: Mapping[Login, str]
     """Why each cannot log in. Empty for those that can."""
 
     @classmethod
-    def of(cls, db: Database) -> "Picture":
+    def of(cls, db: Database) -> "Inventory":
         """Without the resource itself: its spec is what was asked for, and its status may tell its history."""
-        cluster = db.cluster
-        nodes = [name_of(node) for node in cluster._access.kube.list(kinds.NODE)]
+        cluster, scope = db.cluster, scope_of(db.cluster)
+        nodes = [name_of(node) for node in scope.access.kube.list(kinds.NODE)]
         objects = [obj for obj in cluster.objects() if (Kind.of(obj), name_of(obj)) != (db.profile.kind, db.name)]
         guesses = logins_in(cluster.list(kinds.SECRET), administrator_of(db.profile.connection(db.name).protocol))
         pairs = [(login.user, password) for login, password in guesses.items()]
-        errors = db._clients.pod.ask("logins", json.dumps(pairs), timeout=30 + 10 * len(pairs))
+        errors = scope.clients[db.name].pod.ask("logins", json.dumps(pairs), timeout=30 + 10 * len(pairs))
         return cls(end_state(objects, cluster.namespace, nodes), dict(zip(guesses, errors, strict=True)))
 
     @property
@@ -36,15 +37,15 @@ class Picture:
 
 
 class Comparison:
-    """Ignores whatever differs between pictures of databases that nobody has changed."""
+    """Ignores whatever differs between inventories of databases that nobody has changed."""
 
-    def __init__(self, unchanged: Sequence[Picture]) -> None:
-        first, *others = (picture.state for picture in unchanged)
+    def __init__(self, unchanged: Sequence[Inventory]) -> None:
+        first, *others = (inventory.state for inventory in unchanged)
         self._unsteady = {key for other in others for key in first.keys() | other if first.get(key) != other.get(key)}
 
-    def problems(self, expected: Sequence[Picture], found: Picture, other: str) -> list[str]:
-        """`other` says where the expected pictures come from. What differs among them is ignored too."""
-        locked_out = set.intersection(*(picture.working_logins for picture in expected)) - found.working_logins
+    def problems(self, expected: Sequence[Inventory], found: Inventory, other: str) -> list[str]:
+        """`other` says where the expected inventories come from. What differs among them is ignored too."""
+        locked_out = set.intersection(*(inventory.working_logins for inventory in expected)) - found.working_logins
         return [
             *(
                 f"{login} cannot log in; {other}, it could: {found.logins.get(login, 'that key is gone')}"
@@ -53,13 +54,13 @@ class Comparison:
             *(entry.against(other) for entry in self._differences(expected, found)),
         ]
 
-    def inert(self, batch: Sequence[Change], before: Picture, after: Picture) -> list[Change]:
+    def inert(self, batch: Sequence[Change], before: Inventory, after: Inventory) -> list[Change]:
         """Beside others that altered something, only a change with a word of its own can be told to be inert."""
         if not self._differences([before], after) and before.working_logins == after.working_logins:
             return list(batch)
         words = set(re.findall(r"\w+", str(after.state)))
         return [change for change in batch if change.word and change.word not in words]
 
-    def _differences(self, expected: Sequence[Picture], found: Picture) -> list[Difference]:
-        every = differences([picture.state for picture in expected], found.state)
+    def _differences(self, expected: Sequence[Inventory], found: Inventory) -> list[Difference]:
+        every = differences([inventory.state for inventory in expected], found.state)
         return [entry for entry in every if not {entry[:2], (entry.object, EXISTS)} & self._unsteady]

@@ -1,51 +1,57 @@
-"""What the searches on this machine have tried, so that each goes on where the last one stopped."""
+"""Says what a search by generated changes has covered, and what it has not."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import get_args
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
-from seatrial.host.places import cache_folder
-from seatrial.host.stored import fingerprint, restore, store
-from seatrial.model.errors import UsageError
-from seatrial.search.changes.batches import Result, Status
+from seatrial.model.checks import Check
+from seatrial.search.changes.batches import Batch
+from seatrial.search.changes.catalogue import Catalogue
 from seatrial.search.changes.values import Change
+from seatrial.search.kernel.memory import Memory
+from seatrial.search.kernel.search import Result
+from seatrial.workload.checks.case import counted
 
-FORMAT_VERSION = 1
+_COVERED, _UNUSABLE, _WAITING = "covered", "with values that proved unusable", "left for a later run"
 
 
-@dataclass
-class Coverage:
-    """One file for each test, so that no two workers write the same."""
+def state_of_each_field(catalogue: Catalogue, memory: Memory) -> dict[str, str]:
+    """A field is covered once some value of it has passed or failed, in this run or an earlier one."""
+    ended: dict[str, set[str]] = {}
+    for change in catalogue.changes:
+        ended.setdefault(change.field.name, set()).add(memory.status_of(change))
+    states = {
+        name: _COVERED if statuses & {"passed", "failed"} else _WAITING if "" in statuses else _UNUSABLE
+        for name, statuses in ended.items()
+    }
+    return dict(sorted({**catalogue.left_out, **states}.items()))
 
-    file: Path
-    tried: dict[str, tuple[int, str]] = field(default_factory=dict)
-    """For each change, how often it was tried, and how it last ended."""
 
-    @classmethod
-    def of(cls, *test: str) -> "Coverage":
-        coverage = cls(cache_folder() / "changes" / f"{fingerprint(*test)}.json")
-        if not coverage.file.exists():
-            return coverage
-        tried = restore(coverage.file, FORMAT_VERSION).get("tried")
-        for change, entry in tried.items() if isinstance(tried, dict) else [("", None)]:
-            match entry:
-                case {"times": int(times), "status": status} if status in get_args(Status):
-                    coverage.tried[change] = times, status
-                case _:
-                    raise UsageError(f"{coverage.file} is damaged, or was not written by seatrial. Move it away.")
-        return coverage
+def checks_of_coverage(states: dict[str, str]) -> Iterator[Check]:
+    counts = Counter(states.values())
+    covered = counts.pop(_COVERED, 0)
+    yield Check("passed" if covered else "not checked", f"{covered} of {len(states)} fields covered so far")
+    if counts:
+        reasons = ", ".join(f"{count} {reason}" for reason, count in counts.most_common())
+        yield Check("not checked", f"the other fields: {reasons}")
 
-    def times_tried(self, change: Change) -> int:
-        return self.tried.get(str(change), (0, ""))[0]
 
-    def status_of(self, change: Change) -> str:
-        return self.tried.get(str(change), (0, ""))[1]
+def checks_of_results(results: Sequence[Result[Change]], inert: Batch, seconds: float) -> Iterator[Check]:
+    passed = [result for result in results if result.status == "passed"]
+    if count := sum(len(result.trial) for result in passed):
+        each = seconds / len({change for result in results for change in result.trial})
+        text = "gave what creation gives, and could be taken back"
+        yield Check("passed", f"{counted(count, 'generated change')} {text} ({each:.0f} s for each one tried)")
+    if inert:
+        yield Check("allowed", f"accepted, but no object or login shows it: {_listed(inert)}")
+    mixed = [result for result in passed if len(result.trial) > 1 and not set(result.trial) <= set(inert)]
+    if untold := [change.field.name for result in mixed for change in result.trial if not change.word]:
+        yield Check("not checked", f"whether each of these alters anything by itself: {', '.join(untold)}")
+    for result in results:
+        if result.status == "failed":
+            yield Check("failed", _listed(result.trial))
+        if result.status == "unusable" and result.failure:
+            yield Check("not checked", f"{_listed(result.trial)}: {' '.join(result.failure.lines[:3])}")
 
-    def add(self, results: Iterable[Result]) -> None:
-        """A change that failed beside others has failed, though it passed by itself."""
-        ranked = sorted(results, key=lambda result: result.status == "failed")
-        for change, status in {change: result.status for result in ranked for change in result.batch}.items():
-            self.tried[str(change)] = self.times_tried(change) + 1, status
-        tried = {change: {"times": times, "status": status} for change, (times, status) in self.tried.items()}
-        store(self.file, FORMAT_VERSION, {"tried": tried})
+
+def _listed(batch: Batch) -> str:
+    return ", ".join(map(str, batch))

@@ -8,21 +8,24 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from seatrial.handles.cluster import Cluster
+from seatrial.handles.cluster import Cluster, scope_of
 from seatrial.handles.database import Database
 from seatrial.model.errors import Inconclusive, OperatorFailure
 from seatrial.model.merging import merge_patch
 from seatrial.model.objects import Obj
 from seatrial.observe.wait.conditions import Verdict, deleted
-from seatrial.observe.wait.view import View
 from seatrial.observe.wait.waiter import Wait
-from seatrial.profile.capability import supports
 from seatrial.profile.readiness import ready
-from seatrial.search.changes.batches import Batch, Result
-from seatrial.search.changes.comparison import Comparison, Picture
+from seatrial.profile.support import supports
+from seatrial.search.changes.batches import Batch
+from seatrial.search.changes.comparison import Comparison, Inventory
 from seatrial.search.changes.dry_run import patch_to, refusal_of
 from seatrial.search.changes.logins import Login, administrator_of, own_secret
-from seatrial.search.failures import Failure, SearchFailure, under_the_workload
+from seatrial.search.changes.values import Change
+from seatrial.search.exam import under_the_workload
+from seatrial.search.kernel.failures import Failure, SearchFailure
+from seatrial.search.kernel.search import Result
+from seatrial.workload.client_pod import NoAnswer
 
 _BATCHES_FOR_ONE_DATABASE = 10
 """Its table grows, and is read whole after each."""
@@ -38,7 +41,7 @@ class _Unusable(Inconclusive):
 class _Subject:
     db: Database
     resource: Obj
-    picture: Picture
+    inventory: Inventory
     """Both from before any change."""
     batches: int = 0
 
@@ -49,7 +52,9 @@ class Trials:
     def __init__(self, cluster: Cluster) -> None:
         self.logins: set[Login] = set()
         """Those that have worked, and so were checked."""
-        self._cluster, self._numbers = cluster, itertools.count(1)
+        self.inert: list[Change] = []
+        """Those that have passed, and altered nothing."""
+        self._cluster, self._access, self._numbers = cluster, scope_of(cluster).access, itertools.count(1)
         self._open = contextlib.ExitStack()
         self._subject: _Subject | None = None
         self._comparison: Comparison | None = None
@@ -66,15 +71,15 @@ class Trials:
         return self._ready_subject().resource
 
     def refusal(self, batch: Batch) -> str:
-        return refusal_of(self._cluster._access.kube, self.resource(), patch_to(self.resource(), batch))
+        return refusal_of(self._access.kube, self.resource(), patch_to(self.resource(), batch))
 
-    def attempt(self, batch: Batch) -> Result:
+    def attempt(self, batch: Batch) -> Result[Change]:
         """A database that cannot be created without any change is an error, not a finding."""
         if self._subject and self._subject.batches == _BATCHES_FOR_ONE_DATABASE:
             self._subject = None
             self._open.close()
         subject = self._ready_subject()
-        db, recording = subject.db, str(subject.db._scope.access.recorder.folder)
+        db, recording = subject.db, str(scope_of(subject.db.cluster).access.recorder.folder)
         if refusal := self.refusal(batch):
             return Result(batch, "unusable", Failure((f"it is refused: {refusal}",), recording=recording))
         comparison = self._comparison = self._comparison or self._calibrate(subject)
@@ -87,26 +92,27 @@ class Trials:
         except _Unusable as error:
             return Result(batch, "unusable", Failure(error.gist, recording=recording))
         except Exception as error:
-            return Result(batch, "failed", Failure.of(error, recording, self._cluster._access.steps))
-        self.logins |= subject.picture.working_logins | at_b.working_logins
-        return Result(batch, "passed", inert=comparison.inert(batch, subject.picture, at_b))
+            return Result(batch, "failed", Failure.of(error, recording, self._access.steps))
+        self.logins |= subject.inventory.working_logins | at_b.working_logins
+        self.inert += comparison.inert(batch, subject.inventory, at_b)
+        return Result(batch, "passed")
 
-    def _there_and_back(self, subject: _Subject, comparison: Comparison, there: Obj) -> Picture:
-        db, at_a = subject.db, subject.picture
+    def _there_and_back(self, subject: _Subject, comparison: Comparison, there: Obj) -> Inventory:
+        db, at_a = subject.db, subject.inventory
 
-        def arrive(expected: Callable[[], Sequence[Picture]], headline: str, other: str) -> Picture:
+        def arrive(expected: Callable[[], Sequence[Inventory]], headline: str, other: str) -> Inventory:
             db.wait(ready, timeout=_LONGEST_WAIT)
-            picture, problems = _settled(db, lambda found: comparison.problems(expected(), found, other))
+            inventory, problems = _settled(db, lambda found: comparison.problems(expected(), found, other))
             _fail_on(problems, headline)
-            return picture
+            return inventory
 
         with self._twin(db, there, meanwhile=lambda: db.patch(there)) as twin:
             db.wait(ready, timeout=_LONGEST_WAIT)
-            at_b, problems = _settled(db, lambda found: comparison.problems([Picture.of(twin)], found, "created so"))
+            at_b, problems = _settled(db, lambda found: comparison.problems([Inventory.of(twin)], found, "created so"))
             if problems:  # the change may have brought fields of its own that differ between any two databases
                 with contextlib.suppress(_Unusable), self._twin(db, there) as second:
-                    twins = [Picture.of(twin), Picture.of(second)]
-                    problems = comparison.problems(twins, at_b := Picture.of(db), "created so")
+                    twins = [Inventory.of(twin), Inventory.of(second)]
+                    problems = comparison.problems(twins, at_b := Inventory.of(db), "created so")
             _fail_on(problems, "The changed database differs from one that was created so")
             self._go_back(subject)  # while the twin is deleted
         arrive(lambda: [at_a], "After the change was taken back, the database differs from before", "before")
@@ -121,7 +127,7 @@ class Trials:
         db = subject.db
         live = db.cluster.get(db.profile.kind, db.name) or subject.resource
         back = {"spec": merge_patch(live["spec"], subject.resource["spec"])}
-        if refusal := refusal_of(db._scope.access.kube, live, back):
+        if refusal := refusal_of(self._access.kube, live, back):
             raise _Unusable(f"it cannot be taken back: {refusal}")
         db.patch(back)
 
@@ -134,7 +140,9 @@ class Trials:
                 meanwhile()
                 twin.wait(ready, timeout=min(60 + 3 * self._seconds_to_create, _LONGEST_WAIT))
             except OperatorFailure as error:
-                if (of_operator := db._scope.checks.of_operator) and (check := of_operator()).status == "failed":
+                if (of_operator := scope_of(db.cluster).checks.of_operator) and (
+                    check := of_operator()
+                ).status == "failed":
                     raise check.as_error() from None
                 raise _Unusable("no database can be created with it: " + "\n".join(error.gist)) from None
             yield twin
@@ -154,16 +162,16 @@ class Trials:
         with self._cluster.another_namespace("unchanged") as cluster, cluster.step("Learn what varies by itself"):
             db = _begin_creating(cluster, {})
             db.wait(ready, timeout=_LONGEST_WAIT)
-            new = Picture.of(db)
+            new = Inventory.of(db)
             with under_the_workload(db):
                 _restart_one_of_each_sort(db)
-            return Comparison([subject.picture, new, Picture.of(db), Picture.of(subject.db)])
+            return Comparison([subject.inventory, new, Inventory.of(db), Inventory.of(subject.db)])
 
 
 def _begin_creating(cluster: Cluster, patch: Obj) -> Database:
-    protocol = cluster._scope.operator.profile.connection("db").protocol
+    protocol = scope_of(cluster).operator.profile.connection("db").protocol
     cluster.apply(own_secret(cluster.namespace, administrator_of(protocol)))
-    return Database._create(cluster, patch=patch, wait=False)
+    return Database(cluster, patch=patch, wait=False)
 
 
 def _restart_one_of_each_sort(db: Database) -> None:
@@ -174,25 +182,39 @@ def _restart_one_of_each_sort(db: Database) -> None:
         db.wait(ready, timeout=_LONGEST_WAIT)
 
 
-def _at_rest(db: Database) -> Picture:
+def _at_rest(db: Database) -> Inventory:
     """A database can be ready while the Job that set it up is still being deleted."""
 
-    def leaving(picture: Picture) -> list[str]:
-        return [f"{name} is terminating" for (name, _), values in picture.state.items() if "terminating" in values]
+    def leaving(inventory: Inventory) -> list[str]:
+        return [f"{name} is terminating" for (name, _), values in inventory.state.items() if "terminating" in values]
 
     return _settled(db, leaving)[0]
 
 
-def _settled(db: Database, problems_of: Callable[[Picture], list[str]]) -> tuple[Picture, list[str]]:
-    """The first picture without problems, or else the one that is left after the operator has had its time."""
-    deadline = time.monotonic() + _CATCH_UP_SECONDS * db.cluster.timeout_scale
-    seen: list[tuple[Picture, list[str]]] = []
+def _settled(db: Database, problems_of: Callable[[Inventory], list[str]]) -> tuple[Inventory, list[str]]:
+    """The first inventory without problems, or else the one that is left after the operator has had its time."""
+    scope, seen = scope_of(db.cluster), list[tuple[Inventory, list[str]]]()
 
-    def check(_: View) -> Verdict:
-        seen[:] = [(picture := Picture.of(db), problems := problems_of(picture))]
-        return Verdict(not problems or time.monotonic() > deadline, "".join(problems[:1]))
+    def has_settled(_: object) -> Verdict:
+        seen.clear()
+        try:
+            seen.append((inventory := Inventory.of(db), problems := problems_of(inventory)))
+        except NoAnswer as error:
+            return Verdict(False, str(error))
+        return Verdict(not problems, "".join(problems[:1]))
 
-    db._clients.until(Wait(what="the objects to settle", check=check, every=3, early_stop=False))
+    scope.access.waiter.happens(
+        Wait(what="the objects to settle", check=has_settled, timeout=_CATCH_UP_SECONDS, every=3)
+    )
+    if not seen:  # the last try got no answer
+
+        def has_answered(_: object) -> Verdict:
+            why = has_settled(None).seen
+            return Verdict(bool(seen), why)
+
+        scope.clients[db.name].until(
+            Wait(what="the objects and logins to be read", check=has_answered, every=3, early_stop=False)
+        )
     return seen[0]
 
 

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
-from seatrial.faults.tripwire import Tripwire
-from seatrial.handles.cluster import Cluster
+from seatrial.faults.shipped.tripwire import Tripwire
+from seatrial.handles.cluster import Cluster, scope_of
 from seatrial.model import kinds
 from seatrial.model.objects import name_of, uid_of
 from seatrial.observe.wait.conditions import Verdict
@@ -42,7 +42,7 @@ class Crash:
     @contextlib.contextmanager
     def armed(self, cluster: Cluster, stop_at: str, watched: Watched) -> Iterator[None]:
         """While the block runs the operation, a thread waits to kill the operator at the point."""
-        access, over = cluster._access, threading.Event()
+        access, over = scope_of(cluster).access, threading.Event()
         changed_at = time.monotonic()
 
         def watch() -> None:
@@ -79,11 +79,11 @@ class Crash:
                 self.go_on_without()
                 watcher.result()
                 self._tripwire.disarm(access, cluster.namespace)
-        cluster._scope.operator.installer.check_working(access)
+        scope_of(cluster).operator.installer.check_working(access)
 
 
 def _kill(cluster: Cluster, uid: str) -> None:
-    kube, namespace = cluster._access.kube, cluster._scope.operator.profile.operator_namespace
+    kube, namespace = scope_of(cluster).access.kube, scope_of(cluster).operator.profile.operator_namespace
     for pod in kube.list(kinds.POD, namespace):
         if uid_of(pod) == uid:
             kube.delete(kinds.POD, namespace, name_of(pod), grace=0, uid=uid)

@@ -7,8 +7,9 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from seatrial.faults.draws import Area
 from seatrial.model.errors import UsageError
-from seatrial.search.faults.moves import MOVES, Injection, Move, Part
+from seatrial.search.random_faults.moves import MOVES, Injection, Move
 
 ROUNDS = 8
 """On one database. A longer life would make a replay slow, and the kubelet's restart back-off long."""
@@ -49,10 +50,10 @@ def draw(seed: str, moves: Sequence[Move], most_harmed: int) -> list[Step]:
 
 
 def may_follow(earlier: Sequence[Move], move: Move, most_harmed: int) -> bool:
-    upset, harmed = Part.NOTHING, move.harms
+    upset, harmed = Area.NOTHING, move.harms
     for past in earlier:
         upset, harmed = upset | past.upsets, harmed | past.harms
-    return move not in earlier and not upset & (move.relies_on | Part.API) and len(harmed) <= most_harmed
+    return move not in earlier and not upset & (move.relies_on | Area.API) and len(harmed) <= most_harmed
 
 
 def keeping(schedule: Schedule, places: Iterable[int]) -> list[Step]:
@@ -93,7 +94,7 @@ def from_text(text: str) -> list[Step]:
             longest = min(move.longest, _LONGEST_WAIT)
             if plus and not (re.fullmatch("[0-9]{1,3}", seconds) and int(seconds) <= longest):
                 raise UsageError(f"--seatrial-replay: in {word!r}, write whole seconds after the +, up to {longest:g}.")
-            if not may_follow([step.move for step in schedule if step.round == number], move, len(Part)):
+            if not may_follow([step.move for step in schedule if step.round == number], move, len(Area)):
                 raise UsageError(f"--seatrial-replay: {name} cannot follow the steps before it in the round {steps!r}.")
             schedule.append(Step(number, move, int(seconds or 0)))
     return schedule

@@ -4,8 +4,8 @@ import textwrap
 from typing import Any
 
 from seatrial.profile.profile import Profile
-from seatrial.search.faults.moves import Cast, Injection, Operation, other_size
-from seatrial.search.faults.schedule import Schedule, rounds_of
+from seatrial.search.random_faults.moves import Cast, Injection, Operation, other_size
+from seatrial.search.random_faults.schedule import Schedule, rounds_of
 
 _INDENT = "    "
 

@@ -6,12 +6,12 @@ would see the refusal and carry on, and learning the writes would need the API s
 
 import base64
 import json
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from seatrial.faults.action import Action
 from seatrial.faults.agents.tripwire import PORT, PROBE
+from seatrial.faults.draws import Area
+from seatrial.faults.journalled import JournalledFault
 from seatrial.kube.streams import execute
 from seatrial.model import kinds
 from seatrial.model.errors import ApiError, InfrastructureError
@@ -30,7 +30,7 @@ from seatrial.provision.helper_pods import (
 )
 
 _NAME = "seatrial-tripwire"
-_SCRIPT = Path(__file__).parent / "agents/tripwire.py"
+_SCRIPT = Path(__file__).parents[1] / "agents/tripwire.py"
 _NOT_STATE = ["events", "leases", "tokenreviews", "subjectaccessreviews", "selfsubjectaccessreviews"]
 
 
@@ -41,12 +41,14 @@ class Write(NamedTuple):
     tripped: bool
 
 
-@dataclass
-class Tripwire(Action):
+class Tripwire(JournalledFault):
     name = "tripwire"
-    disturbs_cluster = False
-    users: list[str]
-    """The operator's service accounts."""
+    saved = ("users",)
+    disturbs = Area.OPERATOR
+
+    def __init__(self, users: list[str]) -> None:
+        """`users` are the operator's service accounts."""
+        self.users = users
 
     @property
     def title(self) -> str:
@@ -79,9 +81,10 @@ class Tripwire(Action):
             "the API server to call the webhook", lambda _: _probe(access, expected=True), 120, every=0.3
         )
 
-    def check_held(self, access: Access) -> None:
+    def in_effect(self, access: Access) -> Verdict:
         what = "the API server to call the webhook still"
         access.waiter.expect(what, lambda _: _probe(access, expected=True), 30, every=0.3)
+        return Verdict(True)
 
     def undo(self, access: Access) -> None:
         access.kube.delete(kinds.VALIDATING_WEBHOOKS, "", _NAME)

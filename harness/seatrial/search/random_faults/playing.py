@@ -5,14 +5,15 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from seatrial.handles.cluster import Cluster
+from seatrial.handles.cluster import Cluster, scope_of
 from seatrial.handles.database import Database
-from seatrial.model.errors import Inconclusive, OperatorFailure
-from seatrial.profile.capability import supports
+from seatrial.model.errors import Inconclusive, OperatorFailure, Unsupported
 from seatrial.profile.readiness import ready
-from seatrial.search.failures import Failure, under_the_workload
-from seatrial.search.faults.moves import Cast, Injection, Operation, other_size
-from seatrial.search.faults.schedule import Schedule, Step, in_words, rounds_of
+from seatrial.profile.support import supports
+from seatrial.search.exam import under_the_workload
+from seatrial.search.kernel.failures import Failure
+from seatrial.search.random_faults.moves import Cast, Injection, Operation, other_size
+from seatrial.search.random_faults.schedule import Schedule, Step, in_words, rounds_of
 
 
 @dataclass
@@ -29,7 +30,7 @@ def play(cluster: Cluster, title: str, schedule: Schedule, has_time: Callable[[]
     played, recording = Played(), ""
     try:
         with cluster.another_namespace(title) as own:
-            recording, db = str(own._access.recorder.folder), Database._create(own)
+            recording, db = str(scope_of(own).access.recorder.folder), Database(own)
             for steps in rounds_of(schedule):
                 if played.steps and not has_time():
                     break
@@ -41,15 +42,15 @@ def play(cluster: Cluster, title: str, schedule: Schedule, has_time: Callable[[]
     except Exception as error:
         if not played.steps:
             raise
-        played.failure = Failure.of(error, recording, cluster._access.steps)
+        played.failure = Failure.of(error, recording, scope_of(cluster).access.steps)
     return played
 
 
 def _play_round(db: Database, steps: Sequence[Step]) -> str:
-    """Returns why it was cut short, if it was. One fault can take away the target of the next."""
+    """Returns why it was cut short, if it was. One fault can take away the target of the next, or a volume be plain."""
     try:
         perform(db, steps)
-    except Inconclusive as error:
+    except (Inconclusive, Unsupported) as error:
         _heal(db)
         return error.gist[0]
     except OperatorFailure:
@@ -74,7 +75,7 @@ def perform(db: Database, steps: Sequence[Step]) -> None:
 
 
 def _heal(db: Database) -> None:
-    scope = db._scope
+    scope = scope_of(db.cluster)
     scope.faults.admit().heal(scope.access)
     for episode in scope.faults.episodes:  # one that never ends would excuse whatever happens later
         episode.ended, episode.healed = min(episode.ended, time.time()), min(episode.healed, time.time())

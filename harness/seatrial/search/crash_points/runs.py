@@ -1,25 +1,23 @@
 """Runs one operation again and again, and crashes the operator just before each of its writes."""
 
 import contextlib
-import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
-from seatrial.faults.tripwire import Tripwire
-from seatrial.handles.cluster import Cluster
+from seatrial.faults.shipped.tripwire import Tripwire
+from seatrial.handles.cluster import Cluster, scope_of
 from seatrial.handles.database import Database
 from seatrial.model import kinds
 from seatrial.model.errors import UsageError
 from seatrial.model.objects import Kind, name_of, uid_of
 from seatrial.model.outcome import Rank
 from seatrial.observe.wait.conditions import Verdict
-from seatrial.observe.wait.view import View
 from seatrial.observe.wait.waiter import Wait
 from seatrial.profile.readiness import ready
 from seatrial.search.crash_points.crash import Crash, Watched
 from seatrial.search.end_state import Difference, EndState, differences, end_state
-from seatrial.search.failures import Failure
+from seatrial.search.kernel.failures import Failure
 
 Operation = Callable[[Database], object]
 
@@ -29,7 +27,7 @@ _NO_ROOM = ("scheduling.", "admission.quota", "storage.no-volume", "storage.prov
 
 
 @dataclass
-class Trial(Watched):
+class Run(Watched):
     state: EndState = field(default_factory=dict)
     differences: list[Difference] = field(default_factory=list)
     failure: Failure | None = None
@@ -41,11 +39,11 @@ class Trial(Watched):
         return bool(self.failure or self.differences)
 
 
-class CrashSearch:
+class Runs:
     """`operation` is None for create. Delete is followed by no wait for the database."""
 
     def __init__(self, cluster: Cluster, tripwire: Tripwire, name: str, operation: Operation | None) -> None:
-        self.undisturbed: list[Trial] = []
+        self.undisturbed: list[Run] = []
         self._cluster, self._tripwire, self._name, self._operation = cluster, tripwire, name, operation
         self._open: list[Cluster] = []
 
@@ -54,16 +52,16 @@ class CrashSearch:
         if len(self.undisturbed) == 1:
             # Whatever names the operator's process, such as its certificate, then differs between these runs too.
             self._cluster.operator.restart()
-        outcome = Trial()
+        outcome = Run()
         self._run(f"undisturbed-{len(self.undisturbed) + 1}", "", outcome, Crash(self._tripwire), linger=linger)
         self.undisturbed.append(outcome)
         return list(dict.fromkeys(write for past in self.undisturbed for write in past.writes))
 
-    def side_by_side(self, writes: Sequence[str]) -> dict[str, Trial | BaseException]:
+    def side_by_side(self, writes: Sequence[str]) -> dict[str, Run | BaseException]:
         """A first run for each point, all with one crash. Those that must be run alone are left out."""
         crash, pool = Crash(self._tripwire, len(writes)), ThreadPoolExecutor(len(writes), "seatrial crash point")
 
-        def run(write: str) -> Trial:
+        def run(write: str) -> Run:
             try:
                 with self._cluster.step(f"Run {self._name} up to {write}"):
                     return self._disturbed(write, crash)
@@ -76,12 +74,12 @@ class CrashSearch:
         except BaseException:  # Ctrl-C reaches this thread alone
             crash.go_on_without()
             for cluster in list(self._open):
-                cluster._access.mirror.close()
+                scope_of(cluster).access.mirror.close()
             raise
         ends = {write: done.exception() or done.result() for write, done in runs.items()}
-        return {write: end for write, end in ends.items() if not isinstance(end, Trial) or _counts(end)}
+        return {write: end for write, end in ends.items() if not isinstance(end, Run) or _counts(end)}
 
-    def try_point(self, write: str, first: Trial | BaseException | None = None) -> Trial:
+    def try_point(self, write: str, first: Run | BaseException | None = None) -> Run:
         """A failure or a loss counts at once.
 
         A difference counts only if it comes again, and a third undisturbed run does not show it too.
@@ -104,12 +102,12 @@ class CrashSearch:
         second.differences = [entry for entry in second.differences if entry[:2] in fields]
         return second
 
-    def _disturbed(self, write: str, crash: Crash | None = None) -> Trial:
-        outcome = Trial()
+    def _disturbed(self, write: str, crash: Crash | None = None) -> Run:
+        outcome = Run()
         try:
             self._run(write, write, outcome, crash or Crash(self._tripwire))
         except Exception as error:
-            outcome.failure = Failure.of(error, outcome.recording, self._cluster._access.steps)
+            outcome.failure = Failure.of(error, outcome.recording, scope_of(self._cluster).access.steps)
             outcome.lacked_room = outcome.failure.rank is Rank.FAILED and getattr(error, "cause", "").startswith(
                 _NO_ROOM
             )
@@ -118,16 +116,16 @@ class CrashSearch:
     def _compare(self, state: EndState) -> list[Difference]:
         return differences([past.state for past in self.undisturbed], state)
 
-    def _run(self, title: str, stop_at: str, outcome: Trial, crash: Crash, *, linger: bool = False) -> None:
+    def _run(self, title: str, stop_at: str, outcome: Run, crash: Crash, *, linger: bool = False) -> None:
         with self._cluster.another_namespace(f"{self._name}-{title}") as cluster, contextlib.ExitStack() as stack:
             self._open.append(cluster)
             stack.callback(self._open.remove, cluster)
-            outcome.recording = str(cluster._access.recorder.folder)
+            outcome.recording = str(scope_of(cluster).access.recorder.folder)
             if self._operation is None:
                 with crash.armed(cluster, stop_at, outcome):
-                    db = Database._create(cluster)
+                    db = Database(cluster)
             else:
-                db = Database._create(cluster)
+                db = Database(cluster)
             deletes, before = self._operation is Database.delete, _creations(cluster) if self._operation else {}
             with contextlib.nullcontext() if deletes else db.writing():
                 if self._operation:
@@ -151,28 +149,33 @@ class CrashSearch:
                 f"The operation {self._name!r} deletes the database. Leave that to the operation 'delete'."
             )
 
-    def _await_end_state(self, cluster: Cluster, outcome: Trial, *, compare: bool, linger: bool) -> None:
-        access = cluster._access
+    def _await_end_state(self, cluster: Cluster, outcome: Run, *, compare: bool, linger: bool) -> None:
+        access = scope_of(cluster).access
         nodes = [name_of(node) for node in access.kube.list(kinds.NODE)]
-        deadline = time.monotonic() + CATCH_UP_SECONDS * access.waiter.scale
 
-        def settled(_: View) -> Verdict:
+        is_read = False
+
+        def settled(_: object) -> Verdict:
+            nonlocal is_read
+            is_read = False
             outcome.state = end_state(cluster.objects(), cluster.namespace, nodes)
-            outcome.differences = self._compare(outcome.state) if compare else []
+            outcome.differences, is_read = self._compare(outcome.state) if compare else [], True
             leaving: Sequence[str] = [key[0] for key, values in outcome.state.items() if "terminating" in values]
             unsettled = [*map(str, outcome.differences), *(f"{name} is terminating" for name in leaving)]
             unsettled += ["watching for fields that move by themselves"] if linger else []
-            return Verdict(not unsettled or time.monotonic() > deadline, "".join(unsettled[:1]))
+            return Verdict(not unsettled, "".join(unsettled[:1]))
 
-        access.waiter.until(Wait(what="the objects to settle", check=settled, every=2, early_stop=False))
+        access.waiter.happens(Wait(what="the objects to settle", check=settled, timeout=CATCH_UP_SECONDS, every=2))
+        if not is_read:  # the wait takes a failed request for "not yet"
+            settled(None)
 
 
-def _counts(outcome: Trial) -> bool:
+def _counts(outcome: Run) -> bool:
     """The others may have had the crash come too early for this run, or taken the room that its pods need."""
     return bool(outcome.reached or outcome.failure) and not outcome.lacked_room
 
 
 def _creations(cluster: Cluster) -> dict[str, str]:
     """For the UID of each object, the name of the write that would create it."""
-    kube = cluster._access.kube
+    kube = scope_of(cluster).access.kube
     return {uid_of(obj): f"create:{kube.resource(Kind.of(obj)).plural}/{name_of(obj)}" for obj in cluster.objects()}

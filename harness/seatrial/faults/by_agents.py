@@ -1,0 +1,84 @@
+"""What the faults of single pods share. They go through Kubernetes alone, so they work on any provider."""
+
+import json
+import secrets
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import ClassVar, Self
+
+from seatrial.faults.journalled import JournalledFault
+from seatrial.faults.targets import pod_entry
+from seatrial.kube.streams import execute
+from seatrial.model import kinds
+from seatrial.model.marks import HELPER_LABEL, SYSTEM_NAMESPACE
+from seatrial.model.objects import Obj, name_of
+from seatrial.observe.wait.conditions import Verdict
+from seatrial.observe.wait.view import View
+from seatrial.provision.access import Access
+from seatrial.provision.helper_pods import ensure_system_namespace, helper_object, script_command, start_pod
+
+_SCRIPT = Path(__file__).parent / "agents/disturb.py"
+LONGEST_CUT = 900
+
+
+class ByAgents(JournalledFault):
+    """One privileged pod on each node that has a target."""
+
+    saved: ClassVar[tuple[str, ...]] = ("what", "targets", "agents")
+
+    def _aim_at(self, what: str, pods: Sequence[Obj]) -> Self:
+        self.what, self.targets, self.agents = what, list(map(pod_entry, pods)), f"fault-{secrets.token_hex(3)}"
+        return self
+
+    @property
+    def title(self) -> str:
+        return self.what
+
+    def undo(self, access: Access) -> None:
+        for agent in access.kube.list(kinds.POD, SYSTEM_NAMESPACE, {HELPER_LABEL: self.agents}):
+            access.kube.delete(kinds.POD, SYSTEM_NAMESPACE, name_of(agent))  # it mends on SIGTERM
+
+        def gone(view: View) -> Verdict:
+            return Verdict(not view.list(kinds.POD, {HELPER_LABEL: self.agents}, SYSTEM_NAMESPACE))
+
+        access.waiter.expect("the fault's agent to leave", gone, 90)
+
+    def _plans(self) -> dict[str, Obj]:
+        """What the agent on each node is to do."""
+        plans: dict[str, Obj] = {}
+        for pod in self.targets:
+            plan = plans.setdefault(pod["node"], {"pods": {}, "containers": []} | self._common_plan())
+            plan["pods"][pod["name"]] = pod["uid"]
+            plan["containers"] += [container.rpartition("/")[2] for container in pod["containers"]]
+        return plans
+
+    def _common_plan(self) -> Obj:
+        return {"deadline": time.time() + LONGEST_CUT, "chain": f"SEATRIAL-{self.agents}"}
+
+    def _start_agents(self, access: Access) -> None:
+        ensure_system_namespace(access)
+        for number, (node, plan) in enumerate(self._plans().items()):
+            container = {
+                "name": "agent",
+                "image": access.python_image,
+                "command": script_command(_SCRIPT, json.dumps(plan)),
+                "securityContext": {"privileged": True},
+            }
+            spec = {"nodeName": node, "hostPID": True, "hostNetwork": True, "restartPolicy": "OnFailure"}
+            spec |= {"tolerations": [{"operator": "Exists"}], "containers": [container]}
+            agent = helper_object("Pod", f"{self.agents}-{number}", SYSTEM_NAMESPACE, self.agents, spec=spec)
+            start_pod(access, agent, "the fault's agent")
+
+    def _order(self, access: Access, action: str, **changes: object) -> str:
+        """What went wrong, if anything. `changes` replace parts of the plan."""
+
+        def order(number: int, plan: Obj) -> str:
+            command = ["python3", "-c", _SCRIPT.read_text(), json.dumps(plan | changes), action]
+            result = execute(access.kube, SYSTEM_NAMESPACE, f"{self.agents}-{number}", command, timeout=90)
+            return (result.errors.strip().splitlines() or ["it failed"])[-1] if result.code else ""
+
+        plans = self._plans().values()
+        with ThreadPoolExecutor() as pool:
+            return "; ".join(filter(None, pool.map(order, range(len(plans)), plans)))

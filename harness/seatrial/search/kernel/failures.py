@@ -1,0 +1,36 @@
+"""Keeps the gist of a failure, so that the search can go on."""
+
+from dataclasses import dataclass
+
+from seatrial.model.errors import OperatorFailure
+from seatrial.model.outcome import Outcome, Rank
+from seatrial.model.steps import Steps
+
+_MOST_LINES = 8
+
+
+class SearchFailure(OperatorFailure):
+    cause = "search"
+
+
+@dataclass(frozen=True)
+class Failure:
+    """An `Outcome` without its error, and so without the frames that this would keep for the rest of a search."""
+
+    lines: tuple[str, ...]
+    rank: Rank = Rank.FAILED
+    recording: str = ""
+
+    @classmethod
+    def of(cls, error: Exception, recording: str, steps: Steps) -> "Failure":
+        """Raises the error again unless it is the operator's. A verdict may be an hour away, so it is said at once."""
+        if not (outcome := Outcome.of(error)).is_the_operators:
+            raise error
+        lines = outcome.lines
+        steps.note(f"It has failed: {' '.join(map(str.strip, lines[:2]))}")
+        if len(lines) > _MOST_LINES:
+            lines = (*lines[: _MOST_LINES - 1], f"  ... and {len(lines) - _MOST_LINES + 1} more lines in failure.txt")
+        return cls(lines, outcome.rank, recording)
+
+    def described(self) -> list[str]:
+        return [*(f"  {line}" for line in self.lines), f"  recording: {self.recording}"]

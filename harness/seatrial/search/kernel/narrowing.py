@@ -1,0 +1,58 @@
+"""Learns whether a failure comes again, and which of its steps it needs."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Generic
+
+from seatrial.search.kernel.failures import Failure
+from seatrial.search.kernel.search import Result, Search, Step
+from seatrial.search.kernel.shrinking import shrink
+
+
+class Narrowing(Generic[Step]):
+    def __init__(self, search: Search[Step], has_time: Callable[[], bool], *, confirms: bool, shrinks: bool) -> None:
+        self.results: list[Result[Step]] = []
+        """A failure stays here until a smaller one explains it, so an error in a later try loses nothing."""
+        self._search, self._has_time, self._confirms, self._shrinks = search, has_time, confirms, shrinks
+
+    def add(self, result: Result[Step]) -> None:
+        place = len(self.results)
+        self.results.append(result)
+        if not result.failure:
+            return
+        if self._confirms and not self._is_confirmed(place, result.failure):
+            return
+        if self._shrinks and result.status == "failed":
+            steps = range(len(result.trial))
+            for _ in shrink(
+                steps, lambda kept: self._fails(place, self._search.keeping(result.trial, kept)), self._has_time
+            ):
+                pass
+            self.results[place] = replace(self.results[place], shrunk_from=len(steps))
+
+    def _is_confirmed(self, place: int, failure: Failure) -> bool:
+        """False too if a part of it has taken its place."""
+        first = self.results[place]
+        parts = self._search.suspects(first.trial, failure)
+        for part in parts:
+            if self._has_time():
+                result = self._search.play(part)
+                self.add(replace(result, came_again=True) if result.status == first.status == "failed" else result)
+        below = self.results[place + 1 :]
+        is_explained = any(r.status == "failed" and r.failure and r.failure.rank >= failure.rank for r in below)
+        if is_explained or (below and first.status == "unusable"):
+            del self.results[place]
+            return False
+        # No part fails by itself. So it takes several of them together, or luck.
+        is_in_doubt = first.status == "failed" and (parts or not first.came_again)
+        if is_in_doubt and self._has_time() and not self._fails(place, first.trial):
+            self.results[place] = replace(first, came_again=False)
+        return bool(self.results[place].came_again)
+
+    def _fails(self, place: int, trial: Sequence[Step]) -> bool:
+        """A loss of writes is not shrunk into some lesser failure."""
+        before, again = self.results[place].failure, self._search.play(trial)
+        if again.status != "failed" or not before or not again.failure or again.failure.rank < before.rank:
+            return False
+        self.results[place] = replace(again, came_again=True)
+        return True

@@ -1,0 +1,55 @@
+"""What the options ask of a search: its seed, its time, and what to replay."""
+
+import datetime
+import shlex
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from seatrial.model.errors import Unsupported, UsageError
+from seatrial.model.settings import Settings
+
+SearchName = Literal["faults", "changes"]
+
+
+def split_replay(option: str) -> tuple[str, str]:
+    """The name of the search, and the text that only it can read."""
+    search, _, text = option.strip().partition(":")
+    if search not in get_args(SearchName) or not text:
+        raise UsageError(f"--seatrial-replay={option}: it must begin with 'faults:' or 'changes:', as printed.")
+    return search, text
+
+
+def replay_for(search: SearchName, settings: Settings) -> str:
+    named, text = split_replay(settings.replay) if settings.replay else (search, "")
+    if named != search:
+        raise Unsupported("--seatrial-replay is for the other search")
+    return text
+
+
+def option_to_replay(search: SearchName, text: str) -> str:
+    return f"--seatrial-replay {shlex.quote(f'{search}:{text}')}"
+
+
+def seed_of(settings: Settings) -> str:
+    return settings.seed or datetime.datetime.now(datetime.UTC).date().isoformat()
+
+
+@dataclass
+class Budget:
+    seconds: float
+    clock: Callable[[], float] = time.monotonic
+
+    def __post_init__(self) -> None:
+        self.start()
+
+    def start(self) -> None:
+        self._began = self.clock()
+
+    def may_go_on(self) -> bool:
+        return self.clock() < self._began + self.seconds
+
+    def may_narrow_down(self) -> bool:
+        """Narrowing a failure down may take the budget once more."""
+        return self.clock() < self._began + 2 * self.seconds
