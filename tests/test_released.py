@@ -1,7 +1,6 @@
 """Everything that the first release offered still works. tests/test_formats.py opens the rest of what it stored."""
 
 import json
-import shutil
 import subprocess
 import sys
 import zipfile
@@ -20,8 +19,8 @@ from seatrial.provision.install.installer import Installer
 from seatrial.provision.install.plan import plan
 from seatrial.provision.providers.choice import configure
 from seatrial.session.sandbox import Sandbox
-from seatrial.workload.pod import writer
 from tests.support import surface
+from tests.support.mounted import mounted
 from tests.support.needs import ROOT
 from tests.test_docs import SOURCES, cause_ids
 
@@ -116,7 +115,7 @@ def test_what_a_client_file_is_given(tmp_path):
     version = "\ndef version(target): return ' '.join(vars(target))"
     (tmp_path / "client.py").write_text(released("project")["e2e/client.py"] + version)
     target = {"host": "127.0.0.1", "port": 1, "database": "", "table": "t", "timeout": 3, "scale": 1}
-    command = [sys.executable, shutil.copy(writer.__file__, tmp_path), "version"]
+    command = [*mounted(tmp_path, tmp_path / "client.py"), "version"]
     given = json.loads(subprocess.check_output(command, env={"TARGET": json.dumps(target)}))
     assert set(given.split()) >= {"host", "port", "user", "password", "database", "table", "timeout", "connection"}
 

@@ -4,7 +4,6 @@ import contextlib
 import functools
 import importlib
 import json
-import shutil
 import socket
 import subprocess
 import sys
@@ -15,9 +14,11 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from seatrial.workload.drivers import drivers_zip
+from seatrial import Connection
+from seatrial.workload.drivers import pod_code
 from seatrial.workload.pod import etcd, mysql, postgres, redis
 from tests.support.databases import Etcd, MySql, Postgres, Redis, Valkey
+from tests.support.mounted import mounted
 from tests.support.needs import eventually, free_port
 
 EVERY = [Postgres, MySql, Redis, Valkey, Etcd]
@@ -172,7 +173,7 @@ def test_a_write_with_no_answer_is_unknown_and_may_still_happen(db):
 
 WRITER = """
 import json, sys, types
-sys.path.append("drivers.zip")
+sys.path += ["program.zip", "drivers.zip"]
 import client
 target = types.SimpleNamespace(**json.loads(sys.argv[1]))
 client.identify(target)
@@ -185,10 +186,9 @@ for target.table in map(str.strip, sys.stdin):
 
 @against(*EVERY)
 def test_four_processes_create_the_table_at_once_with_only_the_packed_drivers(db, tmp_path):
-    shutil.copy(db.client.__file__, tmp_path / "client.py")
-    (tmp_path / "drivers.zip").write_bytes(drivers_zip(db.primary.protocol))
-    command = [sys.executable, "-S", "-c", WRITER, json.dumps(vars(db.target()))]
-    options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "cwd": tmp_path, "bufsize": 0}
+    volume = mounted(tmp_path, db.primary.protocol)[-1].parent
+    command = [sys.executable, "-ES", "-c", WRITER, json.dumps(vars(db.target()))]
+    options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "cwd": volume, "bufsize": 0}
     with contextlib.ExitStack() as stack:
         writers = [stack.enter_context(subprocess.Popen([*command, str(number)], **options)) for number in range(4)]
         assert all(writer.stdout.readline() for writer in writers)
@@ -201,7 +201,7 @@ def test_four_processes_create_the_table_at_once_with_only_the_packed_drivers(db
 
 @pytest.mark.parametrize("protocol", ["redis", "etcd"])
 def test_some_protocols_need_no_driver(protocol):
-    assert drivers_zip(protocol) == b""
+    assert list(pod_code(Connection(protocol=protocol, service="db", port=1))["binaryData"]) == ["program.zip"]
 
 
 @against(Postgres, MySql)

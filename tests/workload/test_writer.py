@@ -4,10 +4,8 @@ import base64
 import contextlib
 import json
 import os
-import shutil
 import signal
 import subprocess
-import sys
 import zlib
 from pathlib import Path
 
@@ -17,27 +15,22 @@ import pytest
 from seatrial import Promises
 from seatrial.workload.checks import check_history
 from seatrial.workload.checks.case import Case
-from seatrial.workload.drivers import drivers_zip
 from seatrial.workload.history import History
 from seatrial.workload.ledger import add_line
 from seatrial.workload.pod import writer
 from tests.support.databases import Etcd, MySql, Postgres, Valkey
+from tests.support.mounted import mounted
 from tests.support.needs import eventually
 
 
 class Pod:
     def __init__(self, folder, server):
-        shutil.copy(writer.__file__, folder)
-        shutil.copy(Path(writer.__file__).with_name(f"{server.protocol}.py"), folder / "client.py")
-        if drivers := drivers_zip(server.protocol):
-            (folder / "drivers.zip").write_bytes(drivers)
-        assert len(drivers) < 700_000, "in base64 it must fit in a ConfigMap"
         self.password = folder / "password"
         self.password.write_text(server.password)
         target = {"host": server.host, "port": server.port, "database": server.database, "table": "t"}
         self._env = {"LEDGERS": str(folder), "TARGET": json.dumps(target | {"timeout": 3, "scale": 1})}
         self._env |= {"DB_USER": server.user, "DB_PASSWORD_FILE": str(self.password)}
-        self._command = [sys.executable, "-S", folder / "writer.py"]  # -S: the zip alone must supply the drivers
+        self._command = mounted(folder, server.protocol)
         self.members, self.writers, self.has_schema = {"db-0": server.host}, 4, False
         self.start()
 
@@ -162,12 +155,11 @@ def test_the_clients_follow_a_new_password(tmp_path):
 
 
 def test_one_process_answers_many_questions_whatever_the_client_file_does(tmp_path):
-    shutil.copy(writer.__file__, tmp_path)
     client = "import os\ndef version(target): print('noise'); return 7 if target.host == 'a' else os._exit(3)"
     (tmp_path / "client.py").write_text(client)
     target = {"host": "a", "timeout": 3, "scale": 1}
     done = subprocess.run(
-        [sys.executable, tmp_path / "writer.py", "serve"],
+        [*mounted(tmp_path, tmp_path / "client.py"), "serve"],
         input='["version"]\n["version", "b"]\n["version"]\n',
         env={"TARGET": json.dumps(target), "LEDGERS": str(tmp_path)},
         capture_output=True,
@@ -178,7 +170,18 @@ def test_one_process_answers_many_questions_whatever_the_client_file_does(tmp_pa
 
 
 def test_a_client_file_that_cannot_be_loaded_is_the_users_mistake(tmp_path):
-    shutil.copy(writer.__file__, tmp_path)
     (tmp_path / "client.py").write_text("import absent_driver")
-    answer = subprocess.check_output([sys.executable, tmp_path / "writer.py", "probe", "{}"])
+    answer = subprocess.check_output([*mounted(tmp_path, tmp_path / "client.py"), "probe", "{}"])
     assert json.loads(answer) == {"mistake": "ModuleNotFoundError: No module named 'absent_driver'"}
+
+
+def test_the_program_hides_no_module_of_the_image_from_a_client_file(tmp_path):
+    names = [script.stem for script in Path(writer.__file__).parent.glob("[a-z]*.py")]
+    (image := tmp_path / "image").mkdir()
+    for name in [*names, "client"]:
+        (image / f"{name}.py").write_text("ORIGIN = 'image'")
+    origins = ", ".join(f"{name}.ORIGIN" for name in names)
+    (tmp_path / "mine.py").write_text(f"import {', '.join(names)}\ndef version(target): return {{{origins}}}")
+    variables = {"TARGET": json.dumps({"host": "a", "timeout": 3}), "LEDGERS": str(tmp_path), "PYTHONPATH": str(image)}
+    answer = subprocess.check_output([*mounted(tmp_path, tmp_path / "mine.py"), "version"], env=variables)
+    assert json.loads(answer) == "{'image'}"

@@ -9,7 +9,6 @@ import zlib
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from seatrial.host.documents import read_text
 from seatrial.kube.streams import Dialogue
 from seatrial.model import kinds
 from seatrial.model.connection import Connection, SecretKey
@@ -18,7 +17,7 @@ from seatrial.model.objects import Obj, dig
 from seatrial.model.pods import node_of
 from seatrial.provision.access import Access
 from seatrial.provision.helper_pods import ON_CONTROL_PLANE, helper_object, start_pod, unprivileged_pod
-from seatrial.workload.drivers import SCRIPTS, client_source, drivers_zip
+from seatrial.workload.drivers import PROGRAM, pod_code
 
 WRITE_TIMEOUT = 3.0
 _STILL_THERE = 2.0
@@ -56,7 +55,7 @@ class ClientPod:
         spec["affinity"] = {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": _preferences(avoid)}}
         pod = helper_object("Pod", self.name, namespace, "client", spec=spec)
         pod["metadata"]["labels"] |= connection.labels
-        access.kube.apply(helper_object("ConfigMap", self.name, namespace, "client", **_code(connection)))
+        access.kube.apply(helper_object("ConfigMap", self.name, namespace, "client", **pod_code(connection)))
         self.node = node_of(start_pod(access, pod, "the client"))
 
     def ask(self, *question: str, timeout: float = 30) -> Any:
@@ -116,7 +115,7 @@ class ClientPod:
             (dialogue := self._idle.pop()).say('["clock"]', _STILL_THERE)
             return dialogue
         self._hang_up()
-        command = ["python3", "/seatrial/writer.py", "serve"]
+        command = ["python3", f"/seatrial/{PROGRAM}", "serve"]
         return Dialogue(self._access.kube, self._namespace, self.name, command, timeout)
 
     def _hang_up(self) -> None:
@@ -141,20 +140,13 @@ class ClientPod:
         spec = unprivileged_pod(
             "client",
             self._connection.image or self._access.python_image,
-            ["python3", "-u", "/seatrial/writer.py"],
+            ["python3", "-u", f"/seatrial/{PROGRAM}"],
             env=[{"name": name, "value": value.replace("$", "$$")} for name, value in variables.items()],
             volumeMounts=[{"name": name, "mountPath": f"/{name}"} for name in volumes],
             # Its share of a busy node's CPU follows from this.
             resources={"requests": {"cpu": "100m", "memory": "32Mi"}, "limits": {"memory": "512Mi"}},
         )
         return spec | {"volumes": [{"name": name, **source} for name, source in volumes.items()]}
-
-
-def _code(connection: Connection) -> Obj:
-    content: Obj = {"data": {"writer.py": read_text(SCRIPTS / "writer.py"), "client.py": client_source(connection)}}
-    if isinstance(connection.protocol, str) and (drivers := drivers_zip(connection.protocol)):
-        content["binaryData"] = {"drivers.zip": base64.b64encode(drivers).decode()}
-    return content
 
 
 def _preferences(avoid: Collection[str]) -> list[Obj]:

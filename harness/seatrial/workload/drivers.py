@@ -1,25 +1,40 @@
-"""The code that a client pod gets: its client file, and the drivers in a zip that fits in a ConfigMap."""
+"""The code that a client pod gets: the program, its client file and the drivers, which together fit in a ConfigMap."""
 
 import ast
+import base64
 import functools
 import io
 import zipfile
+from collections.abc import Mapping
 from importlib import metadata
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from seatrial.host.documents import read_text
 from seatrial.model.connection import Connection
+from seatrial.model.objects import Obj
 
-SCRIPTS = Path(__file__).parent / "pod"
+PROGRAM = "program.zip"
+_SCRIPTS = Path(__file__).parent / "pod"
 _DRIVERS = {"postgres": "pg8000", "mysql": "pymysql"}
+
+
+def pod_code(connection: Connection) -> Obj:
+    """The content of the ConfigMap."""
+    archives = {PROGRAM: _program_zip()}
+    if connection.protocol in _DRIVERS:
+        archives["drivers.zip"] = _driver_zip(_DRIVERS[connection.protocol])
+    return {
+        "data": {"client.py": client_source(connection)},
+        "binaryData": {name: base64.b64encode(content).decode() for name, content in archives.items()},
+    }
 
 
 def client_source(connection: Connection) -> str:
     protocol = connection.protocol
-    return read_text(protocol if isinstance(protocol, Path) else SCRIPTS / f"{protocol}.py")
+    return read_text(protocol if isinstance(protocol, Path) else _SCRIPTS / f"{protocol}.py")
 
 
 def client_has(connection: Connection, function: str) -> bool:
@@ -28,17 +43,27 @@ def client_has(connection: Connection, function: str) -> bool:
 
 
 @functools.cache
-def drivers_zip(protocol: str) -> bytes:
-    """Empty for a protocol whose client needs only the standard library."""
-    if protocol not in _DRIVERS:
-        return b""
+def _program_zip() -> bytes:
+    """Its modules keep their package, so none can hide the client file or a module that the client file imports."""
+    package = PurePosixPath("seatrial/workload/pod")
+    files = {f"{parent}/__init__.py": b"" for parent in package.parents[:-1]}  # the real ones need the whole harness
+    files |= {f"{package}/{script.name}": script.read_bytes() for script in _SCRIPTS.glob("*.py")}
+    files["__main__.py"] = files.pop(f"{package}/__main__.py")
+    return _zipped(files)
+
+
+@functools.cache
+def _driver_zip(driver: str) -> bytes:
+    files = (file for name in _with_dependencies(driver) for file in metadata.files(name) or ())
+    # The drivers read their own version from METADATA.
+    return _zipped({str(file): file.read_binary() for file in files if file.suffix == ".py" or file.name == "METADATA"})
+
+
+def _zipped(files: Mapping[str, bytes]) -> bytes:
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name in sorted(_with_dependencies(_DRIVERS[protocol])):
-            for file in metadata.files(name) or ():
-                # The drivers read their own version from METADATA.
-                if file.suffix == ".py" or file.name == "METADATA":
-                    archive.writestr(str(file), file.read_binary())
+        for name in sorted(files):
+            archive.writestr(name, files[name])
     return content.getvalue()
 
 

@@ -1,1 +1,1 @@
-"""Runs in the writer's pod, on the standard library and pure-Python drivers."""
+"""Runs in the client's pod, on the standard library and pure-Python drivers."""
