@@ -8,7 +8,8 @@ from seatrial.workload.checks import check_history
 from seatrial.workload.checks.case import Case, Hit
 from seatrial.workload.history import History
 from seatrial.workload.ledger import add_line
-from seatrial.workload.pod.writer import IDS_PER_STREAM, SERVICE, as_ranges
+from seatrial.workload.pod.ledger import as_ranges
+from seatrial.workload.pod.writer import IDS_PER_STREAM, SERVICE
 
 MEMBERS = ("db-0", "db-1", "db-2")
 

@@ -11,7 +11,7 @@ from seatrial.scenarios.outages import outage_terms
 from seatrial.workload.history import ALWAYS, History
 from seatrial.workload.ledger import add_line
 from seatrial.workload.pauses import longest_gap, seconds_of
-from seatrial.workload.pod.writer import describe
+from seatrial.workload.pod.ledger import describe
 from seatrial.workload.writes import Block, Writes
 from tests.support.histories import history_of
 

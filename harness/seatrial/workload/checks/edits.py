@@ -8,7 +8,7 @@ from seatrial.model.errors import DamagedData, LostWrites
 from seatrial.workload.checks.case import NO_READ_BACK, Case, between, counted
 from seatrial.workload.history import ACKNOWLEDGED, KEY_REUSED, REJECTED, Edit, History, Read
 from seatrial.workload.ids import Ids
-from seatrial.workload.pod.writer import EDITS
+from seatrial.workload.pod.session import EDITS
 
 _ABSENT, _DELETED = 0, len(EDITS)
 _OF_THE_SERVER = ("role ", "database ")
