@@ -72,7 +72,9 @@ class PytestRun:
         return {result["name"]: result for result in sorted(found, key=lambda result: result["start"])}
 
     def statuses(self):
-        return {name: result["status"] for name, result in self.results().items()}
+        """Without the scenarios of capability classes that the profile does not extend."""
+        every = self.results().items()
+        return {name: r["status"] for name, r in every if "does not extend" not in str(r.get("statusDetails"))}
 
     def message(self, test):
         return self.results()[test]["statusDetails"]["message"]

@@ -8,7 +8,7 @@ import pytest
 
 from proofs.runs import PytestRun
 from seatrial import Sample
-from seatrial.search.changes.coverage import Coverage
+from seatrial.search.kernel.memory import Memory
 
 SUITE = "proofs/searches/suite.py"
 FAULTS, CHANGES = "test_random_faults", "test_generated_changes"
@@ -34,7 +34,9 @@ def test_the_flaw_is_found_for_two_of_three_seeds_and_replays(flaw, kept, tmp_pa
     test, options = f"{SUITE}::TestSearches::{name}", [f"--seatrial-set=flaw={flaw}"]
     found = []
     for seed in SEEDS:
-        Coverage.of(test, "subtlyflawed", *Sample.kind).file.unlink(missing_ok=True)  # no seed learns from another
+        Memory("changes", test, "subtlyflawed", *Sample.kind).file.unlink(
+            missing_ok=True
+        )  # no seed learns from another
         began = time.monotonic()
         run = search(
             tmp_path / seed, test, *options, f"--seatrial-seed={seed}", f"--seatrial-search-budget={MINUTES * 60}"

@@ -33,9 +33,10 @@ from seatrial.provision.install.images import Images, parse_replacements
 from seatrial.provision.providers.choice import configure
 from seatrial.provision.providers.gke.definition import GkeDefinition
 from seatrial.provision.providers.gke.preflight import PERMISSIONS
-from seatrial.workload.ledger import HEADER, open_ledger
+from seatrial.workload.ledger import HEADER
 from seatrial.workload.writes import Writes
 from tests.support.api_server import access_of
+from tests.support.histories import read_ledger
 from tests.support.needs import ROOT
 
 PAGES = {
@@ -188,7 +189,7 @@ def test_the_example_definitions_are_valid(provider, project):
 def test_the_example_ledger_reads_as_described(tmp_path):
     (text,) = [text for text in blocks("text") if text.startswith(HEADER)]
     (tmp_path / "ledger").write_text(text)
-    history = open_ledger(tmp_path / "ledger", stall=6)
+    history = read_ledger(tmp_path / "ledger", stall=6)
     assert (list(history.acknowledged()), list(history.with_outcome("U")), list(history.lost())) == ([1], [2], [])
     assert history.read_back
 

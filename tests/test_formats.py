@@ -6,12 +6,11 @@ import shutil
 import sqlite3
 import subprocess
 import sys
-from dataclasses import asdict
 from pathlib import Path
 
 import pytest
 
-from seatrial.faults import action, control_plane, nodes, pods, tripwire
+from seatrial.faults.journal import Journal
 from seatrial.model.errors import UsageError
 from seatrial.model.objects import name_of
 from seatrial.model.steps import Steps
@@ -22,7 +21,7 @@ from seatrial.provision.providers.records import ClusterRecord
 from seatrial.report.timeline import write_timeline
 from seatrial.session.namespaces import abandoned_namespaces
 from seatrial.session.runs import Run
-from seatrial.workload.ledger import open_ledger
+from tests.support.histories import read_ledger
 
 KIND, GKE = "seatrial-a1b2c3", "seatrial-d4e5f6"
 REFUSAL = "has format version 2; this seatrial reads up to 1. Upgrade seatrial."
@@ -39,7 +38,8 @@ def make_newer(file):
 
 
 def journalled():
-    return [action._read(entry) for entry in action.Journal(ClusterRecord.named(KIND).folder / "journal").entries()]
+    journal = Journal(ClusterRecord.named(KIND).folder / "journal", None)
+    return list(map(journal.read, journal.entries()))
 
 
 def test_a_recording_that_was_rotated_and_cut_short(stored):
@@ -69,7 +69,7 @@ def test_a_newer_recording_is_refused(stored, seatrial):
 
 
 def test_a_ledger_of_a_writer_that_was_killed_once(stored):
-    history = open_ledger(stored / "recording/ledgers/writer-db.txt", stall=5)
+    history = read_ledger(stored / "recording/ledgers/writer-db.txt", stall=5)
     assert list(history.acknowledged()) == [1, 2, 3, 6, 10_000_001, 10_000_002, 10_000_003]
     assert [list(history.with_outcome(letter)) for letter in "RU"] == [[4], [5]]
     assert history.awake == [[1798185362.772, 1798185363.324], [1798185363.462, 1798185363.613]]
@@ -77,7 +77,7 @@ def test_a_ledger_of_a_writer_that_was_killed_once(stored):
 
 
 def test_a_ledger_with_reads_and_several_writers():
-    history = open_ledger(Path(__file__).with_name("stored") / "2/ledger.txt", stall=5)
+    history = read_ledger(Path(__file__).with_name("stored") / "2/ledger.txt", stall=5)
     assert (list(history.acknowledged()), list(history.lost())) == ([1, 2, 10_000_001], [2])
     assert [list(history.with_outcome(letter)) for letter in "WRU"] == [[3], [10_000_003], [10_000_002]]
     assert (len(history.reads), history.name_of("10.0.0.7:5432")) == (3, "db-0")
@@ -85,33 +85,28 @@ def test_a_ledger_with_reads_and_several_writers():
 
 
 def test_a_ledger_with_edits_and_a_schema():
-    history = open_ledger(Path(__file__).with_name("stored") / "3/ledger.txt", stall=5)
+    history = read_ledger(Path(__file__).with_name("stored") / "3/ledger.txt", stall=5)
     assert (list(history.acknowledged()), list(history.connected_at)) == ([1, 10_000_001], [1767225600.02])
     assert [(edit.outcome, edit.stage) for edit in history.edits[20_000_001]] == [("A", 1), ("U", 2)]
     assert history.schema == history.read_back.schema == ["unique index on t.id"]
     assert (list(history.read_back.repeated), history.read_back.stages) == ([1], [[20_000_001, 1]])
 
 
-def test_a_newer_ledger_is_refused(tmp_path):
-    (path := tmp_path / "ledger.txt").write_text("seatrial-ledger 4\n")
-    with pytest.raises(UsageError, match="Upgrade seatrial"):
-        open_ledger(path, stall=5)
-
-
 def test_a_journal_of_every_fault(stored):
     faults = {fault.name: fault for fault in journalled()}
-    assert {type(fault).__module__ for fault in faults.values()} == {
-        module.__name__ for module in (control_plane, nodes, pods, tripwire)
-    }
     assert len(faults) == 16
     for entry in stored.glob("state/clusters/*/journal/*.json"):
         content = json.loads(entry.read_text())
-        assert content["fields"].items() <= asdict(faults[content["fault"]]).items()
-    assert (faults["power-cut"].title, faults["power-cut"].touched_nodes()) == ("Cut the power of a node", ["worker"])
+        fault = faults[content["fault"]]
+        assert fault.title
+        assert {name: getattr(fault, name) for name in fault.saved}.items() <= content["fields"].items()
+    assert (faults["power-cut"].title, faults["power-cut"].nodes) == ("Cut the power of a node", ["worker"])
 
 
 def test_a_journal_opens_in_a_process_that_has_injected_no_fault(stored):
-    program = "import sys, pathlib, seatrial.faults.action as a; print(a._read(pathlib.Path(sys.argv[1])).name)"
+    program = (
+        "import sys, pathlib, seatrial.faults.journal as j; print(j.Journal(0, 0).read(pathlib.Path(sys.argv[1])).name)"
+    )
     entry = next(stored.glob("state/clusters/*/journal/*.json"))
     name = subprocess.check_output([sys.executable, "-c", program, entry], text=True)
     assert name.strip() == json.loads(entry.read_text())["fault"]

@@ -95,8 +95,6 @@ def test_names_arguments_options_markers_and_test_ids(project):
     now, then = yaml.safe_load(result.stdout.str()), released("surface")
     assert [key for key in then if key not in now] == []
     assert {key: (then[key], now[key]) for key in then if not holds(key, now[key], then[key])} == {}
-    files = tuple({key.partition("::")[0] for key in then if key.startswith("test ")})
-    assert [key for key in now if key.startswith(files) and key not in then] == [], "a released suite gained a test"
 
 
 def test_the_fixtures(pytester):

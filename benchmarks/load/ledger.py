@@ -13,9 +13,10 @@ from seatrial.workload.checks import check_history
 from seatrial.workload.checks.case import Case
 from seatrial.workload.history import ALWAYS
 from seatrial.workload.ids import Ids
-from seatrial.workload.ledger import HEADER, open_ledger
+from seatrial.workload.ledger import HEADER
 from seatrial.workload.pauses import longest_gap
 from seatrial.workload.pod.writer import IDS_PER_STREAM, SERVICE
+from tests.support.histories import read_ledger
 
 _USUAL_OPERATIONS = 100_000
 _LOST = 100
@@ -74,7 +75,7 @@ def _write_ledger(path: Path, writes: int) -> set[int]:
 
 
 def _judge(path: Path) -> tuple[list[int], int]:
-    history = open_ledger(path, stall=9)
+    history = read_ledger(path, stall=9)
     checks = check_history(Case(subject="db", history=history, promises=Promises()))
     longest_gap(history, ALWAYS)
     history.per_second()

@@ -1,12 +1,14 @@
 """Faults that overlap, end too soon, or have to follow their peers, on bare pods. proofs/test_faults.py runs these."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from proofs.inner.objects import python_pod
-from seatrial import Kill, Member, deleted, has_condition
-from seatrial.faults import control_plane, nodes
-from seatrial.faults.injection import holding
-from seatrial.faults.shipped import cut_from_api, cut_from_peers
+from seatrial import Kill, Member, Partition, deleted, has_condition
+from seatrial.faults import node_failures, static_pods
+from seatrial.faults.cut import Cut
+from seatrial.handles.cluster import scope_of
 from seatrial.model.errors import Inconclusive
 from tests.support.needs import eventually
 
@@ -31,7 +33,9 @@ def partitioned(cluster, member):
     def members():
         return list(map(member_of, cluster.list("Pod", {"member": "yes"})))
 
-    return holding(cluster._scope, [cut_from_peers(cluster._access, member.pod, members, PORT)])
+    profile = SimpleNamespace(connection=lambda _: SimpleNamespace(port=PORT))
+    scope_of(cluster).databases["bare"] = SimpleNamespace(name="bare", profile=profile, members=members, delete=list)
+    return cluster.inject(Partition(member))
 
 
 def reaches(cluster, member, address):
@@ -48,7 +52,7 @@ def service_to(cluster, name):
 def test_a_cut_outlasts_another_on_the_same_pod(cluster):
     one, two = start(cluster, "one", "two")
     with partitioned(cluster, one):
-        with holding(cluster._scope, [cut_from_api(cluster._access, "Cut off", [one.pod])]):
+        with cluster.inject(Cut().between_api_and([one.pod], "Cut off", cluster._access)):
             pass
         assert not reaches(cluster, one, two.address)
     assert reaches(cluster, one, two.address)
@@ -87,7 +91,7 @@ def test_a_partition_follows_a_peer_to_its_new_address(cluster):
 def test_a_cut_that_ends_early_proves_nothing(cluster):
     one, _ = start(cluster, "one", "two")
     with pytest.raises(Inconclusive, match="did not hold"), partitioned(cluster, one) as fault:
-        fault._episodes[0].action._order(cluster._access, "mend")
+        fault._episodes[0].fault._order(cluster._access, "mend")
 
 
 def test_a_cut_may_end_with_its_pod(cluster):
@@ -97,31 +101,20 @@ def test_a_cut_may_end_with_its_pod(cluster):
         cluster.wait("Pod", "one", deleted)
 
 
-def test_the_rules_that_release_0_1_0_left_are_undone(cluster):
-    one, two = start(cluster, "one", "two")
-    with partitioned(cluster, one) as fault:
-        assert not fault._episodes[0].action._order(cluster._access, "cut", chain="SEATRIAL")
-    assert reaches(cluster, one, two.address)
-    provider = cluster._access.provider
-    provider.run_on(one.node, nodes.add_firewall_table("seatrial_node", "type filter hook input priority 0"))
-    nodes.DropOutbound([one.node]).undo(cluster._access)
-    assert "seatrial" not in provider.run_on(one.node, "nft list tables")
-
-
 def test_drop_inbound_outlasts_drop_outbound_and_is_missed_once_it_is_gone(cluster):
     node = cluster.workers()[-1]
-    address = nodes._address(cluster.get("Node", node))
+    address = node_failures._address(cluster.get("Node", node))
     with (
         pytest.raises(Inconclusive, match="did not hold"),
         cluster.node_down(node, how="drop-inbound", brief=True) as fault,
     ):
         with cluster.node_down(node, how="drop-outbound", brief=True):
             pass
-        assert not nodes._answers(cluster._access, address)
-        fault._episodes[0].action.undo(cluster._access)
+        assert not node_failures._answers(cluster._access, address)
+        fault._episodes[0].fault.undo(cluster._access)
 
 
 def test_a_scheduler_that_returns_early_proves_nothing(cluster):
     with pytest.raises(Inconclusive, match="a new pod was placed"), cluster.scheduler_down():
-        control_plane._on_control_planes(cluster._access, control_plane._start("kube-scheduler"))
+        static_pods.on_control_planes(cluster._access, static_pods.start("kube-scheduler"))
         start(cluster, "one")

@@ -4,23 +4,24 @@ import os
 
 import pytest
 
-from seatrial.faults import control_plane, nodes, pods
+from seatrial import Kill, SchedulerDown
 from seatrial.faults.journal import Journal
 from seatrial.faults.log import FaultLog
+from seatrial.faults.node_failures import PowerCut
 from seatrial.host.process import ProcessId
 from seatrial.model.errors import UsageError
 
 
 def kill(*namespaces):
-    return pods.Kill("Kill a member", [{"namespace": namespace} for namespace in namespaces])
+    return Kill(None)._aim_at("Kill a member", [{"metadata": {"namespace": each}} for each in namespaces])
 
 
 def test_a_fault_is_left_to_its_owner_for_as_long_as_that_lives(tmp_path):
     alive, dead = ProcessId.of(os.getppid()), ProcessId(os.getppid(), -9)
-    everyones = Journal(tmp_path)
-    Journal(tmp_path, alive).add(kill("a"))
+    everyones = Journal(tmp_path, None)
+    Journal(tmp_path, None, alive).add(kill("a"))
     assert everyones.entries() == []
-    Journal(tmp_path, dead).add(kill("b"))
+    Journal(tmp_path, None, dead).add(kill("b"))
     [abandoned] = everyones.entries()
     everyones.of_this_process().add(kill("c"))
     [own] = everyones.of_this_process().entries()
@@ -29,12 +30,12 @@ def test_a_fault_is_left_to_its_owner_for_as_long_as_that_lives(tmp_path):
 
 def test_only_a_fault_of_the_tests_own_pods_stays_in_its_namespace():
     assert kill("own").stays_in("own")
-    others = [kill("operator"), kill("own", "operator"), nodes.PowerCut(["worker"]), control_plane.SchedulerDown()]
+    others = [kill("operator"), kill("own", "operator"), PowerCut(["worker"]), SchedulerDown()]
     assert not any(fault.stays_in("own") for fault in others)
 
 
 def test_a_test_that_shares_the_cluster_may_not_disturb_it(tmp_path):
-    log = FaultLog(Journal(tmp_path), shares_cluster=True)
+    log = FaultLog(Journal(tmp_path, None), shares_cluster=True)
     assert log.admit(confined=True) is log.journal
     with pytest.raises(UsageError, match="remove alone=False"):
         log.admit()

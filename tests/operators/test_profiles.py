@@ -14,7 +14,7 @@ from seatrial import CloudNativePG, Kind, KubeBlocks, Member, Spec, State, TiDB,
 from seatrial.model.errors import UsageError
 from seatrial.model.objects import has_labels, name_of
 from seatrial.profile.profile import example_spec
-from seatrial.profile.state import History
+from seatrial.profile.state import Meddling
 
 PROFILES = {
     "cnpg": CloudNativePG(versions=("17.5", "17.6")),
@@ -73,7 +73,7 @@ def state_of(operator, moment, version=None):
         return [obj for obj in recorded["objects"] if Kind.of(obj) == kind and has_labels(obj, labels or {})]
 
     view = SimpleNamespace(list=listed, get=lambda kind, name: {name_of(obj): obj for obj in listed(kind)}.get(name))
-    return State(view, PROFILES[operator], spec_of(operator, version or recorded["version"]), History())
+    return State(view, PROFILES[operator], spec_of(operator, version or recorded["version"]), Meddling())
 
 
 @pytest.mark.parametrize(("operator", "moment"), [(name, moment) for name in READINGS for moment in READINGS[name]])

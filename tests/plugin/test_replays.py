@@ -13,21 +13,19 @@ from tests.support.needs import ROOT
 
 SUITE = """
 import pytest
-from seatrial.search.changes.batches import Result
-from seatrial.search.changes.verdict import failure_of
-from seatrial.search.failures import Failure
-from seatrial.search.terms import Terms
-from tests.search.test_changes import switches
+from seatrial.handles.cluster import scope_of
+from seatrial.search.kernel.failures import Failure
+from seatrial.search.kernel.terms import replay_for
+from tests.search.test_changes import failure_of, switches
 
 class TestIt:
     @pytest.mark.search
     @pytest.mark.parametrize("size", ["it's big", "small"])
     def test_finds_much(self, cluster, size):
-        settings = cluster._scope.settings
-        terms = Terms(settings, "changes", cluster._scope.command)
-        if terms.replay:
-            pytest.fail(f"replayed {terms.replay} at {size}, scale {settings.timeout_scale}, {settings.set}")
-        raise failure_of([Result([change], "failed", Failure(("why",) * 8)) for change in switches(12)], terms)
+        settings = scope_of(cluster).settings
+        if replay := replay_for("changes", settings):
+            pytest.fail(f"replayed {replay} at {size}, scale {settings.timeout_scale}, {settings.set}")
+        raise failure_of(switches(12), lambda _: Failure(("why",) * 8), scope_of(cluster).command)
 """
 
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from seatrial import BrokenPromise, Cluster, Member, Resilience, Unsupported, VolumeFull, VolumeLost
-from seatrial.handles.scope import Scope
+from seatrial import BrokenPromise, Member, Resilience, Unsupported, VolumeFull, VolumeLost
+from seatrial.faults.site import Site
 from seatrial.kube.streams import ExecResult
 from seatrial.model import kinds
 from seatrial.model.steps import Steps
@@ -15,7 +15,7 @@ from seatrial.provision.providers.choice import provider_for
 from seatrial.provision.providers.limits import ProviderLimit
 from seatrial.provision.providers.records import ClusterRecord
 from tests.support.needs import eventually
-from tests.support.stage import Stage
+from tests.support.stage import Played, Stage
 
 
 @pytest.fixture
@@ -40,10 +40,17 @@ def resize(stage, *kibibytes, expandable=True):
 
 def test_both_grow(stage):
     resize(stage, 1400 << 10, 3000 << 10)
-    assert stage.lines == [
+    assert stage.lines[:2] == [
         "passed: 1 claims have grown to 3Gi",
         "passed: 1 file systems have grown, to 3000 MiB or more",
     ]
+    assert stage.lines[2].startswith("passed: writes paused for")
+
+
+def test_a_resize_that_stops_the_writes_fails(stage, monkeypatch):
+    monkeypatch.setattr(Played, "pause", 100)
+    with pytest.raises(BrokenPromise, match=r"paused for 10\d\.\d s during the resize"):
+        resize(stage, 1400 << 10, 3000 << 10)
 
 
 def test_a_claim_that_grows_on_paper_alone_fails(stage):
@@ -68,8 +75,7 @@ def test_a_volume_of_another_class_is_a_providers_limit_except_on_kind(stage, fa
     stage.cluster.patch(kinds.CLAIM, "data", {"spec": {"volumeName": "theirs"}})
     stage.member("db-0", claim="data")
     access = replace(stage.scope.access, provider=provider_for(ClusterRecord("it", provider, {}), Steps()))
-    cluster = Cluster(Scope(access=access, namespace=stage.namespace, images=stage.scope.images))
     eventually(lambda: stage.waiter.look("the pod", lambda view: view.get(kinds.POD, "db-0")))
     with pytest.raises(Unsupported) as raised:
-        fault(Member("db-0", "", "", {}))._action(cluster, None)
+        fault(Member("db-0", "", "", {})).aim(Site(access=access, namespace=stage.namespace))
     assert isinstance(raised.value, ProviderLimit) == is_its_limit

@@ -1,28 +1,33 @@
 """Choosing fields and values, batching and splitting them, and remembering what was covered."""
 
 import base64
+import contextlib
 import json
 import shutil
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from seatrial.search.terms import Terms
 
 from seatrial import LostWrites, Sample
-from seatrial.model.errors import UsageError
+from seatrial.model.errors import OperatorFailure, UsageError
 from seatrial.model.outcome import Rank
-from seatrial.model.settings import Settings
-from seatrial.search.changes import verdict
-from seatrial.search.changes.batches import MOST_TOGETHER, Result, Splitter, in_order, next_batch
+from seatrial.model.steps import Steps
+from seatrial.search.changes import coverage
+from seatrial.search.changes.batches import MOST_TOGETHER, in_order, next_batch
 from seatrial.search.changes.catalogue import EXCLUDED, NO_VALUE, Catalogue, as_text, from_text
-from seatrial.search.changes.comparison import Comparison, Picture
-from seatrial.search.changes.coverage import Coverage
+from seatrial.search.changes.check import GeneratedChanges
+from seatrial.search.changes.comparison import Comparison, Inventory
 from seatrial.search.changes.logins import OWN_SECRET, Login, logins_in
 from seatrial.search.changes.schema import Field
 from seatrial.search.changes.values import Change, changed
 from seatrial.search.end_state import end_state
 from seatrial.search.kernel.failures import Failure
+from seatrial.search.kernel.memory import Memory
+from seatrial.search.kernel.narrowing import Narrowing
+from seatrial.search.kernel.running import SearchRun
+from seatrial.search.kernel.search import Result
+from seatrial.search.kernel.terms import Budget
 from tests.support.needs import ROOT
 
 BOOLEAN, INTEGER, TEXT = ({"type": name} for name in ("boolean", "integer", "string"))
@@ -141,6 +146,23 @@ def test_a_batch_has_each_field_once_and_keeps_restarts_from_settings(seed):
     assert count <= 7
 
 
+class Scripted(GeneratedChanges):
+    """Each change is tried alone, and a function plays it."""
+
+    def __init__(self, changes, play):
+        self.play, self.prepared = play, lambda: contextlib.nullcontext(changes)
+        self.replayed, self.draw, self.checks = list, lambda waiting: [waiting[:1]], lambda *_, **__: ()
+
+
+def failure_of(changes, failure_in, command="pytest test_it.py::test_it"):
+    def play(trial):
+        return Result(trial, "failed" if (failure := failure_in(trial[0])) else "passed", failure)
+
+    with pytest.raises(OperatorFailure) as caught:
+        SearchRun(search=Scripted(changes, play), budget=Budget(600), steps=Steps(), command=command).run()
+    return caught.value
+
+
 def sorted_out(changes, status_of, has_time=lambda: True, text="it broke"):
     tried = []
 
@@ -149,9 +171,9 @@ def sorted_out(changes, status_of, has_time=lambda: True, text="it broke"):
         status = status_of(set(tried[-1]))
         return Result(batch, status, None if status == "passed" else Failure((text,)))
 
-    (splitter := Splitter(attempt, has_time)).sort_out(changes)
+    (splitter := Narrowing(Scripted(changes, attempt), has_time, confirms=True, shrinks=True)).add(attempt(changes))
     troubled = (result for result in splitter.results if result.status != "passed")
-    return [([changes.index(c) for c in r.batch], r.status, r.came_again) for r in troubled], tried
+    return [([changes.index(c) for c in r.trial], r.status, r.came_again) for r in troubled], tried
 
 
 def test_a_batch_that_passes_is_not_split():
@@ -213,53 +235,49 @@ def test_a_part_that_explains_the_failure_replaces_it_though_the_time_is_up():
 def test_the_next_run_goes_on_where_the_last_stopped():
     catalogue = catalogue_of(holding(name=TEXT, **{f"s{n:02}": BOOLEAN | {"default": False} for n in range(4)}))
     a, b, c, d = catalogue.changes
-    Coverage.of("test").add([Result([a, b], "failed"), Result([b], "passed"), Result([c], "unusable")])
-    coverage = Coverage.of("test")
-    assert in_order(catalogue.changes, coverage.times_tried, "seed")[0] is d
-    assert [coverage.status_of(change) for change in (a, b, c, d)] == ["failed", "failed", "unusable", ""]
-    covered, others = verdict.checks_of_coverage(verdict.state_of_each_field(catalogue, coverage))
+    Memory("changes", "test").add([Result([a, b], "failed"), Result([b], "passed"), Result([c], "unusable")])
+    memory = Memory("changes", "test")
+    assert in_order(catalogue.changes, memory.times_tried, "seed")[0] is d
+    assert [memory.status_of(change) for change in (a, b, c, d)] == ["failed", "failed", "unusable", ""]
+    covered, others = coverage.checks_of_coverage(coverage.state_of_each_field(catalogue, memory))
     assert covered.text == "2 of 5 fields covered so far"
     assert others.text.endswith("1 with no known value, 1 with values that proved unusable, 1 left for a later run")
-    assert Coverage.of("another test").tried == {}
+    assert Memory("changes", "another test").times_tried(a) == 0
 
 
 def test_coverage_of_version_1_opens():
-    (file := Coverage.of("test").file).parent.mkdir()
+    (file := Memory("changes", "test").file).parent.mkdir()
     shutil.copy(ROOT / "tests/stored/1/coverage.json", file)
-    assert Coverage.of("test").tried == {"spec.s00 = true": (2, "passed"), "spec.s01 = true": (1, "failed")}
+    memory = Memory("changes", "test")
+    assert [(memory.times_tried(c), memory.status_of(c)) for c in switches(2)] == [(2, "passed"), (1, "failed")]
 
 
 @pytest.mark.parametrize(
     ("content", "said"),
     [
-        ({"version": 2}, "Upgrade seatrial"),
+        ({"version": 3}, "Upgrade seatrial"),
         ({"version": 1}, "is damaged"),
         ({"version": 1, "tried": {"a": {"times": "1", "status": "passed"}}}, "is damaged"),
         ({"version": 1, "tried": {"a": {"times": 1, "status": []}}}, "is damaged"),
     ],
 )
 def test_other_coverage_is_refused(content, said):
-    (file := Coverage.of("test").file).parent.mkdir()
+    (file := Memory("changes", "test").file).parent.mkdir()
     file.write_text(json.dumps(content))
     with pytest.raises(UsageError, match=said):
-        Coverage.of("test")
+        Memory("changes", "test")
 
 
 def test_a_failure_names_what_was_set_with_the_change():
     change = catalogue_of(holding(adminSecret=TEXT, allowAdmin=BOOLEAN)).changes[0]
-    failure = verdict.failure_of(
-        [Result([change], "failed", Failure(("x",)))], Terms(Settings(), "changes", "pytest test_it.py::test_it")
-    )
+    failure = failure_of([change], lambda _: Failure(("x",)))
     assert f'\nspec.adminSecret = "{OWN_SECRET}"\nwith spec.allowAdmin = true\n  x\n' in str(failure)
 
 
 def test_a_loss_heads_the_failure():
     a, b = switches(2)
-    results = [
-        Result([a], "failed", Failure(("x",)), came_again=False),
-        Result([b], "failed", Failure(("y",), Rank.LOST)),
-    ]
-    failure = verdict.failure_of(results, Terms(Settings(), "changes", "pytest test_it.py::test_it"))
+    once = iter([Failure(("x",))])
+    failure = failure_of([a, b], lambda change: next(once, None) if change is a else Failure(("y",), Rank.LOST))
     assert isinstance(failure, LostWrites)
     assert str(failure).startswith("The operator does not handle a change of spec.s01; spec.s00\n")
     assert str(failure).endswith(
@@ -284,7 +302,7 @@ def test_the_logins_of_a_secret(data, expected):
 
 def picture(error="", **labels):
     pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "db-0", "labels": labels}}
-    return Picture(end_state([pod], "namespace", []), {Login("s", "password", "admin"): error})
+    return Inventory(end_state([pod], "namespace", []), {Login("s", "password", "admin"): error})
 
 
 def test_what_varies_by_itself_is_ignored_and_the_rest_is_not():
@@ -309,7 +327,7 @@ def test_a_change_that_alters_nothing_is_told_from_the_others():
     assert comparison.inert(batch, picture(), picture()) == batch
     assert comparison.inert(batch, picture(), picture(tryLabels="yes")) == [env]
     assert comparison.inert([switch], picture("denied"), picture()) == []
-    checks = verdict.checks_of_results([Result([env, labels, switch], "passed", inert=[env])], 30)
+    checks = coverage.checks_of_results([Result([env, labels, switch], "passed")], [env], 30)
     assert [(check.status, check.text.rpartition(" spec.")[2][:3]) for check in checks][1:] == [
         ("allowed", "env"),
         ("not checked", "on"),

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from seatrial.search.terms import Terms
 
+import seatrial
 from seatrial import ApiOutage, Promises, Sample
 from seatrial.model.errors import (
     Inconclusive,
@@ -19,13 +19,16 @@ from seatrial.model.errors import (
 )
 from seatrial.model.outcome import Rank
 from seatrial.model.settings import Settings
-from seatrial.model.steps import Steps
+from seatrial.model.steps import Listener, Steps
 from seatrial.provision.providers.base import Capability
 from seatrial.search.kernel.failures import Failure
+from seatrial.search.kernel.running import SearchRun
 from seatrial.search.kernel.shrinking import shrink
-from seatrial.search.random_faults import check, playing
+from seatrial.search.kernel.terms import Budget, replay_for
+from seatrial.search.random_faults import playing
 from seatrial.search.random_faults.as_test import as_test
-from seatrial.search.random_faults.moves import MOVES, most_harmed, obstacle_to
+from seatrial.search.random_faults.check import RandomFaults
+from seatrial.search.random_faults.moves import MOVES, Cast, Injection, most_harmed, obstacle_to
 from seatrial.search.random_faults.playing import Played
 from seatrial.search.random_faults.schedule import as_text, draw, from_text, in_words, keeping, rounds_of
 
@@ -45,6 +48,13 @@ def test_a_seed_decides_the_schedule():
     assert draw("a", MOVES, 2) == draw("a", MOVES, 2) != draw("b", MOVES, 2)
 
 
+def test_every_exported_fault_is_drawn():
+    exported = (getattr(seatrial, name) for name in seatrial.__all__)
+    faults = {kind for kind in exported if isinstance(kind, type) and issubclass(kind, seatrial.Fault)}
+    drawn = {type(move.fault(Cast(*"1234"))) for move in MOVES if isinstance(move, Injection)}
+    assert drawn == faults - {seatrial.Fault}
+
+
 def test_every_move_is_drawn_and_has_a_name_of_its_own():
     drawn = {name for seed in range(200) for name in names(draw(str(seed), MOVES, 2))}
     assert sorted(drawn) == sorted(move.name for move in MOVES)
@@ -57,7 +67,8 @@ def test_a_round_has_only_steps_that_can_be_carried_out(seed):
     for steps in rounds_of(schedule):
         sorts = [name.rpartition("-")[0] or name for name in names(steps)]
         on_nodes = [sort for sort in sorts if sort not in {"kill", "delete", "partition", "api", "cut", "stop"}]
-        on_nodes = [sort for sort in on_nodes if sort not in ("scale", "upgrade")]
+        on_nodes = [sort for sort in on_nodes if sort not in ("scale", "upgrade", "fill", "lose-volumes")]
+        assert len(steps) == 1 or not {"fill", "lose-volumes"} & set(sorts)
         assert "api" not in sorts[:-1]
         assert len(on_nodes) <= 1
         assert not (on_nodes and "partition" in sorts)
@@ -112,9 +123,9 @@ def test_a_mistyped_replay_is_named(text, said):
 
 def test_a_replay_names_its_search():
     with pytest.raises(UsageError, match="must begin with 'faults:' or 'changes:'"):
-        Terms(Settings(replay="kill-primary"), "faults", "test_it.py::test_it")
+        replay_for("faults", Settings(replay="kill-primary"))
     with pytest.raises(Unsupported):
-        Terms(Settings(replay="faults:kill-primary"), "changes", "test_it.py::test_it")
+        replay_for("changes", Settings(replay="faults:kill-primary"))
 
 
 @given(st.integers(1, 30).flatmap(lambda n: st.tuples(st.just(n), st.sets(st.integers(0, n - 1), min_size=1))))
@@ -195,11 +206,11 @@ def test_the_pasted_test_does_what_the_search_did(seed):
 
 
 @pytest.fixture
-def search(monkeypatch):
+def search():
     """Runs the search, with a function of a round's names in place of the database. Returns what it reported."""
 
-    def run(outcome_of, **settings):
-        def play(cluster, title, schedule, has_time=None):
+    def run(outcome_of, search_budget=600, shrink=False, replay=""):
+        def play(title, schedule, _):
             played = Played()
             for steps in rounds_of(schedule):
                 played.steps += steps
@@ -210,13 +221,12 @@ def search(monkeypatch):
                     break
             return played
 
-        monkeypatch.setattr(check, "play", play)
-        reports = []
-        access = SimpleNamespace(provider=SimpleNamespace(capabilities=set()), steps=Steps())
-        scope = SimpleNamespace(settings=Settings(seed="1", **settings), access=access, command="pytest test_it.py")
-        scope.faults, scope.operator = SimpleNamespace(admit=list), SimpleNamespace(profile=Sample())
-        cluster = SimpleNamespace(_scope=scope, _access=access, note=print, report=lambda *line: reports.append(line))
-        check.check_random_faults(cluster)
+        reports, replay = [], replay.removeprefix("faults:")
+        listener = Listener()
+        listener.noted = lambda _, facts: reports.append((facts["check"], facts["lines"][0])) if facts else None
+        shared = {"steps": Steps(listener), "budget": Budget(search_budget)}
+        faults = RandomFaults(play_on_a_new_database=play, profile=Sample(), able=(), seed="1", replay=replay, **shared)
+        SearchRun(search=faults, command="pytest test_it.py", shrinks=shrink, **shared).run()
         return reports
 
     return run
@@ -244,7 +254,7 @@ def test_a_failure_is_replayed_and_shrunk(search):
     with pytest.raises(OperatorFailure) as failure:
         search(needs_two_steps, shrink=True)
     text = str(failure.value)
-    assert "In 1 replay on a new database it failed again." in text
+    assert "it failed again on a new database" in text
     replay = text.partition("--seatrial-replay ")[2].splitlines()[0].strip("'")
     assert sorted(names(from_text(replay.removeprefix("faults:")))) == ["delete-primary", "kill-replica"]
     assert "with cluster.inject(Kill(replica)):" in text
@@ -263,7 +273,7 @@ def test_an_error_in_a_replay_does_not_replace_the_failure(search):
             raise InfrastructureError("the cluster is gone")
         return needs_two_steps(round, title)
 
-    with pytest.raises(OperatorFailure, match=r"it broke[\s\S]*stopped by: the cluster is gone\nReplay: "):
+    with pytest.raises(OperatorFailure, match=r"stopped by: the cluster is gone\n[\s\S]*it broke[\s\S]*replay: "):
         search(outcome_of)
 
 

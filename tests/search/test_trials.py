@@ -5,12 +5,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from seatrial import OperatorFailure, Sample, WaitTimeout
+from seatrial import OperatorFailure, WaitTimeout
 from seatrial.model.checks import Check
 from seatrial.model.errors import InfrastructureError
 from seatrial.model.steps import Steps
 from seatrial.search.changes import trials
-from seatrial.search.changes.comparison import Picture
+from seatrial.search.changes.comparison import Inventory
 from seatrial.search.changes.logins import Login
 from seatrial.search.changes.schema import Field
 from seatrial.search.changes.values import Change
@@ -22,22 +22,37 @@ ADMIN = Login("s", "password", "admin")
 class Sound:
     """A database whose pod shows each field of its spec, and whose admin can log in while `admin` is set."""
 
-    name, profile, operator_check = "db", Sample(), Check("passed", "it stayed up")
+    recording, operator_check = "there", Check("passed", "it stayed up")
 
-    def __init__(self, cluster, patch):
-        self.cluster, self.spec, self.shown, self.admits = cluster, {}, {}, False
-        cluster.get = lambda *_: {"spec": dict(self.spec)}
-        access = SimpleNamespace(kube=None, recorder=SimpleNamespace(folder="there"))
-        self._scope = SimpleNamespace(access=access, checks=SimpleNamespace(of_operator=lambda: self.operator_check))
-        self._clients = SimpleNamespace(until=lambda wait: wait.check(None))
+    def begin_creating(self, patch):
+        self.spec = {}
         Sound.patch(self, patch)
 
     def patch(self, patch):
         self.spec = {key: value for key, value in (self.spec | patch.get("spec", {})).items() if value is not None}
         self.shown, self.admits = dict(self.spec), "admin" in self.spec
 
-    def wait(self, *_, **__):
+    def await_ready(self, *_):
         return
+
+    def resource(self):
+        return {"spec": dict(self.spec)}
+
+    def refusal(self, resource, patch):
+        return ""
+
+    def inventory(self):
+        state = {("Pod/db-N", key): [str(value)] for key, value in self.shown.items()}
+        return Inventory(state, {ADMIN: "" if self.admits else "denied"})
+
+    def settled(self, problems_of):
+        return self.inventory(), problems_of(self.inventory())
+
+    def check_of_operator(self):
+        return self.operator_check
+
+    restart_one_of_each_sort = await_ready
+    under_the_workload = contextlib.nullcontext
 
 
 class Keeps(Sound):
@@ -62,7 +77,7 @@ class AdmitsOnce(Sound):
 
 
 class Chokes(Sound):
-    def wait(self, *_, **__):
+    def await_ready(self, *_):
         if self.spec:
             raise WaitTimeout("it never starts")
 
@@ -71,42 +86,26 @@ class Crashes(Chokes):
     operator_check = Check("failed", "The operator crashed")
 
 
-@pytest.fixture
-def bench(monkeypatch):
-    """Gives trials on a model, and the titles of the namespaces that are open."""
+def bench(model):
+    """Trials on a model, and the titles of the namespaces that are open."""
+    open_namespaces = []
 
-    def picture(db):
-        state = {("Pod/db-N", key): [str(value)] for key, value in db.shown.items()}
-        return Picture(state, {ADMIN: "" if db.admits else "denied"})
+    @contextlib.contextmanager
+    def new(title):
+        open_namespaces.append(title)
+        try:
+            yield model()
+        finally:
+            open_namespaces.remove(title)
 
-    def make(model, refusal=lambda kube, resource, patch: ""):
-        open_namespaces = []
-
-        @contextlib.contextmanager
-        def another_namespace(title):
-            open_namespaces.append(title)
-            try:
-                yield SimpleNamespace(timeout_scale=0, step=lambda _: contextlib.nullcontext())
-            finally:
-                open_namespaces.remove(title)
-
-        monkeypatch.setattr(trials, "_begin_creating", model)
-        monkeypatch.setattr(trials, "refusal_of", refusal)
-        access = SimpleNamespace(kube=None, steps=Steps())
-        cluster = SimpleNamespace(another_namespace=another_namespace, _access=access)
-        return trials.Trials(cluster), open_namespaces
-
-    monkeypatch.setattr(Picture, "of", picture)
-    monkeypatch.setattr(trials, "under_the_workload", contextlib.nullcontext)
-    monkeypatch.setattr(trials, "_restart_one_of_each_sort", lambda _: None)
-    return make
+    return trials.Trials(new, Steps()), open_namespaces
 
 
 def setting(key):
     return [Change(Field(("spec", key), {}), True)]
 
 
-def test_a_database_that_comes_back_is_used_again(bench):
+def test_a_database_that_comes_back_is_used_again():
     tried, open_namespaces = bench(Sound)
     with tried:
         assert [tried.attempt(setting(key)).status for key in ("fast", "admin")] == ["passed", "passed"]
@@ -124,7 +123,7 @@ def test_a_database_that_comes_back_is_used_again(bench):
         (Crashes, "fast", "failed", "The operator crashed"),
     ],
 )
-def test_what_goes_wrong_is_named_and_its_database_is_not_used_again(bench, model, key, status, said):
+def test_what_goes_wrong_is_named_and_its_database_is_not_used_again(model, key, status, said):
     tried, open_namespaces = bench(model)
     result = tried.attempt(setting(key))
     assert (result.status, open_namespaces) == (status, [])
@@ -140,15 +139,19 @@ def test_a_long_failure_is_said_at_once():
     assert said == ["It has failed: It differs: 0"]
 
 
-def test_a_change_that_cannot_be_taken_back_is_no_failure(bench):
-    tried, _ = bench(Sound, lambda kube, resource, patch: "it is immutable" if resource["spec"] else "")
+def test_a_change_that_cannot_be_taken_back_is_no_failure():
+    class Immutable(Sound):
+        def refusal(self, resource, patch):
+            return "it is immutable" if resource["spec"] else ""
+
+    tried, _ = bench(Immutable)
     result = tried.attempt(setting("fast"))
     assert (result.status, result.failure.lines) == ("unusable", ("it cannot be taken back: it is immutable",))
 
 
-def test_trouble_that_is_not_the_changes_is_raised(bench):
+def test_trouble_that_is_not_the_changes_is_raised():
     class NeverStarts(Sound):
-        def wait(self, *_, **__):
+        def await_ready(self, *_):
             raise WaitTimeout("not even unchanged")
 
     class LosesTheCluster(Sound):

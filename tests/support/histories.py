@@ -1,5 +1,6 @@
 """A simulated database with its clients, whose ledger a test can spoil."""
 
+import itertools
 import json
 import random
 
@@ -18,6 +19,14 @@ def history_of(*entries, stall=6):
     history = History(stall)
     for entry in entries:
         add_line(history, json.dumps(entry))
+    return history
+
+
+def read_ledger(path, stall):
+    history = History(stall)
+    with path.open() as file:
+        for line in itertools.islice(file, 1, None):
+            add_line(history, line)
     return history
 
 

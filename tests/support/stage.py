@@ -1,11 +1,15 @@
-"""The shipped scenarios on a real API server. The test plays the operator and the kubelet, and nothing writes."""
+"""The shipped scenarios on a real API server. The test plays the operator and the kubelet, and the writers."""
 
 import contextlib
+import itertools
+import json
+import math
+import time
 from types import SimpleNamespace
 from unittest.mock import Mock
 
 from seatrial import Connection, Database, Kind, Lifecycle, Profile, ready
-from seatrial.handles.cluster import Cluster
+from seatrial.handles.cluster import Cluster, scope_of
 from seatrial.handles.scope import Scope
 from seatrial.kube.streams import ExecResult
 from seatrial.model import kinds
@@ -15,8 +19,11 @@ from seatrial.observe.record.recorder import Recorder
 from seatrial.observe.record.redaction import Redactor
 from seatrial.observe.wait.evidence import EvidenceCollector
 from seatrial.observe.wait.waiter import Waiter
-from seatrial.profile.profile import objects_of
+from seatrial.workload.checks.case import Case
+from seatrial.workload.ledger import add_line
+from seatrial.workload.writes import Block, Writes
 from tests.support.api_server import access_of
+from tests.support.histories import history_of
 from tests.support.needs import eventually
 from tests.support.objects import WIDGETS, pod
 
@@ -44,15 +51,39 @@ class Widgets(Profile):
         return database.spec.version
 
 
+class Writers:
+    """In place of the client pod: a write is acknowledged whenever it is asked for news."""
+
+    blocks, own_faults = 1, list
+
+    def __init__(self, access, subject, pause):
+        self.access, self.subject, self._numbers = access, subject, itertools.count(1)
+        self.until = access.waiter.until
+        self.history = history_of(["S", (began := time.time() - pause - 1)], stall=math.inf)
+        self._write(began)
+
+    def fetch(self, **_):
+        for _ in range(10):
+            self._write(time.time())
+
+    def _write(self, now):
+        add_line(self.history, json.dumps(["A", "n1", now, now, "db-0", next(self._numbers), ""]))
+
+
 class Played(Database):
-    """Ready whenever it is asked."""
+    """Ready whenever it is asked. Each block of writes begins with a pause of this many seconds."""
+
+    pause = 0
 
     def wait(self, condition, **options):
         if condition is not ready:
             super().wait(condition, **options)
 
     def writing(self):
-        return contextlib.nullcontext(Mock(unsafe=True))
+        writers = Writers(scope_of(self.cluster).access, str(self), self.pause)
+        block = Block(began=writers.history.acknowledged_at[0])
+        case = Case(subject=str(self), history=writers.history, promises=self.profile.promises)
+        return contextlib.nullcontext(Writes(writers, lambda: case, block))
 
 
 class Stage(Listener):
@@ -78,8 +109,7 @@ class Stage(Listener):
         self.suite.profile = self.profile
 
     def database(self):
-        self.db = Played(self.cluster, "db", None, None)
-        self.cluster.apply(objects_of(self.profile, self.db.spec))
+        self.db = Played(self.cluster)
         self.on_create()
         return self.db
 

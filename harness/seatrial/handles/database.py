@@ -62,7 +62,10 @@ class Database:
         self._conduct = Conduct(db, log, scope.operator, self._readiness)
         self._waits = DatabaseWaits(db, log, self._conduct, self._clients)
         self._changes = Changes(db, cluster, scope.images, self._waits, self)
-        own_checks = {check.__name__: functools.partial(check, self) for check in profile.closing_checks}
+        own_checks = [
+            (getattr(check, "__name__", repr(check)), functools.partial(check, self))
+            for check in profile.closing_checks
+        ]
         self._workload = Workload(
             self._clients, promises_to_check(profile), self._conduct, scope.settings.ballast, own_checks
         )

@@ -68,8 +68,8 @@ class Profile:
     """Other custom resources to record."""
     rules: Sequence[Rule] = ()
     """Diagnosis rules of this operator's own."""
-    closing_checks: Sequence[Callable[[Database], Verdict | bool]] = ()
-    """Checks of your own, which every database must pass at the end of every test. Each is named after its function."""
+    closing_checks: Sequence[Callable[[Database], Verdict | bool | None]] = ()
+    """Functions that every database must pass at the end of every test. Each may assert, or return its answer."""
     excluded_fields: Sequence[_Field] = ()
     """Generated changes leave these alone, and all below them: `("spec.backup", "spec.*.hostname")`."""
     field_values: Mapping[_Field, Sequence[Any]] = {}

@@ -1,6 +1,7 @@
 """The search by generated changes: each value of a field is a step."""
 
 import contextlib
+import functools
 import time
 from collections.abc import Iterator, Sequence
 
@@ -11,6 +12,7 @@ from seatrial.search.changes import coverage
 from seatrial.search.changes.batches import Batch, halves, in_order, next_batch
 from seatrial.search.changes.catalogue import Catalogue, as_text, from_text
 from seatrial.search.changes.dry_run import installed_spec
+from seatrial.search.changes.specimen import specimen_in
 from seatrial.search.changes.trials import Trials
 from seatrial.search.changes.values import Change
 from seatrial.search.kernel.failures import Failure
@@ -51,7 +53,8 @@ class GeneratedChanges(Search[Change]):
     always_shrinks = True
 
     def __init__(self, cluster: Cluster, memory: Memory) -> None:
-        self._scope, self._memory, self._trials = scope_of(cluster), memory, Trials(cluster)
+        self._scope, self._memory = scope_of(cluster), memory
+        self._trials = Trials(functools.partial(specimen_in, cluster), self._scope.access.steps)
         self._replay = from_text(text) if (text := replay_for("changes", self._scope.settings)) else {}
         self._began = time.monotonic()
 

@@ -1,17 +1,12 @@
 """What a database is at one moment, its objects and its logins, and how two such inventories differ."""
 
-import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from seatrial.handles.cluster import scope_of
-from seatrial.handles.database import Database
-from seatrial.model import kinds
-from seatrial.model.objects import Kind, name_of
-from seatrial.search.changes.logins import Login, administrator_of, logins_in
+from seatrial.search.changes.logins import Login
 from seatrial.search.changes.values import Change
-from seatrial.search.end_state import EXISTS, Difference, EndState, differences, end_state
+from seatrial.search.end_state import EXISTS, Difference, EndState, differences
 
 
 @dataclass(frozen=True)
@@ -19,17 +14,6 @@ class Inventory:
     state: EndState
     logins: Mapping[Login, str]
     """Why each cannot log in. Empty for those that can."""
-
-    @classmethod
-    def of(cls, db: Database) -> "Inventory":
-        """Without the resource itself: its spec is what was asked for, and its status may tell its history."""
-        cluster, scope = db.cluster, scope_of(db.cluster)
-        nodes = [name_of(node) for node in scope.access.kube.list(kinds.NODE)]
-        objects = [obj for obj in cluster.objects() if (Kind.of(obj), name_of(obj)) != (db.profile.kind, db.name)]
-        guesses = logins_in(cluster.list(kinds.SECRET), administrator_of(db.profile.connection(db.name).protocol))
-        pairs = [(login.user, password) for login, password in guesses.items()]
-        errors = scope.clients[db.name].pod.ask("logins", json.dumps(pairs), timeout=30 + 10 * len(pairs))
-        return cls(end_state(objects, cluster.namespace, nodes), dict(zip(guesses, errors, strict=True)))
 
     @property
     def working_logins(self) -> set[Login]:

@@ -79,7 +79,7 @@ def test_an_annotation_a_size_or_the_same_value_needs_no_such_wait(stage):
     stage.db.annotate("a", "b")
     stage.db.scale(3)
     stage.db.patch({"spec": {"replicas": 3}})
-    assert stage.db._changes.pending is None
+    assert stage.db._waits.pending is None
 
 
 def test_a_patched_size_is_the_one_that_ready_expects(stage):

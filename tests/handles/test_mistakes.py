@@ -133,8 +133,9 @@ def test_a_rule_of_the_schema_refuses_with_an_error_that_a_database_can_blame_on
 def test_a_database_blames_its_operator_for_a_refusal_but_not_for_a_misspelt_field(cluster):
     profile = Sample()
     profile.kind, profile.images = GEAR, lambda _: []
+    profile.resource = lambda _: {"apiVersion": GEAR.api_version, "kind": "Gear", "metadata": {"name": "a"}}
     cluster._scope.installation = types.SimpleNamespace(profile=profile)
-    db = Database(cluster, "a", None, None)
+    db = Database(cluster, "a", wait=False)
     with pytest.raises(UsageError, match=r"spec\.sise"):
         db.patch({"spec": {"sise": 2}})
     with pytest.raises(OperatorFailure, match="Could not change Gear/a"):

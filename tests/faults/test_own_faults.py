@@ -7,8 +7,9 @@ from unittest.mock import Mock
 import pytest
 
 from seatrial import Fault, Inconclusive, InfrastructureError, Kill, Member, Unsupported, WaitTimeout
-from seatrial.faults import action
+from seatrial.faults.journal import Journal
 from seatrial.faults.targets import nodes_of
+from seatrial.handles.cluster import cluster_in
 from seatrial.model.errors import UsageError
 from tests.support.objects import pod
 from tests.support.stage import Stage
@@ -51,10 +52,10 @@ class Permanent(Marked):
 
 @pytest.fixture
 def stage(kube, namespace, tmp_path, monkeypatch):
-    monkeypatch.setattr(action, "check_healthy", lambda *_: None)  # its canaries need nodes
-    monkeypatch.setattr("seatrial.faults.fault._EFFECT_SECONDS", 0)
+    monkeypatch.setattr("seatrial.faults.journal.check_healthy", lambda *_: None)  # its canaries need nodes
+    monkeypatch.setattr("seatrial.faults.own._EFFECT_SECONDS", 0)
     with contextlib.closing(Stage(kube, namespace, tmp_path / "recording")) as made:
-        made.scope.faults.journal = made.journal = action.Journal(tmp_path / "journal")
+        made.scope.faults.journal = made.journal = Journal(tmp_path / "journal", cluster_in)
         made.scope.installation.recover = Mock()
         made.member("db-0")
         made.member("db-1")
@@ -82,7 +83,7 @@ def test_the_journal_alone_is_enough_to_undo_it(stage):
     block.__enter__()
     [entry] = stage.journal.entries()
     assert "containers" not in entry.read_text()
-    action.Journal(entry.parent).heal(stage.scope.access)
+    Journal(entry.parent, cluster_in).heal(stage.scope.access)
     assert (labels(stage)["db-0"], stage.journal.entries()) == (set(), [])
 
 
@@ -91,7 +92,7 @@ def test_its_passwords_are_not_on_disk_and_another_process_still_gets_them(stage
     block.__enter__()
     stage.scope.access.recorder.files.flush()
     assert not [file for file in tmp_path.rglob("*.*") if "s3cr3t" in file.read_text()]
-    action.Journal(tmp_path / "journal").heal(stage.scope.access)
+    Journal(tmp_path / "journal", cluster_in).heal(stage.scope.access)
     assert (labels(stage)["db-0"], stage.journal.entries()) == (set(), [])
 
 

@@ -32,7 +32,7 @@ def stage(kube, namespace, tmp_path, monkeypatch):
 def found(stage, rule):
     stage.db.members()
     stage.waiter.look("the Secrets", lambda view: view.list(kinds.SECRET))
-    return list(getattr(stage.db._waits._misfits, rule)(stage.waiter.collector.recorder.snapshot()))
+    return list(getattr(stage.db._waits.rules, rule)(stage.waiter.collector.recorder.snapshot()))
 
 
 def own(stage, *pods):
@@ -91,7 +91,7 @@ def test_only_a_login_that_never_worked_ends_the_wait(stage, error, worked_befor
         raise NoAnswer(error)
 
     waits = stage.db._waits
-    stage.db._clients.primaries, waits._misfits.has_logged_in = refuse, worked_before
+    stage.db._clients.primaries, waits.rules.has_logged_in = refuse, worked_before
     with pytest.raises(WaitTimeout) as caught:
         waits._await_answer(waits._wait(ready, timeout=300 if stops else 3))
     assert ("waiting longer would not help" in str(caught.value)) == stops
@@ -105,7 +105,7 @@ def test_a_primary_that_the_profile_cannot_see(stage, writer, former_is_ready, i
     db, now = stage.db, time.time()
     stage.member("db-0", is_ready=former_is_ready)
     stage.profile.primary = lambda _: None
-    db._waits.former_primary, db._clients.blocks = "db-0", 1
+    db._db.former_primary, db._clients.blocks = "db-0", 1
     db._clients.history = history_of(["A", "w1", now, now + 600, writer, 1, ""])
     with stage.waiter.steps.step("Cut the power", "fault"), pytest.raises(WaitTimeout) as caught:
         db.wait(has_new_primary, timeout=300 if is_named else 3)

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from seatrial import InfrastructureError, Verdict, WaitTimeout, has_new_primary
+from seatrial.faults.journalled import JournalledFault
 from seatrial.handles.final_checks import FinalChecks
 from seatrial.model.checks import Check
 from seatrial.model.errors import ApiError, BrokenPromise, DamagedData, Inconclusive, LostWrites, Unsupported
@@ -96,7 +97,6 @@ def test_an_error_of_the_profiles_primary_is_said_and_holds_up_no_watch(stage, m
 
     monkeypatch.setattr(Widgets, "primary", primary)
     db = stage.database()
-    db._log.follow()
     stage.member("db-0")
     eventually(lambda: threads)
     stage.member("db-1")
@@ -105,12 +105,18 @@ def test_an_error_of_the_profiles_primary_is_said_and_holds_up_no_watch(stage, m
     assert threads == {"seatrial primary"}
 
 
+def hitting(every_pod):
+    fault = JournalledFault()
+    fault.reaches_any_pod = every_pod
+    return fault
+
+
 def test_the_primary_before_a_fault_is_the_last_one_known(stage, monkeypatch):
     primary = [None]
     monkeypatch.setattr(Widgets, "primary", lambda *_: primary[0])
     stage.member("db-0")
     stage.member("db-1")
-    db, kill = stage.database(), SimpleNamespace(may_hit=lambda _: True, title="Kill")
+    db, kill = stage.database(), hitting(True)
     db.members()
     stage.scope.faults.journal = SimpleNamespace(active=["an outer fault"])
     db._waits.remember_primary([kill])
@@ -121,7 +127,7 @@ def test_the_primary_before_a_fault_is_the_last_one_known(stage, monkeypatch):
         primary[0] = name
         db._waits.remember_primary([kill])
     primary[0] = "db-1"
-    assert db._waits.look(has_new_primary) == (False, "the primary is still db-1")
+    assert db._db.current_state(has_new_primary) == (False, "the primary is still db-1")
     primary[0] = "db-0"
-    db._waits.remember_primary([SimpleNamespace(may_hit=lambda _: False, touched_nodes=list, title="Other")])
-    assert db._waits.former_primary == "db-1", "an inner fault that spares the primary"
+    db._waits.remember_primary([hitting(False)])
+    assert db._db.former_primary == "db-1", "an inner fault that spares the primary"

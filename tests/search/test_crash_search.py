@@ -2,13 +2,12 @@
 
 import contextlib
 import json
-import types
 from unittest.mock import Mock
 
 import pytest
-from seatrial.search.crash_points.search import CrashSearch
 
-from seatrial import Lifecycle, Sample
+from seatrial.handles.cluster import Cluster
+from seatrial.handles.scope import Scope
 from seatrial.model.errors import (
     Inconclusive,
     InfrastructureError,
@@ -17,32 +16,45 @@ from seatrial.model.errors import (
     UsageError,
     WaitTimeout,
 )
-from seatrial.model.settings import Settings
 from seatrial.model.steps import Listener, Steps
-from seatrial.search.crash_points import check
+from seatrial.search.crash_points.check import CrashPoints
+from seatrial.search.crash_points.runs import Runs
+from seatrial.search.kernel.memory import Memory
+from seatrial.search.kernel.running import SearchRun
+from seatrial.search.kernel.terms import Budget
 
 POINTS = ["a", "b", "c", "d", "e"]
 FIELD = ("Budget/db", "spec.minAvailable")
 
 
+class ScriptedRuns(Runs):
+    def _run(self, *arguments, **_):
+        self.script(self, *arguments)
+
+
 class Search(Listener):
     """Each disturbed run takes a second. `script` has what the runs at a point do, in turn; then they are clean."""
 
-    def __init__(self, monkeypatch):
+    def __init__(self):
         self.now, self.crashes = 0, {}
-        monkeypatch.setattr(check, "time", types.SimpleNamespace(monotonic=lambda: self.now))
-        monkeypatch.setattr(check, "injected", self._injected)
-        monkeypatch.setattr(CrashSearch, "_run", lambda *arguments, **_: self._run(*arguments))
 
-    def __call__(self, script=None, operation="scale", undo=None, **settings):
+    def __call__(self, script=None, operation="scale", undo=None, crash_at_once=1, crash_budget=600, chosen=()):
         self.script, self.tried, self.lines, self.undo = script or {}, [], [], undo
-        settings = Settings(**{"crash_at_once": 1} | settings)
-        operator = Mock(profile=Sample(), **{"running_pods.return_value": []})
-        operator.name = "sample"
-        scope = Mock(
-            access=Mock(steps=Steps(self)), settings=settings, operator=operator, test="t", command="pytest e2e"
+        steps = Steps(self)
+        runs = ScriptedRuns(
+            Cluster(Scope(access=Mock(steps=steps), namespace="", images=None, installation=Mock(), faults=Mock())),
+            None,
+            operation,
+            None,
         )
-        Lifecycle().test_crash_points(Mock(_scope=scope, step=Steps().step), operation)
+        runs.script = self._run
+        SearchRun(
+            search=CrashPoints(operation, runs, self._injected(), steps, chosen, crash_at_once),
+            budget=Budget(crash_budget, lambda: self.now),
+            steps=steps,
+            command="pytest e2e",
+            memory=Memory("crash-points", operation),
+        ).run()
         return self.tried
 
     @contextlib.contextmanager
@@ -72,8 +84,8 @@ class Search(Listener):
 
 
 @pytest.fixture
-def search(monkeypatch):
-    return Search(monkeypatch)
+def search():
+    return Search()
 
 
 def loss():
@@ -103,8 +115,8 @@ def test_a_loss_that_was_seen_once_counts(search, runs):
 def test_each_failed_point_has_a_command_that_tries_it_alone(search):
     with pytest.raises(LostWrites) as failure:
         search({point: [[loss()]] for point in POINTS})
-    commands = [line for line in str(failure.value).splitlines() if line.startswith("  alone:")]
-    assert commands == [f"  alone: pytest e2e --seatrial-crash-point 'scale:{point}'" for point in POINTS]
+    commands = [line for line in str(failure.value).splitlines() if line.startswith("  replay:")]
+    assert commands == [f"  replay: pytest e2e --seatrial-crash-point 'scale:{point}'" for point in POINTS]
 
 
 def test_a_difference_must_come_twice(search):
@@ -191,21 +203,26 @@ def test_a_point_that_failed_is_tried_until_it_passes(search):
 def test_another_operation_or_a_chosen_point_leaves_the_turns_alone(search):
     search(crash_budget=1.5)
     assert search(operation="upgrade") == POINTS
-    assert search(crash_point=("scale:e",)) == ["e"]
+    assert search(chosen=["e"]) == ["e"]
     assert search(crash_budget=1.5) == ["c", "d"]
 
 
-def test_a_whole_search_leaves_no_file(search, home):
-    search(crash_budget=1.5)
-    [file] = home.glob("cache/crash-points/*")
-    assert json.loads(file.read_text()) == {"version": 1, "left_out": ["c", "d", "e"], "failed": []}
-    search()
-    assert not file.exists()
+def test_a_point_that_failed_and_is_then_missed_is_still_owed(search):
+    with pytest.raises(LostWrites):
+        search({"a": [[loss()]]})
+    search({"a": [["unreached"]]})
+    assert search(crash_budget=0) == ["b", "a"]
+
+
+def test_the_backlog_of_version_1_opens(search):
+    (file := Memory("crash-points", "scale").file).parent.mkdir(parents=True)
+    file.write_text(json.dumps({"version": 1, "left_out": ["e", "d"], "failed": ["b"]}))
+    assert search(crash_budget=2.5) == ["e", "d", "a", "b"]
 
 
 @pytest.mark.parametrize(
     ("content", "complaint"),
-    [('{"version": 2}', "Upgrade seatrial"), ("{", "is damaged"), ('{"version": 1, "left_out": 3}', "is damaged")],
+    [('{"version": 3}', "Upgrade seatrial"), ("{", "is damaged"), ('{"version": 1, "left_out": 3}', "is damaged")],
 )
 def test_a_backlog_that_cannot_be_read_is_named_before_any_run(search, home, content, complaint):
     search(crash_budget=1.5)
