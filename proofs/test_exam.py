@@ -12,6 +12,7 @@ RED = {
     "test_no_new_connection_at_the_last_line": r"Writes to Postgres/db paused for [12]\d\.\d s during",
     "test_read_only_at_the_end[damaged]": rf"Postgres/db does not serve a new client {AT_THE_END}\n.*read-only",
     "test_constraint_dropped[damaged]": r"Postgres/db has lost part of the schema: unique index on seatrial_\w+\.id\n",
+    "test_own_check[damaged]": r"Postgres/db fails the check no_table_is_left\n  left_over is still there",
     "test_rows_doubled": r"Postgres/db has lost part of the schema[\s\S]*also: Postgres/db holds 3 rows more than once",
     "test_deletes_undone": r"Postgres/db lost acknowledged edits: \d+ deletes\n",
     "test_generated_key_reset": r"Postgres/db generated \d+ keys? that it had given out already\n",

@@ -24,8 +24,8 @@ _EXPORTS = {name: getattr(seatrial, name) for name in seatrial.__all__}
 _LISTED = {
     "tests": "Database Cluster Writes ready has_new_primary has_condition has_field deleted Condition Verdict",
     "profile": "Profile Promises Connection SecretKey Spec State Member Helm Manifests Kustomize Installed same_image",
-    "capabilities": "supports Backups PointInTimeRecovery Bucket Settings PasswordRotation Switchover Pausing Tls "
-    "Resizing Components",
+    "capabilities": "supports capability Backups PointInTimeRecovery Bucket Settings PasswordRotation Switchover "
+    "Pausing Tls Resizing Components",
     "diagnosis": "Snapshot Finding Depth Ref",
 }
 """In the order of their pages. Any other export goes to the page of its base class, or to the end of "tests"."""
@@ -70,11 +70,13 @@ def _entry(name: str) -> str:
     has_public_base = any(base in _EXPORTS.values() for base in _bases_of(value)[1:])
     options: dict[str, object] = {
         "inherited_members": not has_public_base,
-        "show_bases": has_public_base,
+        "show_bases": any(base in _EXPORTS.values() for base in getattr(value, "__bases__", ())),
         "merge_init_into_class": dataclasses.is_dataclass(value),  # seatrial makes the objects of the other classes
     }
     if _page_of(name) == "operators":  # their methods are Profile's
         options["members"] = [key for key, member in vars(value).items() if key[0] != "_" and not callable(member)]
+    if _page_of(name) == "faults" and has_public_base:  # theirs are for seatrial to call
+        options["members"] = [key for key in vars(value) if key.isupper()]
     return f"::: seatrial.{name}\n    options: {json.dumps(options)}\n"
 
 

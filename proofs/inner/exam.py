@@ -17,6 +17,18 @@ def stop_postgres(db, member):
     assert db.cluster.exec(member.name, command).code == 0
 
 
+def no_table_is_left(db):
+    assert db.query("select to_regclass('left_over')") == [(None,)], "left_over is still there"
+
+
+class TestOwnCheck:
+    profile = Sample(replicas=1, closing_checks=[no_table_is_left])
+
+    @twins
+    def test_own_check(self, database, harm):
+        database().query("create table left_over ()" if harm else "create table other ()")
+
+
 class TestOneMember:
     profile = Sample(replicas=1)
 

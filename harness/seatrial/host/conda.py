@@ -14,6 +14,8 @@ from seatrial.model.errors import InfrastructureError
 
 _PLATFORMS = {"amd64": "linux-64", "arm64": "linux-aarch64"}
 _GLIBC = "2.28"
+_SOLVER = "py-rattler>=0.30.0,<0.31"
+"""It takes 86 MB, and only the sample and offline machines need it. Its minor releases change the API."""
 
 
 def environment(
@@ -24,12 +26,18 @@ def environment(
     def fill(folder: Path) -> None:
         request = [list(specs), _PLATFORMS[architecture], str(folder), runs_at, list(without)]
         try:
-            process.run([sys.executable, "-m", __name__, json.dumps(request)], timeout=1200)
+            solver = filled_once(cache_folder() / "conda" / fingerprint(_SOLVER, sys.version), _download_solver)
+            process.run([sys.executable, "-m", __name__, json.dumps(request), str(solver)], timeout=1200)
         except process.CommandError as error:
             reason = " ".join(error.output.split())[-400:]
             raise InfrastructureError(f"Cannot install {', '.join(specs)} from conda-forge: {reason}") from None
 
     return filled_once((cache_folder() / "conda").resolve() / fingerprint(specs, architecture, runs_at, without), fill)
+
+
+def _download_solver(folder: Path) -> None:
+    options = ["--quiet", "--no-compile", "--only-binary=:all:", f"--target={folder}"]
+    process.run([sys.executable, "-m", "pip", "install", *options, _SOLVER], timeout=900)
 
 
 async def _install(specs: list[str], platform: str, folder: str, runs_at: str | None, without: list[str]) -> None:
@@ -62,6 +70,7 @@ if __name__ == "__main__":
     # rattler's threads can crash Python while it shuts down. So this is a separate process, which ends with os._exit.
     import asyncio
 
+    sys.path.insert(0, sys.argv[2])
     try:
         asyncio.run(_install(*json.loads(sys.argv[1])))
     except Exception as failure:
