@@ -121,7 +121,10 @@ def test_each_failed_point_has_a_command_that_tries_it_alone(search):
 
 def test_a_difference_must_come_twice(search):
     assert search({"b": [["differs"]]}) == ["a", "b", "b", "c", "d", "e"]
-    assert search.lines == ["passed: survived 5 of 5 crash points"]
+    assert search.lines == [
+        "not checked: the whole search: survived 4 of 5 crash points; 1 ended differently once, and not again",
+        "not checked: ended differently once, and not again: scale:b; Budget/db spec.minAvailable: 2; undisturbed, 3",
+    ]
     with pytest.raises(OperatorFailure, match=r"spec\.minAvailable: 2; undisturbed, 3"):
         search({"b": [["differs"], ["differs"]]})
 
@@ -161,7 +164,7 @@ def no_room():
     return error
 
 
-@pytest.mark.parametrize("event", ["unreached", "differs", no_room()], ids=str)
+@pytest.mark.parametrize("event", ["unreached", no_room()], ids=str)
 def test_what_the_others_may_have_caused_is_tried_again_alone(search, event):
     search({"b": [[event]]}, crash_at_once=3)
     assert {"b"} in search.crashes.values()
@@ -182,7 +185,7 @@ def test_an_operator_that_works_on_one_resource_at_a_time_gets_its_points_one_by
 def test_the_verdict_counts_what_was_not_tried(search):
     search({"b": [["unreached"]]}, crash_budget=2.5)
     assert search.lines == [
-        "passed: survived 2 of 5 crash points; 2 left out by --seatrial-crash-budget; 1 never reached",
+        "not checked: the whole search: survived 2 of 5 crash points; 2 left out by --seatrial-crash-budget; 1 never reached",
         "not checked: left out by --seatrial-crash-budget: scale:d",
         "not checked: left out by --seatrial-crash-budget: scale:e",
         "not checked: never reached: scale:b",

@@ -104,3 +104,28 @@ def test_a_count_of_writes_is_no_difference():
 def test_a_value_that_several_members_have_is_shown_once():
     difference = Difference("Pod/db-N", "spec.tolerations[].key", ["a"] * 3, ["a"] * 3 + ["b"])
     assert str(difference) == "Pod/db-N spec.tolerations[].key: a (3 times), b; undisturbed, a (3 times)"
+
+
+def test_a_service_that_leads_to_a_member_of_the_wrong_role_differs():
+    def serving(pod, primary):
+        service = {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "reads"}}
+        metadata = {"name": "reads-x", "labels": {"kubernetes.io/service-name": "reads"}}
+        endpoints = {"kind": "EndpointSlice", "metadata": metadata, "endpoints": [{"targetRef": {"name": pod}}]}
+        return end_state([service, endpoints], "ns", [], primary)
+
+    undisturbed = [serving("db-1", "db-0")] * 2
+    assert differences(undisturbed, serving("db-0", "db-1")) == []
+    assert list(map(str, differences(undisturbed, serving("db-1", "db-1")))) == [
+        "Service/reads leads to: the primary; undisturbed, another pod"
+    ]
+
+
+def test_an_emptied_secret_differs_and_another_value_does_not():
+    def holding(value):
+        secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db"}, "data": {"password": value}}
+        return end_state([secret], "ns", [])
+
+    assert differences([holding("YQ==")] * 2, holding("Yg==")) == []
+    assert list(map(str, differences([holding("YQ==")] * 2, holding("")))) == [
+        "Secret/db data.password: empty; undisturbed, set"
+    ]

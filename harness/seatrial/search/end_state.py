@@ -3,12 +3,12 @@
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import Any, NamedTuple
 
 from seatrial.model.objects import Kind, Obj, dig, is_terminating, name_of
-from seatrial.model.pods import is_finished
+from seatrial.model.pods import is_finished, ready_endpoints
 
 EndState = dict[tuple[str, str], list[str]]
 """For each family of objects and each field, the values of all its members, sorted."""
@@ -46,7 +46,7 @@ class Difference(NamedTuple):
         return f"{self.object} {self.field}: {found}; {other}, {expected}"
 
 
-def end_state(objects: Iterable[Obj], namespace: str, nodes: Sequence[str]) -> EndState:
+def end_state(objects: Sequence[Obj], namespace: str, nodes: Sequence[str], primary: str = "") -> EndState:
     """Members form one family, so it does not matter which of them became the primary, or where each one runs."""
 
     def plain(text: str) -> str:
@@ -67,7 +67,13 @@ def end_state(objects: Iterable[Obj], namespace: str, nodes: Sequence[str]) -> E
         state[family, EXISTS].append("terminating" if is_terminating(obj) else "yes")
         for path, value in _fields(_comparable(obj)):
             state[family, plain(path)].append(plain(value))
-    return {key: sorted(values) for key, values in state.items()}
+        if obj["kind"] == "Service":
+            ends = ready_endpoints(name_of(obj), (each for each in objects if each["kind"] == "EndpointSlice"))
+            pods = {dig(end, "targetRef.name", "") for end in ends}
+            state[family, "leads to"] += (
+                "the primary" if primary and pod == primary else "another pod" for pod in pods
+            )
+    return {key: sorted(values) for key, values in state.items() if values}
 
 
 def differences(undisturbed: Sequence[EndState], found: EndState) -> list[Difference]:
@@ -108,7 +114,7 @@ def _comparable(obj: Obj) -> Obj:
     if "." not in group or group.endswith(".k8s.io"):
         content.pop("status", None)  # only a custom resource's status is the operator's work
     if obj["kind"] == "Secret":
-        content["data"] = dict.fromkeys(obj.get("data") or {}, "set")
+        content["data"] = {key: "set" if value else "empty" for key, value in (obj.get("data") or {}).items()}
     return content
 
 

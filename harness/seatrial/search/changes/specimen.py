@@ -77,7 +77,8 @@ class Specimen:
         guesses = logins_in(cluster.list(kinds.SECRET), self._administrator)
         pairs = [(login.user, password) for login, password in guesses.items()]
         errors = self._scope.clients[db.name].pod.ask("logins", json.dumps(pairs), timeout=30 + 10 * len(pairs))
-        return Inventory(end_state(objects, cluster.namespace, nodes), dict(zip(guesses, errors, strict=True)))
+        primary = self._scope.clients[db.name].surroundings.last_primary()
+        return Inventory(end_state(objects, cluster.namespace, nodes, primary), dict(zip(guesses, errors, strict=True)))
 
     def settled(self, problems_of: Callable[[Inventory], list[str]]) -> tuple[Inventory, list[str]]:
         """The first inventory without problems, or else the one that is left after the operator has had its time."""

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from seatrial.faults.journal import injected, require_held
 from seatrial.faults.shipped.tripwire import Tripwire
@@ -18,6 +18,9 @@ from seatrial.search.kernel.memory import Memory
 from seatrial.search.kernel.running import SearchRun
 from seatrial.search.kernel.search import Result, Search
 from seatrial.search.kernel.terms import Budget
+
+_MOST_DIFFERENCES = 6
+_RACED = "ended differently once, and not again"
 
 
 class CrashPointFailure(OperatorFailure):
@@ -81,6 +84,7 @@ class CrashPoints(Search[str]):
     steps: Steps
     chosen: Sequence[str]
     at_once: int
+    _raced: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
     @contextlib.contextmanager
     def prepared(self) -> Iterator[Sequence[str]]:
@@ -118,6 +122,9 @@ class CrashPoints(Search[str]):
             if run.failed:
                 result = Result(trial, "failed", failure := _failure_of(run))
                 raise CrashPointFailure("\n".join(failure.lines))
+            if run.differed_once:
+                self._raced[trial[0]] = tuple(map(str, run.differed_once[:_MOST_DIFFERENCES]))
+                raise _NotTried(_RACED)
             if not run.reached:
                 raise _NotTried("never reached: the operator did not make this write this time")
             result = Result(trial, "passed")
@@ -126,17 +133,25 @@ class CrashPoints(Search[str]):
     def checks(self, results: Sequence[Result[str]], *, was_stopped: bool) -> Iterator[Check]:
         ended = {result.trial[0]: result.status for result in results}
         why = "left out after an error" if was_stopped else "left out by --seatrial-crash-budget"
-        untried = {
-            reason: writes
-            for reason, status in ((why, None), ("never reached", "missed"))
-            if (writes := [write for write in self._points if ended.get(write) == status])
-        }
+        untried: dict[str, list[str]] = {}
+        for write in sorted(self._points, key=ended.__contains__):
+            if ended.get(write) in (None, "missed"):
+                reason = _RACED if write in self._raced else "never reached" if write in ended else why
+                untried.setdefault(reason, []).append(write)
         self._but = "".join(f"; {len(writes)} {reason}" for reason, writes in untried.items())
         survived = list(ended.values()).count("passed")
         tally = f"survived {survived} of {len(self._points)} crash points{self._but}"
-        yield Check("failed" if "failed" in ended.values() else "passed" if survived else "not checked", tally)
+        if "failed" in ended.values():
+            yield Check("failed", tally)
+        elif survived and not untried.keys() & {why, _RACED}:
+            yield Check("passed", tally)
+        else:
+            yield Check("not checked", f"the whole search: {tally}")
         for reason, writes in untried.items():
-            yield from (Check("not checked", f"{reason}: {self.operation}:{write}") for write in writes)
+            yield from (
+                Check("not checked", f"{reason}: {self.operation}:{write}", self._raced.get(write, ()))
+                for write in writes
+            )
 
     def headline(self, findings: Sequence[Result[str]]) -> tuple[str, str]:
         share = f"{len(findings)} of {len(self._points)} crash points of {self.operation}{self._but}"
@@ -152,7 +167,7 @@ class CrashPoints(Search[str]):
 
 def _failure_of(run: Run) -> Failure:
     if not run.failure:
-        return Failure(tuple(map(str, run.differences[:6])), recording=run.recording)
+        return Failure(tuple(map(str, run.differences[:_MOST_DIFFERENCES])), recording=run.recording)
     too_soon = () if run.reached else ("it failed before the point was reached",)
     return replace(run.failure, lines=(*too_soon, *run.failure.lines))
 

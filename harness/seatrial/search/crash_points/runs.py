@@ -33,6 +33,7 @@ class Run(Watched):
     failure: Failure | None = None
     recording: str = ""
     lacked_room: bool = False
+    differed_once: list[Difference] = field(default_factory=list)
 
     @property
     def failed(self) -> bool:
@@ -99,6 +100,7 @@ class Runs:
         second = self._disturbed(write)
         if not second.reached and not second.failure:
             return first
+        second.differed_once = [entry for entry in first.differences if entry[:2] in fields]
         second.differences = [entry for entry in second.differences if entry[:2] in fields]
         return second
 
@@ -151,6 +153,7 @@ class Runs:
 
     def _await_end_state(self, cluster: Cluster, outcome: Run, *, compare: bool, linger: bool) -> None:
         access = scope_of(cluster).access
+        clients = scope_of(cluster).clients["db"]
         nodes = [name_of(node) for node in access.kube.list(kinds.NODE)]
 
         is_read = False
@@ -158,7 +161,7 @@ class Runs:
         def settled(_: object) -> Verdict:
             nonlocal is_read
             is_read = False
-            outcome.state = end_state(cluster.objects(), cluster.namespace, nodes)
+            outcome.state = end_state(cluster.objects(), cluster.namespace, nodes, clients.surroundings.last_primary())
             outcome.differences, is_read = self._compare(outcome.state) if compare else [], True
             leaving: Sequence[str] = [key[0] for key, values in outcome.state.items() if "terminating" in values]
             unsettled = [*map(str, outcome.differences), *(f"{name} is terminating" for name in leaving)]
