@@ -55,8 +55,8 @@ test-cluster: $(READY) ## The harness's own tests that need a cluster
 prove-misfits: $(READY) ## Each mistake in a profile ends its wait early, and names the method to mend
 	$(PROOF) proofs/test_misfits.py -v $(ARGS)
 
-prove-recipes: $(READY) ## Each example of docs/how-to/recipes.md passes on a cluster
-	$(PROOF) proofs/test_recipes.py $(ARGS)
+prove-recipes: $(READY) ## Each example of docs/how-to/recipes.md passes on a cluster, and a shared database blames the right test
+	$(PROOF) proofs/test_recipes.py proofs/test_shared_database.py $(ARGS)
 
 prove-diagnosis: $(READY) ## Stage each diagnosis case live, and check its finding and its early stop
 	$(PROOF) proofs/test_diagnosis.py -n 4 $(ARGS)

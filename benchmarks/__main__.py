@@ -39,6 +39,7 @@ BENCHMARKS: dict[str, Callable[[Bench], Iterable[Figure | Future[Figure]]]] = {
     "hopeless": clusters.hopeless,
     "first-test": clusters.first_test,
     "parallel": clusters.parallel,
+    "shared": clusters.shared,
     "disks": disks.create,
 }
 

@@ -70,6 +70,18 @@ def parallel(bench: Bench) -> Iterator[Figure]:
     yield Figure("eight tests with -n 4, against serial", ratio, "times faster", at_least=2, detail=detail)
 
 
+def shared(bench: Bench) -> Iterator[Figure]:
+    _ = bench.cluster.kept
+    seconds = {}
+    for tests in ("test_role[1]", "test_role", "test_role[0]"):  # the first installs the operator
+        began = time.monotonic()
+        run_pytest(bench.folder(), f"benchmarks/inner/on_cluster.py::TestSmall::{tests}", bench.cluster.option)
+        seconds[tests] = time.monotonic() - began
+    ten, one = seconds["test_role"], seconds["test_role[0]"]
+    detail = f"{ten:.0f} s against {one:.0f} s"
+    yield Figure("ten small tests on a shared database, against one", ten / one, "times", at_most=1.5, detail=detail)
+
+
 def _start_hopeless_kubectl(bench: Bench) -> Future[float]:
     kubectl = [tools.locate(tools.KUBECTL), f"--kubeconfig={bench.cluster.kept.kubeconfig}", "--namespace=default"]
     kubectl.append(f"--cache-dir={bench.folder()}")

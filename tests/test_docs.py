@@ -19,6 +19,7 @@ import yaml
 import seatrial as exports
 from seatrial import Cluster, Database, Profile, Resilience, Searches
 from seatrial.cli import _parser
+from seatrial.faults.journalled import JournalledFault
 from seatrial.handles.scope import Scope
 from seatrial.model.settings import Settings, flag_of
 from seatrial.model.steps import Steps
@@ -303,6 +304,8 @@ def test_the_reference_has_every_export_and_what_its_class_declares(site):
         holder = getattr(exports, name)
         if isinstance(holder, type) and not holder.__module__.startswith(("seatrial.scenarios", "seatrial.operators")):
             declared = {*vars(holder), *inspect.get_annotations(holder)}
+            if issubclass(holder, JournalledFault):  # the rest is for seatrial to call
+                declared = {field.name for field in dataclasses.fields(holder)}
             wanted |= {f"{name}.{member}" for member in declared if not member.startswith("_")}
     wanted |= {
         f"{holder.__name__}.{name}" for holder in (Cluster, Database, Writes, Profile) for name in public(holder)

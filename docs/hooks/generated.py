@@ -76,7 +76,7 @@ def _entry(name: str) -> str:
     if _page_of(name) == "operators":  # their methods are Profile's
         options["members"] = [key for key, member in vars(value).items() if key[0] != "_" and not callable(member)]
     if _page_of(name) == "faults" and has_public_base:  # theirs are for seatrial to call
-        options["members"] = [key for key in vars(value) if key.isupper()]
+        options["members"] = [*(field.name for field in dataclasses.fields(value)), *filter(str.isupper, vars(value))]
     return f"::: seatrial.{name}\n    options: {json.dumps(options)}\n"
 
 

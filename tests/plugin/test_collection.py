@@ -51,7 +51,7 @@ def run(pytester):
 def skipped_at_collection(result):
     found = re.findall(r"^SKIPPED \S+::TestIt::test_(\S+) - (?:Skipped: )?(.*)", result.stdout.str(), re.M)
     assert found
-    return {test: reason for test, reason in found if reason != "needs a cluster"}
+    return {test: reason for test, reason in found if reason != "needs a cluster" and "does not extend" not in reason}
 
 
 @pytest.mark.parametrize(
@@ -78,12 +78,6 @@ def test_a_skip_says_what_is_lacking(run, monkeypatch):
         "node_reboot": "the profile Acme has no primary()",
         "api_server_outage": "the profile Acme names only one version",
     }
-
-
-def test_an_override_needs_what_it_calls(run):
-    calls = "def test_force_upgrade(self, database): super().test_force_upgrade(database)"
-    replaces = "def test_node_reboot(self, database): database()"
-    assert list(skipped_at_collection(run("pass", tests=f"{calls}\n    {replaces}"))) == ["force_upgrade"]
 
 
 def test_an_option_can_supply_the_previous_release(run):

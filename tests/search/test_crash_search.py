@@ -185,7 +185,8 @@ def test_an_operator_that_works_on_one_resource_at_a_time_gets_its_points_one_by
 def test_the_verdict_counts_what_was_not_tried(search):
     search({"b": [["unreached"]]}, crash_budget=2.5)
     assert search.lines == [
-        "not checked: the whole search: survived 2 of 5 crash points; 2 left out by --seatrial-crash-budget; 1 never reached",
+        "not checked: the whole search: survived 2 of 5 crash points; 2 left out by --seatrial-crash-budget; "
+        "1 never reached",
         "not checked: left out by --seatrial-crash-budget: scale:d",
         "not checked: left out by --seatrial-crash-budget: scale:e",
         "not checked: never reached: scale:b",

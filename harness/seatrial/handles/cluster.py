@@ -39,7 +39,8 @@ class Cluster:
     """
 
     def __init__(self, scope: Scope, another: "Callable[[str], AbstractContextManager[Cluster]] | None" = None) -> None:
-        self.namespace, self._another = scope.namespace, another
+        self.namespace = scope.namespace
+        self._another = another
         self._scope, self._access, self._objects = scope, scope.access, Objects(scope)
 
     @property

@@ -166,10 +166,19 @@ class Database:
         """
         return self._waits.replica()
 
-    def query(self, statement: str, *, member: Member | None = None) -> list[tuple[Any, ...]]:
+    def query(
+        self,
+        statement: str,
+        *,
+        member: Member | None = None,
+        user: str | None = None,
+        password: str | None = None,
+        database: str | None = None,
+    ) -> list[tuple[Any, ...]]:
         """Run a statement through the Service, or on one member, and return its rows. It commits at once.
 
-        Values that JSON cannot hold, such as times, come back as text.
+        `user`, `password` and `database` replace the profile's. Values that JSON cannot hold, such as times, come back
+        as text.
 
         Example::
 
@@ -181,15 +190,27 @@ class Database:
         """
         if not isinstance(statement, str):
             raise UsageError(f"query takes a statement as text, not {statement!r}.")
-        return self._clients.query(statement, self._name_of(member) if member else "")
+        return self._clients.query(
+            statement,
+            self._name_of(member) if member else "",
+            self._login(user=user, password=password, database=database),
+        )
 
-    def try_login(self, member: Member, *, password: str | None = None) -> Verdict:
-        """Whether a new connection to a member can read, and if not, why. The password is by default the profile's.
+    def try_login(
+        self, member: Member, *, password: str | None = None, user: str | None = None, database: str | None = None
+    ) -> Verdict:
+        """Whether a new connection to a member works, and if not, why. What is not given is the profile's.
+
+        The profile's own user must also be able to read.
 
         Example::
 
             assert not db.try_login(db.primary(), password="wrong")
         """
+        login = self._login(user=user, password=password, database=database)
+        if login.keys() - {"password"}:
+            [error] = self._clients.try_logins([login], self._name_of(member))
+            return Verdict(not error, error)
         try:
             self._clients.visit(self._name_of(member), password=password)
         except NoAnswer as error:
@@ -382,6 +403,14 @@ class Database:
         if not (verdict := ready(state := self._db.state(view))) and self._changes.adopt_from(state.resource):
             return ready(self._db.state(view))
         return verdict
+
+    def _login(self, **fields: str | None) -> dict[str, str]:
+        given = {name: value for name, value in fields.items() if value is not None}
+        for name, value in given.items():
+            if not isinstance(value, str):
+                raise UsageError(f"A login's {name} is text, not a {type(value).__name__}.")
+            self._scope.access.recorder.redactor.variable(name, value)
+        return given
 
     def _name_of(self, member: object) -> str:
         if not isinstance(member, Member):

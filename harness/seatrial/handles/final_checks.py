@@ -16,6 +16,18 @@ class FinalChecks:
         self._steps = steps
         self._found: list[Outcome] = []
         self._has_failed = False
+        self.is_operator_due = True
+
+    @property
+    def are_clean(self) -> bool:
+        """Nothing has failed, and every database was whole at its last exam."""
+        return not self._has_failed and all(workload.was_whole for workload in self.workloads)
+
+    def reopen(self) -> None:
+        """More is to be done with the databases, so they and the operator are examined again."""
+        self.is_operator_due = True
+        for workload in self.workloads:
+            workload.is_due = True
 
     def conclude(self, workload: Workload) -> None:
         """A database is examined before it is deleted. What fails then is raised at the end of the test."""
@@ -48,8 +60,8 @@ class FinalChecks:
     def _finish(self) -> list[Outcome]:
         for workload in self.workloads:
             self.conclude(workload)
-        if self.workloads and (of_operator := self.of_operator):
-            self.of_operator = None
+        if self.workloads and self.is_operator_due and (of_operator := self.of_operator):
+            self.is_operator_due = False
             self._run(check() for check in [of_operator])
         found, self._found = self._found, []
         return found

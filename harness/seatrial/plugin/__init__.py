@@ -134,3 +134,9 @@ def seatrial_cluster(_seatrial_sandbox: "Sandbox") -> "Cluster":
 def seatrial_database(_seatrial_sandbox: "Sandbox") -> "Callable[..., Database]":
     """seatrial's `database`, under a name that no other fixture has."""
     return _seatrial_sandbox.database
+
+
+@pytest.fixture
+def seatrial_shared_database(_seatrial_sandbox: "Sandbox") -> "Database":
+    """seatrial's `shared_database`, under a name that no other fixture has."""
+    return _seatrial_sandbox.shared_database()

@@ -31,7 +31,13 @@ def database(seatrial_database: "Callable[..., Database]") -> "Callable[..., Dat
     return seatrial_database
 
 
-_SHORT_NAMES = {"cluster": cluster, "database": database}
+@pytest.fixture
+def shared_database(seatrial_shared_database: "Database") -> "Database":
+    """A ready database that neighbouring tests of one class or module share. It is examined after each."""
+    return seatrial_shared_database
+
+
+_SHORT_NAMES = {"cluster": cluster, "database": database, "shared_database": shared_database}
 
 
 def offer_short_names(plugins: pytest.PytestPluginManager) -> None:

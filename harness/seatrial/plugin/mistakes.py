@@ -13,6 +13,7 @@ from seatrial.model.constraints import Must
 from seatrial.model.errors import UsageError
 from seatrial.model.settings import Settings
 from seatrial.plugin.fixtures import SCENARIOS
+from seatrial.plugin.sharing import shares
 from seatrial.profile.capability import bases_of
 from seatrial.profile.profile import Profile
 from seatrial.profile.unused_names import misplaced_promises, place_of, unused_values
@@ -40,6 +41,8 @@ def refuse_mistakes(config: pytest.Config, settings: Settings, profiles: Profile
     classes = {cls: profile for item, profile in profiles.items() if (cls := getattr(item, "cls", None))}
     problems = [problem for cls, profile in classes.items() for problem in _in_class(cls, profile)]
     for item in profiles:
+        if shares(item) and item.get_closest_marker("disruptive"):
+            problems.append(f"{item.nodeid}: a disruptive test needs a `database` of its own, not `shared_database`.")
         for holder, mark in item.iter_markers_with_node():
             problems += (f"{holder.nodeid}: {problem}" for problem in _in_marker(mark, registered))
     if problems:

@@ -45,7 +45,6 @@ class Outcomes(Listener):
         self._sandbox, self._proofs, self._failed_in, self._is_ours = sandbox, [], [], True
 
     def pytest_runtest_logstart(self) -> None:
-        self.redactor.forget()
         self._is_ours = False
 
     def noted(self, text: str, details: Mapping[str, object]) -> None:

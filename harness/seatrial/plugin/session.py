@@ -1,6 +1,7 @@
 """The plugin's hooks for a run that uses the cluster."""
 
 import contextlib
+import functools
 import os
 import signal
 import threading
@@ -21,6 +22,7 @@ from seatrial.plugin.mistakes import refuse_mistakes
 from seatrial.plugin.options import command_to_run, settings_of
 from seatrial.plugin.order import is_exclusive
 from seatrial.plugin.outcomes import Outcomes
+from seatrial.plugin.sharing import Sharing, shares
 from seatrial.plugin.timing import Timing
 from seatrial.plugin.verdicts import DamageStands
 from seatrial.profile.profile import Profile
@@ -55,6 +57,7 @@ class Session:
         self._outcomes = Outcomes(config)
         self._timing = Timing(self._outcomes.allure, self._outcomes.redactor)
         self._masking = Masking(self._outcomes.redactor)
+        self._sharing = Sharing()
         self._previous_handler: Any = None
         self._settings = Settings()
         with self._stopping_on_mistake():
@@ -69,6 +72,7 @@ class Session:
             config.pluginmanager.register(self._masking)
             config.pluginmanager.register(DamageStands())
             config.pluginmanager.register(Lacking())
+            config.pluginmanager.register(self._sharing)
             if threading.current_thread() is threading.main_thread():
                 self._previous_handler = signal.signal(signal.SIGTERM, _interrupt)
 
@@ -109,13 +113,14 @@ class Session:
             if profile and (instance := getattr(item, "instance", None)):
                 instance.profile = profile
             disruptive = item.get_closest_marker("disruptive") is not None
-            self._sandbox = Sandbox(
-                self._shared, item.nodeid, profile, disruptive=disruptive, exclusive=is_exclusive(item)
+            new = functools.partial(
+                Sandbox, self._shared, item.nodeid, profile, disruptive=disruptive, exclusive=is_exclusive(item)
             )
+            self._sandbox = self._sharing.sandbox_for(item, new)
             self._sandbox.command = command_to_run(item)
             self._outcomes.begin(self._sandbox)
             self._timing.begin()
-            with self._sandbox.running():
+            with self._sharing.running(item, self._sandbox):
                 yield self._sandbox
 
     @pytest.hookimpl(wrapper=True)
@@ -132,11 +137,13 @@ class Session:
         return result
 
     def pytest_runtest_logstart(self) -> None:
-        if not self._is_worker:
-            self._progress.interrupt_line()
+        if not self._sharing.is_keeping:  # or the Secrets of its namespace would no longer be known
+            self._outcomes.redactor.forget()
+        self.pytest_runtest_logreport()
 
     def pytest_runtest_logreport(self) -> None:
-        self.pytest_runtest_logstart()
+        if not self._is_worker:
+            self._progress.interrupt_line()
 
     def pytest_keyboard_interrupt(self) -> None:
         if self._previous_handler is not None:
@@ -180,7 +187,7 @@ class Session:
         )
         given = given or self._settings.profile
         if not given:
-            if "seatrial_database" in getattr(item, "fixturenames", ()):
+            if "seatrial_database" in getattr(item, "fixturenames", ()) or shares(item):
                 raise UsageError(
                     f"{item.nodeid} uses the `database` fixture, but has no profile. "
                     "Set `profile = MyOperator()` in its class or module, or pass --seatrial-profile."

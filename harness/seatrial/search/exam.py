@@ -14,7 +14,7 @@ _WRITERS = 2
 def under_the_workload(db: Database) -> Iterator[None]:
     """Write and read during the block, and then run every check that the end of a test runs."""
     checks = scope_of(db.cluster).checks
-    of_operator = checks.of_operator
+    checks.reopen()
     with checks.afterwards(), db.writing(writers=_WRITERS):
         yield
-    checks.of_operator = of_operator  # a test's end runs it only once
+    checks.is_operator_due = True  # it may yet crash before the namespace goes

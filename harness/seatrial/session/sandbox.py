@@ -46,6 +46,7 @@ class Sandbox:
         self.profile, self.disruptive = profile, disruptive
         self._shared, self._title = shared, title
         self._scope: Scope | None = None
+        self._shared_database: Database | None = None
         self._is_open = False
         self._outer: Sandbox | None = None
         self.leaving: list[str] = []
@@ -185,6 +186,19 @@ class Sandbox:
         made = Database(cluster or self.cluster, name, replicas, version, wait=wait, patch=patch)
         self.make_alone()
         return made
+
+    def shared_database(self) -> Database:
+        if self._shared_database and self._scope:
+            self._scope.checks.reopen()
+        self._shared_database = self._shared_database or self.database()
+        return self._shared_database
+
+    def can_serve_another_test(self) -> bool:
+        """It holds the shared database alone, and that has passed its exam."""
+        with self.checked():  # a fixture's own block ends only now
+            scope = self._scope
+        is_alone = self._shared_database and scope and len(scope.checks.workloads) == 1
+        return bool(is_alone and scope and scope.checks.are_clean and not self.failed and not self.interrupted)
 
     def _tear_down(self, scope: Scope) -> None:
         shared, access, namespace = self._shared, scope.access, scope.namespace

@@ -110,7 +110,7 @@ class Clients:
         answer = self.pod.ask("version", address)
         return None if answer is None else str(answer)
 
-    def query(self, statement: str, member: str) -> list[tuple[Any, ...]]:
+    def query(self, statement: str, member: str, login: Mapping[str, str]) -> list[tuple[Any, ...]]:
         """Through the Service, unless a member is named."""
         if not client_has(self._connection, "query"):
             raise UsageError(
@@ -120,10 +120,17 @@ class Clients:
         where, address = f"Pod/{member}" if member else self.subject, self._address_of(member)
         self.pod.follow_secrets()
         try:
-            rows = self.pod.ask("query", statement, address, timeout=90 * self.access.waiter.scale)
+            rows = self.pod.ask("query", statement, address, json.dumps(login), timeout=90 * self.access.waiter.scale)
         except NoAnswer as error:
             raise NoAnswer(f"A query on {where} failed. {error}") from None
         return [tuple(row) for row in rows]
+
+    def try_logins(self, logins: Sequence[Mapping[str, str]], member: str = "") -> list[str]:
+        """Why each cannot log in, or "" where it can. A login holds fields of the client's target."""
+        errors: list[str] = self.pod.ask(
+            "logins", json.dumps(logins), self._address_of(member), timeout=30 + 10 * len(logins)
+        )
+        return errors
 
     def visit(self, member: str, *, password: str | None = None, source: "Clients | None" = None) -> tuple[Read, str]:
         """A read outside the history, and the certificate that it was shown. Raises NoAnswer if it fails.

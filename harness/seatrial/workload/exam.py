@@ -59,7 +59,7 @@ class Exam:
         self._is_settling = any(occasion.ended > last_settled for occasion in conduct.occasions())
         """The test did not wait for the end of what it began."""
         self._own_checks = own_checks
-        self._has_written = self._is_whole = False
+        self._has_written = self.is_whole = False
 
     def sit(self, since: float, judged: Sequence[Window]) -> Iterator[Check]:
         """Pauses count from `since`, but for those that are `judged`. An error is raised after the checks."""
@@ -83,7 +83,7 @@ class Exam:
             within = max(since, min(self._conduct.settled, default=self._history.acknowledged_at[0])), math.inf
             excluded = [*judged, *self._clients.own_faults()]
             yield from pauses_bounded(case, self._conduct.occasions(), self._conduct.settled, within, excluded)
-        yield from check_own(self._own_checks, self._subject, is_whole=self._is_whole)
+        yield from check_own(self._own_checks, self._subject, is_whole=self.is_whole)
         if error:
             raise error
 
@@ -109,7 +109,7 @@ class Exam:
             text = f"{self._subject} does not serve a new client at the end of the test, and no fault explains it"
             yield Check("failed", text, (answer.seen,))
         else:
-            self._is_whole = True
+            self.is_whole = True
             yield Check("passed", f"{self._subject} is ready at the end, and takes a new client's write")
             yield from members.primary_agrees(self._case(), self._conduct.named_primary())
 

@@ -30,7 +30,9 @@ class Workload:
         self._conduct, self._ballast, self._own_checks = conduct, ballast, own_checks
         self._blocks: list[Block] = []
         self._caveats: list[str] = []
-        self._is_due, self._examined_at = True, 0.0
+        self.is_due, self._examined_at = True, 0.0
+        self.was_whole = False
+        """At its last exam."""
 
     @contextlib.contextmanager
     def writing(self, writers: int | None) -> Iterator[Writes]:
@@ -38,7 +40,7 @@ class Workload:
         clients, block = self.clients, Block()
         writes = Writes(clients, self.case, block)
         self._blocks.append(block)
-        self._is_due = True
+        self.is_due = True
         with clients.running(writers):
             writes.wait_flowing()
             if len(self._blocks) == 1:
@@ -53,14 +55,17 @@ class Workload:
     def conclude(self, *, patient: bool) -> Iterator[Check]:
         """The closing exam. It is sat again only after another block, and not while one is open."""
         clients = self.clients
-        if not self._is_due or clients.blocks:
+        if not self.is_due or clients.blocks:
             return
-        since, self._is_due, self._examined_at = self._examined_at, False, time.time()
+        since, self.is_due, self._examined_at = self._examined_at, False, time.time()
+        self.was_whole = False
         if not self._blocks and not patient:
             return
         judged = [window for block in self._blocks for window in block.judged]
         try:
-            yield from Exam(clients, self._conduct, self.case, self._own_checks, patient=patient).sit(since, judged)
+            exam = Exam(clients, self._conduct, self.case, self._own_checks, patient=patient)
+            yield from exam.sit(since, judged)
+            self.was_whole = exam.is_whole
             yield from (Check("not checked", caveat) for caveat in self._caveats)
         finally:
             if self._blocks:

@@ -1,7 +1,6 @@
 """One database in a namespace of its own, and all that the trials do to it."""
 
 import contextlib
-import json
 import re
 from collections.abc import Callable, Iterator
 
@@ -75,9 +74,9 @@ class Specimen:
         nodes = [name_of(node) for node in self._scope.access.kube.list(kinds.NODE)]
         objects = [obj for obj in cluster.objects() if (Kind.of(obj), name_of(obj)) != (db.profile.kind, db.name)]
         guesses = logins_in(cluster.list(kinds.SECRET), self._administrator)
-        pairs = [(login.user, password) for login, password in guesses.items()]
-        errors = self._scope.clients[db.name].pod.ask("logins", json.dumps(pairs), timeout=30 + 10 * len(pairs))
-        primary = self._scope.clients[db.name].surroundings.last_primary()
+        clients = self._scope.clients[db.name]
+        errors = clients.try_logins([{"user": login.user, "password": password} for login, password in guesses.items()])
+        primary = clients.surroundings.last_primary()
         return Inventory(end_state(objects, cluster.namespace, nodes, primary), dict(zip(guesses, errors, strict=True)))
 
     def settled(self, problems_of: Callable[[Inventory], list[str]]) -> tuple[Inventory, list[str]]:

@@ -91,8 +91,9 @@ def version(address: str = "") -> object:
         return str(session.client.version(session.target)) if hasattr(session.client, "version") else None
 
 
-def query(statement: str, address: str = "") -> object:
+def query(statement: str, address: str = "", login: str = "{}") -> object:
     session = Session(address)
+    vars(session.target).update(json.loads(login))
     session.target.timeout = _QUERY_SECONDS * session.target.scale
     with deadline(session.target.timeout):
         return [list(row) for row in session.client.query(session.target, statement)]
@@ -109,12 +110,12 @@ def visit(address: str, overrides: str) -> object:
     return {"error": read[6]} if read[6] else {"read": read, "certificate": tls.shown if tls else ""}
 
 
-def logins(pairs: str) -> object:
-    """For each user and password, why it cannot log in through the Service. Empty if it can."""
+def logins(given: str, address: str = "") -> object:
+    """For each set of fields of the target, why it cannot log in. Empty if it can."""
     errors = []
-    for user, password in json.loads(pairs):
-        session = Session()
-        session.target.user, session.target.password = user, password
+    for login in json.loads(given):
+        session = Session(address)
+        vars(session.target).update(login)
         try:
             with deadline(session.target.timeout):
                 getattr(session.client, "identify", session.client.read_all)(session.target)
