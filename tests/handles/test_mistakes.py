@@ -3,6 +3,7 @@
 import copy
 import datetime
 import json
+import os
 import re
 import signal
 import threading
@@ -177,6 +178,7 @@ def test_a_token_revoked_in_mid_test_is_the_infrastructures_failure(observed, ap
 
 def test_a_hung_server_has_been_silent_since_the_last_view(cluster, api):
     api.process.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, api.process.pid, os.WSTOPPED)  # until then, some of its threads still answer
     try:
         with pytest.raises(WaitTimeout) as caught:
             cluster.wait("ConfigMap", "a", has_field("data.state", "new"), timeout=1)

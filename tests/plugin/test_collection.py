@@ -1,11 +1,11 @@
-"""What a profile cannot do, and its slips, are known before any cluster is made."""
+"""What a profile cannot do, and its mistakes, are known before any cluster is made."""
 
 import re
 
 import pytest
 
 from seatrial import Backups, CloudNativePG, KubeBlocks, Sample, TiDB
-from seatrial.profile.unused_names import slips_of
+from seatrial.profile.unused_names import likely_mistakes
 
 SUITE = """
 import pytest
@@ -90,12 +90,12 @@ def test_a_profile_that_breaks_on_another_size_leaves_that_to_its_tests(run):
     assert skipped_at_collection(result) == {}
 
 
-def test_a_slip_is_found_where_a_parent_has_the_right_name():
+def test_a_likely_mistake_is_found_where_a_parent_has_the_right_name():
     class Mine(CloudNativePG):
         def is_ready(self, state):
             return all(member.is_ready for member in state.members)
 
-    assert [text for _, text in slips_of(Mine())] == ["Nothing uses Mine.is_ready. Did you mean ready?"]
+    assert [text for _, text in likely_mistakes(Mine())] == ["Nothing uses Mine.is_ready. Did you mean ready?"]
 
 
 @pytest.mark.parametrize(
@@ -112,8 +112,8 @@ def test_a_slip_is_found_where_a_parent_has_the_right_name():
         ),
     ],
 )
-def test_a_slip_is_found_in_the_methods_of_a_named_base_class(members, said):
-    assert [text for _, text in slips_of(type("Mine", (CloudNativePG,), members)())] == [said]
+def test_a_likely_mistake_is_found_in_the_methods_of_a_named_base_class(members, said):
+    assert [text for _, text in likely_mistakes(type("Mine", (CloudNativePG,), members)())] == [said]
 
 
 def test_an_unknown_capability_is_a_usage_error(run):
@@ -134,7 +134,7 @@ def test_an_unknown_capability_is_a_usage_error(run):
         ("promise = Promises()", "Acme.promise. Did you mean promises?"),
     ],
 )
-def test_a_slip_is_a_warning_with_the_right_name(run, body, said):
+def test_a_likely_mistake_is_a_warning_with_the_right_name(run, body, said):
     result = run(body)
     assert (result.ret, result.parseoutcomes()["warnings"]) == (pytest.ExitCode.OK, 1)
     assert said in result.stdout.str()
@@ -155,4 +155,4 @@ def test_what_every_test_would_trip_over_ends_the_run(run, body, said):
 
 def test_a_name_that_the_profile_uses_is_meant(run):
     assert "warnings" not in run("ready_phase = 'Up'\n    def runs(self, a, b, c=0): self.ready_phase").parseoutcomes()
-    assert [slip for cls in (Sample, TiDB, KubeBlocks, CloudNativePG) for slip in slips_of(cls())] == []
+    assert [mistake for cls in (Sample, TiDB, KubeBlocks, CloudNativePG) for mistake in likely_mistakes(cls())] == []

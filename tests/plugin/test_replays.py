@@ -15,7 +15,7 @@ SUITE = """
 import pytest
 from seatrial.handles.cluster import scope_of
 from seatrial.search.kernel.failures import Failure
-from seatrial.search.kernel.terms import replay_for
+from seatrial.search.kernel.options import replay_for
 from tests.search.test_changes import failure_of, switches
 
 class TestIt:

@@ -22,12 +22,12 @@ from seatrial.search.changes.logins import OWN_SECRET, Login, logins_in
 from seatrial.search.changes.schema import Field
 from seatrial.search.changes.values import Change, changed
 from seatrial.search.end_state import end_state
+from seatrial.search.kernel.budget import Budget
 from seatrial.search.kernel.failures import Failure
 from seatrial.search.kernel.memory import Memory
 from seatrial.search.kernel.narrowing import Narrowing
 from seatrial.search.kernel.running import SearchRun
 from seatrial.search.kernel.search import Result
-from seatrial.search.kernel.terms import Budget
 from tests.support.needs import ROOT
 
 BOOLEAN, INTEGER, TEXT = ({"type": name} for name in ("boolean", "integer", "string"))

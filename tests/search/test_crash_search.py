@@ -19,9 +19,9 @@ from seatrial.model.errors import (
 from seatrial.model.steps import Listener, Steps
 from seatrial.search.crash_points.check import CrashPoints
 from seatrial.search.crash_points.runs import Runs
+from seatrial.search.kernel.budget import Budget
 from seatrial.search.kernel.memory import Memory
 from seatrial.search.kernel.running import SearchRun
-from seatrial.search.kernel.terms import Budget
 
 POINTS = ["a", "b", "c", "d", "e"]
 FIELD = ("Budget/db", "spec.minAvailable")

@@ -21,10 +21,11 @@ from seatrial.model.outcome import Rank
 from seatrial.model.settings import Settings
 from seatrial.model.steps import Listener, Steps
 from seatrial.provision.providers.base import Capability
+from seatrial.search.kernel.budget import Budget
 from seatrial.search.kernel.failures import Failure
+from seatrial.search.kernel.options import replay_for
 from seatrial.search.kernel.running import SearchRun
 from seatrial.search.kernel.shrinking import shrink
-from seatrial.search.kernel.terms import Budget, replay_for
 from seatrial.search.random_faults import playing
 from seatrial.search.random_faults.as_test import as_test
 from seatrial.search.random_faults.check import RandomFaults

@@ -39,7 +39,7 @@ class Run(NamedTuple):
 
 
 @contextlib.contextmanager
-def open_history(path: Path | None) -> "Iterator[History]":
+def open_history(path: Path | None) -> "Iterator[FlakeHistory]":
     """Without a path, nothing is kept."""
     try:
         if path:
@@ -54,7 +54,7 @@ def open_history(path: Path | None) -> "Iterator[History]":
                 raise UsageError(f"{path} is a database, but not a flake history. Name another file.")
             refuse_newer(path, version, FORMAT_VERSION)
             _refuse_damaged(path, database)
-            yield History(database)
+            yield FlakeHistory(database)
     except (sqlite3.Error, OSError) as error:
         raise UsageError(f"Cannot use {path} as a flake history: {error}.") from None
 
@@ -82,7 +82,7 @@ def _create_if_empty(database: sqlite3.Connection) -> None:
                 database.execute(statement)
 
 
-class History:
+class FlakeHistory:
     """Several processes may use one file at once."""
 
     def __init__(self, database: sqlite3.Connection) -> None:

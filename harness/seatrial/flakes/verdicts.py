@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from seatrial.flakes.history import History, Run
+from seatrial.flakes.history import FlakeHistory, Run
 
 Verdict = Literal["new", "broken", "flaky", "fixed", "passing"]
 ORDER: tuple[Verdict, ...] = ("new", "broken", "flaky", "fixed", "passing")
@@ -75,12 +75,12 @@ class Summary:
     """Tests that were skipped, or hit by the infrastructure, every time."""
 
 
-def summarise(history: History) -> Summary:
+def summarise(history: FlakeHistory) -> Summary:
     with history.unchanging():
         return _summary(history)
 
 
-def _summary(history: History) -> Summary:
+def _summary(history: FlakeHistory) -> Summary:
     runs, names = history.runs(), history.names()
     attempts: dict[int, dict[int, list[tuple[float, str, str]]]] = {test: defaultdict(list) for test in names}
     incidents: dict[tuple[int, str], list[str]] = defaultdict(list)
@@ -158,7 +158,7 @@ def _with_only(signature: str, outcomes: Sequence[Outcome]) -> list[Outcome]:
     ]
 
 
-def _creeping(history: History, runs: list[Run], names: dict[int, str]) -> list[CreepingWait]:
+def _creeping(history: FlakeHistory, runs: list[Run], names: dict[int, str]) -> list[CreepingWait]:
     series: dict[tuple[int, str], list[tuple[float, float]]] = defaultdict(list)
     for run in runs[-_RUNS_OF_WAITS:]:
         for test, title, seconds, timeout in history.waits_in(run):

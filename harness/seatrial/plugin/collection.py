@@ -12,7 +12,7 @@ from seatrial.plugin.mistakes import Profiles
 from seatrial.profile.capability import CAPABILITIES
 from seatrial.profile.profile import Profile
 from seatrial.profile.support import supports
-from seatrial.profile.unused_names import place_of, slips_of
+from seatrial.profile.unused_names import likely_mistakes, place_of
 from seatrial.scenarios.base import Scenarios
 from seatrial.workload.checks.case import counted
 
@@ -72,14 +72,14 @@ class Lacking:
             terminalreporter.line(f"not checked: {name} ({counted(count, 'test')}): {reason}", yellow=True)
 
 
-def warn_of_slips(config: pytest.Config, profiles: Profiles) -> None:
+def warn_of_likely_mistakes(config: pytest.Config, profiles: Profiles) -> None:
     """Only warnings: a suite may hold such a name on purpose, or for another subclass."""
-    slips = {slip for profile in set(profiles.values()) if profile for slip in slips_of(profile)}
+    mistakes = {mistake for profile in set(profiles.values()) if profile for mistake in likely_mistakes(profile)}
     for cls in {item.cls for item in profiles if isinstance(item, pytest.Function) and item.cls}:
         if issubclass(cls, Scenarios) and getattr(cls, "operations", None) and not hasattr(cls, "test_crash_points"):
             text = f"{cls.__name__}.operations is not used: only the crash points run them. Subclass Lifecycle."
-            slips.add((place_of(None, cls), text))
-    for (file, line), text in sorted(slips):
+            mistakes.add((place_of(None, cls), text))
+    for (file, line), text in sorted(mistakes):
         try:
             warnings.warn_explicit(text, pytest.PytestCollectionWarning, file, line)
         except pytest.PytestCollectionWarning as warning:  # under `-W error`, it would end a run that works

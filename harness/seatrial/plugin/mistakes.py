@@ -20,7 +20,7 @@ from seatrial.profile.unused_names import misplaced_promises, place_of, unused_v
 from seatrial.provision.providers.base import Capability
 from seatrial.scenarios.base import Scenarios
 from seatrial.search.changes import catalogue
-from seatrial.search.kernel.terms import split_replay
+from seatrial.search.kernel.options import split_replay
 from seatrial.search.random_faults.check import replayed_schedule
 
 Profiles = Mapping[pytest.Item, Profile | None]

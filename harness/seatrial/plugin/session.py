@@ -15,7 +15,7 @@ from seatrial.host.places import require_writable_home
 from seatrial.model.errors import NotRun, SeatrialError, Unsupported, UsageError
 from seatrial.model.settings import Settings
 from seatrial.model.steps import Steps
-from seatrial.plugin.collection import Lacking, skip_the_unsupported, warn_of_slips
+from seatrial.plugin.collection import Lacking, skip_the_unsupported, warn_of_likely_mistakes
 from seatrial.plugin.identity import run_of, worker_of
 from seatrial.plugin.masking import Masking
 from seatrial.plugin.mistakes import refuse_mistakes
@@ -84,7 +84,7 @@ class Session:
                 profiles = {item: self._profile_of(item) for item in items}
                 refuse_mistakes(self._config, self._settings, profiles)
                 skip_the_unsupported(profiles)
-                warn_of_slips(self._config, profiles)
+                warn_of_likely_mistakes(self._config, profiles)
                 parse_replacements(self._settings.image)
                 if not self._is_listing:
                     require_writable_home()

@@ -67,7 +67,7 @@ def misplaced_promises(holder: object, promises: Promises) -> Iterator[str]:
         yield f"{place_of(None, cls)}: Nothing uses {cls.__name__}.{name}. {advice}"
 
 
-def slips_of(profile: Profile) -> Iterator[tuple[Place, str]]:
+def likely_mistakes(profile: Profile) -> Iterator[tuple[Place, str]]:
     """Those that may be meant, or that leave most scenarios working."""
     cls = type(profile)
     for name, right in _misspellings(profile):

@@ -12,7 +12,7 @@ from seatrial.model.settings import Settings
 from seatrial.profile.assignments import assign
 from seatrial.profile.parts import PREVIOUS, parts_of
 from seatrial.profile.profile import Profile
-from seatrial.profile.unused_names import place_of, raised, slips_of
+from seatrial.profile.unused_names import likely_mistakes, place_of, raised
 from seatrial.profile.validation import problems_of
 from seatrial.provision.install.parts import split_assignment
 from seatrial.workload.client_file import client_problems
@@ -48,8 +48,10 @@ def _checked(given: Profile, settings: Settings) -> Profile:
     for assignment in settings.set:
         assign(profile, assignment)
     if problems := problems_of(profile) or _client_problems(profile):
-        slips = [f"{place}: {text}" for place, text in slips_of(profile)]  # a misspelt name is why one is missing
-        raise UsageError("\n".join([*dict.fromkeys(problems), *slips]))
+        mistakes = [
+            f"{place}: {text}" for place, text in likely_mistakes(profile)
+        ]  # a misspelt name is why one is missing
+        raise UsageError("\n".join([*dict.fromkeys(problems), *mistakes]))
     if PREVIOUS in dict(map(split_assignment, settings.source)):
         vars(profile)["previous_install"] = profile.install  # with that source in place of the main part's
         parts_of(profile, settings, previous=True)

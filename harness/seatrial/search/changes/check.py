@@ -15,11 +15,12 @@ from seatrial.search.changes.dry_run import installed_spec
 from seatrial.search.changes.specimen import specimen_in
 from seatrial.search.changes.trials import Trials
 from seatrial.search.changes.values import Change
+from seatrial.search.kernel.budget import Budget
 from seatrial.search.kernel.failures import Failure
 from seatrial.search.kernel.memory import Memory
+from seatrial.search.kernel.options import option_to_replay, replay_for, seed_of
 from seatrial.search.kernel.running import SearchRun
 from seatrial.search.kernel.search import Result, Search
-from seatrial.search.kernel.terms import Budget, option_to_replay, replay_for, seed_of
 
 
 def check_generated_changes(cluster: Cluster) -> None:

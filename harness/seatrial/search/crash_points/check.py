@@ -13,11 +13,11 @@ from seatrial.model.errors import OperatorFailure, Unsupported, UsageError
 from seatrial.model.objects import dig, namespace_of
 from seatrial.model.steps import Steps
 from seatrial.search.crash_points.runs import Operation, Run, Runs
+from seatrial.search.kernel.budget import Budget
 from seatrial.search.kernel.failures import Failure
 from seatrial.search.kernel.memory import Memory
 from seatrial.search.kernel.running import SearchRun
 from seatrial.search.kernel.search import Result, Search
-from seatrial.search.kernel.terms import Budget
 
 _MOST_DIFFERENCES = 6
 _RACED = "ended differently once, and not again"

@@ -9,11 +9,11 @@ import pytest
 from seatrial.model.errors import DamagedData, Inconclusive, LostWrites, OperatorFailure
 from seatrial.model.outcome import Outcome, Rank
 from seatrial.model.steps import Steps
+from seatrial.search.kernel.budget import Budget
 from seatrial.search.kernel.failures import Failure
 from seatrial.search.kernel.memory import Memory
 from seatrial.search.kernel.narrowing import Narrowing
 from seatrial.search.kernel.search import Result, Search, Step
-from seatrial.search.kernel.terms import Budget
 
 _AGAIN = {
     True: "it failed again on a new database",

@@ -14,10 +14,11 @@ from seatrial.model.errors import UsageError
 from seatrial.model.steps import Steps
 from seatrial.profile.profile import Profile
 from seatrial.provision.providers.base import Capability
+from seatrial.search.kernel.budget import Budget
 from seatrial.search.kernel.failures import Failure
+from seatrial.search.kernel.options import option_to_replay, replay_for, seed_of
 from seatrial.search.kernel.running import SearchRun
 from seatrial.search.kernel.search import Result, Search
-from seatrial.search.kernel.terms import Budget, option_to_replay, replay_for, seed_of
 from seatrial.search.random_faults.as_test import as_test
 from seatrial.search.random_faults.moves import MOVES, most_harmed, obstacle_to
 from seatrial.search.random_faults.playing import Played, play

@@ -1,10 +1,7 @@
-"""What the options ask of a search: its seed, its time, and what to replay."""
+"""What the options ask of a search: its seed, and what to replay."""
 
 import datetime
 import shlex
-import time
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Literal, get_args
 
 from seatrial.model.errors import Unsupported, UsageError
@@ -34,22 +31,3 @@ def option_to_replay(search: SearchName, text: str) -> str:
 
 def seed_of(settings: Settings) -> str:
     return settings.seed or datetime.datetime.now(datetime.UTC).date().isoformat()
-
-
-@dataclass
-class Budget:
-    seconds: float
-    clock: Callable[[], float] = time.monotonic
-
-    def __post_init__(self) -> None:
-        self.start()
-
-    def start(self) -> None:
-        self._began = self.clock()
-
-    def may_go_on(self) -> bool:
-        return self.clock() < self._began + self.seconds
-
-    def may_narrow_down(self) -> bool:
-        """Narrowing a failure down may take the budget once more."""
-        return self.clock() < self._began + 2 * self.seconds
