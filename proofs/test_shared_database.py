@@ -20,6 +20,7 @@ def test_who_shares_and_who_is_blamed(kept, tmp_path):
     assert [[name for _, name in group] for _, group in itertools.groupby(places, lambda place: place[0])] == [
         ["first", "second", "damages"],
         ["after_the_damage", "leaves_it_in_doubt"],
-        ["after_the_doubt"],
+        ["after_the_doubt", "beside_another"],
+        ["after_the_other"],
         ["without_it"],
     ]

@@ -51,7 +51,7 @@ from .profile.capabilities import Resizing as Resizing
 from .profile.capabilities import Settings as Settings
 from .profile.capabilities import Switchover as Switchover
 from .profile.capabilities import Tls as Tls
-from .profile.capability import capability as capability
+from .profile.declarations import capability as capability
 from .profile.profile import Profile as Profile
 from .profile.readiness import has_new_primary as has_new_primary
 from .profile.readiness import ready as ready

@@ -37,6 +37,13 @@ class TestShared:
     def test_after_the_doubt(self, shared_database):
         assert shared_database.query("select 1") == [(1,)]
 
+    def test_beside_another(self, shared_database, database):
+        shared_database.query("create table mine ()")
+        assert database().query("select to_regclass('mine')") == [(None,)]
+
+    def test_after_the_other(self, shared_database):
+        assert shared_database.query("select to_regclass('mine')") == [(None,)]
+
     @pytest.mark.skip
     def test_skipped_at_the_end(self, shared_database):
         raise NotImplementedError

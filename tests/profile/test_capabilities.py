@@ -3,6 +3,7 @@
 import pytest
 
 from seatrial import Backups, CloudNativePG, Sample, UsageError, capability, supports
+from seatrial.profile.declarations import CAPABILITIES
 
 SUITE = """
 from seatrial import *
@@ -88,6 +89,21 @@ def test_a_capability_of_the_users_own_works_as_a_shipped_one(pytester):
 def test_a_wrong_declaration_is_named(arguments, said):
     with pytest.raises(UsageError, match=said):
         capability(**arguments)(type("Own", (), {}))
+
+
+def test_a_users_capability_may_have_any_parameters_and_be_imported_twice(monkeypatch):
+    def imported():
+        @capability("adding", requires=["add"])
+        class Adding:
+            def add(self, database, *, size=1): ...
+
+        class Adds(Sample, Adding):
+            def add(self, database, *, size=1): ...
+
+        return Adds()
+
+    monkeypatch.setitem(CAPABILITIES, "adding", None)  # so that it is removed afterwards
+    assert [supports(profile, "adding") for profile in (imported(), imported())] == [(True, "")] * 2
 
 
 def test_what_is_lacking_is_named():

@@ -274,6 +274,13 @@ def test_a_failure_names_what_was_set_with_the_change():
     assert f'\nspec.adminSecret = "{OWN_SECRET}"\nwith spec.allowAdmin = true\n  x\n' in str(failure)
 
 
+def test_a_loss_that_comes_again_as_a_lesser_failure_stays_a_loss():
+    failures = iter([Failure(("lost",), Rank.LOST), Failure(("late",))])
+    failure = failure_of(switches(1), lambda _: next(failures))
+    assert isinstance(failure, LostWrites)
+    assert "it failed again on a new database" in str(failure)
+
+
 def test_a_loss_heads_the_failure():
     a, b = switches(2)
     once = iter([Failure(("x",))])

@@ -31,7 +31,7 @@ def inject(
     aimed = [(copy.copy(f) if isinstance(f, JournalledFault) else OwnFault(f, cluster)).aim(site) for f in faults]
     # A kill must fall into the faults that last, and all of them need the API server.
     in_order = sorted(aimed, key=lambda fault: (Area.API in fault.disturbs, not fault.lasts))
-    if timed := next((fault for fault in in_order if fault.has_last_moment), None):
+    if timed := min((fault for fault in aimed if fault.has_last_moment), key=lambda fault: fault.lasts, default=None):
         timed.just_before = just_before
     journal = log.admit(confined=all(fault.stays_in(site.namespace) for fault in aimed))
     for fault in aimed:

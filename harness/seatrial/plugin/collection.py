@@ -9,7 +9,7 @@ import pytest
 
 from seatrial.model.errors import UsageError
 from seatrial.plugin.mistakes import Profiles
-from seatrial.profile.capability import CAPABILITIES
+from seatrial.profile.declarations import CAPABILITIES, extends
 from seatrial.profile.profile import Profile
 from seatrial.profile.support import supports
 from seatrial.profile.unused_names import likely_mistakes, place_of
@@ -47,7 +47,7 @@ def is_skipped_by_choice(item: pytest.Item) -> bool:
 
 def _lack(profile: Profile, name: str) -> _Lack | None:
     verdict, base = supports(profile, name), CAPABILITIES[name].base
-    return None if verdict else _Lack(name, verdict.seen, bool(base and not isinstance(profile, base)))
+    return None if verdict else _Lack(name, verdict.seen, bool(base and not extends(type(profile), base)))
 
 
 class Lacking:

@@ -14,7 +14,7 @@ from seatrial.model.errors import UsageError
 from seatrial.model.settings import Settings
 from seatrial.plugin.fixtures import SCENARIOS
 from seatrial.plugin.sharing import shares
-from seatrial.profile.capability import bases_of
+from seatrial.profile.declarations import bases_of
 from seatrial.profile.profile import Profile
 from seatrial.profile.unused_names import misplaced_promises, place_of, unused_values
 from seatrial.provision.providers.base import Capability

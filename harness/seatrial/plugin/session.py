@@ -126,7 +126,8 @@ class Session:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self) -> Generator[None, None, None]:
         __tracebackhide__ = True
-        with _skipping_the_unsupported(), self._sandbox.checked() if self._sandbox else contextlib.nullcontext():
+        sandbox = None if self._sharing.is_keeping else self._sandbox  # a kept one is not this test's
+        with _skipping_the_unsupported(), sandbox.checked() if sandbox else contextlib.nullcontext():
             return (yield)
 
     @pytest.hookimpl(wrapper=True)

@@ -28,9 +28,9 @@ class Sharing:
         self._next = nextitem
 
     def sandbox_for(self, item: pytest.Item, new: Callable[[], Sandbox]) -> Sandbox:
-        if self._kept and shares(item) and self._kept[1] is item.parent:
+        if self._kept and shares(item) and self._kept[1] is item.parent and self._kept[0].can_serve_another_test():
             return self._kept[0]
-        self._close()  # it was kept for a test that was skipped. Two leases of one process would wait for each other
+        self._close()  # first, since two leases of one process would wait for each other
         return new()
 
     @contextlib.contextmanager

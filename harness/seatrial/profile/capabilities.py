@@ -7,7 +7,7 @@ from seatrial.model.backups import outcome_of
 from seatrial.model.connection import SecretKey
 from seatrial.model.errors import Unsupported
 from seatrial.model.objects import Obj
-from seatrial.profile.capability import capability
+from seatrial.profile.declarations import capability
 from seatrial.profile.handles import Bucket, Database
 from seatrial.profile.state import Member
 

@@ -15,7 +15,7 @@ from seatrial.model.objects import Kind, Obj, dig
 from seatrial.model.promises import Promises
 from seatrial.observe.wait.conditions import Verdict, has_condition
 from seatrial.profile.capabilities import Components
-from seatrial.profile.capability import lacks
+from seatrial.profile.declarations import lacks
 from seatrial.profile.handles import Database
 from seatrial.profile.state import Member, Spec, State
 from seatrial.provision.install.parts import Part

@@ -5,7 +5,7 @@ from dataclasses import replace
 from seatrial.model.errors import Unsupported, UsageError
 from seatrial.model.images import MISSING_IMAGES
 from seatrial.observe.wait.conditions import Verdict
-from seatrial.profile.capability import CAPABILITIES, Declaration, unless_written
+from seatrial.profile.declarations import CAPABILITIES, Declaration, unless_written
 from seatrial.profile.profile import Profile, custom_resource, example_spec
 from seatrial.profile.state import Spec
 

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from seatrial.host.declared import declared_attributes, fits
 from seatrial.model.promises import Promises
-from seatrial.profile.capability import bases_of
+from seatrial.profile.declarations import bases_of
 from seatrial.profile.profile import Profile
 from seatrial.profile.support import supports
 

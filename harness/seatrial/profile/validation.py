@@ -9,7 +9,7 @@ from seatrial.host.declared import declared_attributes, in_words, mismatches
 from seatrial.host.documents import object_problem
 from seatrial.model.errors import Unsupported
 from seatrial.model.objects import Kind, Obj, name_of, namespace_of
-from seatrial.profile.capability import wrong_signatures
+from seatrial.profile.declarations import wrong_signatures
 from seatrial.profile.profile import Profile, example_spec
 from seatrial.profile.unused_names import declaring_classes, misplaced_promises, place_of, raised
 from seatrial.provision.install.parts import Part

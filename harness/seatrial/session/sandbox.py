@@ -190,7 +190,7 @@ class Sandbox:
     def shared_database(self) -> Database:
         if self._shared_database and self._scope:
             self._scope.checks.reopen()
-        self._shared_database = self._shared_database or self.database()
+        self._shared_database = self._shared_database or self.database(name="shared")
         return self._shared_database
 
     def can_serve_another_test(self) -> bool:

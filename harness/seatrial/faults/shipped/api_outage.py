@@ -153,7 +153,7 @@ def _silencing(table: str, senders: str) -> str:
 _WAYS: dict[str, type[ApiFault]] = {"restart": ApiRestart, "refuse": ApiRefusal, "hang": ApiHang}
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, unsafe_hash=True)
 class ApiOutage(ApiRestart):
     """Take the API server away.
 

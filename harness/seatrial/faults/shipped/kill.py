@@ -16,7 +16,7 @@ from seatrial.observe.wait.waiter import Wait
 from seatrial.provision.access import Access
 
 
-@dataclass
+@dataclass(unsafe_hash=True)
 class Kill(ByAgents):
     """Send SIGKILL to a member or to the operator. The kubelet restarts it at once.
 

@@ -18,7 +18,7 @@ _WAYS: dict[str, type[Failing]] = {
 }
 
 
-@dataclass
+@dataclass(unsafe_hash=True)
 class NodeDown(PowerCut):
     """Break workers: those named, or the one that a member or the operator runs on.
 

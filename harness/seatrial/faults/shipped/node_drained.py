@@ -18,7 +18,7 @@ from seatrial.observe.wait.waiter import Wait
 from seatrial.provision.access import Access
 
 
-@dataclass
+@dataclass(unsafe_hash=True)
 class NodeDrained(Cordon):
     """Cordon a worker and evict this test's pods from it, honouring disruption budgets.
 

@@ -8,7 +8,7 @@ from seatrial.faults.journalled import JournalledFault
 from seatrial.faults.site import Site
 
 
-@dataclass
+@dataclass(unsafe_hash=True)
 class OperatorCutOff(Cut):
     """Cut the operator off from the API server. Everything else can still reach it.
 

@@ -23,7 +23,7 @@ from seatrial.provision.access import Access
 _LOOK_EVERY = 0.5
 
 
-@dataclass
+@dataclass(unsafe_hash=True)
 class Partition(Cut):
     """Cut a member off from its peers, and from the API server, through which some elect. Clients still reach it.
 

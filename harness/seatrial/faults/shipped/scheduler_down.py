@@ -20,7 +20,7 @@ from seatrial.provision.providers.base import Capability
 _PROBE = "unscheduled"
 
 
-@dataclass
+@dataclass(unsafe_hash=True)
 class SchedulerDown(JournalledFault):
     """Stop the scheduler.
 

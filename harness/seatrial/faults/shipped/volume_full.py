@@ -19,7 +19,7 @@ _CRUMBS = 256 * 1024
 """The bytes that a full file system may still call free."""
 
 
-@dataclass
+@dataclass(unsafe_hash=True)
 class VolumeFull(VolumeFault):
     """Leave no free space on a member's volumes. They must be of seatrial's own storage class.
 

@@ -17,7 +17,7 @@ from seatrial.observe.wait.waiter import Wait
 from seatrial.provision.access import Access
 
 
-@dataclass
+@dataclass(unsafe_hash=True)
 class VolumeLost(VolumeFault):
     """Destroy a member's volumes, and delete its claims and its pod. The block runs while the operator rebuilds it.
 

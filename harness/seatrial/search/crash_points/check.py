@@ -74,7 +74,7 @@ def check_crash_points(cluster: Cluster, name: str, operations: Mapping[str, Ope
 
 @dataclass
 class CrashPoints(Search[str]):
-    nothing_checked = "No crash point was reached, so nothing was checked."
+    nothing_checked = "No crash point was reached with a clear result, so nothing was checked."
     error = CrashPointFailure
     confirms = False  # a difference has come twice already, and anything graver counts at once
 

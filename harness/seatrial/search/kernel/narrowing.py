@@ -45,8 +45,10 @@ class Narrowing(Generic[Step]):
             return False
         # No part fails by itself. So it takes several of them together, or luck.
         is_in_doubt = first.status == "failed" and (parts or not first.came_again)
-        if is_in_doubt and self._has_time() and not self._fails(place, first.trial):
-            self.results[place] = replace(first, came_again=False)
+        if is_in_doubt and self._has_time():
+            again = self._search.play(first.trial)
+            is_as_grave = again.status == "failed" and again.failure and again.failure.rank >= failure.rank
+            self.results[place] = replace(again if is_as_grave else first, came_again=again.status == "failed")
         return bool(self.results[place].came_again)
 
     def _fails(self, place: int, trial: Sequence[Step]) -> bool:

@@ -41,7 +41,7 @@ def capability(name: str, *, requires: Sequence[str] = ()) -> Callable[[Base], B
         raise UsageError('Write @capability("name", requires=["method"]) above a class.')
 
     def declare(base: Base) -> Base:
-        if (taken := CAPABILITIES.get(name)) and repr(taken.base) != repr(base):  # its module may be imported twice
+        if (taken := CAPABILITIES.get(name)) and repr(taken.base) != repr(base):
             raise UsageError(f"There is a capability {name!r} already. Give {base.__name__} another name.")
         if absent := [method for method in requires if not callable(getattr(base, method, None))]:
             raise UsageError(f"The capability {name!r} requires {absent[0]}(), so {base.__name__} must declare it.")
@@ -51,9 +51,14 @@ def capability(name: str, *, requires: Sequence[str] = ()) -> Callable[[Base], B
     return declare
 
 
+def extends(cls: type, base: type) -> bool:
+    """By name, since the module of a user's class may have been imported twice."""
+    return repr(base) in map(repr, cls.__mro__)
+
+
 def bases_of(cls: type) -> dict[str, type]:
     """The capability classes that it extends, by name."""
-    return {name: base for name, (_, base) in CAPABILITIES.items() if base and issubclass(cls, base)}
+    return {name: base for name, (_, base) in CAPABILITIES.items() if base and extends(cls, base)}
 
 
 def wrong_signatures(profile: object, base: type) -> Iterator[tuple[str, str]]:
@@ -76,7 +81,10 @@ def unless_written(profile: object, base: type, method: str) -> str:
 
 def _unless_extended(base: type, required: Sequence[str], profile: object) -> str:
     """A method of the right name is not enough: a profile may have one that means something else."""
-    if not isinstance(profile, base):
+    if not extends(type(profile), base):
         return f"the profile {type(profile).__name__} does not extend {base.__name__}"
+    base = next(each for each in type(profile).__mro__ if repr(each) == repr(base))
     obstacles = [unless_written(profile, base, name) for name in sorted(required)]
-    return next(filter(None, [*obstacles, *dict(wrong_signatures(profile, base)).values()]), "")
+    if base.__module__.startswith("seatrial."):  # only their user calls the methods of the others
+        obstacles += dict(wrong_signatures(profile, base)).values()
+    return next(filter(None, obstacles), "")
