@@ -216,7 +216,7 @@ MISTAKES = [
     (marker("seatrial_need('force')"), "Did you mean seatrial_needs?"),
     (marker("seatrial_needs(['force'])"), "seatrial_needs's capabilities must be"),
     (marker("seatrial_needs(capability='force')"), "is wrong. Write seatrial_needs(*capabilities)."),
-    (marker("seatrial_needs('force, primary')"), "There is no capability 'force, primary'. There are: primary"),
+    (marker("seatrial_needs('force, primary')"), "There is no capability 'force, primary'. There are: backups, change"),
     (option("replay=kill-primary"), "it must begin with 'faults:' or 'changes:', as printed."),
     (option("replay=faults:kill-primry", "Searches"), "there is no step 'kill-primry'. Did you mean kill-primary"),
     (option("replay=faults:scale+3s", "Searches"), "write whole seconds after the +"),

@@ -22,7 +22,7 @@ def supports(profile: Profile, capability: str) -> Verdict:
         UsageError: there is no such capability.
     """
     if capability not in CAPABILITIES:
-        raise UsageError(f"There is no capability {capability!r}. There are: {', '.join(CAPABILITIES)}.")
+        raise UsageError(f"There is no capability {capability!r}. There are: {', '.join(sorted(CAPABILITIES))}.")
     obstacle = CAPABILITIES[capability].obstacle(profile)
     return Verdict(not obstacle, obstacle)
 
