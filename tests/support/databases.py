@@ -6,11 +6,14 @@ import functools
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import tempfile
 from pathlib import Path
 
 import pg8000.native
+import psutil
+import pymongo
 import pymysql
 
 from seatrial.host.locks import filled_once
@@ -34,7 +37,7 @@ class Server:
     def start(self, command, probe, **options):
         with (self.folder / "log").open("w") as log:
             self.process = subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True, **options)
-        self._ending.callback(self._kill)
+        self._ending.callback(self.kill)
 
         def answers():
             assert self.process.poll() is None, (self.folder / "log").read_text()
@@ -44,7 +47,7 @@ class Server:
 
         eventually(answers)
 
-    def _kill(self):
+    def kill(self):
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
@@ -170,3 +173,90 @@ class Etcd(Server):
     def run(self, *words):
         login = [f"--endpoints={self.host}:{self.port}", f"--user=root:{PASSWORD}"]
         subprocess.run([self.programs / "etcdctl", *login, *words], check=True, capture_output=True)
+
+
+class Mongo(Server):
+    protocol, user, version = "mongodb", "root", "8.0.23"
+
+    def __init__(self, primary=None, *, options=("--replSet=rs0",), is_set_up=True, **member):
+        """`member` is its entry in the replica set's configuration. By default only the first can be elected."""
+        super().__init__()
+        self.address, self._options = f"{self.host}:{self.port}", options
+        self.launch()
+        if primary:
+            others = primary.config()["members"]
+            primary.reconfigure(members=[*others, {"_id": len(others), "host": self.address, "priority": 0} | member])
+            eventually(lambda: (hello := self.hello()).get("secondary") or hello.get("arbiterOnly"))
+        elif is_set_up:
+            if "--replSet=rs0" in options:
+                settings = {"heartbeatIntervalMillis": 200, "electionTimeoutMillis": 120_000}  # none by accident
+                config = {"_id": "rs0", "members": [{"_id": 0, "host": self.address}], "settings": settings}
+                self.run({"replSetInitiate": config}, log_in=False)
+                eventually(lambda: self.hello()["isWritablePrimary"])
+            self.run({"createUser": self.user, "pwd": PASSWORD, "roles": ["root"]}, log_in=False)
+            if "--replSet=rs0" in options:  # so a client must ask for a majority itself
+                self.run({"setDefaultRWConcern": 1, "defaultWriteConcern": {"w": 1}})
+
+    def _program(self):
+        return "mongod", f"--dbpath={self.folder}", "--wiredTigerCacheSizeGB=0.25"
+
+    def launch(self):
+        (key := self.folder / "key").touch(0o600)
+        key.write_text("shared")
+        name, *own = self._program()
+        command = [programs(f"mongodb=={self.version}") / name, *own, *self._options, f"--keyFile={key}"]
+        command += [f"--bind_ip={self.host}", f"--port={self.port}", "--nounixsocket"]
+        self.start(command, lambda: socket.create_connection((self.host, self.port)).close())
+
+    def run(self, command, database="admin", *, log_in=True):
+        options = {"username": self.user, "password": PASSWORD} if log_in else {}
+        options |= {"tls": True, "tlsInsecure": True} if "--tlsMode=requireTLS" in self._options else {}
+        with pymongo.MongoClient(self.address, directConnection=True, **options) as client:
+            return client[database].command(command)
+
+    def hello(self):
+        return self.run({"hello": 1}, log_in=False)
+
+    def config(self):
+        return self.run({"replSetGetConfig": 1})["config"]
+
+    def reconfigure(self, **changes):
+        """By force, which waits for no other member."""
+        self.run({"replSetReconfig": self.config() | changes, "force": True})
+
+    def take_over(self):
+        def is_elected():
+            with contextlib.suppress(pymongo.errors.OperationFailure):
+                self.run({"replSetStepUp": 1})
+            return self.hello()["isWritablePrimary"]
+
+        eventually(is_elected)
+
+
+class MongoRouter(Mongo):
+    """A mongos, whose config server is also its only shard."""
+
+    def __init__(self):
+        self._shard = Mongo(options=["--replSet=rs0", "--configsvr"])
+        super().__init__(options=[f"--configdb=rs0/{self._shard.address}"], is_set_up=False)
+        self._ending.callback(self._shard.close)
+        self.run({"transitionFromDedicatedConfigServer": 1})
+
+    def _program(self):
+        return ["mongos"]
+
+
+@contextlib.contextmanager
+def frozen(server):
+    parent = psutil.Process(server.process.pid)
+    parent.suspend()
+    everyone = [parent, *parent.children()]
+    try:
+        for process in everyone:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.suspend()
+        yield
+    finally:
+        for process in everyone:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.resume()

@@ -11,17 +11,16 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
-import psutil
 import pytest
 
 from seatrial import Connection
 from seatrial.workload.drivers import pod_code
 from seatrial.workload.pod import etcd, mysql, postgres, redis
-from tests.support.databases import Etcd, MySql, Postgres, Redis, Valkey
+from tests.support.databases import Etcd, Mongo, MySql, Postgres, Redis, Valkey, frozen
 from tests.support.mounted import mounted
 from tests.support.needs import eventually, free_port
 
-EVERY = [Postgres, MySql, Redis, Valkey, Etcd]
+EVERY = [Postgres, MySql, Redis, Valkey, Etcd, Mongo]
 PAYLOAD = "'\"\\' %s :name $1; --\r\n\t".ljust(199, "x") + " "
 
 
@@ -50,6 +49,7 @@ def db(request, members):
     def target(server=primary, **changes):
         fields = {name: getattr(server, name) for name in ("host", "port", "user", "password", "database")}
         fields |= {"table": table, "timeout": 20, "connection": None, "payload": PAYLOAD}
+        fields |= {"tls": None, "is_service": server is primary}
         targets.append(SimpleNamespace(**fields | changes))
         return targets[-1]
 
@@ -58,22 +58,6 @@ def db(request, members):
     for opened in targets:
         with contextlib.suppress(Exception):
             opened.connection.close()
-
-
-@contextlib.contextmanager
-def frozen(server):
-    parent = psutil.Process(server.process.pid)
-    parent.suspend()
-    everyone = [parent, *parent.children()]
-    try:
-        for process in everyone:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                process.suspend()
-        yield
-    finally:
-        for process in everyone:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                process.resume()
 
 
 def assert_plain(error):
@@ -100,7 +84,7 @@ def test_what_was_written_is_read_from_both_members(db):
     assert client.read_payloads(replica) == client.read_payloads(target)
 
 
-@against(Postgres, Redis, Valkey, Etcd)
+@against(Postgres, Redis, Valkey, Etcd, Mongo)
 def test_a_member_has_one_name_by_any_route_and_another_member_has_another(db):
     name, _ = db.client.identify(db.target())
     assert db.client.identify(db.target(host="localhost"))[0] == name
@@ -112,14 +96,14 @@ def test_a_mysql_member_goes_by_its_host_name(db):
     assert mysql.identify(db.target()) == (socket.gethostname(), True)
 
 
-@against(Postgres, MySql, Redis, Valkey)
+@against(Postgres, MySql, Redis, Valkey, Mongo)
 def test_a_replica_rejects_writes_and_is_no_primary(db):
     assert db.client.identify(db.target(db.replica))[1] is False
-    with pytest.raises(db.client.Rejected, match=r"read.only"):
+    with pytest.raises(db.client.Rejected, match=r"read.only|not primary"):
         db.client.write(db.target(db.replica), 1)
     db.client.write(db.target(), 2)
     eventually(lambda: db.client.read_all(db.target(db.replica)) == [2])
-    with pytest.raises(db.client.Rejected, match=r"read.only") as caught:
+    with pytest.raises(db.client.Rejected, match=r"read.only|not primary") as caught:
         db.client.write(db.target(db.replica), 3)
     assert_plain(caught.value)
 

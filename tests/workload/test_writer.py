@@ -1,67 +1,22 @@
 """The program of the client pod, with each shipped client, against a real server."""
 
-import base64
 import contextlib
 import json
 import os
 import signal
 import subprocess
-import zlib
 from pathlib import Path
 
 import psutil
 import pytest
 
-from seatrial import Promises
-from seatrial.workload.checks import check_history
-from seatrial.workload.checks.case import Case
-from seatrial.workload.history import History
-from seatrial.workload.ledger import add_line
 from seatrial.workload.pod import writer
-from tests.support.databases import Etcd, MySql, Postgres, Valkey
-from tests.support.mounted import mounted
+from tests.support.databases import Etcd, Mongo, MySql, Postgres, Valkey
+from tests.support.mounted import Pod, mounted
 from tests.support.needs import eventually
 
 
-class Pod:
-    def __init__(self, folder, server):
-        self.password = folder / "password"
-        self.password.write_text(server.password)
-        target = {"host": server.host, "port": server.port, "database": server.database, "table": "t"}
-        self._env = {"LEDGERS": str(folder), "TARGET": json.dumps(target | {"timeout": 3, "scale": 1})}
-        self._env |= {"DB_USER": server.user, "DB_PASSWORD_FILE": str(self.password)}
-        self._command = mounted(folder, server.protocol)
-        self.members, self.writers, self.has_schema = {"db-0": server.host}, 4, False
-        self.start()
-
-    def start(self):
-        self.process = subprocess.Popen(self._command, env=self._env, start_new_session=True)
-
-    def close(self):
-        os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.wait()
-
-    def ask(self, *question):
-        return json.loads(subprocess.check_output([*self._command, *question], env=self._env))
-
-    def order(self):
-        order = {"writers": self.writers, "members": self.members, "burst": 5, "interval": 0.05, "shift": 0}
-        return self.ask("order", json.dumps(order | {"has_schema": self.has_schema}), "0")
-
-    def history(self):
-        history = History(9)
-        for line in zlib.decompress(base64.b64decode(self.order()["packed"])).decode().split("\n"):
-            add_line(history, line)
-        return history
-
-    def checks(self):
-        self.writers = 0
-        eventually(lambda: not self.order()["busy"])
-        self.ask("survey", json.dumps(self.members))
-        return check_history(Case(subject="db", history=self.history(), promises=Promises()))
-
-
-@pytest.mark.parametrize("kind", [Postgres, MySql, Valkey, Etcd])
+@pytest.mark.parametrize("kind", [Postgres, MySql, Valkey, Etcd, Mongo])
 def test_a_sound_server_passes_every_check_though_the_pod_is_killed(kind, tmp_path):
     with contextlib.closing(kind()) as server, contextlib.closing(Pod(tmp_path, server)) as pod:
         eventually(lambda: len(pod.history().streams) == 4)
@@ -185,3 +140,30 @@ def test_the_program_hides_no_module_of_the_image_from_a_client_file(tmp_path):
     variables = {"TARGET": json.dumps({"host": "a", "timeout": 3}), "LEDGERS": str(tmp_path), "PYTHONPATH": str(image)}
     answer = subprocess.check_output([*mounted(tmp_path, tmp_path / "mine.py"), "version"], env=variables)
     assert json.loads(answer) == "{'image'}"
+
+
+def test_damage_to_the_documents_edits_and_schema_of_mongodb_is_found(tmp_path):
+    with contextlib.closing(Mongo()) as server, contextlib.closing(Pod(tmp_path, server)) as pod:
+        assert [pod.ask("ballast", "0", "2"), pod.ask("ballast", "1", "1")] == [None, None]
+        assert [pod.ask("furnish"), pod.ask("furnish")] == [[], []]
+        eventually(lambda: {2, 3, 4} <= set(pod.history().acknowledged()))
+        pod.has_schema = True
+        eventually(lambda: len(pod.history().edits) > 6)
+        assert [check for check in pod.checks() if check.status != "passed"] == []
+        assert pod.history().schema == [
+            *("collection ballast_t with 2048 rows", "collection edits_t", "database database_t: its row"),
+            *("index on ballast_t._id", "index on edits_t._id", "index on edits_t.payload", "role role_t"),
+            *("unique index on edits_t.id", "validator on edits_t"),
+        ]
+        for command in (
+            {"delete": "t", "deletes": [{"q": {"_id": {"$in": [2, 3]}}, "limit": 0}]},
+            {"update": "t", "updates": [{"q": {"_id": 4}, "u": {"$unset": {"payload": 1}}}]},
+            {"delete": "edits_t", "deletes": [{"q": {"id": {"$mod": [3, 0]}}, "limit": 0}]},
+            {"dropIndexes": "edits_t", "index": "payload"},
+            {"dropRole": "role_t"},
+        ):
+            server.run(command, "seatrial")
+        found = {check.text.partition(":")[0]: check for check in pod.checks() if check.status == "failed"}
+        schema, _ = found.pop("db has lost part of the schema"), found.pop("db lost acknowledged edits")
+        assert (schema.text.endswith("index on edits_t.payload"), schema.details[0]) == (True, "role role_t")
+        assert [check.details[0] for check in found.values()] == ["ids: 2-3", "ids: 4"]

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, NamedTuple
 
 from seatrial.model.constraints import Labels, Must, OptionalImage, ServiceName
 
-Protocol = Literal["postgres", "mysql", "redis", "etcd"]
+Protocol = Literal["postgres", "mysql", "redis", "etcd", "mongodb"]
 
 
 class SecretKey(NamedTuple):

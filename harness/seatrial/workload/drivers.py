@@ -18,14 +18,15 @@ from seatrial.model.objects import Obj
 
 PROGRAM = "program.zip"
 _SCRIPTS = Path(__file__).parent / "pod"
-_DRIVERS = {"postgres": "pg8000", "mysql": "pymysql"}
+_DRIVERS = {"postgres": ["pg8000"], "mysql": ["pymysql"], "mongodb": ["pymongo/bson", "scramp"]}
+"""Each is a distribution with all that it depends on, or one package of a distribution."""
 
 
 def pod_code(connection: Connection) -> Obj:
     """The content of the ConfigMap."""
     archives = {PROGRAM: _program_zip()}
     if connection.protocol in _DRIVERS:
-        archives["drivers.zip"] = _driver_zip(_DRIVERS[connection.protocol])
+        archives["drivers.zip"] = _drivers_zip(connection.protocol)
     return {
         "data": {"client.py": client_source(connection)},
         "binaryData": {name: base64.b64encode(content).decode() for name, content in archives.items()},
@@ -53,10 +54,17 @@ def _program_zip() -> bytes:
 
 
 @functools.cache
-def _driver_zip(driver: str) -> bytes:
-    files = (file for name in _with_dependencies(driver) for file in metadata.files(name) or ())
+def _drivers_zip(protocol: str) -> bytes:
+    files = (file for driver in _DRIVERS[protocol] for file in _files_of(driver))
     # The drivers read their own version from METADATA.
     return _zipped({str(file): file.read_binary() for file in files if file.suffix == ".py" or file.name == "METADATA"})
+
+
+def _files_of(driver: str) -> list[metadata.PackagePath]:
+    name, _, package = driver.partition("/")
+    if package:
+        return [file for file in metadata.files(name) or () if file.parts[0] == package]
+    return [file for needed in _with_dependencies(name) for file in metadata.files(needed) or ()]
 
 
 def _zipped(files: Mapping[str, bytes]) -> bytes:

@@ -80,7 +80,7 @@ class Session:
         self.client = client_file()
         self.target = SimpleNamespace(**json.loads(os.environ["TARGET"]), connection=None, payload="")
         self.target.host, self.target.timeout = host or self.target.host, timeout or self.target.timeout
-        self._is_service, self.has_schema = not host, current_order().get("has_schema", False)
+        self.target.is_service, self.has_schema = not host, current_order().get("has_schema", False)
         self.reconnect()
         self._good_password = self.target.password
 
@@ -94,7 +94,7 @@ class Session:
         self.target.tls = None
         if authority := os.environ.get("DB_AUTHORITY_FILE"):
             self.target.tls = Verifying(ssl.PROTOCOL_TLS_CLIENT)
-            self.target.tls.check_hostname = self._is_service  # no certificate names a pod's address
+            self.target.tls.check_hostname = self.target.is_service  # no certificate names a pod's address
             self.target.tls.load_verify_locations(authority)
 
     def identify(self) -> tuple[str, bool | None]:
