@@ -155,7 +155,10 @@ MISTAKES = [
     (connection("port=0"), "port must be a port, from 1 to 65535, not 0."),
     (connection("service='db:3306'"), "service must be a Service's name, not 'db:3306'."),
     (connection("service='{name}-rw'"), "service must be a Service's name, not '{name}-rw'."),
-    (connection("protocol='postgresql'"), """must be "postgres", "mysql", "redis", "etcd", or a Path, not 'postg"""),
+    (
+        connection("protocol='postgresql'"),
+        """must be "postgres", "mysql", "redis", "etcd", "mongodb", or a Path, not 'postg""",
+    ),
     (connection("protocol='client.py'"), "or a Path, not 'client.py'."),
     (connection("protocol=HERE / 'absent.py'"), "absent.py: No such file or directory."),
     (connection("user=None"), "user must be a string, or SecretKey(...), not None."),

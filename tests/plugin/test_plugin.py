@@ -145,7 +145,7 @@ def test_a_wrong_option_ends_the_run_before_any_cluster(pytester, run_here, home
         ('"kind": "Gadget"', '"kind": "Widget"', "must return exactly one Widget of example.com/v1"),
         ("spec.nmae", "spec.name", ":13: Mine.resource() raised AttributeError"),
         ("spec.image", "spec.name", "the profile needs image = "),
-        ('"mongo"', '"mysql"', 'protocol must be "postgres", "mysql", "redis", "etcd", or a Path'),
+        ('"mongo"', '"mysql"', 'protocol must be "postgres", "mysql", "redis", "etcd", "mongodb", or a Path'),
         ("return Installed()", "return [Installed()]", "must be a list, each item Helm"),
         ("return [Manifests(Path('absent.yaml'))]", "return [Installed()]", "names absent.yaml, which does not exist"),
         ("profil = Mine()", "profile = Mine()", "has no profile. Set `profile = MyOperator()`"),
