@@ -83,7 +83,7 @@ def test_the_suite_collects(seatrial, collected, options, suite):
 
 @pytest.mark.parametrize(
     ("image", "options", "reason"),
-    [("mysql:8", [], "add the operator's chart"), ("mongo:7", ["--install=operator.yaml"], "fill in client.py")],
+    [("mysql:8", [], "add the operator's chart"), ("cassandra:5", ["--install=operator.yaml"], "fill in client.py")],
 )
 def test_a_skeleton_that_cannot_run_yet_skips_and_says_what_it_lacks(seatrial, collected, image, options, reason):
     write("example.yaml", widget(image=image))
@@ -97,6 +97,39 @@ def test_a_skeleton_for_valkey_uses_the_shipped_client(seatrial, collected):
     seatrial("init", *OWN, "--install=operator.yaml")
     connection = collected()[0].cls.profile.connection("db")
     assert (connection.protocol, connection.port, connection.user) == ("redis", 6379, "")
+
+
+ROLES = [f"MONGODB_{role}_" for role in ("BACKUP", "CLUSTER_ADMIN", "USER_ADMIN", "DATABASE_ADMIN")]
+LISTED = [{"name": name, "passwordSecretRef": {"name": f"{name}-login"}} for name in ("app", "other")]
+
+
+@pytest.mark.parametrize(
+    ("spec", "secrets", "user", "password"),
+    [
+        ({}, [], "root", ""),
+        (
+            {"secrets": {"users": "all"}},
+            [secret("all", **{role + part: "some-text" for role in ROLES for part in ("USER", "PASSWORD")})],
+            SecretKey("all", "MONGODB_DATABASE_ADMIN_USER"),
+            SecretKey("all", "MONGODB_DATABASE_ADMIN_PASSWORD"),
+        ),
+        ({"users": LISTED}, [], "app", SecretKey("app-login", "password")),
+    ],
+)
+def test_a_skeleton_for_mongodb_uses_the_shipped_client(seatrial, collected, spec, secrets, user, password):
+    write("example.yaml", widget(image="percona/percona-server-mongodb:8.0", **spec), *secrets)
+    seatrial("init", *OWN, "--install=operator.yaml")
+    found = collected()[0].cls.profile.connection("db")
+    assert (found.protocol, found.port, found.user, found.password) == ("mongodb", 27017, user, password)
+
+
+def test_the_kind_outweighs_another_database_that_the_example_names(seatrial, collected):
+    crd = copy.deepcopy(WIDGETS)
+    crd["spec"]["names"]["kind"] = "MongoDB"
+    write("crd.yaml", crd)
+    write("example.yaml", widget(storageClass="shared-with-postgres") | {"kind": "MongoDB"})
+    seatrial("init", *OWN, "--install=operator.yaml")
+    assert collected()[0].cls.profile.connection("db").protocol == "mongodb"
 
 
 @pytest.mark.parametrize(

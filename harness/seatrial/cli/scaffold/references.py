@@ -15,6 +15,7 @@ _PASSWORD = re.compile(r"pass|pwd|^root$", re.I)
 _LOGIN = re.compile(r"pass|pwd|auth|login|credential", re.I)
 _NOT_A_LOGIN = re.compile(r"tls|ssl|cert|pull|licen[sc]e|s3|encrypt|replicat", re.I)
 _ADMIN = re.compile(r"root|admin|super", re.I)
+_NO_DATA = re.compile(r"(cluster|user).?admin", re.I)  # MongoDB's roles of these names may not write
 
 
 class Reference(NamedTuple):
@@ -63,7 +64,7 @@ def password_secrets(named: list[Reference], objects: list[Obj]) -> list[Obj]:
 
 
 def login(spec: Any, named: list[Reference], objects: list[Obj]) -> dict[str, str]:
-    """The `password` of a Connection as code, and its `user` if the same Secret has one."""
+    """The `password` of a Connection as code, and its `user` if the example says whose it is."""
     keys = {name_of(obj): _keys_of(obj) for obj in objects if obj["kind"] == "Secret"}
     secrets = [ref for ref in named if ref.kind == "Secret"]
     secrets += [Reference((), "Secret", name, "") for name in keys if all(ref.name != name for ref in secrets)]
@@ -75,11 +76,22 @@ def login(spec: Any, named: list[Reference], objects: list[Obj]) -> dict[str, st
             found += [ref._replace(key=key) for key in offered if is_login or _PASSWORD.search(key)]
     if not found:
         return next(({"password": json.dumps(text)} for text in _written_passwords(spec)), {})
-    best = min(found, key=lambda ref: not _ADMIN.search(f"{ref.path} {ref.key}"))
+    best = min(found, key=lambda ref: (not _ADMIN.search(f"{ref.path} {ref.key}"), bool(_NO_DATA.search(ref.key))))
     chosen = {"password": best.key}
-    if best.key == "password" and (users := {"user", "username"}.intersection(keys.get(best.name, ()))):
+    twins = {best.key.lower().replace("password", word) for word in ("user", "username")} - {best.key.lower()}
+    if users := [key for key in keys.get(best.name, ()) if key.lower() in twins]:
         chosen["user"] = max(users)
-    return {field: f"SecretKey({json.dumps(best.name)}, {json.dumps(key)})" for field, key in chosen.items()}
+    listed = next(({"user": json.dumps(name)} for name in _users_of(spec, best)), {})
+    return listed | {field: f"SecretKey({json.dumps(best.name)}, {json.dumps(key)})" for field, key in chosen.items()}
+
+
+def _users_of(spec: Any, password: Reference) -> Iterator[str]:
+    """As in `users: [{name: app, passwordSecretRef: {name: login}}]`."""
+    users = spec.get("users") if isinstance(spec, dict) else None
+    for user in users if isinstance(users, list) else ():
+        is_named = isinstance(user, dict) and isinstance(user.get("name"), str)
+        if is_named and any(ref[:3] == password[:3] for ref in references(user, ("spec", "users"))):
+            yield user["name"]
 
 
 def _kind_of(field: str) -> str:

@@ -25,9 +25,10 @@ _PROTOCOLS = (
     ("postgres", 5432, r"postgres|\bpg|cockroach"),
     ("mysql", 3306, r"mysql|maria|tidb|xtradb"),
     ("redis", 6379, r"redis|valkey"),
+    ("mongodb", 27017, r"mongo"),
     ("etcd", 2379, r'"kind": "etcd'),  # many other databases name an etcd of their own
 )
-_USUAL_USERS = {"postgres": '"postgres"', "mysql": '"root"'}
+_USUAL_USERS = {"postgres": '"postgres"', "mysql": '"root"', "mongodb": '"root"'}
 _REPLICAS = ("replicas", "instances", "size", "members", "numberOfInstances", "clusterSize")
 _READY = re.compile(r"""@\.type ?== ?\\?["']Ready\b|"type": "Ready\"""")
 """In a printer column of the CRD, or in the status of an example from a live cluster."""
@@ -55,9 +56,7 @@ def skeleton_files(folder: Path, crd_file: Path, example_file: Path, install: Pa
     if sum(obj["kind"] == example["kind"] for obj in ours) > 1:
         raise UsageError(f"{example_file} holds more than one {example['kind']}. Keep the one to test.")
     name = re.sub(r"\W", "", example["kind"])
-    protocol, port = next(
-        ((p, n) for p, n, words in _PROTOCOLS if re.search(words, json.dumps(example), re.I)), ("", 0)
-    )
+    protocol, port = _protocol_of(example)
     named = list(references.references(example.get("spec")))
     objects[:0] = references.password_secrets(named, objects)
     login = references.login(example.get("spec"), named, objects)
@@ -83,6 +82,13 @@ def skeleton_files(folder: Path, crd_file: Path, example_file: Path, install: Pa
     )
     files = {folder / f"test_{name.lower()}.py": suite}
     return files if protocol else files | {folder / "client.py": render("client.py")}
+
+
+def _protocol_of(example: Obj) -> tuple[str, int]:
+    """The kind is better evidence than the rest, which may name another database in passing."""
+    texts = json.dumps({"kind": example["kind"]}), json.dumps(example)
+    found = ((name, port) for text in texts for name, port, words in _PROTOCOLS if re.search(words, text, re.I))
+    return next(found, ("", 0))
 
 
 def _readiness(definitions: list[Obj], example: Obj) -> str:
