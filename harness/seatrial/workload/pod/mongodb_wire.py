@@ -1,4 +1,4 @@
-"""Connects to MongoDB 4.4 or later, and runs commands.
+"""Connects to MongoDB 5.0 or later, and runs commands.
 
 Of PyMongo only `bson` is used. The rest takes no SSLContext, and would all but fill the ConfigMap.
 """
