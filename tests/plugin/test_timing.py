@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 
 import pytest
 
@@ -45,7 +46,11 @@ def test_unrelated(): pass
 
 
 def seconds_in(text):
-    return {title: float(seconds) for seconds, title in re.findall(r"^ *([\d.]+) s [ \d%]{4} +(.+)$", text, re.M)}
+    """By title, over all the tables."""
+    totals = Counter()
+    for seconds, title in re.findall(r"^ *([\d.]+) s [ \d%]{4} +(.+)$", text, re.M):
+        totals[title] += float(seconds)
+    return totals
 
 
 @pytest.fixture

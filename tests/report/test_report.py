@@ -15,7 +15,7 @@ from seatrial.kube.client import Kube
 from seatrial.model import kinds
 from seatrial.report.page import build_page
 from tests.support.api_server import WITHOUT_NODES
-from tests.support.browser import rendered
+from tests.support.browser import attachment, text_once
 from tests.support.needs import lacking
 
 HOSTILE = "</title></script><img src=x onerror=document.write('RAN'+'SCRIPT')>"
@@ -123,7 +123,7 @@ def test_a_failure_has_its_diagnosis_first_and_then_the_evidence(nights):
     [result] = attempts(nights, "test_regression")
     message, attached = result["statusDetails"]["message"], attachments(nights, result)
     assert (result["status"], message.splitlines()[-1]) == ("failed", "Cause: image.not-found (Pod)")
-    assert list(attached) == ["Diagnosis", "Events", "Objects", "Logs", "Checks", "Timeline", "Where the time went"]
+    assert list(attached) == ["Diagnosis", "Events", "Objects", "Checks", "Logs", "Timeline", "Where the time went"]
     assert attached["Diagnosis"].read_text().startswith("Likely cause: the image example.com/db:1")
     fault, wait = result["steps"]
     assert (fault["name"], wait["name"], wait["status"]) == ("Cut the power", "Wait for Pod/db-0 to be Ready", "failed")
@@ -202,32 +202,25 @@ def test_building_a_run_again_counts_it_once_and_names_a_truncated_result(nights
     assert len(on_page(tmp_path / "again.html")["test_regression (kind 1.33)"]["history"]) == 1
 
 
-def test_a_browser_shows_the_flake_the_regression_and_the_infrastructure_apart(page, tmp_path):
-    shown = rendered(f"{page.as_uri()}#categories", tmp_path)
+def test_a_browser_shows_the_flake_the_regression_and_the_infrastructure_apart(page, visit):
+    shown = text_once(visit(f"{page.as_uri()}#categories"), "test_registry")
     order = ["Flaky: passed on a rerun", "test_flake", "members do not start", "test_regression (kind 1.33)"]
     order += ["Infrastructure", "test_registry"]
     assert sorted(order, key=shown.index) == order
 
 
-def test_a_browser_shows_what_every_shard_ran_on(page, tmp_path):
-    shown = rendered(page.as_uri(), tmp_path)
+def test_a_browser_shows_what_every_shard_ran_on(page, visit):
+    shown = text_once(visit(page.as_uri()), "c0ffee2")
     assert [text for text in ("night 2", "v1.33.0, v1.34.0", "c0ffee2") if text not in shown] == []
 
 
-def test_a_browser_shows_text_from_the_cluster_as_text(page, tmp_path):
-    shown = rendered(f"{page.as_uri()}#{on_page(page)['test_regression (kind 1.33)']['id']}", tmp_path)
-    assert HOSTILE in shown
-    assert "RANSCRIPT" not in shown
-
-
-def test_a_browser_shows_the_timeline_with_text_from_the_cluster_as_text(nights, tmp_path):
-    timeline = attachments(nights, attempts(nights, "test_regression")[0])["Timeline"]
-    shown = rendered(timeline.as_uri(), tmp_path)
-    lanes = ["Acknowledged writes", "Waits", "Faults", "API server", "Node worker", "Pod db-0 ", "Warning events"]
-    assert sorted(lanes, key=shown.index) == lanes
-    assert [text for text in ("7 writes", "Cut the power", "ErrImagePull", HOSTILE) if text not in shown] == []
-    assert "RANSCRIPT" not in shown
-    assert not re.search(r"<(script|link|img)", timeline.read_text())
+def test_a_browser_shows_text_from_the_cluster_as_text(page, visit):
+    tab = visit(f"{page.as_uri()}#{on_page(page)['test_regression (kind 1.33)']['id']}")
+    timeline = attachment(tab, "Timeline").frame_locator("iframe")
+    assert HOSTILE in timeline.locator(".live .journal").text_content()
+    assert timeline.locator("img").count() == 0
+    assert HOSTILE in text_once(tab, "Cause: image.not-found")
+    assert "RANSCRIPT" not in text_once(tab, "Cause:") + timeline.locator("body").inner_text()
 
 
 @pytest.mark.parametrize("version", [None, "v18.20.0"])

@@ -136,7 +136,8 @@ def test_a_title_that_decides_a_heading_is_still_announced(title):
 
 def test_the_table_has_every_heading_and_leaves_out_small_items():
     items = [Item("the operator", READY, 30), Item("the harness", "Tear down", 9.5), Item("the harness", "Tiny", 0.5)]
-    assert table(items) == [
+    assert table(items, "in all") == [
+        "   40.0 s       IN ALL",
         "    0.0 s   0%  provisioning",
         "   30.0 s  75%  the operator",
         f"   30.0 s         {READY}",

@@ -2,29 +2,38 @@
 
 import contextlib
 import os
-import shlex
 import warnings
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
 from seatrial.diagnose.diagnosis import role_of
 from seatrial.diagnose.findings import Depth
 from seatrial.diagnose.screen import finding_lines, printable
-from seatrial.model.errors import Inconclusive, InfrastructureError, Refused, SeatrialError
+from seatrial.model.errors import BrokenPromise, Inconclusive, InfrastructureError, Refused, SeatrialError
 from seatrial.model.outcome import Outcome
 from seatrial.model.steps import Listener
 from seatrial.observe.record.redaction import Redactor
 from seatrial.observe.wait.evidence import Evidence, evidence_of
-from seatrial.plugin.verdicts import Line, condensed, summary_lines
+from seatrial.plugin.options import command_to_repeat
+from seatrial.plugin.verdicts import Line, condensed, ending_of, summary_lines, tally
 from seatrial.report.allure import AllureReport
+from seatrial.report.blame import with_blame
 from seatrial.report.timeline import write_timeline
 from seatrial.session.sandbox import DEPARTURES, Sandbox
 
 _PROOF = "seatrial"
 _MOST_LINES = 54
 _MOST_NAMESPACES = 5
+
+
+class _Failure(NamedTuple):
+    headline: str
+    evidence: Evidence | None = None
+    whose: str = ""
+    """Follows the names of its attachments, if it is from another namespace than the test's."""
 
 
 class Outcomes(Listener):
@@ -36,13 +45,15 @@ class Outcomes(Listener):
         self._config = config
         self._sandbox: Sandbox | None = None
         self._is_ours = False
-        self._failed_in: list[Path] = []
-        """The recordings of other namespaces, if the test's failure is from those."""
+        self._failures: dict[Path, _Failure] = {}
+        """By the recording that shows each."""
+        self._endings: dict[str, list[Line]] = {}
+        """By test, since those of several workers come mixed."""
         self._proofs: list[Line] = []
         self._summary: list[tuple[str, dict[str, bool]]] = []
 
     def begin(self, sandbox: Sandbox) -> None:
-        self._sandbox, self._proofs, self._failed_in, self._is_ours = sandbox, [], [], True
+        self._sandbox, self._proofs, self._failures, self._is_ours = sandbox, [], {}, True
 
     def pytest_runtest_logstart(self) -> None:
         self.redactor.forget()
@@ -86,10 +97,15 @@ class Outcomes(Listener):
         if terminal and report.failed and (gist := getattr(report, "seatrial_gist", None)):
             terminal.write_line("")  # the full screen comes at the end of the run, which may be an hour away
             terminal.write_line(printable("\n  ".join([f"{report.nodeid} has failed:", *gist])), red=True)
+        if report.when == "setup":
+            self._endings.pop(report.nodeid, None)  # of an attempt before this one
+        if ending := ending_of(report):
+            self._endings.setdefault(report.nodeid, []).append(ending)
         if report.when == "teardown":
             self.environment |= getattr(report, "seatrial_environment", {})
+            endings = self._endings.pop(report.nodeid, [])
             if lines := [Line(*line) for line in getattr(report, "seatrial_summary", ())]:
-                self._summary += summary_lines(report.nodeid.rpartition(".py::")[2], lines)
+                self._summary += summary_lines(report.nodeid.rpartition(".py::")[2], [*endings, *lines])
 
     def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         if self._summary:
@@ -108,7 +124,6 @@ class Outcomes(Listener):
         sandbox, evidence, redactor = self._sandbox, evidence_of(error), self.redactor
         elsewhere = sandbox.failures_behind(error)[:_MOST_NAMESPACES] if sandbox else []
         explained = evidence is not None or any(failure is not error for failure, _ in elsewhere)
-        self._failed_in += [found.folder for _, found in elsewhere]
         evidence = elsewhere[0][1] if elsewhere else evidence
         if sandbox:
             sandbox.failed = True
@@ -124,27 +139,31 @@ class Outcomes(Listener):
         # A search has cut each of its findings short already, and each ends in its replay.
         if isinstance(error, SeatrialError) and not error.recordings and len(lines) > _MOST_LINES:
             lines[_MOST_LINES - 1 :] = ["  ..."]
-        text = "\n".join([*lines, *self._footer(item, error, evidence, own)])
+        again = redactor.text(f"Again: {command_to_repeat(item, report.start)}") if sandbox else ""
+        footer = list(filter(None, [*self._places(item, error, evidence), again]))
+        text = "\n".join([*lines, "", *footer] if footer else lines)
         headline = lines[0] if own else redactor.text(f"{type(error).__name__}: {error}".partition("\n")[0])
-        failure = pytest.ExceptionInfo.from_exception(_raised(text)).getrepr(style="value", chain=False)
-        if failure.reprcrash:
-            failure.reprcrash.path, failure.reprcrash.message = str(item.path), headline
-        report.longrepr = failure
+        shown = pytest.ExceptionInfo.from_exception(_raised(text)).getrepr(style="value", chain=False)
+        if shown.reprcrash:
+            shown.reprcrash.path, shown.reprcrash.message = str(item.path), headline
+        report.longrepr = shown
         report.__dict__["seatrial_gist"] = [headline, *(redactor.text(line) for line in _suspects(error, evidence))]
-        self.allure.failed(text if own else headline, *_signature(error, evidence))
+        self.allure.failed(text, *_signature(error, evidence), again)
         for earlier, found in elsewhere:
-            self.allure.attach_evidence(found, redactor.text(str(earlier)))
+            failure = _Failure(redactor.text(Outcome.of(earlier).headline), found, f" ({found.folder.name})")
+            self._failures.setdefault(found.folder, failure)
+            self.allure.attach_evidence(found, earlier, failure.whose)
         if evidence and not elsewhere:
-            self.allure.attach_evidence(evidence)
+            self._failures.setdefault(evidence.folder, _Failure(headline, evidence))
+            self.allure.attach_evidence(evidence, error)
+        elif not evidence and sandbox and sandbox.recorder and not self._failures:
+            self._failures[sandbox.recorder.folder] = _Failure(headline)
 
-    def _footer(self, item: pytest.Item, error: BaseException, evidence: Evidence | None, own: bool) -> list[str]:
-        lines = [""]
-        if own and (place := _place_in_test(item, error)):
-            lines.append(f"At {self._short(place[0])}:{place[1]}")
+    def _places(self, item: pytest.Item, error: BaseException, evidence: Evidence | None) -> Iterator[str]:
+        if isinstance(error, SeatrialError) and (place := _place_in_test(item, error)):
+            yield f"At {self._short(place[0])}:{place[1]}"
         if evidence:
-            folder = self._short(evidence.folder)
-            lines.append(f"Everything: {folder}/    Again: seatrial explain {shlex.quote(folder)}")
-        return lines if lines[1:] else []
+            yield f"Everything: {self._short(evidence.folder)}/"
 
     def _conclude(self, item: pytest.Item, report: pytest.TestReport, sandbox: Sandbox) -> None:
         if report.when == "call" and report.passed and sandbox.recorder:
@@ -153,16 +172,20 @@ class Outcomes(Listener):
             return
         self._sandbox = None
         lines = condensed(self._proofs)
+        count = tally(self._proofs, lines)
         lines += [Line("", f"its namespace is kept: {sandbox.kept}")] if sandbox.kept else []
-        report.__dict__["seatrial_summary"] = [(status, self.redactor.text(text)) for status, text, _ in lines]
-        proofs = list(map(str, lines))
-        report.user_properties += [(_PROOF, text) for text in proofs]
+        summary = [*lines, count] if any(line.status for line in lines) else lines
+        report.__dict__["seatrial_summary"] = [(status, self.redactor.text(text)) for status, text, _ in summary]
+        report.user_properties += [(_PROOF, str(line)) for line in summary]
         report.__dict__["seatrial_environment"] = sandbox.environment()
-        timelines = {f"Timeline ({folder.name})": write_timeline(folder) for folder in self._failed_in}
-        if not timelines and sandbox.recorder and (sandbox.failed or sandbox.disruptive):
-            timelines["Timeline"] = write_timeline(sandbox.recorder.folder)
         operator = type(sandbox.profile).__name__ if sandbox.profile else ""
-        self.allure.concluded(operator, getattr(item, "originalname", item.name), proofs, timelines)
+        self.allure.concluded(operator, getattr(item, "originalname", item.name), list(map(str, [count, *lines])))
+        if not self._failures and sandbox.recorder and sandbox.disruptive:
+            self._failures[sandbox.recorder.folder] = _Failure("")
+        for folder, (headline, evidence, whose) in self._failures.items():
+            if evidence:
+                self.allure.attach_logs(evidence, whose)
+            self.allure.attach_timeline(write_timeline(folder, headline), whose)
 
     def _short(self, path: Path) -> str:
         relative = os.path.relpath(path, self._config.invocation_params.dir)
@@ -198,8 +221,8 @@ def _suspects(error: BaseException, evidence: Evidence | None) -> list[str]:
 
 def _screen_under(error: BaseException, evidence: Evidence) -> str:
     """The headline of an inconclusive test is its cause, so a mere symptom must not call that unknown."""
-    if Outcome.of(error).is_damage:  # the diagnosis is of the test's end, which may be long after the damage
-        return evidence.screen.replace("Likely cause:", "At the end of the test:", 1)
+    if Outcome.of(error).is_damage or isinstance(error, BrokenPromise):
+        return with_blame(error, evidence.screen)
     top = evidence.findings[0] if evidence.findings else None
     has_cause = top and not (isinstance(error, Inconclusive) and top.depth == Depth.SYMPTOM)
     return evidence.screen if has_cause else evidence.screen.partition("\n\n")[2]

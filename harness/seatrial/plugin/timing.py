@@ -8,20 +8,22 @@ from seatrial.diagnose.screen import printable
 from seatrial.observe.record.redaction import Redactor
 from seatrial.report.allure import AllureReport
 from seatrial.report.stopwatch import Stopwatch
-from seatrial.report.time_spent import Item, added, table
+from seatrial.report.time_spent import Item, added, table, tables_of_a_test
 
 
 class Timing:
     def __init__(self, allure: AllureReport, redactor: Redactor) -> None:
         self.stopwatch = Stopwatch()
         self._allure, self._redactor = allure, redactor
-        self._of_test: list[Item] | None = None
+        self._of_test: dict[str, list[Item]] | None = None
+        """By phase."""
+        self._ran = 0.0, 0.0
         self._of_run: list[Item] = []
 
     def begin(self) -> None:
         """A test of ours is being set up."""
         self.stopwatch.reset()
-        self._of_test = []
+        self._of_test = {}
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
@@ -33,13 +35,15 @@ class Timing:
         spent = self.stopwatch.between(call.start, call.stop)
         items = [item._replace(title=self._redactor.text(item.title)) for item in spent]
         report.__dict__["seatrial_time"] = [tuple(item) for item in items]  # pytest-xdist sends only plain types
-        self._of_test += items
+        self._of_test[call.when] = items
+        if call.when != "teardown":
+            self._ran = call.start, call.stop
         # Whichever test comes first pays for the cluster, which would unbalance shards made from these durations.
         not_its_own = ("provisioning", "waiting for a lease") if call.when == "setup" else ("waiting for a lease",)
         others = sum(item.seconds for item in items if item.heading in not_its_own)
         report.duration = max(report.duration - others, 0)
         if call.when == "teardown":
-            self._allure.timed(table(self._of_test))
+            self._allure.timed(tables_of_a_test(self._of_test), *self._ran)
             self._of_test = None
         return report
 
@@ -49,5 +53,5 @@ class Timing:
     def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter", config: pytest.Config) -> None:
         if self._of_run and config.get_verbosity() > 0:
             terminalreporter.section("where the time went, summed over the tests")
-            for line in table(self._of_run):
+            for line in table(self._of_run, "in all"):
                 terminalreporter.line(printable(line))

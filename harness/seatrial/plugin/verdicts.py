@@ -1,6 +1,7 @@
 """How the checks of a test show in its outcome and in the terminal."""
 
 import itertools
+from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from typing import NamedTuple
 
@@ -43,7 +44,7 @@ class Line(NamedTuple):
     """One of a test's summary."""
 
     status: str
-    """A check's, or empty."""
+    """A check's, the test's own, or empty."""
     text: str
     ends_an_exam: bool = False
 
@@ -62,8 +63,33 @@ def condensed(lines: Sequence[Line]) -> list[Line]:
     )
 
 
+def tally(lines: Sequence[Line], listed: Sequence[Line]) -> Line:
+    """Says that the list is whole, or how much a search has repeated."""
+    counts = Counter(line.status for line in listed if line.status)
+    text = f"{counts.total()} check(s): " + ", ".join(f"{counts[status]} {status}" for status in _COLOURS)
+    repeats = sum(bool(line.status) for line in lines) - counts.total()
+    return Line(
+        "", text + (f"; {repeats} more are not listed, which repeat these or passed earlier" if repeats else "")
+    )
+
+
+def ending_of(report: pytest.TestReport) -> Line | None:
+    """Unless this phase has passed. Passed checks alone would read as a passed test."""
+    if report.passed:
+        return None
+    if report.outcome == "rerun":
+        return Line("rerun", "this attempt has failed")
+    if hasattr(report, "wasxfail"):
+        return Line("xfailed", f"the test has failed as expected: {report.wasxfail}".removesuffix(": "))
+    if report.skipped:
+        reason = report.longrepr[2].removeprefix("Skipped: ") if isinstance(report.longrepr, tuple) else ""
+        return Line("skipped", f"the test: {reason}. These checks are only of what it did before that")
+    headline = getattr(report, "seatrial_gist", report.longreprtext.splitlines())[:1]
+    return Line("failed", ": ".join(["the test" if report.when == "call" else f"its {report.when}", *headline]))
+
+
 def summary_lines(test: str, lines: Sequence[Line]) -> Iterator[tuple[str, dict[str, bool]]]:
     """Each with its colour, as pytest's terminal takes it."""
     yield test, {"bold": True}
     for status, text, _ in lines:
-        yield f"  {status:12} {text}", {_COLOURS[status]: True} if status else {}
+        yield f"  {status:12} {text}", {_COLOURS.get(status, "yellow"): True} if status else {}

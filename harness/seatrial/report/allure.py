@@ -4,6 +4,7 @@ import hashlib
 import importlib.metadata
 import json
 import platform
+import re
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -13,7 +14,7 @@ import allure
 import allure_commons
 import pytest
 import yaml
-from allure_commons.model2 import Attachment, Label, Parameter, StatusDetails
+from allure_commons.model2 import Attachment, Label, Parameter, StatusDetails, TestStepResult
 
 from seatrial.diagnose.logs import clip
 from seatrial.diagnose.screen import event_lines, finding_lines, printable
@@ -22,12 +23,14 @@ from seatrial.model.objects import Ref
 from seatrial.model.steps import Listener, Step
 from seatrial.observe.record.redaction import Redactor
 from seatrial.observe.wait.evidence import Evidence
-from seatrial.report import categories
+from seatrial.report import categories, log_excerpts
+from seatrial.report.blame import with_blame
 from seatrial.report.executor import describe_executor, variant
+from seatrial.report.story import Story
 
 ATTACHMENT_LIMIT = 256_000
-_LOG_LINES = 100
-_MOST_NOTES = 30
+_MOST_NOTES, _MOST_OBJECTS = 30, 100
+_FAILED, _NOT_CHECKED = re.compile(r"(It has )?failed: "), "not checked: "
 
 
 class AllureReport(Listener):
@@ -37,7 +40,8 @@ class AllureReport(Listener):
         self._results = Path(results).resolve() if results else None
         self._steps: dict[Step, str] = {}
         self._notes = 0
-        self._failure: tuple[str, bool] | None = None
+        self._ran: tuple[float, float] | None = None
+        self._failure: tuple[str, bool, str] | None = None
         self._labels: dict[str, str] = {}
         self._redactor = redactor
         self._failed_attempts: dict[str, Any] = {}
@@ -62,32 +66,48 @@ class AllureReport(Listener):
 
     def noted(self, text: str, details: Mapping[str, object]) -> None:
         self._notes += 1
-        if self._notes <= _MOST_NOTES or details:
-            with allure_commons._allure.StepContext(clip(printable(text), 300), {}):
-                pass
+        if self._notes > _MOST_NOTES and not details and not _FAILED.match(text):
+            if self._notes > _MOST_NOTES + 1:
+                return
+            text = "... the recording has this step's further notes"
+        with allure_commons._allure.StepContext(clip(printable(text), 300), {}):
+            pass
 
-    def failed(self, message: str, cause: str, role: str, infrastructure: bool) -> None:
+    def failed(self, message: str, cause: str, role: str, infrastructure: bool, again: str = "") -> None:
+        """Without a cause the error is not ours, so Allure's own message stays, and `again` follows it."""
         if self._failure is None:  # a failed teardown does not replace the test's own failure
-            self._failure = (f"{message}\n\n{categories.cause_line(cause, role)}" if cause else "", infrastructure)
+            whole = f"{message}\n\n{categories.cause_line(cause, role)}" if cause else ""
+            self._failure = whole, infrastructure, again
             self._labels |= {"cause": cause} if cause else {}
 
-    def attach_evidence(self, evidence: Evidence, failure: str | None = None) -> None:
-        """With a failure, it is from another namespace than the test's, and is named after that."""
-        whose, first = ("", []) if failure is None else (f" ({evidence.folder.name})", [("Failure", failure)])
-        for name, text in (*first, *_attachments(evidence)) if self._results else ():
+    def attach_evidence(self, evidence: Evidence, error: BaseException, whose: str = "") -> None:
+        """`whose` names another namespace than the test's, and follows the name of each attachment."""
+        first = [("Failure", self._redactor.text(str(error)))] if whose else []
+        for name, text in (*first, *_attachments(evidence, error)) if self._results else ():
             allure.attach(_bounded(text), name + whose, allure.attachment_type.TEXT)
 
-    def concluded(self, operator: str, scenario: str, proofs: Sequence[str], timelines: Mapping[str, Path]) -> None:
+    def attach_logs(self, evidence: Evidence, whose: str = "") -> None:
+        """From the recording, which must be closed: a snapshot has only each log's end."""
+        if self._results:
+            blamed = {f"{ref.namespace}/{ref.name}" for found in evidence.findings for ref in found.chain}
+            text = log_excerpts.as_text(Story(evidence.folder), ATTACHMENT_LIMIT, blamed)
+            allure.attach(_bounded(text), f"Logs{whose}", allure.attachment_type.TEXT)
+
+    def attach_timeline(self, page: Path, whose: str = "") -> None:
+        allure.attach.file(page, f"Timeline{whose}", allure.attachment_type.HTML)
+
+    def concluded(self, operator: str, scenario: str, checks: Sequence[str]) -> None:
         story = scenario.removeprefix("test_").replace("_", " ")
         self._labels |= {"story": story, "scenario": story} | (
             {"feature": operator, "operator": operator} if operator else {}
         )
-        if proofs:
-            allure.attach(_bounded(self._redactor.text("\n".join(proofs))), "Checks", allure.attachment_type.TEXT)
-        for name, timeline in timelines.items():
-            allure.attach.file(timeline, name, allure.attachment_type.HTML)
+        if any(line.startswith(_NOT_CHECKED) for line in checks):
+            allure.dynamic.tag("not all checked")
+        allure.attach(_bounded(self._redactor.text("\n".join(checks))), "Checks", allure.attachment_type.TEXT)
 
-    def timed(self, lines: Sequence[str]) -> None:
+    def timed(self, lines: Sequence[str], began: float, ended: float) -> None:
+        """These times become the test's duration. Allure's own clock stops before the closing exam."""
+        self._ran = began, ended
         allure.attach(_bounded("\n".join(lines)), "Where the time went", allure.attachment_type.TEXT)
 
     def describe_run(self, run_id: str, environment: Mapping[str, str]) -> None:
@@ -106,10 +126,12 @@ class AllureReport(Listener):
     def report_result(self, result: Any) -> None:
         """The last word on a result, just before it is written."""
         if self._failure and result.statusDetails and result.status in ("failed", "broken"):
-            message, infrastructure = self._failure
+            message, infrastructure, again = self._failure
             if message:
                 result.statusDetails.message, result.statusDetails.trace = message, None
                 _shorten_repeats(result.steps, message)
+            elif again:
+                result.statusDetails.message = f"{result.statusDetails.message}\n\n{again}"
             result.status = "broken" if infrastructure else result.status
         present = {label.name for label in result.labels}
         result.labels += [Label(name, value) for name, value in self._labels.items() if name not in present]
@@ -118,7 +140,9 @@ class AllureReport(Listener):
             result.parameters.append(Parameter("variant", name))
             result.historyId = hashlib.sha256(f"{result.historyId} {name}".encode()).hexdigest()[:32]
             result.name += f" ({', '.join(filter(None, [self._labels.get('operator'), name]))})"
-        self._failure, self._labels = None, {}
+        if self._ran:
+            result.start, result.stop = (round(moment * 1000) for moment in self._ran)
+        self._failure, self._labels, self._ran = None, {}, None
         self._mark_flaky(result)
         self.report_container(result)
 
@@ -137,6 +161,8 @@ class AllureReport(Listener):
         for part in ("steps", "befores", "afters"):
             for child in getattr(container, part, None) or ():
                 self.report_container(child)
+        if isinstance(container, TestStepResult) and container.status == "passed":
+            container.status = _status_of(container)
 
     def _mark_flaky(self, result: Any) -> None:
         """Allure shows only the last attempt, and does not count a pass on rerun as flaky."""
@@ -146,12 +172,26 @@ class AllureReport(Listener):
             reason = earlier.statusDetails.message if earlier.statusDetails else ""
             result.statusDetails = StatusDetails(flaky=True, message=f"Passed on a rerun. Before that: {reason}")
             result.labels.append(Label("tag", "flaky"))
+            # Allure 3 shows no message on a passed test.
+            title = clip(f"The attempt before has failed: {reason}".partition("\n")[0], 300)
+            result.steps.insert(0, TestStepResult(title, earlier.status, start=earlier.start, stop=earlier.stop))
             for attached in earlier.attachments:
                 copy = f"{uuid.uuid4()}-attachment{Path(attached.source).suffix}"
                 allure_commons.plugin_manager.hook.report_attached_file(
                     source=self._results / attached.source, file_name=copy
                 )
                 result.attachments.append(Attachment(f"Failed attempt: {attached.name}", copy, attached.type))
+
+
+def _status_of(step: Any) -> str:
+    """Of a step that raised nothing. A green tick must not stand beside a failed check, nor fold one away."""
+    if _holds_a_failed_check(step):
+        return "failed"
+    return "skipped" if step.name.startswith(_NOT_CHECKED) else "passed"
+
+
+def _holds_a_failed_check(step: Any) -> bool:
+    return bool(_FAILED.match(step.name)) or any(map(_holds_a_failed_check, step.steps))
 
 
 def _shorten_repeats(steps: Sequence[Any], message: str) -> None:
@@ -163,19 +203,15 @@ def _shorten_repeats(steps: Sequence[Any], message: str) -> None:
         _shorten_repeats(step.steps, message)
 
 
-def _attachments(evidence: Evidence) -> Iterator[tuple[str, str]]:
+def _attachments(evidence: Evidence, error: BaseException) -> Iterator[tuple[str, str]]:
     snapshot = evidence.snapshot
-    yield "Diagnosis", "\n".join(finding_lines(evidence.findings, in_full=20, in_brief=0))
+    yield "Diagnosis", with_blame(error, "\n".join(finding_lines(evidence.findings, in_full=20, in_brief=0)))
     yield "Events", "\n".join(event_lines(snapshot.events)) or "No events."
     blamed = {ref for finding in evidence.findings for ref in finding.chain}
     own = [obj for obj in snapshot.objects if Ref.of(obj) in blamed or Ref.of(obj).namespace == evidence.namespace]
     own.sort(key=lambda obj: (Ref.of(obj) not in blamed, obj["kind"] == "ConfigMap"))
-    yield "Objects", yaml.safe_dump_all(own[:100], sort_keys=False)
-    logs = (
-        f"==> {'/'.join(source)} <==\n" + "\n".join(line.text for line in lines[-_LOG_LINES:])
-        for source, lines in sorted(snapshot.logs.items(), key=lambda item: Ref("Pod", *item[0][:2]) not in blamed)
-    )
-    yield "Logs", "\n\n".join(logs) or "No logs."
+    rest = f"# The recording has {len(own) - _MOST_OBJECTS} more objects.\n" if own[_MOST_OBJECTS:] else ""
+    yield "Objects", rest + yaml.safe_dump_all(own[:_MOST_OBJECTS], sort_keys=False)
 
 
 def _bounded(text: str) -> str:

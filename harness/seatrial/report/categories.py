@@ -29,7 +29,7 @@ def _disjoint(*listed: tuple[str, str, str]) -> list[Category]:
 
 
 CATEGORIES = _disjoint(
-    ("Lost writes", "failed", "lost-writes"),
+    ("Operator: lost writes", "failed", "lost-writes"),
     ("Operator: broken promise", "failed", "broken-promise"),
     ("Operator: does not survive a crash", "failed", "crash-point"),
     ("Operator: found by a search", "failed", "search"),

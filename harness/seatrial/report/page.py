@@ -16,25 +16,30 @@ from seatrial.host.stored import fingerprint, write_atomically
 from seatrial.model.errors import InfrastructureError, UsageError
 from seatrial.model.objects import Obj
 from seatrial.report.categories import CATEGORIES
+from seatrial.report.timeline import allure_additions
 
 ALLURE_VERSION = "3.18.0"
 _OLDEST_NODE = 20
 _RUNS_IN_HISTORY = 30
 _ENVIRONMENT = "environment.properties"
-# An HTML attachment gets a frame of 150 pixels, which hides most of a timeline.
-_STYLE = "<style>[data-testid=html-attachment-preview] iframe { min-height: 440px }</style>"
 # The generator has no switch for this.
 _ANALYTICS = re.compile(
     r'<script async src="https://www\.googletagmanager\.com[^>]*></script>\s*<script>.*?</script>', re.S
 )
 
 
-def build_page(results: Sequence[Path], output: Path, history: Path) -> None:
+def folders_of(results: Sequence[Path]) -> list[Path]:
+    """One for each shard."""
     folders = sorted({file.parent for folder in results for file in folder.rglob("*-result.json")})
     if not folders:
         raise UsageError(
             f"There are no Allure results in {', '.join(map(str, results))}. Run pytest with --alluredir first."
         )
+    return folders
+
+
+def build_page(results: Sequence[Path], output: Path, history: Path) -> None:
+    folders = folders_of(results)
     run_id = fingerprint(sorted(file.name for folder in folders for file in folder.glob("*-result.json")))
     earlier = [entry for entry in _read_history(history) if entry.get("seatrialRun") != run_id]
     generator = _generator()
@@ -49,7 +54,7 @@ def build_page(results: Sequence[Path], output: Path, history: Path) -> None:
         page = _ANALYTICS.sub("", (work / "out/index.html").read_text(encoding="utf-8"))
         if 'src="https://www.googletagmanager' in page:
             raise InfrastructureError("Allure's page still carries its analytics tag, so it was not written.")
-        write_atomically(output, page.replace("</head>", f"{_STYLE}</head>", 1))
+        write_atomically(output, page.replace("</head>", f"{allure_additions()}</head>", 1))
         # Marked, so that building the same run's page twice does not count the run twice.
         latest = _read_history(work / "history.jsonl")[-1] | {"seatrialRun": run_id}
         _write_history(history, [*earlier[-_RUNS_IN_HISTORY:], latest])

@@ -70,13 +70,24 @@ def added(items: Iterable[Item]) -> list[Item]:
     return sorted((Item(*key, total) for key, total in seconds.items()), key=lambda item: -item.seconds)
 
 
-def table(items: Sequence[Item]) -> list[str]:
-    """Each heading with its share, and under it the largest of its items that took a second or more."""
-    lines, whole = [], sum(item.seconds for item in items) or 1
+def tables_of_a_test(phases: Mapping[str, Sequence[Item]]) -> list[str]:
+    """By pytest's phases. The first total is the test's duration: its call, or a set-up that never got that far."""
+    own = "call" if "call" in phases else "setup"
+    lines = table(phases[own], "the test" if own == "call" else "the test, which ended in its set-up")
+    for phase, title in (("setup", "before it"), ("teardown", "after it")):
+        if phase != own and phase in phases:
+            lines += ["", *table(phases[phase], f"{title}, and not in its duration")]
+    return lines
+
+
+def table(items: Sequence[Item], title: str) -> list[str]:
+    """The total, each heading with its share, and under that the largest of its items that took a second or more."""
+    whole = sum(item.seconds for item in items)
+    lines = [f"{whole:7.1f} s       {title.upper()}"]
     for heading in get_args(Heading):
         own = added(item for item in items if item.heading == heading)
         seconds = sum(item.seconds for item in own)
-        lines.append(f"{seconds:7.1f} s {seconds / whole:4.0%}  {heading}")
+        lines.append(f"{seconds:7.1f} s {seconds / (whole or 1):4.0%}  {heading}")
         lines += [f"{item.seconds:7.1f} s         {item.title}" for item in own[:_MOST_ITEMS] if item.seconds >= 1]
     return lines
 

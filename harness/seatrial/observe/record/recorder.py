@@ -81,6 +81,10 @@ class Recorder(Listener):
         api = {"api_error": snapshot.api_error, "api_down_since": snapshot.api_down_since}
         self.files.step("moment", subject=list(subject) if subject else None, faults=list(snapshot.faults), **api)
 
+    def link(self, other: "Recorder") -> None:
+        """Note that the test goes on in another namespace, whose recording lies beside this one."""
+        self.files.step("other", folder=other.folder.name)
+
     def close(self) -> None:
         self._logs.close()
         self.files.step("end")
