@@ -74,4 +74,5 @@ def _episode(scope: Scope, action: Action, journal: Journal) -> Iterator[Episode
                 action.check_held(scope.access)
         finally:
             episode.ended = min(episode.ended, time.time())
+            scope.access.steps.note("The fault has ended", fault_ended=episode.ended)
     episode.healed = time.time()
