@@ -144,6 +144,7 @@ class Sandbox:
         inner._outer = self._outer or self
         try:
             with inner._in_namespace(title, self._scope.faults) as cluster, inner._keeping_evidence(), inner.checked():
+                self._scope.access.recorder.link(cluster._access.recorder)
                 yield cluster
         except SeatrialError as error:
             if (worst := Outcome.of(error)).error is error:
