@@ -125,7 +125,7 @@ def test_a_crash_loop_stops_early_and_explain_says_the_same(failures):
     assert json.loads(seatrial("explain", recording, "--json"))["findings"][0]["cause"] == "container.crash"
     assert (recording / "logs.0000.txt").read_text().count("FATAL") >= 3
     attached = [attachment["name"] for attachment in failures.results()["test_crash_loop"]["attachments"]]
-    assert attached == ["Diagnosis", "Events", "Objects", "Logs", "Timeline", "Where the time went"]
+    assert attached == ["Diagnosis", "Events", "Objects", "Checks", "Logs", "Timeline", "Where the time went"]
 
 
 def test_a_timeout_in_an_outage_still_shows_events_objects_and_logs(failures):

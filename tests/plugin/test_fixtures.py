@@ -122,7 +122,8 @@ def test_what_went_wrong_around_a_test_is_said(pytester, run, api, kube, request
     said = result.stdout.str() + "".join(each.get("statusDetails", {}).get("message", "") for each in results)
     expected = [
         r"The recording in .*test_full_disk is incomplete: .*No space left",
-        r"Again: seatrial explain 'my reports/runs/.*test_refused'",
+        r"Everything: my reports/runs/.*test_refused/",
+        r"Again: pytest .*::test_refused .*'--seatrial-reports=my reports'",
         "Cause: usage",
     ]
     assert [pattern for pattern in expected if not re.search(pattern, said)] == []
