@@ -1,4 +1,4 @@
-"""flakes, repeat and report."""
+"""flakes, repeat, report and summary."""
 
 import argparse
 import json
@@ -17,6 +17,7 @@ from seatrial.model.errors import UsageError
 from seatrial.model.settings import Settings
 from seatrial.provision.providers.records import ClusterRecord
 from seatrial.report.page import build_page
+from seatrial.report.summary import as_markdown
 
 _PYTEST_GAVE_UP = (2, 3, 4, 5)
 
@@ -77,6 +78,10 @@ def report(options: argparse.Namespace) -> None:
     for folder in options.results:  # the generator drops a truncated result without a word
         read_runs(folder, _warn)
     print(f"Open {options.output} in a browser.")
+
+
+def summarise_run(options: argparse.Namespace) -> None:
+    print(as_markdown(options.results))
 
 
 def _summary_of(folders: Sequence[Path], history_file: Path | None) -> Summary:
