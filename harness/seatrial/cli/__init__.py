@@ -104,4 +104,7 @@ def _parser() -> argparse.ArgumentParser:
     add("results", nargs="*", type=Path, default=[Path("reports/allure-results")], metavar="RESULTS")
     add("--output", type=Path, default=Path("reports/report.html"), metavar="FILE")
     add("--history", type=Path, default=Path("reports/allure-history.jsonl"), metavar="FILE")
+
+    add = command("summary", "triage:summarise_run", "print a short summary of a run in Markdown, for a pull request")
+    add("results", nargs="*", type=Path, default=[Path("reports/allure-results")], metavar="RESULTS")
     return parser

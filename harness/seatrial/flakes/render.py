@@ -1,12 +1,12 @@
 """A summary for the terminal, for a job summary in Markdown, and as JSON."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 
 from seatrial.diagnose.screen import printable
 from seatrial.flakes.history import Run
 from seatrial.flakes.verdicts import ORDER, Judgement, Summary
+from seatrial.report.markdown import escaped
 
 _LATEST_INCIDENTS = 10
 
@@ -21,10 +21,10 @@ def as_text(summary: Summary) -> str:
 
 
 def as_markdown(summary: Summary) -> str:
-    lines = [f"## {_escaped(_headline(summary))}"]
+    lines = [f"## {escaped(_headline(summary))}"]
     for title, rows in _sections(summary):
         lines += ["", f"### {title}", "", "| what | when | why |", "|---|---|---|"]
-        lines += ["| " + " | ".join(_escaped(cell).replace("\n", "<br>") for cell in row) + " |" for row in rows]
+        lines += ["| " + " | ".join(escaped(cell).replace("\n", "<br>") for cell in row) + " |" for row in rows]
     return printable("\n".join(lines))
 
 
@@ -106,8 +106,3 @@ def _state(judgement: Judgement) -> str:
 
 def _run(run: Run) -> str:
     return f"run {run.label}" + (f" (commit {run.commit[:10]})" if run.commit else "")
-
-
-def _escaped(text: str) -> str:
-    """A failure's message must not become a link, an image or a table cell of its own."""
-    return re.sub(r"([\\`*_\[\]<>|~#&!@$])", r"\\\1", text).replace("://", ":\\/\\/")
