@@ -194,7 +194,7 @@ def test_the_logs_have_the_lines_from_the_loss_and_say_what_is_left_out(night, v
 
 def test_the_timeline_is_legible_in_the_dark_theme_and_works_inside_the_report(night, visit):
     tab = visit(night.at["test_loss"], width=700, color_scheme="dark")
-    timeline = attachment(tab, "Timeline").frame_locator("iframe")
+    timeline = attachment(tab, "Timeline").frame_locator("iframe[srcdoc]")
     timeline.locator(".live .caption", has_text="lost 3 of 90").click()
     assert re.search(r"commit (199|200|201) ", timeline.locator(".chosen").inner_text())
     before = timeline.locator(".axis .track").bounding_box()["width"]
@@ -208,7 +208,7 @@ def test_the_timeline_is_legible_in_the_dark_theme_and_works_inside_the_report(n
 
 
 def test_a_green_search_shows_its_database_and_a_fault_ends_when_its_messages_say(night, visit):
-    timeline = attachment(visit(night.at["test_green_search"]), "Timeline").frame_locator("iframe")
+    timeline = attachment(visit(night.at["test_green_search"]), "Timeline").frame_locator("iframe[srcdoc]")
     pod = timeline.locator(".live .lane", has=timeline.get_by_text("Pod db-0", exact=True))
     assert "Pending, on no node in trial-1" in pod.locator(".bar").first.get_attribute("title")
     ended = (night.folder / "ended").read_text()

@@ -216,7 +216,7 @@ def test_a_browser_shows_what_every_shard_ran_on(page, visit):
 
 def test_a_browser_shows_text_from_the_cluster_as_text(page, visit):
     tab = visit(f"{page.as_uri()}#{on_page(page)['test_regression (kind 1.33)']['id']}")
-    timeline = attachment(tab, "Timeline").frame_locator("iframe")
+    timeline = attachment(tab, "Timeline").frame_locator("iframe[srcdoc]")
     assert HOSTILE in timeline.locator(".live .journal").text_content()
     assert timeline.locator("img").count() == 0
     assert HOSTILE in text_once(tab, "Cause: image.not-found")

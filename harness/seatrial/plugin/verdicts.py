@@ -77,7 +77,7 @@ def ending_of(report: pytest.TestReport) -> Line | None:
     """Unless this phase has passed. Passed checks alone would read as a passed test."""
     if report.passed:
         return None
-    if report.outcome == "rerun":
+    if not report.failed and not report.skipped:  # as pytest-rerunfailures marks it
         return Line("rerun", "this attempt has failed")
     if hasattr(report, "wasxfail"):
         return Line("xfailed", f"the test has failed as expected: {report.wasxfail}".removesuffix(": "))
