@@ -65,4 +65,5 @@ def _episode(access: Access, log: FaultLog, fault: JournalledFault, journal: Jou
                 require_held(fault, access)
         finally:
             episode.ended = min(episode.ended, time.time())
+            access.steps.note("The fault has ended", fault_ended=episode.ended)
     episode.healed = time.time()

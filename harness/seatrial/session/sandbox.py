@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from seatrial.faults.log import FaultLog
-from seatrial.handles.cluster import Cluster
+from seatrial.handles.cluster import Cluster, scope_of
 from seatrial.handles.database import Database
 from seatrial.handles.operator_log import OperatorLog
 from seatrial.handles.scope import Scope
@@ -144,6 +144,7 @@ class Sandbox:
         inner._outer = self._outer or self
         try:
             with inner._in_namespace(title, self._scope.faults) as cluster, inner._keeping_evidence(), inner.checked():
+                self._scope.access.recorder.link(scope_of(cluster).access.recorder)
                 yield cluster
         except SeatrialError as error:
             if (worst := Outcome.of(error)).error is error:
