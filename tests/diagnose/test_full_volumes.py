@@ -12,15 +12,15 @@ FULL = 'ERROR:  could not extend file "base/5/16385": No space left on device'
 
 
 @pytest.mark.parametrize(
-    ("ago", "volumes", "is_found"),
-    [(0, ["data"], True), (600, ["data"], False), (0, [], False)],
+    ("ago", "volumes", "causes"),
+    [(0, ["data"], ["storage.full"]), (600, ["data"], []), (0, [], ["container.log-error"])],
     ids=["now", "long ago", "without a claim"],
 )
-def test_a_ready_pod_that_logs_no_space(ago, volumes, is_found):
+def test_a_ready_pod_that_logs_no_space(ago, volumes, causes):
     claims = [{"name": name, "persistentVolumeClaim": {"claimName": name}} for name in volumes]
     running = {"name": "db", "ready": True, "state": {"running": {"startedAt": format_time(NOW - 900)}}}
     status = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}], "containerStatuses": [running]}
     member = pod("db-0", nodeName="n", volumes=claims) | {"status": status}
     logs = {LogSource("", "db-0", "db"): [LogLine(NOW - ago - second, FULL) for second in range(8, 0, -1)]}
     findings = diagnose(Snapshot(now=NOW, objects=[member], logs=logs))
-    assert [(f.cause, f.grace) for f in findings] == ([("storage.full", None)] if is_found else [])
+    assert [(f.cause, f.grace) for f in findings] == [(cause, None) for cause in causes]

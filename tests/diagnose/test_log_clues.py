@@ -2,7 +2,7 @@
 
 import pytest
 
-from seatrial.diagnose.clues import last_words
+from seatrial.diagnose.passages import last_words, passages
 from seatrial.diagnose.diagnosis import diagnose
 from seatrial.diagnose.logs import entries, fold, parse
 from seatrial.model.objects import format_time, parse_time
@@ -24,7 +24,7 @@ def of_bare_log(*texts):
     ],
 )
 def test_the_last_words_are_the_reason_and_not_the_goodbye(lines):
-    assert "THE CAUSE" in last_words([parse(line) for line in lines])[0]
+    assert "THE CAUSE" in last_words(passages([LogLine(None, line) for line in lines], NOW))[0].message
     assert "THE CAUSE" in of_bare_log(*lines)[0].summary
 
 

@@ -6,10 +6,12 @@ import json
 import sys
 from collections.abc import Iterator, Sequence
 
-from seatrial.diagnose.clues import Weight, most_telling, weight_of
+from seatrial.diagnose.clues import most_telling
 from seatrial.diagnose.findings import Finding, Rule
+from seatrial.diagnose.logs import fold
 from seatrial.diagnose.operator_logs import operator_logs
-from seatrial.diagnose.screen import event_lines, finding_lines, printable
+from seatrial.diagnose.passages import Weight, weight_of
+from seatrial.diagnose.screen import event_lines, finding_lines, fit, printable
 from seatrial.explain.explanation import Explanation, explain_paths, explain_snapshot
 from seatrial.model.errors import InfrastructureError, UsageError
 from seatrial.model.snapshot import Snapshot
@@ -36,6 +38,8 @@ def explain(options: argparse.Namespace) -> None:
 def _lines(result: Explanation) -> Iterator[str]:
     snapshot = result.snapshot
     read = f"{len(snapshot.objects)} objects, {len(snapshot.events)} events and {len(snapshot.logs)} logs"
+    if result.findings and result.course:
+        yield from (*(fit(line, 400) for line in result.course), "")
     if result.findings:
         yield from finding_lines(result.findings, in_full=4, in_brief=8)
     elif errors := _errors_of_bare_logs(snapshot):
@@ -48,6 +52,8 @@ def _lines(result: Explanation) -> Iterator[str]:
             f"No finding: nothing that seatrial recognises is wrong in {read}. "
             "If something is stuck, its cause is unknown."
         )
+    if result.course and not result.findings:
+        yield from ("", *(fit(line, 400) for line in result.course))
     if result.gaps:
         yield "\nNot in the input, and may tell more"
         yield from (printable(f"  {gap.what}: {gap.command}") for gap in result.gaps)
@@ -68,7 +74,7 @@ def _lines(result: Explanation) -> Iterator[str]:
 def _errors_of_bare_logs(snapshot: Snapshot) -> list[str]:
     """A pod's state tells whether its errors are over. A log without a pod has nothing to tell that."""
     bare = ((ref, parsed) for ref, parsed in operator_logs(snapshot) if not snapshot.get(ref))
-    found = [(ref, line) for ref, parsed in bare for line in most_telling(parsed)[:3]]
+    found = [(ref, line) for ref, parsed in bare for line in most_telling(fold(parsed))[:3]]
     return [f"{ref.name}: {line.quoted()}" for ref, line in found if weight_of(line.example) > Weight.ROUTINE]
 
 

@@ -1,10 +1,12 @@
 """Runs the rules, ties each finding to the awaited object, and puts the root cause first."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 
 from seatrial.diagnose.findings import Depth, Finding, Rule
+from seatrial.diagnose.graph import causes_first, owners_of, status_entry
+from seatrial.diagnose.operator_logs import is_operator
 from seatrial.diagnose.rules import RULES
 from seatrial.model import kinds
 from seatrial.model.objects import Ref, dig, has_labels, labels_of
@@ -19,39 +21,41 @@ def diagnose(
     extra_rules: Sequence[Rule] = (),
     *,
     related_only: bool = False,
+    asked_about: Collection[Ref] = (),
     on_error: Callable[[str], None] = lambda _: None,
 ) -> list[Finding]:
-    """Most likely first. A rule that trips over an odd object is reported to `on_error`; the others still run."""
+    """Most likely first. A rule that trips over an odd object is reported to `on_error`; the others still run.
+
+    Without a subject, `asked_about` holds what the user has described or fetched logs for.
+    """
     found: list[Finding] = []
     for rule in (*extra_rules, *RULES):
         try:
             for finding in rule(snapshot):
-                evidence = tuple(dict.fromkeys(str(line) for line in finding.evidence if line))
-                found.append(replace(finding, evidence=evidence, chain=_chain(snapshot, finding, subject)))
+                tied = replace(finding, chain=_chain(snapshot, finding, subject))
+                lines = (*finding.evidence[:3], status_entry(snapshot, tied), *finding.evidence[3:])
+                found.append(replace(tied, evidence=tuple(dict.fromkeys(str(line) for line in lines if line))))
         except Exception as error:
             on_error(f"The rule {getattr(rule, '__name__', rule)} failed: {type(error).__name__}: {error}")
     related = {id(finding) for finding in found if _is_related(snapshot, finding, subject)}
+    # An operator's log is fetched whatever is wrong, so it makes nothing else a side issue.
+    asked = {ref for ref in asked_about if ref.kind != "Pod" or not is_operator(snapshot, snapshot.get(ref) or {})}
+    if meant := {id(finding) for finding in found if not asked.isdisjoint(finding.chain)}:
+        related = meant | {id(f) for f in found if f.cause.startswith((*_CLUSTER_WIDE, "operator."))}
     found.sort(key=lambda finding: (id(finding) not in related, finding.depth))
     kept = [finding for finding in found if id(finding) in related or not related_only]
-    return list(_without_repeats(_without_explained_symptoms(kept)))
+    kept = _without_explained_symptoms(kept)
+    try:
+        kept = causes_first(snapshot, kept)
+    except Exception as error:
+        on_error(f"The findings could not be ordered: {type(error).__name__}: {error}")
+    return list(_without_repeats(kept))
 
 
 def role_of(finding: Finding) -> str:
     """What the object is, without any name that changes between runs."""
     owners = [ref.kind for ref in finding.chain if ref.kind != "ReplicaSet"]
     return " > ".join(owners or [finding.object.kind])
-
-
-def owners_of(snapshot: Snapshot, ref: Ref) -> list[Ref]:
-    """From the topmost owner down, without the object itself."""
-    chain = [ref]
-    while (obj := snapshot.get(chain[0])) and (owners := dig(obj, "metadata.ownerReferences")):
-        owner = next((entry for entry in owners if entry.get("controller")), owners[0])
-        parent = Ref(str(owner.get("kind")), ref.namespace, str(owner.get("name")))
-        if parent in chain:
-            break
-        chain.insert(0, parent)
-    return chain[:-1]
 
 
 def _chain(snapshot: Snapshot, finding: Finding, subject: Ref | None) -> tuple[Ref, ...]:

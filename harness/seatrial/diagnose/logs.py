@@ -14,22 +14,19 @@ from seatrial.model.snapshot import LogLine, LogSource, Snapshot
 
 INFO, WARNING, ERROR, FATAL = range(4)
 
-_LEVELS = {"trace": INFO, "debug": INFO, "info": INFO, "notice": INFO, "note": INFO, "log": INFO, "system": INFO}
-_LEVELS |= {"warn": WARNING, "warning": WARNING, "err": ERROR, "error": ERROR, "severe": ERROR}
-_LEVELS |= {"fatal": FATAL, "panic": FATAL, "dpanic": FATAL, "critical": FATAL, "crit": FATAL}
-_LEVELS |= {"i": INFO, "w": WARNING, "e": ERROR, "f": FATAL}
+_LEVELS = dict.fromkeys(("trace", "debug", "info", "information", "notice", "note", "log", "system", "i"), INFO)
+_LEVELS |= {"warn": WARNING, "warning": WARNING, "w": WARNING, "err": ERROR, "error": ERROR, "severe": ERROR, "e": ERROR}
+_LEVELS |= dict.fromkeys(("fatal", "panic", "dpanic", "critical", "crit", "f"), FATAL)
 _KLOG = re.compile(r"([IWEF])(\d\d)(\d\d) (\d\d:\d\d:\d\d)(\.\d+)? +\d+ \S+\] ?(.*)")
 _STAMP = re.compile(r"\[?(\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?) ?(Z|UTC|GMT|[-+]\d\d:?\d\d)?\]?\s*")
-_LEVEL_WORD = re.compile(
-    r"(?:^|[\s\[])(TRACE|DEBUG|INFO|NOTICE|LOG|WARN|WARNING|ERROR|SEVERE|FATAL|D?PANIC|CRITICAL)(?=[\s\]:])"
-    r"|\[(Note|System|Warning|[Ee]rror|info|warn|crit)\]|^(panic|[Ff]atal|[Ee]rror)\b"
-)
+_LEVEL_WORD = re.compile(r"(?<![^\s\[|,])([A-Z]{3,8})(?=[\s\]:|,])|(?<![^\[<\t])(\w{3,11})(?=[\]>\t])|^((?i:panic|fatal|error))\b")
 _PAIR = re.compile(r'([\w.]+)=("(?:[^"\\]|\\.)*"|\S*)')
 SOUNDS_BAD = re.compile(
     r"\b(?:errors?|fail(?:ed|ure|s)?|cannot|can't|could not|couldn't|unable|denied|refused|invalid|unknown|forbidden|"
     r"no such|not found|no space|unrecognized|unsupported|not permitted|corrupt\w*|\w+Error|\w*Exception)\b",
     re.I,
 )
+THROWN = re.compile(r"Caused by: |[\w.$]+(?:Error|Exception)(?::|$)")
 _VARIABLE = re.compile(r"[0-9a-f]{8}-[0-9a-f-]{27}|(?<=-)[a-z0-9]{8,10}-[a-z0-9]{5}\b|\b[0-9a-f]{7,}\b|\d+")
 _LONGEST = 2000
 _LEVEL_KEYS = ("level", "lvl", "log.level", "severity", "levelname", "s")
@@ -51,6 +48,11 @@ class Entry(NamedTuple):
     time: float | None
     context: str = ""
     """The other fields of a structured line, which often name the resource and the reason."""
+    is_marked: bool = True
+    """It has a time or a level of its own, so it begins a record."""
+    indent: int = 0
+    rest: str = ""
+    """The later lines of its record, without the frames of a stack trace."""
 
     @property
     def text(self) -> str:
@@ -104,10 +106,12 @@ def message_of(text: str) -> str:
 @functools.lru_cache(maxsize=20_000)
 def parse(text: str, year: int = 1970) -> Entry:
     """klog, JSON, logfmt, zap's console format, or plain text. klog has no year, so the caller gives one."""
-    text = text.strip()
+    indent, text = len(text) - len(text.lstrip()), text.strip()
     if text.startswith("{") and (entry := _from_json(text)):
         return entry
     text = clip(text, _LONGEST)
+    if THROWN.match(text) or text.startswith("Traceback ("):
+        return Entry(ERROR, text, None, "", is_marked=not THROWN.match(text))
     if klog := _KLOG.match(text):
         moment = parse_time(f"{year:04}-{klog[2]}-{klog[3]}T{klog[4]}{klog[5] or ''}")
         return Entry(_LEVELS[klog[1].lower()], klog[6], moment)
@@ -117,10 +121,11 @@ def parse(text: str, year: int = 1970) -> Entry:
     if stamp := _STAMP.match(text):
         zone = "" if stamp[2] in (None, "UTC", "GMT") else stamp[2]
         moment, text = parse_time(stamp[1].replace("/", "-") + zone), text[stamp.end() :]
-    if word := _LEVEL_WORD.search(text[:80]):
+    words = ("".join(groups).lower() for groups in _LEVEL_WORD.findall(text[:100]))
+    if level := next((word for word in words if word in _LEVELS), ""):
         message, context = _from_console(text)
-        return Entry(_LEVELS[next(filter(None, word.groups())).lower()], message, moment, context)
-    return Entry(ERROR if SOUNDS_BAD.search(text) else INFO, text, moment)
+        return Entry(_LEVELS[level], message, moment, context)
+    return Entry(ERROR if SOUNDS_BAD.search(text) else INFO, text, moment, "", bool(stamp), indent)
 
 
 def _from_json(text: str) -> Entry | None:
@@ -129,6 +134,8 @@ def _from_json(text: str) -> Entry | None:
         record = fields.get("record")  # a database's own line, wrapped by its instance manager
         if isinstance(record, dict) and "message" in record:
             fields |= {"level": record.get("error_severity", ""), "msg": record["message"]}
+            fields["error"] = record.get("detail")
+        fields.setdefault("error", dig(fields, "attr.error"))
         return _from_fields(fields, text)
     return None
 
@@ -161,9 +168,8 @@ def _from_console(text: str) -> tuple[str, str]:
     if found := re.search(r'(?:\t|  )(\{".*\})$', text):
         with contextlib.suppress(ValueError, RecursionError):
             head, fields = text[: found.start()], json.loads(found[1])
-            return " ".join((f"{head}: {fields['error']}" if fields.get("error") else head).split()), _context_of(
-                fields
-            )
+            message = f"{head}: {fields['error']}" if fields.get("error") else head
+            return " ".join(message.split()), _context_of(fields)
     return " ".join(text.split()), ""
 
 

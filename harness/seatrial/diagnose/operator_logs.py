@@ -1,10 +1,9 @@
 """Tells an operator's log from that of the pods that it runs."""
 
 import re
-from collections.abc import Iterator
 
-from seatrial.diagnose.clues import without_traces
-from seatrial.diagnose.logs import Entry, entries, log_of
+from seatrial.diagnose.logs import Entry
+from seatrial.diagnose.passages import passages, read_log
 from seatrial.model import kinds
 from seatrial.model.objects import Obj, Ref, dig, is_terminating, labels_of, name_of, namespace_of, owner_refs
 from seatrial.model.pods import statuses_of
@@ -12,7 +11,8 @@ from seatrial.model.snapshot import LogSource, Snapshot, per_snapshot
 
 OPERATOR_NAME = re.compile(r"operator|controller|manager", re.I)
 _OPERATOR_TALK = re.compile(r"[Rr]econcil|is forbidden: User|[Rr]equeu|reflector\.go|leaderelection")
-LINES_READ = 5000
+_FEW = 6
+_LINES_READ = 5000
 """Enough for the end of a file and for what is kept of its earlier lines."""
 
 
@@ -30,32 +30,37 @@ def is_operator(snapshot: Snapshot, pod: Obj) -> bool:
 
 
 def _is_member(snapshot: Snapshot, pod: Obj) -> bool:
-    """Owned by a custom resource, or by its StatefulSet. A member's agent talks much like an operator."""
+    """Owned by a node, a custom resource or its StatefulSet. A member's agent talks much like an operator."""
     owners = owner_refs(pod)
     above = [ref for owner in owners for ref in owner_refs(snapshot.get(owner._replace(kind="StatefulSet")) or {})]
-    return any(owner.kind not in kinds.BUILT_IN for owner in [*owners, *above])
+    return any(owner.kind not in kinds.BUILT_IN or owner.kind == "Node" for owner in [*owners, *above])
 
 
-def current_log(snapshot: Snapshot, pod: Obj, container: str, most: int) -> list[Entry]:
+@per_snapshot
+def current_log(snapshot: Snapshot, pod: Obj, container: str) -> list[Entry]:
     """The end of the log of the run that goes on; empty if there is none."""
     status = next((status for status in statuses_of(pod) if status.get("name") == container), {})
     running = dig(status, "state.running")
-    if not running or is_terminating(pod):
-        return []
-    return without_traces(entries(log_of(snapshot, pod, container, running)[-most:], snapshot.now))
+    most = _LINES_READ if is_operator(snapshot, pod) else 400
+    return read_log(snapshot, pod, container, running, most) if running and not is_terminating(pod) else []
+
+
+@per_snapshot
+def logs_were_chosen(snapshot: Snapshot) -> bool:
+    """Somebody who brings a few logs has picked them for what they show. A test or a bundle takes all there are."""
+    pods = {source[:2] for source in snapshot.logs if source.container}
+    return not snapshot.operator_namespace and len(pods) <= _FEW
 
 
 @per_snapshot
 def operator_logs(snapshot: Snapshot) -> list[tuple[Ref, list[Entry]]]:
-    """A log that belongs to no known pod counts as an operator's."""
-    return list(_operator_logs(snapshot))
-
-
-def _operator_logs(snapshot: Snapshot) -> Iterator[tuple[Ref, list[Entry]]]:
+    """A log that belongs to no known pod counts as an operator's, except for a bundle's files from its hosts."""
+    found = []
     for source, lines in snapshot.logs.items():
         ref = Ref("Pod", source.namespace, source.pod) if source.container else Ref("Log", "", source.pod)
+        is_of_host = not (source.container or logs_were_chosen(snapshot) or "operator" in ref.name.rpartition("/")[2])
         if pod := snapshot.get(Ref("Pod", source.namespace, source.pod)):
-            if is_operator(snapshot, pod):
-                yield ref, current_log(snapshot, pod, source.container, LINES_READ)
-        elif not snapshot.knows("Pod", source.namespace):
-            yield ref, without_traces(entries(lines[-LINES_READ:], snapshot.now))
+            found += [(ref, current_log(snapshot, pod, source.container))] if is_operator(snapshot, pod) else []
+        elif not snapshot.knows("Pod", source.namespace) and not is_of_host:
+            found.append((ref, passages(lines[-_LINES_READ:], snapshot.now)))
+    return found

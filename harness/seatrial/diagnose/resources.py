@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from seatrial.diagnose.clues import Weight, most_telling, says_wait, waiting_lines, weight_of
+from seatrial.diagnose.clues import grievances, waiting_lines
 from seatrial.diagnose.logs import ERROR, INFO, SOUNDS_BAD, WARNING, Entry, Template, fold, words_in
 from seatrial.diagnose.operator_logs import current_log, is_operator, operator_logs
+from seatrial.diagnose.passages import Weight, weight_of
 from seatrial.diagnose.status import Sign, Tone, phase_of, says_well, signs_of, words_of
 from seatrial.model.events import Event
 from seatrial.model.marks import HELPER_LABEL
@@ -22,13 +22,9 @@ _LAST_ATTEMPT = 600
 _SHARED_LINES = 50_000
 """Lines that may be about any of several resources are read once for each, so they have this many between them."""
 _ONE_SHOT = re.compile(r"(backup|restore|request|job|task|snapshot|run|operation|ops|migration|upgrade|dump)$")
+_ASKS_FOR_MEMBERS = re.compile(r"(replicas|instances|size|members|count|nodes)':", re.I)
+_DATABASE_KIND = re.compile(r"(Cluster|Installation|Datacenter|DB)$")
 _TARGET_KEY = re.compile(r"cluster|ref$|source|database|instance|^type$", re.I)
-
-
-def custom_objects(snapshot: Snapshot, *, leaving: bool = False) -> list[Obj]:
-    groups = ((obj, Kind.of(obj).group) for obj in snapshot.objects if dig(obj, "metadata.namespace"))
-    custom = (obj for obj, group in groups if "." in group and not group.endswith(".k8s.io"))
-    return [obj for obj in custom if is_terminating(obj) == leaving]
 
 
 def resources_of(snapshot: Snapshot, *, leaving: bool = False) -> list["Resource"]:
@@ -38,7 +34,9 @@ def resources_of(snapshot: Snapshot, *, leaving: bool = False) -> list["Resource
 
 @per_snapshot
 def _resources(snapshot: Snapshot, leaving: bool) -> list["Resource"]:
-    objects = custom_objects(snapshot, leaving=leaving)
+    groups = ((obj, Kind.of(obj).group) for obj in snapshot.objects if dig(obj, "metadata.namespace"))
+    objects = [obj for obj, group in groups if "." in group and not group.endswith(".k8s.io")]
+    objects = [obj for obj in objects if is_terminating(obj) == leaving]
     latest = {
         _errand_of(obj): obj for obj in sorted(objects, key=created_at) if says_well(obj) and not _still_runs(obj)
     }
@@ -153,6 +151,14 @@ class Resource:
         return bool(_ONE_SHOT.search(words_of(self.ref.kind)))
 
     @cached_property
+    def is_configuration(self) -> bool:
+        """Many kinds never get a status or a child, and ask for no members."""
+        obj = self.obj
+        asks = _ASKS_FOR_MEMBERS.search(str(obj.get("spec"))) or _DATABASE_KIND.search(obj["kind"])
+        asks_for_more = any(dig(obj, f"spec.{key}") for key in ("image", "version", "storage"))
+        return not (obj.get("status") or self.descendants or asks or asks_for_more)
+
+    @cached_property
     def is_well(self) -> bool:
         """By its operator's word."""
         return says_well(self.obj) and not _still_runs(self.obj)
@@ -203,7 +209,7 @@ class Resource:
         """A line that names a member comes first: it says who holds things up."""
         members = {Ref.of(pod).name for pod in self.pods}
         lines = waiting_lines(self.log, self.snapshot.now)
-        return sorted(lines, key=lambda line: not says_wait(line) or members.isdisjoint(words_in(line.example)))
+        return sorted(lines, key=lambda line: members.isdisjoint(words_in(line.example)))
 
     @cached_property
     def last_errors(self) -> list[Template]:
@@ -224,9 +230,10 @@ class Resource:
         errors = self.last_errors
         lines = [*errors[:2], *self.waits[:1]] if errors_first else [*self.waits[:2], *errors[:1]]
         lines = lines or self._last_lines()
-        logged = {line.example: f"the operator {self._when(line)}: {line.quoted()}" for line in lines}
+        # One reason in two wrappers is said once.
+        logged = {line.example.split(": ")[-1]: f"the operator {self._when(line)}: {line.quoted()}" for line in lines}
         events = [f"event {event.reason}: {event.message}" for event in self.warnings[:1]]
-        return [*list(logged.values())[:2], *events, *list(self._members_errors())[:1]]
+        return [*list(logged.values())[:2], *self.members_grievances[:1], *events]
 
     def _last_lines(self) -> list[Template]:
         """With no word of trouble, what the operator keeps doing, or did last, still shows where it is."""
@@ -238,27 +245,26 @@ class Resource:
         minutes = (self.snapshot.now - (line.last or self.snapshot.now)) // 60
         return f"logged {minutes:.0f} min ago" if minutes >= 1 else "logs"
 
-    def _members_errors(self) -> Iterator[str]:
+    @cached_property
+    def members_grievances(self) -> list[str]:
         found = [
-            (line, pod)
+            (line, Ref.of(pod))
             for pod in self.pods[:10]
             for container in containers_of(pod)
-            for line in most_telling(current_log(self.snapshot, pod, container["name"], 100))[:1]
-            if line.count > 1 and self.snapshot.now - (line.last or self.snapshot.now) <= _LAST_ATTEMPT
+            for line in grievances(current_log(self.snapshot, pod, container["name"])[-100:], self.snapshot.now)[:2]
         ]
-        for line, pod in sorted(found, key=lambda pair: -weight_of(pair[0].example)):
-            if weight_of(line.example) > Weight.ROUTINE:
-                yield f"{Ref.of(pod)} logs: {line.quoted()}"
+        return [f"{ref} logs: {line.quoted()}" for line, ref in sorted(found, key=lambda it: -weight_of(it[0].example))]
 
     @property
     def is_left_alone(self) -> bool:
-        """Its operator and its pods are up, and the operator has not spoken of it for a minute."""
+        """Its operator and its pods are up, and the operator has not spoken of it, or repeated itself, for a minute."""
         lately = [entry for entry in self.log if self.snapshot.now - (entry.time or self.snapshot.now) <= 60]
         return (
             bool(self.operators)
             and all(map(is_ready, [*self.operators, *self.pods]))
             and not self.waits
             and not any(self.is_named_in(entry.text) for entry in lately)
+            and all(line.count == 1 for line in fold(lately, INFO))
         )
 
     def has_lasted(self, moment: float, seconds: float) -> bool:

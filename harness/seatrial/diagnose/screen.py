@@ -24,13 +24,15 @@ def printable(text: str) -> str:
     return _CONTROL.sub("", text)
 
 
-def first_screen(snapshot: Snapshot, findings: Sequence[Finding], namespace: str) -> str:
-    """At most 50 lines."""
+def first_screen(snapshot: Snapshot, findings: Sequence[Finding], namespace: str, course: Sequence[str] = ()) -> str:
+    """At most 50 lines. `course` is what was seen to change, so it goes before any cause that a rule has inferred."""
+    causes, room = list(finding_lines(findings, in_full=1, in_brief=3)), (14 - len(course)) // 3
+    has_cause = findings and findings[0].depth != Depth.SYMPTOM
     sections = [
-        list(finding_lines(findings, in_full=1, in_brief=3)),
-        _section("Objects", _object_lines(snapshot, namespace), 9),
-        _section("Events (Warning first, repeats folded)", event_lines(_relevant_events(snapshot, namespace)), 12),
-        _section("Last log lines", _log_lines(snapshot, findings, namespace), 10),
+        *([course, causes] if has_cause else [causes, course]),
+        _section("Objects", _object_lines(snapshot, namespace), 5 + room),
+        _section("Events (Warning first, repeats folded)", event_lines(_relevant_events(snapshot, namespace)), 6 + room),
+        _section("Last log lines", _log_lines(snapshot, findings, namespace, 3 if room > 2 else 2), 9),
     ]
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
@@ -40,13 +42,13 @@ def finding_lines(findings: Sequence[Finding], *, in_full: int, in_brief: int) -
         yield "Cause unknown: nothing in the objects, events or logs explains it."
     for number, finding in enumerate(findings[: in_full + in_brief]):
         lead = "Also" if number else "Cause unknown, but" if finding.depth == Depth.SYMPTOM else "Likely cause"
-        yield _fit(f"{lead}{'' if lead.endswith('but') else ':'} {finding.summary}", 400)
+        yield fit(f"{lead}{'' if lead.endswith('but') else ':'} {finding.summary}", 400)
         if number < in_full:
             if len(finding.chain) > 1:
-                yield _fit("  " + " > ".join(map(str, finding.chain)))
-            yield from (_fit(f"  {line}", 400) for line in finding.evidence[:5] if line)
+                yield fit("  " + " > ".join(map(str, finding.chain)))
+            yield from (fit(f"  {line}", 400) for line in finding.evidence[:5] if line)
             if finding.advice:
-                yield _fit(f"  try: {finding.advice}", 400)
+                yield fit(f"  try: {finding.advice}", 400)
 
 
 def event_lines(events: Iterable[Event]) -> list[str]:
@@ -61,13 +63,13 @@ def event_lines(events: Iterable[Event]) -> list[str]:
     ]
 
 
-def _fit(line: str, width: int = _WIDTH) -> str:
+def fit(line: str, width: int = _WIDTH) -> str:
     return clip(printable(line).replace("\n", " "), width)
 
 
 def _section(title: str, lines: Sequence[str], most: int) -> list[str]:
     shown = lines if len(lines) <= most else [*lines[: most - 1], f"... and {len(lines) - most + 1} more"]
-    return [title, *(_fit(f"  {line}") for line in shown)] if lines else []
+    return [title, *(fit(f"  {line}") for line in shown)] if lines else []
 
 
 def _is_quiet_helper(obj: Obj | None) -> bool:
@@ -98,24 +100,19 @@ def _status_of(obj: Obj) -> str:
     return usual or (json.dumps(obj["status"], ensure_ascii=False, default=str) if obj.get("status") else "no status")
 
 
-def _log_lines(snapshot: Snapshot, findings: Sequence[Finding], namespace: str) -> list[str]:
-    blamed = {finding.object for finding in findings[:1]}
-
-    def interest(source: tuple[str, str, str]) -> tuple[bool, bool, bool]:
-        ref = Ref("Pod", source[0], source[1])
-        pod = snapshot.get(ref) or {}
-        return ref not in blamed, is_ready(pod), source[0] != snapshot.operator_namespace
-
-    wanted = (namespace, snapshot.operator_namespace)
-    sources = [
-        source
-        for source, lines in snapshot.logs.items()
-        if lines and source.namespace in wanted and snapshot.get(Ref("Pod", source.namespace, source.pod))
-    ]
+def _log_lines(snapshot: Snapshot, findings: Sequence[Finding], namespace: str, each: int) -> list[str]:
+    """Of the pod to blame, of those that are not ready, and of those that last spoke of this test's namespace."""
+    blamed, found = {finding.object for finding in findings[:1]}, []
+    for source, lines in snapshot.logs.items():
+        pod = snapshot.get(ref := Ref("Pod", source.namespace, source.pod))
+        if lines and pod and source.namespace in (namespace, snapshot.operator_namespace):
+            own = lines if source.namespace == namespace else [line for line in lines if namespace in line.text]
+            is_aside = not own or HELPER_LABEL in labels_of(pod)
+            found.append(((ref not in blamed, is_aside, is_ready(pod), -((own or lines)[-1].time or 0)), source))
     return [
         f"{source.pod}/{source.container}{_age_of(snapshot, line)}: {message_of(line.text)}"
-        for source in sorted(sources, key=interest)[:3]
-        for line in snapshot.logs[source][-3:]
+        for _, source in sorted(found)[:3]
+        for line in snapshot.logs[source][-each:]
     ]
 
 

@@ -22,8 +22,9 @@ class Sign(NamedTuple):
     since: float | None = None
 
 
+# The noun "failure" is a verdict only where it stands alone. In a sentence it is as often what can be tolerated.
 _FAILED = re.compile(
-    r"fail(?!over|safe|ing over)|error|abnormal|degraded|unhealthy|unrecoverable|abort|invalid|stalled|stuck|"
+    r"fail(?!over|safe|ing over|ure)|^(\w+ ){0,3}failures?$|failure(:| to)|error|abnormal|degraded|unhealthy|unrecoverable|abort|invalid|stalled|stuck|"
     r"blocked|crash|broken|refused|rejected|denied|timed ?out|timeout|unable|cannot|can't|could not|corrupt|"
     r"split brain|exception"
 )
@@ -50,7 +51,9 @@ _REFUSES_CHANGE = re.compile(r"(revert|prevent|cannot|can't|unable|fail|block).{
 _STATE_KEY = re.compile(r"(phase|state|status|health|progress|mode)$")
 _ERROR_KEY = re.compile(r"(errors?|err|(error|failure) (message|msg|reason))$")
 _NOTE_KEY = re.compile(r"(message|reason|description|details?)$")
-_FAILED_KEY = re.compile(r"(has |is )?(failed|failure|timed out|stuck|unhealthy|unusable|cannot)\b")
+_FAILED_KEY = re.compile(r"(has |is )?(failed|failures?$|timed out|stuck|unhealthy|unusable|cannot)\b")
+_MEMBER = re.compile(r"'[a-z][\w-]*[a-z]-\d+['.]")
+"""A field such as `failureMembers` lists what has failed only if it names members. Else it says what might."""
 _PAST_KEY = re.compile(r"history|previous|tombstone|\blast\b|normali[sz]ed|\bspec\b|template|desired|target")
 
 
@@ -91,6 +94,23 @@ def says_well(obj: Obj) -> bool:
     return (_tone_of(phase) is None and bool(_WELL.search(words_of(phase)))) or dig(obj, "status.ready") is True
 
 
+def fields_of(obj: Obj, part: str = "status") -> dict[str, Any]:
+    """Each value by its path. A list's item goes by its name or type, so that its place does not matter."""
+    found, queue = {}, [(part, obj.get(part))]
+    for path, value in queue:
+        if isinstance(value, dict):
+            queue += [(f"{path}.{key}", inner) for key, inner in value.items()]
+        elif isinstance(value, list) and any(isinstance(item, dict) for item in value):
+            queue += [(f"{path}[{_label_of(item, index)}]", item) for index, item in enumerate(value)]
+        elif value is not None:
+            found[path] = value
+    return found
+
+
+def _label_of(item: Any, index: int) -> object:
+    return dig(item, "name") or dig(item, "podName") or dig(item, "type") or index
+
+
 def signs_of(obj: Obj) -> list[Sign]:
     """Whatever in the status is not as it should be, the worst first."""
     is_done = bool(re.fullmatch(r"completed?|succe\w+|done", words_of(phase_of(obj))))
@@ -108,7 +128,9 @@ def _signs(value: Any, path: str, key: str, is_well: bool, phase: str) -> Iterat
         where = "" if path == "status.conditions" else f"{path}: "
         signs = (_of_condition(condition, is_well) for condition in _current_conditions(value, phase))
         yield from (sign._replace(text=where + sign.text) for sign in signs if sign)
-    elif _FAILED_KEY.match(name) and (value is True or isinstance(value, list | dict)):
+    elif (value is True or isinstance(value, list | dict)) and (
+        _FAILED_KEY.match(name) or (name.startswith("failure ") and _MEMBER.search(str(value)))
+    ):
         yield Sign(Tone.FAILED, f"{path}: {_brief(value)}")
     elif (value is True or isinstance(value, list)) and (tone := _tone_of_flag(name)) is not None:
         yield Sign(tone, f"{path}: {_brief(value)}")
@@ -121,8 +143,7 @@ def _signs(value: Any, path: str, key: str, is_well: bool, phase: str) -> Iterat
                 yield Sign(sign.tone, text, sign.since or parse_time(value.get("lastTransitionTime")))
     elif isinstance(value, list):
         for index, part in enumerate(value[:200] if not (is_well and _ERROR_KEY.search(name)) else ()):
-            label = dig(part, "name") or dig(part, "podName") or index
-            yield from _signs(part, f"{path}[{label}]", key, is_well, phase)
+            yield from _signs(part, f"{path}[{_label_of(part, index)}]", key, is_well, phase)
     elif (tone := _tone_of_field(name, value)) is not None:
         is_state = value is False or _STATE_KEY.search(name)
         yield Sign(tone, f"{path} is {_brief(value)}" if is_state else f"{path}: {_brief(value)}")
@@ -179,10 +200,13 @@ def _listed(conditions: Any) -> list[Obj]:
 
 def _current_conditions(listed: Any, phase: str) -> list[Obj]:
     """Some operators append a condition for each phase that they enter, and leave the earlier ones True."""
-    latest = {str(condition.get("type")): condition for condition in _listed(listed)}
-    if phase.islower() and phase in latest:
-        return [condition for name, condition in latest.items() if name == phase or not name.islower()]
-    return list(latest.values())
+    conditions = _listed(listed)
+    names = [str(condition.get("type")) for condition in conditions]
+    entered = [place for place, name in enumerate(names) if phase.islower() and words_of(name).split()[-1:] == [phase]]
+    for place in entered[-1:]:
+        earlier = [condition for condition in conditions[:place] if str(condition.get("status")) != "True"]
+        conditions = [*earlier, conditions[place], *(c for c in conditions[place:] if not str(c.get("type")).islower())]
+    return list({str(condition.get("type")): condition for condition in conditions}.values())
 
 
 def _of_condition(condition: Obj, is_well: bool) -> Sign | None:

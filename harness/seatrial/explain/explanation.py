@@ -18,6 +18,7 @@ from seatrial.model.errors import UsageError
 from seatrial.model.objects import Ref
 from seatrial.model.snapshot import Snapshot
 from seatrial.observe.record import files
+from seatrial.observe.record.course import course_of
 from seatrial.observe.record.playback import Recording, is_part_of_recording
 from seatrial.observe.record.redaction import Redactor
 
@@ -30,6 +31,8 @@ class Explanation:
     """What is damaged, and the rules that failed."""
     passed_over: list[str]
     gaps: list[Gap]
+    course: Sequence[str] = ()
+    """Of a recording: what is new since the database was last ready, and what the test did."""
 
 
 def explain_paths(paths: Sequence[str], rules: Sequence[Rule] = ()) -> Explanation:
@@ -73,12 +76,20 @@ def explain_snapshot(
     details: Mapping[Ref, Detail] | None = None,
 ) -> Explanation:
     redactor, problems = Redactor(), list(warnings)
-    found = diagnose(snapshot, subject, (*rules, *known_rules(snapshot)), on_error=problems.append)
+    asked = _asked_about(snapshot, details or {})
+    found = diagnose(snapshot, subject, (*rules, *known_rules(snapshot)), asked_about=asked, on_error=problems.append)
     gaps = [] if details is None else gaps_of(snapshot, details, found)
     safe, findings = redactor.shown(snapshot, found)
     gaps = [gap._replace(what=redactor.text(gap.what), command=redactor.text(gap.command)) for gap in gaps]
     said = [[redactor.text(text) for text in dict.fromkeys(texts)] for texts in (problems, passed_over)]
     return Explanation(safe, findings, said[0], said[1], gaps)
+
+
+def _asked_about(snapshot: Snapshot, details: Mapping[Ref, Detail]) -> set[Ref]:
+    """What the user looked at closely, if the input also has mere rows: those come with any table."""
+    rows = {ref for ref, detail in details.items() if detail < Detail.DESCRIPTION}
+    logged = {Ref("Pod", source.namespace, source.pod) for source in snapshot.logs}
+    return {ref for ref in map(Ref.of, snapshot.objects) if ref not in rows or ref in logged} if rows else set()
 
 
 def _title(path: str) -> str:
@@ -118,6 +129,7 @@ def _explain_recording(folder: Path, title: str, rules: Sequence[Rule], damaged:
         if problems and not (snapshot.objects or snapshot.events or snapshot.logs):
             raise UsageError(problems[0])
         checks = failed_checks(recording, subject)
-        return explain_snapshot(snapshot, subject, [lambda _: checks, *rules], [*damaged, *problems])
+        result = explain_snapshot(snapshot, subject, [lambda _: checks, *rules], [*damaged, *problems])
+        return dataclasses.replace(result, course=course_of(recording, result.snapshot, subject))
     except (TypeError, ValueError, AttributeError) as error:
         raise UsageError(f"{title} is a damaged recording: {error}.") from None

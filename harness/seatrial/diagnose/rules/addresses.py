@@ -18,13 +18,13 @@ from seatrial.model.pods import is_ready, readiness_changed_at
 from seatrial.model.snapshot import Snapshot, per_snapshot
 
 CANNOT_RESOLVE = re.compile(
-    r"no such host|resol(ve|ution)|(bad|no) address|can't find|NXDOMAIN|ENOTFOUND|getaddrinfo|"
+    r"no such host|resol(ve|ution)|(bad|no|zero) address|can't find|NXDOMAIN|ENOTFOUND|getaddrinfo|"
     r"translate host|unknown ?(mysql server )?host|not known|nslookup",
     re.I,
 )
 CANNOT_CONNECT = re.compile(
     r"refused|no endpoints|i/o timeout|timed out|no route|deadline exceeded|unreachable|not reachable|"
-    rf"lookup|waiting for|connect|{CANNOT_RESOLVE.pattern}",
+    rf"lookup|waiting for|(?<!_)connect|{CANNOT_RESOLVE.pattern}",
     re.I,
 )
 _HOST = re.compile(

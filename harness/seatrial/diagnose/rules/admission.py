@@ -9,6 +9,7 @@ from seatrial.diagnose.lookups import (
 )
 from seatrial.diagnose.rules.addresses import behind
 from seatrial.diagnose.rules.patterns import Pattern, first_match
+from seatrial.diagnose.status import says_well
 from seatrial.model.events import Event
 from seatrial.model.objects import Obj, Ref, condition_of, created_at, dig, is_true, owner_refs
 from seatrial.model.snapshot import Snapshot
@@ -138,4 +139,4 @@ def _lacks_pods(owner: Obj) -> bool:
         return bool(status.get("currentNumberScheduled", 0) < status.get("desiredNumberScheduled", 1))
     if owner["kind"] in ("StatefulSet", "ReplicaSet"):
         return bool(status.get("replicas", 0) < dig(owner, "spec.replicas", 1))
-    return not is_true(owner, "Ready")
+    return not says_well(owner)

@@ -5,18 +5,18 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from seatrial.diagnose.clues import last_words
 from seatrial.diagnose.findings import Depth, Finding
-from seatrial.diagnose.logs import Entry, clip, entries, log_of
+from seatrial.diagnose.logs import Entry, clip
+from seatrial.diagnose.passages import last_words, read_log
 from seatrial.diagnose.resources import Resource, resources_of
 from seatrial.diagnose.rules.patterns import Pattern
+from seatrial.diagnose.status import fields_of
 from seatrial.model.backups import outcome_of
 from seatrial.model.objects import Obj, Ref, dig, listed_conditions, owner_refs
 from seatrial.model.pods import containers_of, is_ready
 from seatrial.model.snapshot import Snapshot
 
 _REQUEST = re.compile(r"(Backup|Restore|Dump)$")
-_LINES_READ = 300
 _OF_THE_STORE = (
     Pattern(
         r"NoSuchBucket\b|(?i:bucket\b.{0,70}?(does not|doesn't) exist)",
@@ -56,7 +56,7 @@ def troubles(snapshot: Snapshot) -> Iterator[Finding]:
                 cause="backup.archive-failing",
                 object=resource.ref,
                 summary=f"{resource.ref} cannot archive: {archive.get('message') or archive.get('reason')}",
-                evidence=(f"{archive['type']}=False", *_archive_errors(resource)[-2:]),
+                evidence=(f"{archive['type']}=False", *resource.members_grievances[:2]),
                 advice="until it can, no backup is whole, and the log piles up on the primary's volume",
                 depth=Depth.LIKELY,
             )
@@ -76,7 +76,7 @@ def _of_request(request: Resource, databases: dict[tuple[str, str], list[Resourc
         yield refusal
         return
     for pod in [pod for pod in own if has_failed and dig(pod, "status.phase") == "Failed"][-1:]:
-        if words := last_words(_log(request.snapshot, pod)):
+        if words := [entry.message for entry in last_words(_log(request.snapshot, pod))]:
             yield Finding(
                 cause="backup.failed",
                 object=Ref.of(pod),
@@ -87,7 +87,7 @@ def _of_request(request: Resource, databases: dict[tuple[str, str], list[Resourc
 
 
 def _refusal(resource: Resource, pods: list[Obj], headline: str, since: float = 0) -> Finding | None:
-    said = [(resource.obj, text) for text in _texts(resource.obj.get("status")) if resource.is_one_shot]
+    said = [(resource.obj, " ".join(str(text).split())) for text in fields_of(resource.obj).values() if resource.is_one_shot]
     for pod in pods:
         said += [(pod, entry.message) for entry in _log(resource.snapshot, pod) if (entry.time or since) >= since]
     for obj, text in [each for each in said if _ANY_OF_THE_STORE.search(each[1])][-1:]:
@@ -110,11 +110,6 @@ def _failing_archive(database: Obj) -> Obj | None:
     return next((c for c in archives if c.get("status") == "False" and "fail" in str(c.get("reason")).lower()), None)
 
 
-def _archive_errors(database: Resource) -> list[str]:
-    lines = (entry.message for pod in database.pods for entry in _log(database.snapshot, pod))
-    return list(dict.fromkeys(line for line in lines if re.search(r"(?i)^ERROR.*archiv", line)))
-
-
 def _pods_of(resource: Resource) -> list[Obj]:
     """Those that have ended too, oldest first."""
     pods = (obj for obj in resource.descendants if obj["kind"] == "Pod")
@@ -126,13 +121,4 @@ def _jobs_of(obj: Obj) -> list[Ref]:
 
 
 def _log(snapshot: Snapshot, pod: Obj) -> list[Entry]:
-    logs = (log_of(snapshot, pod, str(container.get("name"))) for container in containers_of(pod))
-    return entries((line for lines in logs for line in lines[-_LINES_READ:]), snapshot.now)
-
-
-def _texts(value: object) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
-    elif isinstance(value, str):
-        yield " ".join(value.split())
+    return [entry for container in containers_of(pod) for entry in read_log(snapshot, pod, str(container.get("name")))]

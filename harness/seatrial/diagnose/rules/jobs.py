@@ -1,26 +1,33 @@
 """Jobs that fail, or that do their work and never end."""
 
+import math
 import re
 from collections.abc import Iterator
 
 from seatrial.diagnose.findings import Depth, Finding
 from seatrial.model.objects import Obj, Ref, condition_of, dig, is_terminating, is_true, namespace_of, owner_refs
-from seatrial.model.snapshot import Snapshot
+from seatrial.model.snapshot import Snapshot, per_snapshot
 
 _MESH = re.compile(r"istio-proxy|linkerd-proxy|envoy|kuma-sidecar|consul-dataplane|daprd|vault-agent|sql-proxy")
 _SIDECAR = re.compile(r"proxy|sidecar|agent|exporter|fluent|filebeat|collector")
 
 
-def failed(snapshot: Snapshot) -> Iterator[Finding]:
-    def family_of(job: Obj) -> tuple[str, str]:
-        return namespace_of(job), str(dig(job, "metadata.ownerReferences"))
+@per_snapshot
+def superseded(snapshot: Snapshot) -> set[Ref]:
+    """The Jobs that have completed, or whose owner has since run one that did."""
+
+    def family_of(job: Obj) -> object:
+        return namespace_of(job), str(dig(job, "metadata.ownerReferences") or Ref.of(job))
 
     oldest_first = sorted(snapshot.all("Job"), key=snapshot.age, reverse=True)
-    completed = {family_of(job): job for job in oldest_first if is_true(job, "Complete")}
+    ages = {family_of(job): snapshot.age(job) for job in oldest_first if is_true(job, "Complete")}
+    redone = {Ref.of(job) for job in oldest_first if ages.get(family_of(job), math.inf) < snapshot.age(job)}
+    return redone | {Ref.of(job) for job in oldest_first if is_true(job, "Complete")}
+
+
+def failed(snapshot: Snapshot) -> Iterator[Finding]:
     for job in snapshot.all("Job"):
-        latest = completed.get(family_of(job), job)
-        redone = dig(job, "metadata.ownerReferences") and snapshot.age(latest) < snapshot.age(job)
-        if is_true(job, "Failed") and not redone:
+        if is_true(job, "Failed") and Ref.of(job) not in superseded(snapshot):
             failure = condition_of(job, "Failed")
             summary = f"{Ref.of(job)} has failed: {failure.get('reason')}"
             yield Finding(

@@ -1,27 +1,26 @@
 """The operator itself: down, spinning, or repeating one error."""
 
-import itertools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from seatrial.diagnose.clues import Weight, goes_on, is_goodbye, last_words, unanswered, waiting_lines, weight_of
+from seatrial.diagnose.clues import is_complaint, most_telling, repeated, unanswered, uncleared, waiting_lines
 from seatrial.diagnose.findings import Depth, Finding
-from seatrial.diagnose.logs import ERROR, FATAL, INFO, Entry, Template, fold, template_of
-from seatrial.diagnose.operator_logs import OPERATOR_NAME, operator_logs
-from seatrial.diagnose.resources import LONG, Resource, custom_objects, resources_of
+from seatrial.diagnose.logs import ERROR, FATAL, INFO, WARNING, Entry, Template, fold
+from seatrial.diagnose.operator_logs import OPERATOR_NAME, logs_were_chosen, operator_logs
+from seatrial.diagnose.passages import Weight, is_goodbye, last_words, weight_of
+from seatrial.diagnose.resources import LONG, resources_of
 from seatrial.diagnose.rules.addresses import behind, has_come_up, named_services
 from seatrial.diagnose.rules.admission import is_refusal, refusal
-from seatrial.diagnose.status import ready_of
 from seatrial.model.objects import Ref, dig, is_terminating, unobserved_generation
+from seatrial.model.pods import is_ready
 from seatrial.model.snapshot import Snapshot, per_snapshot
 
 _FORBIDDEN = re.compile(r'User "([^"]+)" cannot (\w+) resource "([^"]+)"(?: in API group "([^"]*)")?')
 _NO_SUCH_KIND = re.compile(r'no matches for kind "([^"]+)"|could not find the requested resource')
 _API_ADDRESS = re.compile(r"https://[\w.\[\]:-]+:6?443/apis?/.*(refused|timeout|no route|deadline exceeded)")
-_HARMLESS = re.compile(r"the object has been modified|context canceled|TLS handshake error")
 _FAILED_PASS = re.compile(r"reconcil|sync", re.I)
-_ALIVE = re.compile(r"\bready\b|listening|started|serving", re.I)
+_ALIVE = re.compile(r"(?<!not )\bready\b|listening|started|serving|succe", re.I)
 _UNBROKEN_LINES = 1500
 """A rate needs every line, and of a long log only the end is whole."""
 
@@ -30,76 +29,61 @@ def logs(snapshot: Snapshot) -> Iterator[Finding]:
     resources = resources_of(snapshot)
     # A shared operator's log begins with other tests' troubles, which must not count as repeats of this one's.
     born = min((resource.born for resource in resources), default=0)
-    for ref, parsed in operator_logs(snapshot):
-        own = [entry for entry in parsed if not snapshot.operator_namespace or (entry.time or born) >= born]
-        current = [
-            template
-            for template in fold(own)
-            if not _HARMLESS.search(template.example)
-            and goes_on(template, own, snapshot.now)
-            and not has_come_up(snapshot, ref, template)
-        ]
-        for template in sorted(current, key=lambda template: -weight_of(template.example))[:3]:
-            yield from _explain(snapshot, ref, template, resources)
-        if not snapshot.get(ref) and not resources:
-            yield from _left_failing(snapshot, ref, parsed, {template_of(template.example) for template in current})
+    for ref, log in operator_logs(snapshot):
+        own = [entry for entry in log if not snapshot.operator_namespace or (entry.time or born) >= born]
+        is_bare = not snapshot.get(ref)
+        lowest = INFO if is_bare and logs_were_chosen(snapshot) else ERROR
+        current = [t for t in repeated(own, snapshot.now) if t.level >= lowest and not has_come_up(snapshot, ref, t)]
+        found = [finding for line in current[:3] for finding in _explain(snapshot, ref, line, "keeps logging")]
+        if is_bare:
+            found += _of_bare_log(snapshot, ref, log, current)
+        yield from found
         if not current:
-            if not snapshot.get(ref):
-                yield from _ended_badly(ref, parsed[-200:])
-            yield from _spinning(snapshot, ref, parsed[-_UNBROKEN_LINES:])
-            yield from _waits_for_lease(snapshot, ref, parsed)
-            if not resources:
-                yield from _keeps_waiting(snapshot, ref, parsed)
+            yield from _spinning(snapshot, ref, log[-_UNBROKEN_LINES:])
+            yield from _waits_for_lease(snapshot, ref, log)
 
 
-def _left_failing(snapshot: Snapshot, ref: Ref, parsed: Sequence[Entry], reported: set[str]) -> Iterator[Finding]:
-    """With no resource to look at, only a later line about it shows that its error is over."""
-    left = [(name, line) for name, line in unanswered(parsed).items() if template_of(line.example) not in reported]
-    for name, template in sorted(left, key=lambda pair: -weight_of(pair[1].example))[:3]:
-        for finding in _explain(snapshot, ref, template, ()):
-            said = replace(finding, evidence=(*finding.evidence, f"no later line names {name}"), grace=None)
-            summary = f"the operator's last word about {name} is an error: {template.example}"
-            yield (
-                replace(said, cause="operator.gave-up", summary=summary) if said.cause == "operator.log-error" else said
-            )
+def _of_bare_log(snapshot: Snapshot, ref: Ref, log: Sequence[Entry], current: list[Template]) -> Iterator[Finding]:
+    """No exit code or status tells whether an error is over. Only what the log says after it does."""
+    known = {line.example for line in current}
+    for name, line in list(unanswered(log).items())[:3] if not resources_of(snapshot) else ():
+        for found in _explain(snapshot, ref, line, f"ends what it says of {name} with") if line.example not in known else ():
+            cause = "operator.gave-up" if found.cause == "operator.log-error" else found.cause
+            yield replace(found, cause=cause, evidence=(*found.evidence, f"no later line names {name}"), grace=None)
+    # What it has said since it last showed that it works, as long as that is only a moment's worth.
+    said = [entry for entry in log[-200:] if entry.level >= ERROR or not is_goodbye(entry)][-40:]
+    alive = max((place for place, e in enumerate(said) if e.level < WARNING and _ALIVE.search(e.message)), default=-1)
+    end = max((entry.time or 0 for entry in said), default=0)
+    closing = [entry for entry in said[alive + 1 :] if (entry.time or end) >= end - 60]
+    words = [entry for entry in last_words(closing) if entry.level >= ERROR and entry.message not in known]
+    words = [entry for entry in words if weight_of(entry.message) > Weight.ROUTINE]
+    is_fatal = any(e.level == FATAL and weight_of(e.message) > Weight.ROUTINE for e in closing[-5:])
+    if words and not current and (is_fatal or (closing[-1].level >= ERROR and is_goodbye(log[-1]))):
+        evidence = tuple(entry.text.strip() for entry in words)
+        yield Finding(cause="container.crash", object=ref, summary=f"the log ends with: {words[0].message}", evidence=evidence)
+    elif logs_were_chosen(snapshot):
+        is_last = bool(words) and closing[-1].level >= ERROR
+        told = [line for line in fold(closing, WARNING) if is_complaint(line) and line.example not in known]
+        told = [line for line in told if weight_of(line.example) == Weight.SPECIFIC or line.level == FATAL]
+        lines = [*fold(words if is_last else []), *most_telling(told), *uncleared(log)]
+        for line in [line for line in lines if weight_of(line.example) > Weight.ROUTINE][:1]:
+            for found in _explain(snapshot, ref, line, "logs, with no sign of recovery"):
+                yield replace(found, evidence=(*found.evidence, *(it.quoted() for it in lines[1:3])), grace=None)
+        for line in [line for line in waiting_lines(log, snapshot.now) if line.span >= LONG and not current][:1]:
+            summary = f"{ref} has said for {line.span / 60:.0f} min: {line.example}"
+            yield Finding(cause="operator.stalled", object=ref, summary=summary, evidence=(line.quoted(),), depth=Depth.LIKELY)
 
 
-def _ended_badly(ref: Ref, parsed: Sequence[Entry]) -> Iterator[Finding]:
-    """A bare log has no exit code, so it counts as a crash if ordinary work does not go on after the error."""
-    index = next((i for i in reversed(range(len(parsed))) if parsed[i].level == FATAL), None)
-    if index is None or len(parsed) - index > 60:
-        index = next((i for i in reversed(range(len(parsed))) if not is_goodbye(parsed[i])), None)
-    if index is not None and parsed[index].level >= ERROR:
-        moment = next((entry.time for entry in reversed(parsed[: index + 1]) if entry.time), None)
-        later = (entry.time - moment for entry in parsed[index:] if entry.time and moment and not is_goodbye(entry))
-        if max(later, default=0) <= 5 and not any(_ALIVE.search(entry.message) for entry in parsed[index + 1 :]):
-            words = last_words(parsed[: index + 1])
-            summary = f"the log ends with: {words[0]}"
-            yield Finding(cause="container.crash", object=ref, summary=summary, evidence=tuple(words))
-
-
-def _keeps_waiting(snapshot: Snapshot, ref: Ref, parsed: Sequence[Entry]) -> Iterator[Finding]:
-    """With no resource to look at, the log alone must show that a change is held up."""
-    for line in [line for line in waiting_lines(parsed, snapshot.now, for_a_change=True) if line.span >= LONG][:1]:
-        yield Finding(
-            cause="operator.stalled",
-            object=ref,
-            summary=f"{ref} has said for {line.span / 60:.0f} min: {line.example}",
-            evidence=(line.quoted(),),
-            advice="find why that does not come about",
-            depth=Depth.LIKELY,
-        )
-
-
-def _explain(snapshot: Snapshot, ref: Ref, template: Template, resources: Sequence[Resource]) -> Iterator[Finding]:
-    text = template.example
+def _explain(snapshot: Snapshot, ref: Ref, template: Template, does: str) -> Iterator[Finding]:
+    text, resources = template.example, resources_of(snapshot)
     named = [resource for resource in resources if resource.is_named_in(f"{text} {template.context}")]
-    reports = list(itertools.islice((f"{it.ref} reports {s.text}" for it in named or resources for s in it.signs), 2))
+    reports = [f"{it.ref} reports {sign.text}" for it in named or resources for sign in it.signs][:2]
+    waits = [f"and: {line.quoted()}" for it in named[:1] for line in it.waits if line.example != text][:2]
     said = Finding(
         cause="operator.log-error",
         object=ref,
-        summary=f"{ref} keeps logging one error",
-        evidence=(template.quoted(), *reports),
+        summary=f"{ref} {does}: {text}",
+        evidence=(template.quoted(), *reports, *waits),
         depth=Depth.LIKELY,
     )
     if denied := _FORBIDDEN.search(text.replace('\\"', '"')):
@@ -110,7 +94,7 @@ def _explain(snapshot: Snapshot, ref: Ref, template: Template, resources: Sequen
             summary=f"the operator, {ref}, is forbidden to {verb} {resource}{'.' + group if group else ''}",
             advice=f"grant it to {user} in the operator's RBAC",
             depth=Depth.CAUSE,
-            grace=None if _all_resources_are_ready(snapshot) else 60,
+            grace=None if any(it.is_well and not unobserved_generation(it.obj) for it in resources) else 60,
         )
     elif unknown := _NO_SUCH_KIND.search(text):
         summary = f"the operator, {ref}, needs a kind that the cluster does not serve: {unknown[1] or 'see its log'}"
@@ -131,11 +115,9 @@ def _explain(snapshot: Snapshot, ref: Ref, template: Template, resources: Sequen
         yield from deeper
         # A pass that always fails may never get as far as taking back Ready.
         never_passes = named and template.span >= LONG and _FAILED_PASS.search(text)
-        if reports or never_passes or not _all_resources_are_ready(snapshot):
+        if reports or never_passes or any(not it.is_well for it in named) or not _all_is_well(snapshot):
             is_echo = deeper or (weight_of(text) < Weight.SPECIFIC and named_services(snapshot, ref.namespace, text))
-            is_noise = reports and weight_of(text) == Weight.ROUTINE
-            depth = Depth.SYMPTOM if is_echo or is_noise else Depth.LIKELY
-            yield replace(said, summary=f"{ref} keeps logging: {text}", depth=depth)
+            yield replace(said, depth=Depth.SYMPTOM if is_echo or weight_of(text) == Weight.ROUTINE else Depth.LIKELY)
 
 
 def _spinning(snapshot: Snapshot, ref: Ref, parsed: Sequence[Entry]) -> Iterator[Finding]:
@@ -195,8 +177,9 @@ def deployments(snapshot: Snapshot) -> Iterator[Finding]:
 
 
 @per_snapshot
-def _all_resources_are_ready(snapshot: Snapshot) -> bool:
-    conditions = [(obj, ready_of(obj)) for obj in custom_objects(snapshot) if ready_of(obj)]
-    return bool(conditions) and all(
-        c.get("status") == "True" and not unobserved_generation(obj) for obj, c in conditions
-    )
+def _all_is_well(snapshot: Snapshot) -> bool:
+    """Some resource says that it is well, and none that it is not. One that is plain configuration says nothing."""
+    resources = resources_of(snapshot)
+    unwell = (it.signs or not all(map(is_ready, it.pods)) for it in resources if not it.is_well)
+    is_behind = any(unobserved_generation(it.obj) for it in resources)
+    return any(it.is_well for it in resources) and not any(unwell) and not is_behind

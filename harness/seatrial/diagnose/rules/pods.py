@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from seatrial.diagnose.findings import Depth, Finding
-from seatrial.diagnose.rules import readiness, running, starting
+from seatrial.diagnose.rules import jobs, readiness, running, starting
 from seatrial.model.objects import Obj, Ref, condition_of, dig, is_terminating, is_true, namespace_of, owner_refs
 from seatrial.model.pods import is_ready, node_of
 from seatrial.model.snapshot import Snapshot, per_snapshot
@@ -55,9 +55,8 @@ def _was_made_up_for(snapshot: Snapshot, pod: Obj) -> bool:
     owners = dig(pod, "metadata.ownerReferences")
     if not owners:
         return False
-    owner = snapshot.get(owner_refs(pod)[0])
     worked = _youngest_that_worked(snapshot).get((namespace_of(pod), str(owners)), math.inf)
-    return bool(owner and is_true(owner, "Complete")) or worked <= snapshot.age(pod)
+    return owner_refs(pod)[0] in jobs.superseded(snapshot) or worked <= snapshot.age(pod)
 
 
 @per_snapshot

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 
-from seatrial.diagnose.clues import says_wait, waiting_lines
 from seatrial.diagnose.findings import Depth, Finding
 from seatrial.diagnose.logs import INFO, fold
 from seatrial.diagnose.lookups import (
@@ -22,6 +21,7 @@ _IMAGES = ("image", "imageName", "dockerImage")
 _PAUSE = re.compile(r"pause|suspend|unmanaged|reconciliation-?loop|hibernat", re.I)
 _REWRITES = re.compile(r"patch|updat|roll|restart|recreat|differ|not match|changed", re.I)
 _ROLLS = re.compile(r"rolling (update|restart)|\b(rolling|restarting|recreating) (the )?(pod|instance)", re.I)
+_CHANGE = re.compile(r"upgrad|\broll|restart|scal(e|ing)|decommission|drain|evict|switchover|rebalanc|migrat", re.I)
 _TURNS = 4
 _RECENT = 900
 
@@ -51,7 +51,7 @@ def is_stalled(resource: Resource) -> bool:
     if not (resource.signs or resource.descendants or resource.is_spoken_of):
         return False  # plain configuration
     busy = [sign for sign in resource.signs if sign.tone == Tone.BUSY]
-    waits = [line for line in resource.waits if says_wait(line) and line.span >= LONG] if not resource.is_well else []
+    waits = [line for line in resource.waits if line.span >= LONG] if not resource.is_well else []
     if not resource.has_lasted(resource.pods_moved_at, 60 if _has_not_begun(resource) else LONG):
         return False
     is_named = any(resource.is_named_in(f"{line.example} {line.context}") for line in waits)
@@ -63,7 +63,7 @@ def is_stalled(resource: Resource) -> bool:
         # A backup takes as long as its data needs.
         is_at_work = resource.is_one_shot and (resource.pods or not resource.has_lasted(resource.born, _RECENT))
         return not is_at_work and (bool(waits) or resource.has_lasted(began, 60 if _has_not_begun(resource) else LONG))
-    held_up = waiting_lines(resource.log, resource.snapshot.now, for_a_change=True) if resource.pods else []
+    held_up = [line for line in resource.waits if resource.pods and _CHANGE.search(line.example)]
     return any(line.span >= LONG and resource.is_named_in(f"{line.example} {line.context}") for line in held_up)
 
 

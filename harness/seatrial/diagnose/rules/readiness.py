@@ -3,9 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from seatrial.diagnose.clues import Weight, last_words, most_telling, waiting_lines, weight_of
+from seatrial.diagnose.clues import grievances
 from seatrial.diagnose.findings import Depth, Finding
-from seatrial.diagnose.logs import INFO, Entry, entries, fold, log_of
+from seatrial.diagnose.logs import INFO, Entry, fold
+from seatrial.diagnose.passages import last_words, read_log
 from seatrial.diagnose.rules.starting import title_of
 from seatrial.model.objects import Obj, Ref, dig, parse_time
 from seatrial.model.pods import command_of, readiness_changed_at
@@ -24,9 +25,9 @@ def never_finishes(snapshot: Snapshot, pod: Obj, container: Obj, status: Obj) ->
     running = dig(status, "state.running")
     if not running or not snapshot.has_lasted(running.get("startedAt"), 20):
         return None
-    parsed = entries(log_of(snapshot, pod, container["name"], running), snapshot.now)
+    parsed = read_log(snapshot, pod, container["name"], running)
     repeated = [template for template in fold(parsed, INFO)[:2] if template.count > 1]
-    said = [f'x{t.count} "{t.example}"' for t in repeated] or [f'it logs: "{text}"' for text in last_words(parsed)]
+    said = [f'x{t.count} "{t.example}"' for t in repeated] or [f'it logs: "{e.message}"' for e in last_words(parsed)]
     command = command_of(container)
     return Finding(
         cause="container.init-waits",
@@ -48,10 +49,11 @@ def never_ready(snapshot: Snapshot, pod: Obj, container: Obj, status: Obj) -> Fi
     failures = [e.message for e in events if e.message.partition(":")[2].strip()]  # a script may fail in silence
     mismatch = port_mismatch(container, container.get(f"{probe}Probe"))
     command = " ".join(map(str, dig(container, f"{probe}Probe.exec.command", [])))
-    log = entries(log_of(snapshot, pod, container["name"], running)[-200:], snapshot.now)
-    errors = [line for line in most_telling(log) if line.count > 1 and weight_of(line.example) > Weight.ROUTINE]
-    telling = dict.fromkeys(line.example for line in [*errors, *waiting_lines(log, snapshot.now)])
-    words = list(telling)[:2] or last_words(log)[:1]
+    log = read_log(snapshot, pod, container["name"], running)
+    held = grievances(log, snapshot.now)
+    words = [line.example for line in held[:2]] or [entry.message for entry in last_words(log)[:2]]
+    is_probes_fault = mismatch or any(map(_ASKS_WRONGLY.search, failures))
+    advice = f"see what the probe waits for: {command}" if command else "find in its log why it does not serve"
     # A member that has worked before, or was restarted, may be recovering.
     began = parse_time(running.get("startedAt")) or 0
     is_first_try = probe == "readiness" and not status.get("restartCount") and readiness_changed_at(pod) <= began
@@ -60,8 +62,8 @@ def never_ready(snapshot: Snapshot, pod: Obj, container: Obj, status: Obj) -> Fi
         object=Ref.of(pod),
         summary=f"{title_of(pod, container)} runs, but fails its {probe} probe",
         evidence=(*failures[:1], mismatch, *(f'it logs: "{text}"' for text in words)),
-        advice=f"see what the probe waits for: {command}" if command else "check the probe's port and path",
-        depth=Depth.LIKELY if failures or mismatch or errors else Depth.SYMPTOM,
+        advice="check the probe's port and path" if is_probes_fault and not command else advice,
+        depth=Depth.LIKELY if failures or mismatch or held else Depth.SYMPTOM,
         grace=_grace(snapshot, events[0].message, mismatch, log) if is_first_try and events else None,
     )
 

@@ -6,9 +6,10 @@ import re
 import textwrap
 from collections.abc import Iterator
 
-from seatrial.diagnose.clues import REPEATS, Weight, weight_of
+from seatrial.diagnose.clues import REPEATS
 from seatrial.diagnose.findings import Depth, Finding
 from seatrial.diagnose.logs import ERROR
+from seatrial.diagnose.passages import Weight, weight_of
 from seatrial.diagnose.resources import LONG, Resource, resources_of
 from seatrial.diagnose.rules.admission import is_refusal, refusal
 from seatrial.diagnose.rules.progress import is_stalled
@@ -92,7 +93,7 @@ def troubled_resources(snapshot: Snapshot) -> Iterator[Finding]:
 
 def _given_up(resource: Resource) -> Iterator[Finding]:
     """The status says neither well nor ill, and the operator's last word about the resource was an error."""
-    if resource.is_well or resource.signs or not resource.is_spoken_of:
+    if resource.is_well or resource.signs or not resource.is_spoken_of or resource.is_configuration:
         return
     for last in [entry for entry in resource.log if resource.is_named_in(entry.text)][-1:]:
         is_error = last.level >= ERROR and weight_of(last.message) > Weight.VAGUE

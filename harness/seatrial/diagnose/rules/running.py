@@ -2,9 +2,9 @@
 
 import re
 
-from seatrial.diagnose.clues import last_words
 from seatrial.diagnose.findings import Depth, Finding
-from seatrial.diagnose.logs import ERROR, Entry, entries, log_of
+from seatrial.diagnose.logs import ERROR, Entry
+from seatrial.diagnose.passages import last_words, passages, read_log
 from seatrial.diagnose.rules.patterns import Pattern, first_match
 from seatrial.diagnose.rules.readiness import port_mismatch
 from seatrial.diagnose.rules.starting import title_of
@@ -17,7 +17,7 @@ _MAY_PASS = re.compile(
     r"refused|reset by|timed? ?out|deadline|unreachable|"
     r"not reachable|no route|not (yet )?(ready|available)|unavailable|"
     r"waiting|starting up|retry|try again|\byet\b|no such host|"
-    r"resolve|lookup|leader|lease|quorum|peer|connect|\bjoin|\block",
+    r"resolve|lookup|leader|lease|quorum|peer|(?<!_)connect|\bjoin|\block",
     re.I,
 )
 _WILL_NOT_PASS = re.compile(
@@ -28,21 +28,16 @@ _WILL_NOT_PASS = re.compile(
     r"exec format|must be|is required|not specified|corrupt|no space left|not empty|has files in it",
     re.I,
 )
+NO_SPACE = re.compile(r"(?i)no space left|disk (is )?full|disk quota")
 _SPECIFIC = (
-    Pattern(
-        r"(?i)no space left|disk (is )?full|disk quota", "storage.full", advice="grow the volume, or free space on it"
-    ),
+    Pattern(NO_SPACE.pattern, "storage.full", advice="grow the volume, or free space on it"),
     Pattern(r"(?i)exec format error", "image.wrong-platform", advice="build the image for the nodes' architecture"),
     Pattern(
         r"(?i)permission denied|not permitted|wrong ownership|read-only file|as root",
         "container.permission",
         advice="compare runAsUser, fsGroup and readOnlyRootFilesystem with what the image expects",
     ),
-    Pattern(
-        r"(?i): not found|command not found",
-        "container.command",
-        advice="check the command against what the image holds",
-    ),
+    Pattern(r": (command )?not found", "container.command", advice="check the command against what the image holds"),
     Pattern("", "container.crash"),
 )
 _LOST_THE_API = re.compile(
@@ -101,19 +96,21 @@ def _is_between_deaths(snapshot: Snapshot, status: Obj, ended: Obj) -> bool:
 
 
 def _last_log(snapshot: Snapshot, pod: Obj, container: Obj, ended: Obj) -> list[Entry]:
-    lines = log_of(snapshot, pod, container["name"], ended)
-    lines = lines or [LogLine(None, text) for text in str(ended.get("message") or "").splitlines()]
-    return entries(lines[-200:], snapshot.now)
+    """A log that was fetched after the pod may hold only a later run."""
+    message = [LogLine(None, text) for text in str(ended.get("message") or "").splitlines()]
+    later = None if snapshot.operator_namespace else {"startedAt": ended.get("startedAt")}
+    own = read_log(snapshot, pod, container["name"], ended) or passages(message, snapshot.now)
+    return own or (read_log(snapshot, pod, container["name"], later) if later else [])
 
 
 def _may_pass(log: list[Entry]) -> bool:
     """The very last error counts too, though it may be too routine to quote."""
-    errors = [entry.message for entry in log[-25:] if entry.level >= ERROR]
-    return any(map(_MAY_PASS.search, [*last_words(log), *errors[-1:]]))
+    errors = [entry for entry in log[-25:] if entry.level >= ERROR]
+    return any(_MAY_PASS.search(f"{entry.message} {entry.rest}") for entry in [*last_words(log), *errors[-2:]])
 
 
-def _quoted(words: list[str]) -> tuple[str, ...]:
-    return tuple(f'{lead}: "{text}"' for lead, text in zip(("last words", "and"), words, strict=False))
+def _quoted(words: list[Entry]) -> tuple[str, ...]:
+    return tuple(f'{"and" if place else "last words"}: "{entry.message}"' for place, entry in enumerate(words))
 
 
 def _out_of_memory(snapshot: Snapshot, pod: Obj, container: Obj, who: str, deaths: int, ended: Obj) -> Finding:
@@ -191,7 +188,7 @@ def _killed_by_probe(
 def _crash(snapshot: Snapshot, pod: Obj, container: Obj, who: str, deaths: int, ended: Obj) -> Finding:
     log = _last_log(snapshot, pod, container, ended)
     words, code = last_words(log), ended.get("exitCode")
-    text = " ".join(words)
+    text = " ".join(entry.message for entry in words[:2])
     row = first_match(_SPECIFIC, text)
     advice = "keep the process in the foreground: a pod that restarts always must not exit" if code == 0 else row.advice
     may_pass = _may_pass(log)
@@ -202,7 +199,7 @@ def _crash(snapshot: Snapshot, pod: Obj, container: Obj, who: str, deaths: int, 
         snapshot.operator_namespace or LogSource(namespace_of(pod), name_of(pod), container["name"]) in snapshot.logs
     )
     is_final = is_finished(pod) and not dig(pod, "metadata.ownerReferences")
-    is_loop = _is_loop(deaths, needed, ended) and not any(_LOST_THE_API.search(entry.message) for entry in log[-25:])
+    is_loop = _is_loop(deaths, needed, ended) and not any(_LOST_THE_API.search(e.message + e.rest) for e in log[-25:])
     return Finding(
         cause=row.cause,
         object=Ref.of(pod),

@@ -5,16 +5,14 @@ import re
 from collections.abc import Iterator
 
 from seatrial.diagnose.findings import Depth, Finding
-from seatrial.diagnose.operator_logs import LINES_READ, current_log
-from seatrial.diagnose.resources import Resource, resources_of
+from seatrial.diagnose.operator_logs import current_log
+from seatrial.diagnose.resources import resources_of
 from seatrial.diagnose.rules.progress import is_stalled
 from seatrial.diagnose.status import ready_of
 from seatrial.model.objects import Obj, Ref, dig, namespace_of, unobserved_generation
 from seatrial.model.pods import command_of
 from seatrial.model.snapshot import Snapshot, per_snapshot
 
-_ASKS_FOR_MEMBERS = re.compile(r"(replicas|instances|size|members|count|nodes)':", re.I)
-_DATABASE_KIND = re.compile(r"(Cluster|Installation|Datacenter|DB)$")
 _WATCH_VARIABLE = re.compile(r"(\w+_)?(WATCH(ED)?|TARGET|MANAGED)_NAMESPACES?|(\w+_)?NAMESPACES?_TO_WATCH")
 _WATCH_FLAG = re.compile(r"(--?(?:watch(?:ed)?-namespaces?|namespaces))[= ]([a-z0-9][a-z0-9,-]*)")
 _WATCH_LINE = re.compile(
@@ -30,7 +28,8 @@ def unseen_resources(snapshot: Snapshot) -> Iterator[Finding]:
         ref, obj = resource.ref, resource.obj
         ready = {"metadata": obj["metadata"], "status": ready_of(obj)}
         stale = unobserved_generation(obj) or unobserved_generation(ready)
-        if not stale and not _was_never_touched(resource):
+        is_touched = obj.get("status") or resource.descendants or snapshot.events_about(obj)
+        if not stale and (is_touched or resource.is_configuration or not snapshot.is_older(obj, 20)):
             continue
         limits = list(
             itertools.takewhile(bool, (_limit_of(snapshot, pod, ref.namespace) for pod in resource.operators))
@@ -68,19 +67,6 @@ def unseen_resources(snapshot: Snapshot) -> Iterator[Finding]:
             )
 
 
-def _was_never_touched(resource: Resource) -> bool:
-    """Many kinds are plain configuration and never get a status, so only one that asks for members counts."""
-    snapshot, obj = resource.snapshot, resource.obj
-    asks_for_more = any(dig(obj, f"spec.{key}") for key in ("image", "version", "storage"))
-    return (
-        not obj.get("status")
-        and bool(_ASKS_FOR_MEMBERS.search(str(obj.get("spec"))) or _DATABASE_KIND.search(obj["kind"]) or asks_for_more)
-        and not resource.descendants
-        and not snapshot.events_about(obj)
-        and snapshot.is_older(obj, 20)
-    )
-
-
 @per_snapshot
 def _limit_of(snapshot: Snapshot, operator: Obj, namespace: str) -> str:
     """The setting or log line by which this operator leaves the namespace out; empty if there is none."""
@@ -103,6 +89,6 @@ def _scopes(snapshot: Snapshot, operator: Obj) -> Iterator[tuple[str, str]]:
                 yield f"see its variable {name}", namespace_of(operator) if is_own else str(variable.get("value", ""))
         if flags := _WATCH_FLAG.findall(command_of(container)):
             yield f"see its flag {flags[0][0]}", ",".join(value for _, value in flags)
-        log = current_log(snapshot, operator, container["name"], LINES_READ)[:50]
+        log = current_log(snapshot, operator, container["name"])[:50]
         if said := [found for entry in log if (found := _WATCH_LINE.search(entry.text.strip()))]:
             yield f'it logs "{said[0].string}"', ",".join(dict.fromkeys(found[1] for found in said))

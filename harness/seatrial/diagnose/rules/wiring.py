@@ -10,7 +10,7 @@ from seatrial.diagnose.logs import log_of, message_of
 from seatrial.diagnose.lookups import (
     named_from,
 )
-from seatrial.diagnose.rules.addresses import named_services
+from seatrial.diagnose.rules.addresses import CANNOT_RESOLVE, named_services
 from seatrial.diagnose.rules.pods import troubles_of
 from seatrial.diagnose.rules.services import selected_by, trouble_of, workloads_of
 from seatrial.model.marks import HELPER_LABEL
@@ -28,7 +28,6 @@ from seatrial.model.snapshot import Snapshot, per_snapshot
 
 _ADDRESS = re.compile(r"(?:^|[/@,\s])([a-z][a-z0-9-]*)(?:\.([a-z0-9-]+)\.svc[a-z.]*)?:(\d{2,5})(?![\w.:-])")
 _NO_ANSWER = re.compile(r"refused|timed? ?out|no route|unreachable|unavailable|failed to connect", re.I)
-_NO_NAME = re.compile(r"no such host|zero addresses|resol(?:ve|ution)|NXDOMAIN|ENOTFOUND|unknown ?host|not known", re.I)
 _NO_ROUTE = re.compile(r"dial tcp \S+ i/o timeout|connect(?:ion|:)? ?timed? ?out|no route to host", re.I)
 _SET_TO_LISTEN = r"(?i)(?:status|listen|bind|admin|metrics)[-_.]?(?:port|addr\w*)\W[^,a-z]{{0,20}}?(?<!\d){}(?![\d.])"
 _HOST_AND_PORT = re.compile(r"(?<![\w.-])([\w.-]+):(?=(\d+)\b)")
@@ -54,7 +53,7 @@ def addresses_in_environment(snapshot: Snapshot) -> Iterator[Finding]:
                 missing.append(address)
             elif service := snapshot.get(address.service):
                 yield from _wrong_port(snapshot, pod, address, service)
-        complaints = _complaints(snapshot, pod, _NO_NAME) if missing else []
+        complaints = _complaints(snapshot, pod, CANNOT_RESOLVE) if missing else []
         others = _service_names(snapshot, ref.namespace) if complaints else []
         named = [address for address in missing if any(address.service.name in text for text in complaints)]
         # gRPC does not say which name it could not resolve.

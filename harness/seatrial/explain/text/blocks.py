@@ -31,11 +31,12 @@ _JSON_START = re.compile(r"""[{\[]\s*$|\[?\{\s*"(?:apiVersion|kind|items|metadat
 _HAS_KIND = re.compile(r"""\b(?:kind|items)["']?\s*:""")
 _NONE_FOUND = re.compile(r"No (?:resources|events) found(?: in (\S+) namespace)?")
 _KUBECTL_FAILED = re.compile(
-    r"Error from server|error: (?:the server|You must be|container \S+ is not valid|a container name must)|"
-    r"The connection to the server|Unable to connect to the server|unable to retrieve container logs"
+    r"(?i:error: )*(?:[Ee]rror from server|The connection to the server|Unable to connect to the server|"
+    r"error: (?:the server|You must be|container \S+ is not valid|a container name must)|"
+    r"unable to retrieve container logs)"
 )
 _NOTICE = re.compile(r"##\[|Warning: .{0,80} is deprecated")
-_CHOSEN = re.compile(r'Defaulted container "([^"]+)"|Found \d+ pods, using pod/(\S+)')
+_CHOSEN = re.compile(r'(?:Error: )?Defaulted container "([^"]+)"|Found \d+ pods, using pod/(\S+)')
 
 
 class Form(enum.Enum):
@@ -174,8 +175,10 @@ class _Splitter:
         else:
             # Between two log lines, only a paragraph of sentences is prose. After the last, a stack trace may follow.
             first, is_marked = everything[0] if was_asked_for else marked[0], set(marked)
+            is_announced = self._lines[marked[-1]].rstrip().endswith(":")
             for paragraph in paragraphs:
-                if is_marked.intersection(paragraph) or not _is_prose(self._lines[paragraph[0]]):
+                is_within = was_asked_for and (paragraph[0] < marked[-1] or is_announced)
+                if is_within or is_marked.intersection(paragraph) or not _is_prose(self._lines[paragraph[0]]):
                     yield from (index for index in paragraph if index >= first)
 
 

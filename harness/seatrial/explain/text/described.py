@@ -177,9 +177,9 @@ def _service(described: Field) -> Obj:
             ports[-1]["targetPort"] = values.port_of(part.value.partition("/")[0])
         elif part.key == "Endpoints" and (listed := re.findall(r"[\[\]0-9a-f.:]{7,}", part.value)):
             addresses += listed
-            if ports and isinstance(ports[-1]["targetPort"], str):
+            if ports and isinstance(ports[-1]["targetPort"], str) and ":" in listed[0]:
                 # The name has resolved. Most versions of kubectl do not print the names of a container's ports.
-                ports[-1]["targetPort"] = values.port_of(listed[0].rpartition(":")[2]) if ":" in listed[0] else None
+                ports[-1]["targetPort"] = values.port_of(listed[0].rpartition(":")[2])
     spec = {"type": described["Type"].value, "clusterIP": described["IP"].value, "ports": ports}
     return {"spec": spec | {"selector": values.labels(described["Selector"].value)}, "status": {"endpoints": addresses}}
 

@@ -62,7 +62,10 @@ def words_of(path: str) -> list[str]:
 def asked_for(title: str, lines: list[LogLine], command: Command) -> Log:
     is_pod = not command.kind or command.kind.name == "Pod"
     source = LogSource(command.namespace, command.name if is_pod else "", command.container)
-    return Log(command.name or title, lines, source, command.previous, workload="" if is_pod else command.name)
+    # A collector that keeps one log of each run or container puts that after the workload's name, as in a file's.
+    workload, _, part = ("" if is_pod else command.name).partition(".")
+    is_previous = command.previous or part == "previous"
+    return Log(command.name or title, lines, source, is_previous, hints=[part] if part else (), workload=workload)
 
 
 def by_prefix(lines: Sequence[str]) -> dict[tuple[str, str], list[str]]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from seatrial.host.stored import restore
 from seatrial.model.events import Event
 from seatrial.model.objects import Obj, Ref, dig, format_time, parse_time
-from seatrial.model.snapshot import LogSource, Snapshot
+from seatrial.model.snapshot import LogLine, LogSource, Snapshot
 from seatrial.observe.record import files
 from seatrial.observe.record.lines import TAIL_LINES, parse_line
 from seatrial.observe.record.segments import read_segments, segments_of
@@ -52,10 +52,21 @@ class Recording:
             elif any(map(_ends_inside_a_line, segments)):
                 yield f"its {path.stem} are cut short"
 
+    def steps(self) -> list[Obj]:
+        """Up to the last marked moment, which is the failure. What follows it is healing and teardown."""
+        steps = [step for step in self.records(files.STEPS) if step]
+        moments = [place for place, step in enumerate(steps) if step.get("type") == "moment"]
+        return steps[: moments[-1] + 1] if moments else steps
+
+    def versions(self, ref: Ref, until: str) -> list[tuple[str, Obj]]:
+        """Each state of one object, with its time."""
+        records = (record for record in self.records(files.OBJECTS) if dig(record, "object.kind") == ref.kind)
+        return [(it["time"], it["object"]) for it in records if it["time"] <= until and Ref.of(it["object"]) == ref]
+
     def snapshot(self) -> tuple[Snapshot, Ref | None]:
         """The state at the last marked moment, which is the failure, and what the test was waiting for."""
-        steps = [step for step in self.records(files.STEPS) if step]
-        moment = next((step for step in reversed(steps) if step.get("type") == "moment"), {})
+        steps = self.steps()
+        moment = next((step for step in steps[-1:] if step.get("type") == "moment"), {})
         until = moment.get("time", "9")
         objects: dict[object, Obj] = {}
         latest = max([str(self.header.get("began", "")), *(step["time"] for step in steps[-1:])])
@@ -73,13 +84,14 @@ class Recording:
             for record in self.records(files.EVENTS)
             if record and record["time"] <= until and isinstance(record.get("object"), dict)
         }
-        tails, last_line = self._log_tails(until)
+        logs = self.logs(until)
+        last_line = format_time(max((lines[-1].time or 0 for lines in logs.values()), default=0))
         listed = (step for step in steps if step.get("type") == "watching" and step["time"] <= until)
         snapshot = Snapshot(
             now=parse_time(moment.get("time") or max(latest, last_line)) or 0,
             objects=list(objects.values()),
             events=list(events.values()),
-            logs={source: [parse_line(line) for line in tail] for source, tail in tails.items()},
+            logs=logs,
             complete=frozenset((str(step.get("kind")), str(step.get("namespace"))) for step in listed),
             operator_namespace=str(self.header.get("operator_namespace", "")),
             api_error=str(moment.get("api_error", "")),
@@ -88,9 +100,9 @@ class Recording:
         )
         return snapshot, Ref(*moment["subject"]) if moment.get("subject") else None
 
-    def _log_tails(self, until: str) -> tuple[dict[LogSource, deque[str]], str]:
+    def logs(self, until: str) -> dict[LogSource, list[LogLine]]:
+        """The end of each container's log at that time."""
         tails: dict[str, deque[str]] = defaultdict(lambda: deque(maxlen=TAIL_LINES))
-        last = ""
         for line in read_segments(self.folder / files.LOGS):
             stamp, _, rest = (line or "").partition(" ")
             if stamp and not stamp.endswith("Z"):  # a node in another time zone
@@ -98,10 +110,9 @@ class Recording:
             if line and stamp[:23] <= until[:23]:
                 label, _, text = rest.partition(" ")
                 tails[label].append(f"{stamp} {text}")
-                last = stamp
         sources = {label: label.split("/") for label in tails}
         self._unreadable[files.LOGS] = sum(len(tails[label]) for label, parts in sources.items() if len(parts) != 3)
-        return {LogSource(*parts): tails[label] for label, parts in sources.items() if len(parts) == 3}, last
+        return {LogSource(*it): list(map(parse_line, tails[label])) for label, it in sources.items() if len(it) == 3}
 
 
 def _ends_inside_a_line(path: Path) -> bool:

@@ -7,10 +7,12 @@ from pathlib import Path
 
 from seatrial.diagnose.diagnosis import diagnose, role_of
 from seatrial.diagnose.findings import Finding, Rule
-from seatrial.diagnose.screen import finding_lines, first_screen
+from seatrial.diagnose.screen import finding_lines, first_screen, fit
 from seatrial.model.errors import SeatrialError
 from seatrial.model.objects import Ref
 from seatrial.model.snapshot import Snapshot
+from seatrial.observe.record.course import course_of
+from seatrial.observe.record.playback import Recording
 from seatrial.observe.record.recorder import Recorder
 
 
@@ -22,6 +24,8 @@ class Evidence:
     screen: str
     folder: Path
     namespace: str
+    course: Sequence[str] = ()
+    """The lines of the screen that say what is new since the database was last ready, and what the test did."""
 
 
 def evidence_of(error: BaseException) -> Evidence | None:
@@ -54,7 +58,7 @@ class EvidenceCollector:
     def collect(self, subject: Ref | None, *, from_nodes: bool = False) -> Evidence:
         problems: list[str] = []
         seen = snapshot = Snapshot(now=0)
-        found, findings, screen = list[Finding](), list[Finding](), ""
+        found, findings, course, screen = list[Finding](), list[Finding](), list[str](), ""
         with _noting(problems, "the snapshot"):
             seen = self.recorder.snapshot()
             self.recorder.mark(seen, subject)
@@ -62,7 +66,11 @@ class EvidenceCollector:
             found = diagnose(seen, subject, self._rules, on_error=lambda text: problems.append(f"({text})"))
         with _noting(problems, "the dump"):
             snapshot, findings = self.recorder.redactor.shown(seen, found)
-            screen = first_screen(snapshot, findings, self.recorder.namespace)
+            with _noting(problems, "the comparison with health"):
+                self.recorder.files.flush()
+                lines = course_of(Recording(self.recorder.folder), snapshot, subject)
+                course = [fit(self.recorder.redactor.text(line), 400) for line in lines]
+            screen = first_screen(snapshot, findings, self.recorder.namespace, course)
         if from_nodes or seen.api_error:
             with _noting(problems, "the nodes' logs"):
                 for name, text in self._from_provider().items():
@@ -70,7 +78,7 @@ class EvidenceCollector:
         if self.recorder.files.error:
             problems.append(f"(The recording is incomplete: {self.recorder.files.error})")
         screen = "\n".join([screen, *map(self.recorder.redactor.text, problems)]).strip()
-        return Evidence(snapshot, findings, screen, self.recorder.folder, self.recorder.namespace)
+        return Evidence(snapshot, findings, screen, self.recorder.folder, self.recorder.namespace, course)
 
     def explained(self, kind: type[SeatrialError], headline: str, subject: Ref | None) -> SeatrialError:
         """An error whose message is the first screen, and which carries the rest."""
