@@ -6,7 +6,6 @@ import lzma
 import re
 import tarfile
 import textwrap
-from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -17,6 +16,7 @@ from seatrial.model.errors import UsageError
 from seatrial.model.objects import Ref, dig
 from tests.support import cases
 from tests.support.capture import TEXTS
+from tests.support.cases import SHARED, needs_shared
 
 CAPTURED = sorted(path.name.removesuffix(".txt.xz") for path in TEXTS.glob("*.txt.xz"))
 # kubectl describe does not print what these turn on. The command does.
@@ -336,25 +336,6 @@ def test_any_text_gives_findings_or_a_clear_message(lines, tmp_path_factory):
     _outcome("\n".join(lines), tmp_path_factory.mktemp("text"))
 
 
-SHARED = Path(__file__).parents[3] / "shared" / "cases"
-KNOWN_MISSES = [
-    "crunchy.log",
-    "holmes-06-job-failure.txt",
-    "holmes-21-job-fail-curl-no-svc-account.txt",
-    "holmes-62-fetch-error-logs-with-errors.txt",
-    "opsbench-boutique-service-15.txt.xz",
-    "opsbench-trainticket-service-20-with-logs.txt.xz",
-    "sieve-mongodb-operator-resource.yaml",
-    "sieve-xtradb-operator-resource.yaml",
-]
-"""The docs count these as wrong. One more, or one fewer, must show."""
-
-
-needs_shared = pytest.mark.skipif(
-    not SHARED.exists(), reason="other people's files lie in ../shared, which this checkout lacks"
-)
-
-
 @needs_shared
 def test_files_as_people_bring_them(seatrial):
     wrong = []
@@ -363,7 +344,7 @@ def test_files_as_people_bring_them(seatrial):
         first = [json.dumps([f[key] for key in ("object", "cause", "summary", "evidence")]) for f in found[:1]]
         if not (first and re.search(expected, first[0]) if expected else not first):
             wrong.append(name)
-    assert sorted(wrong) == KNOWN_MISSES
+    assert wrong == []
 
 
 @needs_shared
@@ -377,5 +358,4 @@ def test_the_transcripts_of_a_public_benchmark(tmp_path):
         says = re.search(answer["says"], " ".join([first.cause, first.summary, *first.evidence]), re.I)
         if not (says and (level == "namespace" or part in first.object.name + first.summary)):
             wrong.append(name)
-    # The cause of 44 is in a log that the transcript lacks.
-    assert wrong == [f"trainticket-runtime-{number}" for number in (25, 44, 83)]
+    assert wrong == []

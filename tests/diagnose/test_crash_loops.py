@@ -15,6 +15,8 @@ NOW = 1_800_000_000
     [
         ("FATAL: unknown flag --fast", 1, True),
         ("panic: index out of range", 1, True),
+        ("FATAL: max_connections = 10 is lower than on the primary", 1, True),
+        ("ERROR cannot start\nthe lease was lost\nleader election lost", 1, False),
         ("panic: index out of range", 400, False),
         ("FATAL: leader election lost", 20, False),
         ('ERROR Get "https://10.96.0.1:443/api": dial tcp 10.96.0.1:443: connect: connection refused', 1, False),

@@ -2,9 +2,9 @@
 
 import pytest
 
-from seatrial.diagnose.passages import last_words, passages
 from seatrial.diagnose.diagnosis import diagnose
 from seatrial.diagnose.logs import entries, fold, parse
+from seatrial.diagnose.passages import last_words, passages
 from seatrial.model.objects import format_time, parse_time
 from seatrial.model.snapshot import LogLine, LogSource, Snapshot
 from tests.support.operated import NOW, Operated, logged

@@ -34,6 +34,9 @@ def ready(*conditions, **fields):
         (ready(members={"unready": ["orders-db-1"]}), "orders-db-1"),
         (ready(roles={"cannotReconcile": {"app": "it owns a table"}}), "it owns a table"),
         ({"conditions": [condition("Complete", True, "JobFailed")]}, "JobFailed"),
+        (ready(failureMembers={"orders-db-1": {"podName": "orders-db-1"}}), "orders-db-1"),
+        (ready(condition("Exporting", False, "ExportFailure")), "ExportFailure"),
+        ({"state": "error", "conditions": [condition("StoreReady", True), condition("Error", True)]}, "error"),
         ({"StoreStatus": "UpdateFailed"}, "UpdateFailed"),
         ({"phase": "Running", "errorMessage": "the volume is too small"}, "too small"),
         ({"operation": {"hasTimedOut": True}}, "hasTimedOut"),
@@ -55,6 +58,8 @@ def test_trouble_in_any_field_of_the_status(status, words):
         ready(lastError="it failed once", errors=["long ago"], error="", failed=0, failureMembers={}),
         ready(tombstoneStores={"1": {"state": "Offline"}}, message="no errors", mode="failover"),
         {"state": "ready", "conditions": [condition("error", True, "Failed"), condition("ready", True)]},
+        ready(failureDomains={"zone-a": {"controlPlane": True}}, message="It can tolerate up to ONE failure."),
+        {"state": "ready", "conditions": [condition(name, True) for name in ("Starting", "Error", "StoreReady")]},
         {"status": "Completed", "error": "of an earlier task"},
     ],
 )

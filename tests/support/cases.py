@@ -2,10 +2,15 @@
 
 from pathlib import Path
 
+import pytest
 import yaml
 
 FOLDER = Path(__file__).parents[1] / "cases"
 CASES = {path.stem: path for path in sorted(FOLDER.rglob("*.yaml"))}
+SHARED = Path(__file__).parents[3] / "shared" / "cases"
+needs_shared = pytest.mark.skipif(
+    not SHARED.exists(), reason="other people's files lie in ../shared, which this checkout lacks"
+)
 
 
 def load(name):

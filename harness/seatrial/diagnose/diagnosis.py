@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 
 from seatrial.diagnose.findings import Depth, Finding, Rule
-from seatrial.diagnose.graph import causes_first, owners_of, status_entry
+from seatrial.diagnose.graph import causes_first, status_entry
 from seatrial.diagnose.operator_logs import is_operator
 from seatrial.diagnose.rules import RULES
 from seatrial.model import kinds
@@ -56,6 +56,18 @@ def role_of(finding: Finding) -> str:
     """What the object is, without any name that changes between runs."""
     owners = [ref.kind for ref in finding.chain if ref.kind != "ReplicaSet"]
     return " > ".join(owners or [finding.object.kind])
+
+
+def owners_of(snapshot: Snapshot, ref: Ref) -> list[Ref]:
+    """From the topmost owner down, without the object itself."""
+    chain = [ref]
+    while (obj := snapshot.get(chain[0])) and (owners := dig(obj, "metadata.ownerReferences")):
+        owner = next((entry for entry in owners if entry.get("controller")), owners[0])
+        parent = Ref(str(owner.get("kind")), ref.namespace, str(owner.get("name")))
+        if parent in chain:
+            break
+        chain.insert(0, parent)
+    return chain[:-1]
 
 
 def _chain(snapshot: Snapshot, finding: Finding, subject: Ref | None) -> tuple[Ref, ...]:

@@ -1,4 +1,4 @@
-"""How objects hang together: who owns whom, who needs whom, and what an owner's status says of one member."""
+"""How objects hang together: who needs whom, and what an owner's status says of one member."""
 
 import re
 from collections import defaultdict
@@ -9,65 +9,49 @@ from seatrial.diagnose.rules.addresses import CANNOT_CONNECT
 from seatrial.diagnose.rules.services import selected_by
 from seatrial.diagnose.status import fields_of
 from seatrial.model import kinds
-from seatrial.model.objects import Obj, Ref, dig, labels_of, name_of, owner_refs, parse_time
+from seatrial.model.objects import Obj, Ref, dig, labels_of, name_of, namespace_of, owner_refs, parse_time
 from seatrial.model.pods import claims_of, containers_of
 from seatrial.model.snapshot import Snapshot, per_snapshot
 
 _HOST = re.compile(r"\d+(?:\.\d+){3}|[a-z][\w-]*")
 
 
-def owners_of(snapshot: Snapshot, ref: Ref) -> list[Ref]:
-    """From the topmost owner down, without the object itself."""
-    chain = [ref]
-    while (obj := snapshot.get(chain[0])) and (owners := dig(obj, "metadata.ownerReferences")):
-        owner = next((entry for entry in owners if entry.get("controller")), owners[0])
-        parent = Ref(str(owner.get("kind")), ref.namespace, str(owner.get("name")))
-        if parent in chain:
-            break
-        chain.insert(0, parent)
-    return chain[:-1]
-
-
 def causes_first(snapshot: Snapshot, findings: Sequence[Finding]) -> list[Finding]:
     """A troubled pod moves before those that only fail for want of it: its proxies and its clients."""
     providers: dict[Hashable, tuple[int, list[Ref]]] = {}
     for place, finding in enumerate(findings):
-        for pod in filter(None, (snapshot.get(ref) for ref in (*finding.via, finding.object) if ref.kind == "Pod")):
-            for key in _offers(snapshot, pod):
-                providers.setdefault(key, (place, owner_refs(pod) or [Ref.of(pod)]))
+        for ref in (ref for ref in (*finding.via, finding.object) if ref.kind == "Pod"):
+            if pod := snapshot.get(ref):
+                whole = [_whole_of(pod, finding)] if claims_of(pod) else []
+                for key in (ref.name, *_addresses(snapshot).get(ref, ()), *whole):
+                    providers.setdefault(key, (place, owner_refs(pod) or [ref]))
     ranks = [float(place) for place in range(len(findings))]
     for place, finding in enumerate(findings):
         may_follow = finding.cause.endswith("-probe") or finding.depth >= Depth.LIKELY
         if may_follow and finding.object.kind == "Pod" and (pod := snapshot.get(finding.object)):
-            for cause, family in filter(None, map(providers.get, _needs(snapshot, pod, finding))):
+            for cause, family in filter(None, map(providers.get, _needs(pod, finding))):
                 if cause > place and family != (owner_refs(pod) or [finding.object]):  # peers share one trouble
                     ranks[cause] = min(ranks[cause], ranks[place] - 0.5)
     return [findings[place] for place in sorted(range(len(findings)), key=ranks.__getitem__)]
 
 
-def _offers(snapshot: Snapshot, pod: Obj) -> list[Hashable]:
-    ref = Ref.of(pod)
-    return [ref.name, *_addresses(snapshot).get(ref, ()), *([_whole_of(snapshot, pod)] if claims_of(pod) else [])]
-
-
-def _needs(snapshot: Snapshot, pod: Obj, finding: Finding) -> Iterator[Hashable]:
+def _needs(pod: Obj, finding: Finding) -> Iterator[Hashable]:
     """The hosts that it cannot reach. One without data of its own also needs those that it is set to use."""
     said = [line for line in finding.evidence if CANNOT_CONNECT.search(line)]
     if not claims_of(pod):
         said += [str(variable.get("value")) for it in containers_of(pod) for variable in it.get("env") or []]
-        yield _whole_of(snapshot, pod)
+        yield _whole_of(pod, finding)
     yield from _HOST.findall(" ".join(said))
 
 
-def _whole_of(snapshot: Snapshot, pod: Obj) -> Hashable:
+def _whole_of(pod: Obj, finding: Finding) -> Hashable:
     """Equal for the parts of one database, also where the input lacks their owners."""
-    ref = Ref.of(pod)
-    return ref.namespace, labels_of(pod).get("app.kubernetes.io/instance") or [*owners_of(snapshot, ref), ref][0]
+    return namespace_of(pod), labels_of(pod).get("app.kubernetes.io/instance") or finding.chain[0]
 
 
 @per_snapshot
 def _addresses(snapshot: Snapshot) -> dict[Ref, list[str]]:
-    found = defaultdict(list)
+    found: dict[Ref, list[str]] = defaultdict(list)
     for service in snapshot.all("Service"):
         for pod in selected_by(snapshot, service)[:20]:
             found[Ref.of(pod)] += [name_of(service), str(dig(service, "spec.clusterIP"))]

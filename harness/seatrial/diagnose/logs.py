@@ -15,11 +15,21 @@ from seatrial.model.snapshot import LogLine, LogSource, Snapshot
 INFO, WARNING, ERROR, FATAL = range(4)
 
 _LEVELS = dict.fromkeys(("trace", "debug", "info", "information", "notice", "note", "log", "system", "i"), INFO)
-_LEVELS |= {"warn": WARNING, "warning": WARNING, "w": WARNING, "err": ERROR, "error": ERROR, "severe": ERROR, "e": ERROR}
+_LEVELS |= {
+    "warn": WARNING,
+    "warning": WARNING,
+    "w": WARNING,
+    "err": ERROR,
+    "error": ERROR,
+    "severe": ERROR,
+    "e": ERROR,
+}
 _LEVELS |= dict.fromkeys(("fatal", "panic", "dpanic", "critical", "crit", "f"), FATAL)
 _KLOG = re.compile(r"([IWEF])(\d\d)(\d\d) (\d\d:\d\d:\d\d)(\.\d+)? +\d+ \S+\] ?(.*)")
 _STAMP = re.compile(r"\[?(\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?) ?(Z|UTC|GMT|[-+]\d\d:?\d\d)?\]?\s*")
-_LEVEL_WORD = re.compile(r"(?<![^\s\[|,])([A-Z]{3,8})(?=[\s\]:|,])|(?<![^\[<\t])(\w{3,11})(?=[\]>\t])|^((?i:panic|fatal|error))\b")
+_LEVEL_WORD = re.compile(
+    r"(?<![^\s\[|,])([A-Z]{3,8})(?=[\s\]:|,])|(?<![^\[<\t])(\w{3,11})(?=[\]>\t])|^((?i:panic|fatal|error))\b"
+)
 _PAIR = re.compile(r'([\w.]+)=("(?:[^"\\]|\\.)*"|\S*)')
 SOUNDS_BAD = re.compile(
     r"\b(?:errors?|fail(?:ed|ure|s)?|cannot|can't|could not|couldn't|unable|denied|refused|invalid|unknown|forbidden|"
@@ -75,6 +85,10 @@ class Template:
     def span(self) -> float:
         return self.last - self.first if self.first and self.last else 0
 
+    @property
+    def text(self) -> str:
+        return f"{self.example} {self.context}"
+
     def quoted(self) -> str:
         times = f"x{self.count} " if self.count > 1 else ""
         return f'{times}"{self.example}" {clip(self.context, 240)}'.rstrip()
@@ -83,6 +97,11 @@ class Template:
 def clip(text: str, width: int) -> str:
     """Both ends stay: a wrapped error has its cause last."""
     return text if len(text) <= width else f"{text[: width * 3 // 5]} ... {text[-(width * 2 // 5 - 5) :]}"
+
+
+def age_of(moment: float | None, now: float) -> str:
+    """That a process has been silent can be the best clue."""
+    return f" ({(now - moment) // 60:.0f} min ago)" if moment and now - moment >= 60 else ""
 
 
 def template_of(message: str) -> str:
@@ -99,15 +118,12 @@ def words_in(text: str) -> set[str]:
     return set(_WORD.findall(text))
 
 
-def message_of(text: str) -> str:
-    return parse(text).message
-
-
 @functools.lru_cache(maxsize=20_000)
 def parse(text: str, year: int = 1970) -> Entry:
     """klog, JSON, logfmt, zap's console format, or plain text. klog has no year, so the caller gives one."""
     indent, text = len(text) - len(text.lstrip()), text.strip()
-    if text.startswith("{") and (entry := _from_json(text)):
+    begin = max(text.find('{"level"', 0, 100), 0)  # a tool that follows several pods puts their names first
+    if text.startswith("{", begin) and (entry := _from_json(text[begin:])):
         return entry
     text = clip(text, _LONGEST)
     if THROWN.match(text) or text.startswith("Traceback ("):

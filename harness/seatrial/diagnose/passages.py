@@ -43,6 +43,7 @@ _WEIGHTS = {
 _FRAME = re.compile(r'at \S+\(|File "|goroutine \d|\.\.\. \d|\S*[/(]\S*(?: \+0x\w+)?$|\S+\(.*\)$')
 _DETAIL = re.compile(r"\b(DETAIL|HINT|CONTEXT|STATEMENT):  ?")
 _GOODBYE = re.compile(r"\b(stopp|clos|exit|terminat|abort)(ing|ed)\b|\bshut(ting)? ?down", re.I)
+_ALIVE = re.compile(r"(?<!not )\bready\b|listening|started|serving|succe", re.I)
 _PAUSE = 3
 """Seconds of silence that end a passage."""
 _LONGEST_ASIDE = 8
@@ -90,16 +91,28 @@ def _continues(record: list[Entry], entry: Entry) -> bool:
 def _with_reason(head: Entry, rest: list[str]) -> Entry:
     said = [text for text in rest if len(text.split()) > 2 and not _FRAME.match(text) and not text.startswith("-")]
     details = [text[found.end() :] for text in rest if (found := _DETAIL.search(text)) and found[1] == "DETAIL"]
-    reasons = [text.removeprefix("Caused by: ") for text in rest if THROWN.match(text)][-1:] or details
+    thrown = [text.removeprefix("Caused by: ") for text in rest if THROWN.match(text)]
+    reasons = thrown[-1:] or details
     if not reasons and weight_of(head.message) != Weight.SPECIFIC:
         reasons = sorted((text for text in said if not _DETAIL.search(text)), key=weight_of, reverse=True)
     message = f"{head.message.rstrip(': ')}: {reasons[0]}" if reasons else head.message
-    return head._replace(message=message, rest=" ".join(said))
+    return head._replace(level=max(head.level, ERROR if thrown else 0), message=message, rest=" ".join(said))
 
 
 def is_goodbye(entry: Entry) -> bool:
     """A step of a shutdown, which gives no reason for it."""
     return bool(_GOODBYE.search(entry.message)) and (entry.level < ERROR or weight_of(entry.message) < Weight.SPECIFIC)
+
+
+def since_alive(log: Sequence[Entry]) -> list[Entry]:
+    """The end of a log since the process last showed that it works, for a minute at most and without its shutdown."""
+    said = [entry for entry in log[-200:] if entry.level >= ERROR or not is_goodbye(entry)][-40:]
+    alive = max((place for place, e in enumerate(said) if e.level < WARNING and _ALIVE.search(e.message)), default=-1)
+    errors = [template_of(entry.message) for entry in said if entry.level >= ERROR]
+    if errors and errors.count(errors[-1]) > 1 and any(entry.level >= ERROR for entry in said[-3:]):
+        alive = -1  # it is only trying again
+    end = max((entry.time or 0 for entry in said), default=0)
+    return [entry for entry in said[alive + 1 :] if (entry.time or end) >= end - 60]
 
 
 def last_words(log: Sequence[Entry]) -> list[Entry]:

@@ -1,18 +1,29 @@
 """A custom resource with all that bears on it: its status, its pods, its events, and the operator's lines about it."""
 
 import re
-from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from collections import defaultdict
+from dataclasses import dataclass
 from functools import cached_property
 
-from seatrial.diagnose.clues import grievances, waiting_lines
-from seatrial.diagnose.logs import ERROR, INFO, SOUNDS_BAD, WARNING, Entry, Template, fold, words_in
+from seatrial.diagnose.clues import grievances, most_telling, waiting_lines
+from seatrial.diagnose.logs import ERROR, INFO, SOUNDS_BAD, WARNING, Entry, Template, age_of, fold, words_in
 from seatrial.diagnose.operator_logs import current_log, is_operator, operator_logs
 from seatrial.diagnose.passages import Weight, weight_of
 from seatrial.diagnose.status import Sign, Tone, phase_of, says_well, signs_of, words_of
 from seatrial.model.events import Event
 from seatrial.model.marks import HELPER_LABEL
-from seatrial.model.objects import Kind, Obj, Ref, created_at, dig, is_terminating, labels_of, owner_refs
+from seatrial.model.objects import (
+    Kind,
+    Obj,
+    Ref,
+    created_at,
+    dig,
+    is_terminating,
+    labels_of,
+    name_of,
+    namespace_of,
+    owner_refs,
+)
 from seatrial.model.pods import containers_of, is_finished, is_ready, readiness_changed_at
 from seatrial.model.snapshot import Snapshot, per_snapshot
 
@@ -34,18 +45,12 @@ def resources_of(snapshot: Snapshot, *, leaving: bool = False) -> list["Resource
 
 @per_snapshot
 def _resources(snapshot: Snapshot, leaving: bool) -> list["Resource"]:
-    groups = ((obj, Kind.of(obj).group) for obj in snapshot.objects if dig(obj, "metadata.namespace"))
-    objects = [obj for obj, group in groups if "." in group and not group.endswith(".k8s.io")]
-    objects = [obj for obj in objects if is_terminating(obj) == leaving]
+    objects = [obj for named in _named(snapshot).values() for obj in named.values() if is_terminating(obj) == leaving]
     latest = {
         _errand_of(obj): obj for obj in sorted(objects, key=created_at) if says_well(obj) and not _still_runs(obj)
     }
-    shared = _Shared(snapshot, objects)
-    return [
-        Resource(snapshot, obj, shared)
-        for obj in objects
-        if leaving or created_at(latest.get(_errand_of(obj), obj)) <= created_at(obj)
-    ]
+    current = (obj for obj in objects if leaving or created_at(latest.get(_errand_of(obj), obj)) <= created_at(obj))
+    return [Resource(snapshot, obj) for obj in current]
 
 
 def _still_runs(obj: Obj) -> bool:
@@ -64,73 +69,65 @@ def _errand_of(obj: Obj) -> object:
     return ref.kind, ref.namespace, frozenset(target.items())
 
 
-@dataclass
-class _Shared:
-    """What is worked out once for all resources, and only if one of them asks."""
+@per_snapshot
+def _operators(snapshot: Snapshot, words: frozenset[str]) -> list[Obj]:
+    """The operators' pods whose name or image has one of the words, or else all of them."""
+    pods = [pod for pod in snapshot.all("Pod") if not is_finished(pod) and is_operator(snapshot, pod)]
+    names = (" ".join([name_of(pod), *(str(it.get("image")) for it in containers_of(pod))]) for pod in pods)
+    return [pod for pod, name in zip(pods, names, strict=True) if any(word in name for word in words)] or pods
 
-    snapshot: Snapshot
-    objects: list[Obj]
-    _operators: dict[frozenset[str], list[Obj]] = field(default_factory=dict)
-    _said: dict[tuple[frozenset[str], str], list[tuple[int, Ref, Entry]]] = field(default_factory=dict)
 
-    def operators_with(self, words: frozenset[str]) -> list[Obj]:
-        def is_akin(pod: Obj) -> bool:
-            names = " ".join([Ref.of(pod).name, *(str(container.get("image")) for container in containers_of(pod))])
-            return any(word in names for word in words)
+@per_snapshot
+def _said(snapshot: Snapshot, words: frozenset[str], name: str) -> list[tuple[int, Ref, Entry]]:
+    """The lines of those operators under a name, or the latest of them if many resources share them."""
+    lines = _lines(snapshot).get(name, [])
+    theirs = set(map(Ref.of, _operators(snapshot, words))) if lines else set()
+    sharing = len(_named(snapshot)[name] if name else _named(snapshot))
+    return [it for it in lines if it[1] in theirs or not snapshot.get(it[1])][-max(_SHARED_LINES // sharing, 100) :]
 
-        if words not in self._operators:
-            self._operators[words] = list(filter(is_akin, self.operators)) or self.operators
-        return self._operators[words]
 
-    def said(self, words: frozenset[str], name: str) -> list[tuple[int, Ref, Entry]]:
-        """The lines of those operators under a name, or the latest of them if many resources share them."""
-        if (words, name) not in self._said:
-            theirs = set(map(Ref.of, self.operators_with(words))) if name in self.lines else set()
-            lines = [line for line in self.lines.get(name, ()) if line[1] in theirs or not self.snapshot.get(line[1])]
-            sharing = self._namesakes[name] if name else len(self.objects)
-            self._said[words, name] = lines[-max(_SHARED_LINES // sharing, 100) :]
-        return self._said[words, name]
+@per_snapshot
+def _lines(snapshot: Snapshot) -> dict[str, list[tuple[int, Ref, Entry]]]:
+    """The operators' lines, numbered, under each resource's name that they hold; under "" those with none."""
+    found = defaultdict(list)
+    for number, (ref, entry) in enumerate((ref, entry) for ref, log in operator_logs(snapshot) for entry in log):
+        stems = {word.rsplit("-", cuts)[0] for word in words_in(entry.text) for cuts in range(word.count("-") + 1)}
+        for name in stems & _named(snapshot).keys() or {""}:
+            found[name].append((number, ref, entry))
+    return found
 
-    @cached_property
-    def _namesakes(self) -> Counter[str]:
-        return Counter(Ref.of(obj).name for obj in self.objects)
 
-    @cached_property
-    def lines(self) -> dict[str, list[tuple[int, Ref, Entry]]]:
-        """The operators' lines, numbered, under each resource's name that they hold; under "" those with none."""
-        names, found = {Ref.of(obj).name for obj in self.objects}, defaultdict(list)
-        logged = ((ref, entry) for ref, parsed in operator_logs(self.snapshot) for entry in parsed)
-        for number, (ref, entry) in enumerate(logged):
-            words = words_in(entry.text)
-            stems = {word.rsplit("-", cuts)[0] for word in words for cuts in range(word.count("-") + 1)}
-            for name in stems & names or {""}:
-                found[name].append((number, ref, entry))
-        return found
+@per_snapshot
+def _named(snapshot: Snapshot) -> dict[str, dict[Ref, Obj]]:
+    """Every custom object, by its name."""
+    found: dict[str, dict[Ref, Obj]] = defaultdict(dict)
+    for obj in snapshot.objects:
+        if "." in (group := Kind.of(obj).group) and not group.endswith(".k8s.io") and namespace_of(obj):
+            found[name_of(obj)][Ref.of(obj)] = obj
+    return dict(found)
 
-    @cached_property
-    def operators(self) -> list[Obj]:
-        return [pod for pod in self.snapshot.all("Pod") if not is_finished(pod) and is_operator(self.snapshot, pod)]
 
-    @cached_property
-    def children(self) -> dict[Ref, list[Obj]]:
-        """By owner. Some operators own nothing, and only put the resource's name in a label."""
-        found, named = defaultdict(list), defaultdict(list)
-        for ref in map(Ref.of, self.objects):
-            named[ref.namespace, ref.name].append(ref)
-        for obj in self.snapshot.objects:
-            namespace, parents = Ref.of(obj).namespace, owner_refs(obj)
-            if obj["kind"] in ("Pod", "StatefulSet", "Deployment") and HELPER_LABEL not in labels_of(obj):
-                parents += [ref for value in labels_of(obj).values() for ref in named.get((namespace, str(value)), ())]
-            for parent in dict.fromkeys(parents):
-                found[parent].append(obj)
-        return found
+@per_snapshot
+def _children(snapshot: Snapshot) -> dict[Ref, list[Obj]]:
+    """By owner. Some operators own nothing, and only put the resource's name in a label."""
+    found, named = defaultdict(list), defaultdict(list)
+    for ref in (ref for namesakes in _named(snapshot).values() for ref in namesakes):
+        named[ref.namespace, ref.name].append(ref)
+    for obj in snapshot.objects:
+        parents = owner_refs(obj)
+        if obj["kind"] in ("Pod", "StatefulSet", "Deployment") and HELPER_LABEL not in labels_of(obj):
+            parents += [
+                ref for value in labels_of(obj).values() for ref in named.get((namespace_of(obj), str(value)), ())
+            ]
+        for parent in dict.fromkeys(parents):
+            found[parent].append(obj)
+    return found
 
 
 @dataclass
 class Resource:
     snapshot: Snapshot
     obj: Obj
-    _shared: _Shared
 
     @cached_property
     def ref(self) -> Ref:
@@ -167,7 +164,9 @@ class Resource:
     def descendants(self) -> list[Obj]:
         found, queue = {self.ref: self.obj}, [self.ref]
         while queue:
-            fresh = {Ref.of(obj): obj for obj in self._shared.children.get(queue.pop(), ()) if Ref.of(obj) not in found}
+            fresh = {
+                Ref.of(obj): obj for obj in _children(self.snapshot).get(queue.pop(), ()) if Ref.of(obj) not in found
+            }
             found |= fresh
             queue += fresh
         return list(found.values())[1:]
@@ -195,12 +194,12 @@ class Resource:
 
     @property
     def is_spoken_of(self) -> bool:
-        return self.ref.name in self._shared.lines
+        return self.ref.name in _lines(self.snapshot)
 
     @cached_property
     def log(self) -> list[Entry]:
         """The operator's lines about it: those that name it, and those that name no other."""
-        lines = sorted(line for name in (self.ref.name, "") for line in self._shared.said(self._words, name))
+        lines = sorted(line for name in (self.ref.name, "") for line in _said(self.snapshot, self._words, name))
         own = [entry for _, _, entry in lines if (entry.time or self.born) >= self.born]
         return sorted(own, key=lambda entry: entry.time or 0) if all(entry.time for entry in own) else own
 
@@ -211,39 +210,24 @@ class Resource:
         lines = waiting_lines(self.log, self.snapshot.now)
         return sorted(lines, key=lambda line: members.isdisjoint(words_in(line.example)))
 
-    @cached_property
-    def last_errors(self) -> list[Template]:
-        """Of the operator's last attempt, however long ago: one that has given up says it once."""
-        bad = [e for e in self.log if e.level >= WARNING or SOUNDS_BAD.search(e.message)]
-        last = max((entry.time or 0 for entry in bad), default=0)
-        recent = [entry for entry in bad[-200:] if (entry.time or last) >= last - _LAST_ATTEMPT]
-
-        def rank(line: Template) -> tuple[bool, bool, Weight, int]:
-            is_named = self.is_named_in(f"{line.example} {line.context}")
-            return is_named, line.level >= ERROR, weight_of(line.example), line.last_index
-
-        found = sorted(fold(recent, INFO), key=rank, reverse=True)
-        return [line for line in found if line.level >= ERROR or weight_of(line.example) > Weight.ROUTINE]
-
     def remarks(self, *, errors_first: bool = True) -> list[str]:
-        """Evidence from beyond the status: the operator's log, the events, and the members' logs."""
-        errors = self.last_errors
+        """Evidence from beyond the status: the operator's log, the members' logs, and the events."""
+        # The errors of the operator's last attempt, however long ago: one that has given up says it once.
+        bad = [entry for entry in self.log if entry.level >= WARNING or SOUNDS_BAD.search(entry.message)][-200:]
+        recent = [entry for entry in bad if not entry.time or entry.time >= (bad[-1].time or 0) - _LAST_ATTEMPT]
+        errors = [
+            t for t in most_telling(fold(recent, INFO)) if t.level >= ERROR or weight_of(t.example) > Weight.ROUTINE
+        ]
+        errors.sort(key=lambda line: (not self.is_named_in(line.text), line.level < ERROR))
+        # With no word of trouble, what it keeps doing, or did last, still shows where it is.
+        doings = [line for line in fold(self.log[-40:], INFO) if line.count > 1 or self.is_named_in(line.text)]
         lines = [*errors[:2], *self.waits[:1]] if errors_first else [*self.waits[:2], *errors[:1]]
-        lines = lines or self._last_lines()
-        # One reason in two wrappers is said once.
-        logged = {line.example.split(": ")[-1]: f"the operator {self._when(line)}: {line.quoted()}" for line in lines}
+        logged = {}
+        for line in lines or sorted(doings, key=lambda line: -line.last_index):
+            when = age_of(line.last, self.snapshot.now)
+            logged[line.example.split(": ")[-1]] = f"the operator logs{when}: {line.quoted()}"  # each reason once
         events = [f"event {event.reason}: {event.message}" for event in self.warnings[:1]]
         return [*list(logged.values())[:2], *self.members_grievances[:1], *events]
-
-    def _last_lines(self) -> list[Template]:
-        """With no word of trouble, what the operator keeps doing, or did last, still shows where it is."""
-        lines = [line for line in fold(self.log[-40:], INFO) if len(line.example.split()) > 2]
-        own = [line for line in lines if line.count > 1 or self.is_named_in(f"{line.example} {line.context}")]
-        return sorted(own, key=lambda line: -line.last_index)[:2]
-
-    def _when(self, line: Template) -> str:
-        minutes = (self.snapshot.now - (line.last or self.snapshot.now)) // 60
-        return f"logged {minutes:.0f} min ago" if minutes >= 1 else "logs"
 
     @cached_property
     def members_grievances(self) -> list[str]:
@@ -276,7 +260,7 @@ class Resource:
     @property
     def operators(self) -> list[Obj]:
         """The pods of the operators that may be its own: those with a word of its group or kind, or else all."""
-        return self._shared.operators_with(self._words)
+        return _operators(self.snapshot, self._words)
 
     @cached_property
     def _words(self) -> frozenset[str]:

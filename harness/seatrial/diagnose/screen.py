@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from seatrial.diagnose.findings import Depth, Finding
-from seatrial.diagnose.logs import clip, message_of, template_of
+from seatrial.diagnose.logs import age_of, clip, parse, template_of
 from seatrial.model import kinds
 from seatrial.model.events import Event
 from seatrial.model.marks import HELPER_LABEL
 from seatrial.model.objects import Obj, Ref, clock_time, dig, labels_of, listed_conditions, name_of, namespace_of
 from seatrial.model.pods import is_ready, node_of, restarts_of, state_of
-from seatrial.model.snapshot import LogLine, Snapshot
+from seatrial.model.snapshot import Snapshot
 
 _WIDTH = 220
 _RECENT = 120
@@ -31,7 +31,9 @@ def first_screen(snapshot: Snapshot, findings: Sequence[Finding], namespace: str
     sections = [
         *([course, causes] if has_cause else [causes, course]),
         _section("Objects", _object_lines(snapshot, namespace), 5 + room),
-        _section("Events (Warning first, repeats folded)", event_lines(_relevant_events(snapshot, namespace)), 6 + room),
+        _section(
+            "Events (Warning first, repeats folded)", event_lines(_relevant_events(snapshot, namespace)), 6 + room
+        ),
         _section("Last log lines", _log_lines(snapshot, findings, namespace, 3 if room > 2 else 2), 9),
     ]
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
@@ -110,13 +112,7 @@ def _log_lines(snapshot: Snapshot, findings: Sequence[Finding], namespace: str, 
             is_aside = not own or HELPER_LABEL in labels_of(pod)
             found.append(((ref not in blamed, is_aside, is_ready(pod), -((own or lines)[-1].time or 0)), source))
     return [
-        f"{source.pod}/{source.container}{_age_of(snapshot, line)}: {message_of(line.text)}"
+        f"{source.pod}/{source.container}{age_of(line.time, snapshot.now)}: {parse(line.text).message}"
         for _, source in sorted(found)[:3]
         for line in snapshot.logs[source][-each:]
     ]
-
-
-def _age_of(snapshot: Snapshot, line: LogLine) -> str:
-    """That a process has been silent can be the best clue."""
-    minutes = (snapshot.now - (line.time or snapshot.now)) // 60
-    return f" ({minutes:.0f} min ago)" if minutes >= 1 else ""

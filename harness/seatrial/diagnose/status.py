@@ -24,7 +24,8 @@ class Sign(NamedTuple):
 
 # The noun "failure" is a verdict only where it stands alone. In a sentence it is as often what can be tolerated.
 _FAILED = re.compile(
-    r"fail(?!over|safe|ing over|ure)|^(\w+ ){0,3}failures?$|failure(:| to)|error|abnormal|degraded|unhealthy|unrecoverable|abort|invalid|stalled|stuck|"
+    r"fail(?!over|safe|ing over|ure)|^(\w+ ){0,3}failures?$|failure(:| to)|"
+    r"error|abnormal|degraded|unhealthy|unrecoverable|abort|invalid|stalled|stuck|"
     r"blocked|crash|broken|refused|rejected|denied|timed ?out|timeout|unable|cannot|can't|could not|corrupt|"
     r"split brain|exception"
 )
@@ -52,6 +53,7 @@ _STATE_KEY = re.compile(r"(phase|state|status|health|progress|mode)$")
 _ERROR_KEY = re.compile(r"(errors?|err|(error|failure) (message|msg|reason))$")
 _NOTE_KEY = re.compile(r"(message|reason|description|details?)$")
 _FAILED_KEY = re.compile(r"(has |is )?(failed|failures?$|timed out|stuck|unhealthy|unusable|cannot)\b")
+_FLAG_KEY = re.compile(r"^(unready|not ready)|in progress$")
 _MEMBER = re.compile(r"'[a-z][\w-]*[a-z]-\d+['.]")
 """A field such as `failureMembers` lists what has failed only if it names members. Else it says what might."""
 _PAST_KEY = re.compile(r"history|previous|tombstone|\blast\b|normali[sz]ed|\bspec\b|template|desired|target")
@@ -132,8 +134,8 @@ def _signs(value: Any, path: str, key: str, is_well: bool, phase: str) -> Iterat
         _FAILED_KEY.match(name) or (name.startswith("failure ") and _MEMBER.search(str(value)))
     ):
         yield Sign(Tone.FAILED, f"{path}: {_brief(value)}")
-    elif (value is True or isinstance(value, list)) and (tone := _tone_of_flag(name)) is not None:
-        yield Sign(tone, f"{path}: {_brief(value)}")
+    elif (value is True or isinstance(value, list)) and (flag := _FLAG_KEY.search(name)):
+        yield Sign(Tone.UNWELL if flag[1] else Tone.BUSY, f"{path}: {_brief(value)}")
     elif isinstance(value, dict):
         notes = [_brief(note) for inner, note in value.items() if note and _is_note(words_of(inner), note)]
         for inner, part in value.items():
@@ -160,17 +162,6 @@ def _meaning_of(parent: str, key: str, value: object) -> str:
 def _is_note(name: str, value: object) -> bool:
     return bool(_NOTE_KEY.search(name)) or (
         name == "conditions" and isinstance(value, list | str) and not _listed(value)
-    )
-
-
-def _tone_of_flag(name: str) -> Tone | None:
-    """A field that says something by being true, or by listing anything."""
-    return (
-        Tone.BUSY
-        if name.endswith("in progress")
-        else Tone.UNWELL
-        if name.startswith(("unready", "not ready"))
-        else None
     )
 
 

@@ -6,11 +6,7 @@ from dataclasses import replace
 
 from seatrial.diagnose.findings import Depth, Finding
 from seatrial.diagnose.logs import Template
-from seatrial.diagnose.lookups import (
-    having,
-    in_order,
-    name_keys,
-)
+from seatrial.diagnose.lookups import having, in_order, name_keys
 from seatrial.diagnose.rules.pods import troubles_of
 from seatrial.diagnose.rules.services import is_selected, selected_by, trouble_of, workloads_of
 from seatrial.model.objects import Obj, Ref, dig, name_of, namespace_of, selects

@@ -4,9 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from seatrial.diagnose.findings import Depth, Finding
-from seatrial.diagnose.lookups import (
-    having,
-)
+from seatrial.diagnose.lookups import having
 from seatrial.diagnose.rules.addresses import behind
 from seatrial.diagnose.rules.patterns import Pattern, first_match
 from seatrial.diagnose.status import says_well
@@ -103,10 +101,7 @@ def refused_pods(snapshot: Snapshot) -> Iterator[Finding]:
 
 def refusal(snapshot: Snapshot, owner: Ref, message: str, what: str) -> Iterator[Finding]:
     row = first_match(_REFUSALS, message)
-    summary = f"{what}: {row.problem}"
-    yield Finding(
-        cause=row.cause, object=owner, summary=summary, evidence=(message,), advice=row.advice, grace=row.grace
-    )
+    yield row.finding(owner, f"{what}:", message)
     if row.cause == "admission.webhook-down":
         for deeper in behind(snapshot, owner, message):
             yield deeper if deeper.object.kind == "Service" else replace(deeper, via=(owner,), depth=Depth.ROOT)

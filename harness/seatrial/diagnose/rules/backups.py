@@ -4,6 +4,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from seatrial.diagnose.findings import Depth, Finding
 from seatrial.diagnose.logs import Entry, clip
@@ -87,21 +88,16 @@ def _of_request(request: Resource, databases: dict[tuple[str, str], list[Resourc
 
 
 def _refusal(resource: Resource, pods: list[Obj], headline: str, since: float = 0) -> Finding | None:
-    said = [(resource.obj, " ".join(str(text).split())) for text in fields_of(resource.obj).values() if resource.is_one_shot]
+    said = [
+        (resource.obj, " ".join(str(text).split())) for text in fields_of(resource.obj).values() if resource.is_one_shot
+    ]
     for pod in pods:
         said += [(pod, entry.message) for entry in _log(resource.snapshot, pod) if (entry.time or since) >= since]
     for obj, text in [each for each in said if _ANY_OF_THE_STORE.search(each[1])][-1:]:
         row = next(row for row in _OF_THE_STORE if re.search(row.matches, text))
-        return Finding(
-            cause=row.cause,
-            object=Ref.of(obj),
-            summary=f"{headline}: {row.problem}",
-            evidence=(f"{Ref.of(obj)} says: {clip(text, 380)}",),
-            advice=row.advice,
-            depth=Depth.ROOT,
-            via=(resource.ref, *_jobs_of(obj)),
-            grace=None if resource.is_well and not resource.is_one_shot else 60,  # new keys may be on their way
-        )
+        found = row.finding(Ref.of(obj), f"{headline}:", f"{Ref.of(obj)} says: {clip(text, 380)}")
+        grace = None if resource.is_well and not resource.is_one_shot else 60  # new keys may be on their way
+        return replace(found, depth=Depth.ROOT, via=(resource.ref, *_jobs_of(obj)), grace=grace)
     return None
 
 

@@ -3,9 +3,7 @@
 from collections.abc import Iterator
 
 from seatrial.diagnose.findings import Depth, Finding
-from seatrial.diagnose.lookups import (
-    having,
-)
+from seatrial.diagnose.lookups import having
 from seatrial.model.objects import Obj, Ref, condition_of, is_true, name_of
 from seatrial.model.pods import is_finished, is_ready, node_of
 from seatrial.model.snapshot import Snapshot

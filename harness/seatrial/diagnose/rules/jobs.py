@@ -29,14 +29,9 @@ def failed(snapshot: Snapshot) -> Iterator[Finding]:
     for job in snapshot.all("Job"):
         if is_true(job, "Failed") and Ref.of(job) not in superseded(snapshot):
             failure = condition_of(job, "Failed")
-            summary = f"{Ref.of(job)} has failed: {failure.get('reason')}"
+            summary, evidence = f"{Ref.of(job)} has failed: {failure.get('reason')}", (failure.get("message", ""),)
             yield Finding(
-                cause="job.failed",
-                object=Ref.of(job),
-                summary=summary,
-                evidence=(failure.get("message", ""),),
-                depth=Depth.LIKELY,
-                grace=45,
+                cause="job.failed", object=Ref.of(job), summary=summary, evidence=evidence, depth=Depth.LIKELY, grace=45
             )
 
 

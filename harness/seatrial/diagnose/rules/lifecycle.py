@@ -1,14 +1,13 @@
 """Changes that do not finish: rollouts, evictions and deletions."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from seatrial.diagnose.findings import Depth, Finding
-from seatrial.diagnose.lookups import (
-    having,
-    pods_selected,
-)
+from seatrial.diagnose.lookups import having, pods_selected
 from seatrial.diagnose.resources import resources_of
 from seatrial.diagnose.rules.pods import troubles_of
+from seatrial.diagnose.rules.progress import outdated_of
 from seatrial.model.objects import (
     Obj,
     Ref,
@@ -29,28 +28,19 @@ def rollouts(snapshot: Snapshot) -> Iterator[Finding]:
         yield from _stuck_stateful_set(snapshot, stateful_set)
     for deployment in snapshot.all("Deployment"):
         ref, progress = Ref.of(deployment), condition_of(deployment, "Progressing")
+        said = partial(Finding, object=ref, evidence=(progress.get("message", ""),))
         if dig(deployment, "spec.paused") and dig(deployment, "status.updatedReplicas", 0) < dig(
             deployment, "spec.replicas", 1
         ):
             summary = f"{ref} is paused, so its change is not rolled out"
-            yield Finding(
-                cause="rollout.paused", object=ref, summary=summary, advice="kubectl rollout resume", grace=120
-            )
+            yield said(cause="rollout.paused", summary=summary, advice="kubectl rollout resume", grace=120)
         elif progress.get("reason") == "ProgressDeadlineExceeded":
-            evidence = (progress.get("message", ""),)
-            yield Finding(
-                cause="rollout.stalled",
-                object=ref,
-                summary=f"the rollout of {ref} has stalled",
-                evidence=evidence,
-                depth=Depth.SYMPTOM,
-            )
+            yield said(cause="rollout.stalled", summary=f"the rollout of {ref} has stalled", depth=Depth.SYMPTOM)
 
 
 def _stuck_stateful_set(snapshot: Snapshot, stateful_set: Obj) -> Iterator[Finding]:
     ref, wanted = Ref.of(stateful_set), dig(stateful_set, "status.updateRevision")
-    pods = pods_selected(snapshot, ref.namespace, dig(stateful_set, "spec.selector", {}))
-    outdated = [pod for pod in pods if wanted and labels_of(pod).get("controller-revision-hash") not in (None, wanted)]
+    outdated, pods = outdated_of(snapshot, stateful_set)
     if not outdated or any(map(is_terminating, pods)):
         return
     strategy = dig(stateful_set, "spec.updateStrategy", {})
@@ -76,11 +66,8 @@ def _stuck_stateful_set(snapshot: Snapshot, stateful_set: Obj) -> Iterator[Findi
             depth=Depth.ROOT,
             grace=45,
         )
-    elif dig(strategy, "rollingUpdate.partition", 0) >= dig(stateful_set, "spec.replicas", 1):
-        summary = (
-            f"{ref} has a new revision, but its partition, "
-            f"{dig(strategy, 'rollingUpdate.partition')}, holds back every pod"
-        )
+    elif (partition := dig(strategy, "rollingUpdate.partition", 0)) >= dig(stateful_set, "spec.replicas", 1):
+        summary = f"{ref} has a new revision, but its partition, {partition}, holds back every pod"
         # An operator lowers the partition itself, so the cause is what it waits for.
         depth = Depth.SYMPTOM if dig(stateful_set, "metadata.ownerReferences") else Depth.LIKELY
         yield Finding(
@@ -121,6 +108,7 @@ def deletions(snapshot: Snapshot) -> Iterator[Finding]:
     resources = {resource.ref: resource for resource in resources_of(snapshot, leaving=True)}
     for obj in leaving:
         ref, finalizers = Ref.of(obj), dig(obj, "metadata.finalizers", [])
+        said = partial(Finding, object=ref)
         # A pod's deletionTimestamp is the end of its grace period.
         if not snapshot.has_lasted(dig(obj, "metadata.deletionTimestamp"), 10):
             yield from _slow_to_stop(snapshot, obj) if ref.kind == "Pod" else ()
@@ -128,20 +116,14 @@ def deletions(snapshot: Snapshot) -> Iterator[Finding]:
             mounting = having(snapshot, "Pod", ref.namespace, claims_of, ref.name)
             users = [pod for pod in mounting if node_of(pod) and not is_finished(pod)]
             if users and not all(map(is_terminating, users)):
-                summary = (
-                    f"{ref} is not deleted: its finalizer {finalizers[0]} "
-                    f"waits for {Ref.of(users[0])}, which still uses it"
-                )
-                yield Finding(
-                    cause="deletion.claim-in-use", object=ref, summary=summary, advice="delete the pod", grace=60
-                )
+                summary = f"{ref} is not deleted: its finalizer {finalizers[0]} waits for its user, {Ref.of(users[0])}"
+                yield said(cause="deletion.claim-in-use", summary=summary, advice="delete the pod", grace=60)
         elif finalizers:
             is_built_in = all(
                 name in ("foregroundDeletion", "orphan") or "pv-protection" in name for name in finalizers
             )
-            yield Finding(
+            yield said(
                 cause="deletion.finalizer",
-                object=ref,
                 summary=f"{ref} is not deleted: nobody clears its finalizer {', '.join(finalizers)}",
                 evidence=(
                     f"its deletion was asked for at {dig(obj, 'metadata.deletionTimestamp')}",
@@ -154,17 +136,12 @@ def deletions(snapshot: Snapshot) -> Iterator[Finding]:
         elif ref.kind == "Namespace":
             held = tuple(c.get("message", "") for c in dig(obj, "status.conditions", []) if c.get("status") == "True")
             if held:
-                yield Finding(
-                    cause="deletion.namespace",
-                    object=ref,
-                    summary=f"{ref} is stuck terminating",
-                    evidence=held,
-                    depth=Depth.SYMPTOM,
-                )
+                summary = f"{ref} is stuck terminating"
+                yield said(cause="deletion.namespace", summary=summary, evidence=held, depth=Depth.SYMPTOM)
         elif ref.kind == "Pod" and snapshot.since(dig(obj, "metadata.deletionTimestamp")) > 10:
             events = tuple(e.message for e in snapshot.events_about(obj, "FailedKillPod", "FailedPreStopHook")[:1])
             summary = f"{ref} is still terminating after its grace period"
-            yield Finding(cause="deletion.pod", object=ref, summary=summary, evidence=events, depth=Depth.SYMPTOM)
+            yield said(cause="deletion.pod", summary=summary, evidence=events, depth=Depth.SYMPTOM)
         elif ref.kind == "Pod":
             yield from _slow_to_stop(snapshot, obj)
 

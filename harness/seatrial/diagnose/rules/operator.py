@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from seatrial.diagnose.clues import is_complaint, most_telling, repeated, unanswered, uncleared, waiting_lines
 from seatrial.diagnose.findings import Depth, Finding
-from seatrial.diagnose.logs import ERROR, FATAL, INFO, WARNING, Entry, Template, fold
+from seatrial.diagnose.logs import ERROR, FATAL, INFO, Entry, Template, fold, template_of
 from seatrial.diagnose.operator_logs import OPERATOR_NAME, logs_were_chosen, operator_logs
-from seatrial.diagnose.passages import Weight, is_goodbye, last_words, weight_of
+from seatrial.diagnose.passages import Weight, is_goodbye, last_words, since_alive, weight_of
 from seatrial.diagnose.resources import LONG, resources_of
 from seatrial.diagnose.rules.addresses import behind, has_come_up, named_services
 from seatrial.diagnose.rules.admission import is_refusal, refusal
@@ -20,7 +20,7 @@ _FORBIDDEN = re.compile(r'User "([^"]+)" cannot (\w+) resource "([^"]+)"(?: in A
 _NO_SUCH_KIND = re.compile(r'no matches for kind "([^"]+)"|could not find the requested resource')
 _API_ADDRESS = re.compile(r"https://[\w.\[\]:-]+:6?443/apis?/.*(refused|timeout|no route|deadline exceeded)")
 _FAILED_PASS = re.compile(r"reconcil|sync", re.I)
-_ALIVE = re.compile(r"(?<!not )\bready\b|listening|started|serving|succe", re.I)
+_EXCERPT = 50
 _UNBROKEN_LINES = 1500
 """A rate needs every line, and of a long log only the end is whole."""
 
@@ -31,13 +31,12 @@ def logs(snapshot: Snapshot) -> Iterator[Finding]:
     born = min((resource.born for resource in resources), default=0)
     for ref, log in operator_logs(snapshot):
         own = [entry for entry in log if not snapshot.operator_namespace or (entry.time or born) >= born]
-        is_bare = not snapshot.get(ref)
-        lowest = INFO if is_bare and logs_were_chosen(snapshot) else ERROR
+        lowest = INFO if not snapshot.get(ref) and logs_were_chosen(snapshot) else ERROR
         current = [t for t in repeated(own, snapshot.now) if t.level >= lowest and not has_come_up(snapshot, ref, t)]
-        found = [finding for line in current[:3] for finding in _explain(snapshot, ref, line, "keeps logging")]
-        if is_bare:
-            found += _of_bare_log(snapshot, ref, log, current)
-        yield from found
+        for line in current[:3]:
+            yield from _explain(snapshot, ref, line, "keeps logging")
+        if not snapshot.get(ref):
+            yield from (replace(it, grace=None) for it in _of_bare_log(snapshot, ref, log, current))
         if not current:
             yield from _spinning(snapshot, ref, log[-_UNBROKEN_LINES:])
             yield from _waits_for_lease(snapshot, ref, log)
@@ -45,47 +44,38 @@ def logs(snapshot: Snapshot) -> Iterator[Finding]:
 
 def _of_bare_log(snapshot: Snapshot, ref: Ref, log: Sequence[Entry], current: list[Template]) -> Iterator[Finding]:
     """No exit code or status tells whether an error is over. Only what the log says after it does."""
-    known = {line.example for line in current}
-    for name, line in list(unanswered(log).items())[:3] if not resources_of(snapshot) else ():
-        for found in _explain(snapshot, ref, line, f"ends what it says of {name} with") if line.example not in known else ():
-            cause = "operator.gave-up" if found.cause == "operator.log-error" else found.cause
-            yield replace(found, cause=cause, evidence=(*found.evidence, f"no later line names {name}"), grace=None)
-    # What it has said since it last showed that it works, as long as that is only a moment's worth.
-    said = [entry for entry in log[-200:] if entry.level >= ERROR or not is_goodbye(entry)][-40:]
-    alive = max((place for place, e in enumerate(said) if e.level < WARNING and _ALIVE.search(e.message)), default=-1)
-    end = max((entry.time or 0 for entry in said), default=0)
-    closing = [entry for entry in said[alive + 1 :] if (entry.time or end) >= end - 60]
-    words = [entry for entry in last_words(closing) if entry.level >= ERROR and entry.message not in known]
-    words = [entry for entry in words if weight_of(entry.message) > Weight.ROUTINE]
-    is_fatal = any(e.level == FATAL and weight_of(e.message) > Weight.ROUTINE for e in closing[-5:])
-    if words and not current and (is_fatal or (closing[-1].level >= ERROR and is_goodbye(log[-1]))):
-        evidence = tuple(entry.text.strip() for entry in words)
-        yield Finding(cause="container.crash", object=ref, summary=f"the log ends with: {words[0].message}", evidence=evidence)
+    known = {template_of(line.example) for line in current}
+    left = [it for it in unanswered(log).items() if template_of(it[1].example) not in known]
+    for name, line in left[:3] if not resources_of(snapshot) else ():
+        yield from _explain(snapshot, ref, line, f"says no more of {name} after", "operator.gave-up")
+    closing = since_alive(log)
+    words = [e for e in last_words(closing) if e.level >= ERROR and weight_of(e.message) > Weight.ROUTINE]
+    ends_badly = bool(words) and closing[-1].level >= ERROR
+    is_fatal = any(entry.level == FATAL and weight_of(entry.message) > Weight.ROUTINE for entry in closing[-5:])
+    if words and not current and (is_fatal or (ends_badly and is_goodbye(log[-1]))):
+        summary, evidence = f"the log ends with: {words[0].message}", tuple(entry.text for entry in words)
+        yield Finding(cause="container.crash", object=ref, summary=summary, evidence=evidence)
     elif logs_were_chosen(snapshot):
-        is_last = bool(words) and closing[-1].level >= ERROR
-        told = [line for line in fold(closing, WARNING) if is_complaint(line) and line.example not in known]
-        told = [line for line in told if weight_of(line.example) == Weight.SPECIFIC or line.level == FATAL]
-        lines = [*fold(words if is_last else []), *most_telling(told), *uncleared(log)]
-        for line in [line for line in lines if weight_of(line.example) > Weight.ROUTINE][:1]:
-            for found in _explain(snapshot, ref, line, "logs, with no sign of recovery"):
-                yield replace(found, evidence=(*found.evidence, *(it.quoted() for it in lines[1:3])), grace=None)
+        # Of a whole log only a specific error counts. A few lines were cut out for the error in them.
+        least = Weight.VAGUE if len(log) <= _EXCERPT and not any(map(is_goodbye, log[-1:])) else Weight.SPECIFIC
+        told = [line for line in fold(closing, INFO) if is_complaint(line) and weight_of(line.example) >= least]
+        lines = [*fold(words if ends_badly else []), *most_telling(told), *uncleared(log)]
+        lines = [line for line in lines if template_of(line.example) not in known]
+        for found in _explain(snapshot, ref, lines[0], "logs, with no sign of recovery") if lines else ():
+            yield replace(found, evidence=(*found.evidence, *(line.quoted() for line in lines[1:3])))
         for line in [line for line in waiting_lines(log, snapshot.now) if line.span >= LONG and not current][:1]:
-            summary = f"{ref} has said for {line.span / 60:.0f} min: {line.example}"
-            yield Finding(cause="operator.stalled", object=ref, summary=summary, evidence=(line.quoted(),), depth=Depth.LIKELY)
+            yield from _explain(snapshot, ref, line, f"has said for {line.span / 60:.0f} min", "operator.stalled")
 
 
-def _explain(snapshot: Snapshot, ref: Ref, template: Template, does: str) -> Iterator[Finding]:
+def _explain(
+    snapshot: Snapshot, ref: Ref, template: Template, does: str, cause: str = "operator.log-error"
+) -> Iterator[Finding]:
     text, resources = template.example, resources_of(snapshot)
-    named = [resource for resource in resources if resource.is_named_in(f"{text} {template.context}")]
+    named = [resource for resource in resources if resource.is_named_in(template.text)]
     reports = [f"{it.ref} reports {sign.text}" for it in named or resources for sign in it.signs][:2]
     waits = [f"and: {line.quoted()}" for it in named[:1] for line in it.waits if line.example != text][:2]
-    said = Finding(
-        cause="operator.log-error",
-        object=ref,
-        summary=f"{ref} {does}: {text}",
-        evidence=(template.quoted(), *reports, *waits),
-        depth=Depth.LIKELY,
-    )
+    evidence = template.quoted(), *reports, *waits
+    said = Finding(cause=cause, object=ref, summary=f"{ref} {does}: {text}", evidence=evidence)
     if denied := _FORBIDDEN.search(text.replace('\\"', '"')):
         user, verb, resource, group = denied.groups()
         yield replace(
@@ -93,23 +83,18 @@ def _explain(snapshot: Snapshot, ref: Ref, template: Template, does: str) -> Ite
             cause="operator.log-forbidden",
             summary=f"the operator, {ref}, is forbidden to {verb} {resource}{'.' + group if group else ''}",
             advice=f"grant it to {user} in the operator's RBAC",
-            depth=Depth.CAUSE,
             grace=None if any(it.is_well and not unobserved_generation(it.obj) for it in resources) else 60,
         )
     elif unknown := _NO_SUCH_KIND.search(text):
         summary = f"the operator, {ref}, needs a kind that the cluster does not serve: {unknown[1] or 'see its log'}"
-        yield replace(
-            said,
-            cause="operator.log-missing-crd",
-            summary=summary,
-            advice="install the CRDs of this operator version",
-            depth=Depth.CAUSE,
-        )
+        yield replace(said, cause="operator.log-missing-crd", summary=summary, advice="install this version's CRDs")
     elif is_refusal(text):
         for finding in refusal(snapshot, ref, text, f"the operator, {ref}, cannot create an object"):
             yield replace(finding, grace=None)
     elif _API_ADDRESS.search(text):
-        yield replace(said, cause="operator.log-no-api", summary=f"{ref} cannot reach the API server")
+        yield replace(
+            said, cause="operator.log-no-api", summary=f"{ref} cannot reach the API server", depth=Depth.LIKELY
+        )
     else:
         deeper = list(behind(snapshot, ref, text))
         yield from deeper
@@ -155,25 +140,16 @@ def _waits_for_lease(snapshot: Snapshot, ref: Ref, parsed: Sequence[Entry]) -> I
 def deployments(snapshot: Snapshot) -> Iterator[Finding]:
     for deployment in snapshot.all("Deployment"):
         ref = Ref.of(deployment)
-        is_operator = (
-            ref.namespace == snapshot.operator_namespace
-            if snapshot.operator_namespace
-            else OPERATOR_NAME.search(ref.name)
-        )
+        home = snapshot.operator_namespace
+        is_operator = ref.namespace == home if home else OPERATOR_NAME.search(ref.name)
         if not is_operator or dig(deployment, "status.readyReplicas") or is_terminating(deployment):
             continue
+        down = Finding(cause="operator.down", object=ref, summary=f"the operator is down: {ref} has no ready pod")
         if dig(deployment, "spec.replicas") == 0:
             summary = f"the operator is down: {ref} is scaled to 0 replicas"
-            yield Finding(
-                cause="operator.down", object=ref, summary=summary, advice="scale it up", depth=Depth.ROOT, grace=60
-            )
+            yield replace(down, summary=summary, advice="scale it up", depth=Depth.ROOT, grace=60)
         elif snapshot.is_older(deployment, 30):
-            yield Finding(
-                cause="operator.down",
-                object=ref,
-                summary=f"the operator is down: {ref} has no ready pod",
-                depth=Depth.SYMPTOM,
-            )
+            yield replace(down, depth=Depth.SYMPTOM)
 
 
 @per_snapshot

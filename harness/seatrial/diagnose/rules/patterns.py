@@ -2,7 +2,11 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
+
+from seatrial.diagnose.findings import Finding
+from seatrial.model.objects import Ref
 
 
 class Pattern(NamedTuple):
@@ -13,6 +17,11 @@ class Pattern(NamedTuple):
     advice: str = ""
     grace: float = 30
     infrastructure: bool = False
+
+    def finding(self, ref: Ref, lead: str, *evidence: str) -> Finding:
+        """Its summary is `lead` and then the problem."""
+        said = Finding(cause=self.cause, object=ref, summary=f"{lead} {self.problem}", evidence=evidence)
+        return replace(said, advice=self.advice, grace=self.grace, infrastructure=self.infrastructure)
 
 
 def first_match(table: Sequence[Pattern], message: str) -> Pattern:

@@ -5,10 +5,7 @@ from collections.abc import Iterator
 
 from seatrial.diagnose.findings import Depth, Finding
 from seatrial.diagnose.logs import INFO, fold
-from seatrial.diagnose.lookups import (
-    named_from,
-    pods_selected,
-)
+from seatrial.diagnose.lookups import named_from, pods_selected
 from seatrial.diagnose.resources import LONG, Resource, resources_of
 from seatrial.diagnose.status import Tone, is_busy
 from seatrial.model.events import Event
@@ -33,7 +30,7 @@ def stalls(snapshot: Snapshot) -> Iterator[Finding]:
         if is_stalled(resource):
             yield _stall(resource)
     for stateful_set in snapshot.all("StatefulSet"):  # its resource may not be in the input
-        outdated, pods = _outdated(snapshot, stateful_set)
+        outdated, pods = outdated_of(snapshot, stateful_set)
         is_operated = dig(stateful_set, "metadata.ownerReferences") and Ref.of(stateful_set) not in owned
         if is_operated and outdated and all(is_ready(pod) and snapshot.is_older(pod, LONG) for pod in pods):
             yield Finding(
@@ -54,7 +51,7 @@ def is_stalled(resource: Resource) -> bool:
     waits = [line for line in resource.waits if line.span >= LONG] if not resource.is_well else []
     if not resource.has_lasted(resource.pods_moved_at, 60 if _has_not_begun(resource) else LONG):
         return False
-    is_named = any(resource.is_named_in(f"{line.example} {line.context}") for line in waits)
+    is_named = any(resource.is_named_in(line.text) for line in waits)
     if waits and (resource.signs or is_named or not all(map(is_ready, resource.pods))):
         return True
     if _left_to_do(resource) or busy:
@@ -64,7 +61,7 @@ def is_stalled(resource: Resource) -> bool:
         is_at_work = resource.is_one_shot and (resource.pods or not resource.has_lasted(resource.born, _RECENT))
         return not is_at_work and (bool(waits) or resource.has_lasted(began, 60 if _has_not_begun(resource) else LONG))
     held_up = [line for line in resource.waits if resource.pods and _CHANGE.search(line.example)]
-    return any(line.span >= LONG and resource.is_named_in(f"{line.example} {line.context}") for line in held_up)
+    return any(line.span >= LONG and resource.is_named_in(line.text) for line in held_up)
 
 
 def _stall(resource: Resource) -> Finding:
@@ -98,7 +95,7 @@ def _stateful_sets(resource: Resource) -> list[Obj]:
 
 
 @per_snapshot
-def _outdated(snapshot: Snapshot, stateful_set: Obj) -> tuple[list[Obj], list[Obj]]:
+def outdated_of(snapshot: Snapshot, stateful_set: Obj) -> tuple[list[Obj], list[Obj]]:
     """Its pods on an old revision, and all of them."""
     selector, wanted = dig(stateful_set, "spec.selector"), dig(stateful_set, "status.updateRevision")
     pods = pods_selected(snapshot, Ref.of(stateful_set).namespace, selector) if selector else []
@@ -117,7 +114,7 @@ def _has_not_begun(resource: Resource) -> bool:
     """A new image is asked for, and no pod has it."""
     templates = (dig(stateful_set, "spec.template", {}) for stateful_set in _stateful_sets(resource))
     asked = [str(c.get("image")) for template in templates for c in dig(template, "spec.containers", [])]
-    is_rolled = not any(_outdated(resource.snapshot, stateful_set)[0] for stateful_set in _stateful_sets(resource))
+    is_rolled = not any(outdated_of(resource.snapshot, stateful_set)[0] for stateful_set in _stateful_sets(resource))
     return bool(_new_image(resource)) or (not is_rolled and not all(_is_run(resource, image) for image in asked))
 
 
@@ -139,7 +136,7 @@ def _new_image(resource: Resource) -> str:
 def _left_to_do(resource: Resource) -> list[str]:
     found = []
     for stateful_set in _stateful_sets(resource):
-        outdated, pods = _outdated(resource.snapshot, stateful_set)
+        outdated, pods = outdated_of(resource.snapshot, stateful_set)
         if outdated and not any(map(is_terminating, pods)):
             found.append(_lag_of(stateful_set, outdated, pods))
     return list(filter(None, [*found, _new_image(resource), _miscount(resource)]))
@@ -226,7 +223,7 @@ def _turns_of(snapshot: Snapshot, workload: Obj, edits: int) -> str:
     for event in snapshot.events_about(workload, "SuccessfulCreate", "SuccessfulDelete", "ScalingReplicaSet"):
         if _recurs(snapshot, event, least):
             return f'x{event.repeats} "{event.message}"'
-    outdated, pods = _outdated(snapshot, workload)
+    outdated, pods = outdated_of(snapshot, workload)
     is_rolling = outdated and any(snapshot.age(pod) < LONG for pod in pods)
     if is_rolling and snapshot.age(workload) / dig(workload, "metadata.generation") < _RECENT / 3 and edits <= 2:
         return _lag_of(workload, outdated, pods)

@@ -24,9 +24,6 @@ _NAME = re.compile(r"[a-z0-9](?:[a-z0-9.-]*[a-z0-9])?")
 _GRACES = {"ConfigMap": 25, "Secret": 90}
 """Another controller may be about to make a Secret."""
 _STOPPED = re.compile(r"stopped|hibernat", re.I)
-_GIVES_UP = re.compile(
-    r"giv(ing|e|es) up|gave up|permanently|out of the queue|(not|n't) (be )?retr|terminal error", re.I
-)
 
 
 def missing_references(snapshot: Snapshot) -> Iterator[Finding]:
@@ -68,27 +65,18 @@ def troubled_resources(snapshot: Snapshot) -> Iterator[Finding]:
         # Where a pod is unwell, the status most likely only repeats that.
         depth = Depth.LIKELY if (has_failed or warning) and all(map(is_ready, resource.pods)) else Depth.SYMPTOM
         if warning and not has_failed:
-            others = [line for line in resource.remarks() if warning.message not in line]
-            yield Finding(
-                cause="operator.warns",
-                object=ref,
-                summary=f"the operator warns about {ref}: {warning.message}",
-                evidence=(f"x{warning.repeats} {warning.reason}", *(sign.text for sign in signs[:2]), *others),
-                depth=depth,
-            )
-        else:
             others = [
-                sign.text
-                for sign in resource.signs
-                if sign != signs[0] and sign.text.split(": ")[-1] not in signs[0].text
+                *(sign.text for sign in signs[:2]),
+                *(it for it in resource.remarks() if warning.message not in it),
             ]
-            yield Finding(
-                cause="operator.reports-trouble",
-                object=ref,
-                summary=f"the operator reports trouble with {ref}: {signs[0].text}",
-                evidence=("; ".join(others[:4]), *resource.remarks(errors_first=has_failed)),
-                depth=depth,
-            )
+            summary = f"the operator warns about {ref}: {warning.message}"
+            evidence = f"x{warning.repeats} {warning.reason}", *others
+            yield Finding(cause="operator.warns", object=ref, summary=summary, evidence=evidence, depth=depth)
+        else:
+            others = [sign.text for sign in resource.signs if sign.text.split(": ")[-1] not in signs[0].text]
+            summary = f"the operator reports trouble with {ref}: {signs[0].text}"
+            evidence = "; ".join(others[:4]), *resource.remarks(errors_first=has_failed)
+            yield Finding(cause="operator.reports-trouble", object=ref, summary=summary, evidence=evidence, depth=depth)
 
 
 def _given_up(resource: Resource) -> Iterator[Finding]:
@@ -97,8 +85,7 @@ def _given_up(resource: Resource) -> Iterator[Finding]:
         return
     for last in [entry for entry in resource.log if resource.is_named_in(entry.text)][-1:]:
         is_error = last.level >= ERROR and weight_of(last.message) > Weight.VAGUE
-        is_final = _GIVES_UP.search(last.message) or (is_error and (last.time or 0) >= resource.pods_moved_at)
-        if is_final and resource.has_lasted(last.time or 0, 60):
+        if is_error and (last.time or 0) >= resource.pods_moved_at and resource.has_lasted(last.time or 0, 60):
             yield Finding(
                 cause="operator.gave-up",
                 object=resource.ref,

@@ -8,25 +8,20 @@ from seatrial.diagnose.passages import last_words, passages, read_log
 from seatrial.diagnose.rules.patterns import Pattern, first_match
 from seatrial.diagnose.rules.readiness import port_mismatch
 from seatrial.diagnose.rules.starting import title_of
-from seatrial.model.objects import Obj, Ref, dig, name_of, namespace_of, owner_refs, parse_quantity, parse_time
+from seatrial.model.objects import Obj, Ref, dig, name_of, namespace_of, owner_refs, parse_time
 from seatrial.model.pods import is_finished, is_ready, restarts_of
 from seatrial.model.snapshot import LogLine, LogSource, Snapshot, per_snapshot
 
 # Databases crash and refuse connections while their peers start, and operators exit when the API server is away.
 _MAY_PASS = re.compile(
-    r"refused|reset by|timed? ?out|deadline|unreachable|"
-    r"not reachable|no route|not (yet )?(ready|available)|unavailable|"
-    r"waiting|starting up|retry|try again|\byet\b|no such host|"
-    r"resolve|lookup|leader|lease|quorum|peer|(?<!_)connect|\bjoin|\block",
+    r"refused|reset by|timed? ?out|deadline|unreachable|no route|not (yet )?(ready|available|reachable)|unavailable|"
+    r"waiting|starting up|retry|try again|\byet\b|no such host|resolve|lookup|leader|lease|quorum|peer|"
+    r"(?<!_)connect|\bjoin|\block",
     re.I,
 )
 _WILL_NOT_PASS = re.compile(
-    r"unknown (option|variable|flag|field|command|parameter|"
-    r"argument)|unrecognized|invalid|pars(e|ing)|syntax|not defined|"
-    r"permission denied|not permitted|read-only file|incompatible|"
-    r"unsupported|not supported|is registered|wrong ownership|"
-    r"exec format|must be|is required|not specified|corrupt|no space left|not empty|has files in it",
-    re.I,
+    r"(?i)unknown (option|variable|flag|field|command|parameter|argument)|unrecognized|invalid|pars(e|ing)|syntax|"
+    r"not (defined|supported|specified|empty)|incompatible|unsupported|is (registered|required)|must be|corrupt"
 )
 NO_SPACE = re.compile(r"(?i)no space left|disk (is )?full|disk quota")
 _SPECIFIC = (
@@ -98,9 +93,9 @@ def _is_between_deaths(snapshot: Snapshot, status: Obj, ended: Obj) -> bool:
 def _last_log(snapshot: Snapshot, pod: Obj, container: Obj, ended: Obj) -> list[Entry]:
     """A log that was fetched after the pod may hold only a later run."""
     message = [LogLine(None, text) for text in str(ended.get("message") or "").splitlines()]
-    later = None if snapshot.operator_namespace else {"startedAt": ended.get("startedAt")}
     own = read_log(snapshot, pod, container["name"], ended) or passages(message, snapshot.now)
-    return own or (read_log(snapshot, pod, container["name"], later) if later else [])
+    later = ended if snapshot.operator_namespace else {"startedAt": ended.get("startedAt")}
+    return own or read_log(snapshot, pod, container["name"], later)
 
 
 def _may_pass(log: list[Entry]) -> bool:
@@ -119,17 +114,8 @@ def _out_of_memory(snapshot: Snapshot, pod: Obj, container: Obj, who: str, death
     origin, advice = "", "raise resources.limits.memory"
     notes = dig(pod, "metadata.annotations", {}).get("kubernetes.io/limit-ranger", "")
     if re.search(rf"memory limit for (init )?container {re.escape(container['name'])}\b", notes):
-        ranges = [
-            str(Ref.of(candidate))
-            for candidate in snapshot.all("LimitRange", namespace_of(pod))
-            if any(
-                parse_quantity(dig(entry, "default.memory")) == parse_quantity(limit)
-                for entry in dig(candidate, "spec.limits", [])
-            )
-        ]
-        origin = (
-            f"the pod set no limit: it is the default of {ranges[0] if ranges else 'a LimitRange in the namespace'}"
-        )
+        ranges = ", ".join(str(Ref.of(it)) for it in snapshot.all("LimitRange", namespace_of(pod)))
+        origin = f"the pod set no limit: it is the default of {ranges or 'a LimitRange in the namespace'}"
         advice = "set resources.limits.memory on the container, or raise the LimitRange's default"
     elif owners := owner_refs(pod):
         origin = f"the limit comes from the pod template of {owners[0]}"
@@ -188,11 +174,10 @@ def _killed_by_probe(
 def _crash(snapshot: Snapshot, pod: Obj, container: Obj, who: str, deaths: int, ended: Obj) -> Finding:
     log = _last_log(snapshot, pod, container, ended)
     words, code = last_words(log), ended.get("exitCode")
-    text = " ".join(entry.message for entry in words[:2])
-    row = first_match(_SPECIFIC, text)
+    row = first_match(_SPECIFIC, text := " ".join(entry.message for entry in words[:2]))
     advice = "keep the process in the foreground: a pod that restarts always must not exit" if code == 0 else row.advice
     may_pass = _may_pass(log)
-    is_certain = not may_pass and (bool(_WILL_NOT_PASS.search(text)) or code in (126, 127))
+    is_certain = not may_pass and (row != _SPECIFIC[-1] or _WILL_NOT_PASS.search(text) or code in (126, 127))
     needed = 3 if is_certain else 6 if may_pass or _others_are_starting(snapshot, pod) else 4
     how = "keeps crashing" if code is None else f"exits with code {code}"
     has_log = (

@@ -7,14 +7,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from seatrial.diagnose.findings import Depth, Finding
-from seatrial.diagnose.lookups import (
-    having,
-    in_order,
-    label_keys,
-    labels_required,
-    named_from,
-    pods_selected,
-)
+from seatrial.diagnose.lookups import having, in_order, label_keys, labels_required, named_from, pods_selected
 from seatrial.diagnose.rules.pods import troubles_of
 from seatrial.diagnose.rules.storage import describe_terms, node_matches, pinned_volumes
 from seatrial.model.objects import (
@@ -130,12 +123,12 @@ class _Refusal:
         if nodes and not wanted and "node(s)" in message:
             return self._no_node_selected(choice)
         pinned = tuple(f"{volume} pins it to {describe_terms(terms)}" for _, volume, terms in pins)
+        conflict = self._says(
+            "scheduling.volume-conflict", "its volumes are on no node that it may run on", "", *pinned
+        )
         if wanted and not reachable:
-            finding = self._says(
-                "scheduling.volume-conflict", "its volumes are on no node that it may run on", "", *pinned
-            )
             node_is_lost = any(not any(node_matches(terms, node) for node in nodes) for _, _, terms in pins)
-            return replace(finding, depth=Depth.SYMPTOM) if node_is_lost else finding
+            return replace(conflict, depth=Depth.SYMPTOM) if node_is_lost else conflict
         if choice.barriers:
             return self._barred(choice.barriers, pinned)
         for pattern, explain in (
@@ -149,12 +142,9 @@ class _Refusal:
                 finding = explain(choice)
                 return replace(finding, evidence=(*pinned, *finding.evidence))
         if not (nodes and pins) and re.search(r"volume node affinity|PersistentVolume's node affinity", message):
-            finding = self._says("scheduling.volume-conflict", "its volumes are on no node that it may run on", "")
-            return replace(finding, depth=Depth.LIKELY, grace=None)
+            return replace(conflict, depth=Depth.LIKELY, grace=None)
         if re.search(r"[Vv]olume|storage", message):  # the claim's own finding tells more, if there is one
-            return replace(
-                self._says("scheduling.volume", "it waits for its volumes", ""), depth=Depth.SYMPTOM, grace=None
-            )
+            return self._says("scheduling.volume", "it waits for its volumes", "", grace=None)
         # Without the nodes, only the message tells. Nearly every cluster has a tainted control plane.
         is_tainted = re.search(r"taint(?!.{0,30}(control-plane|master))", message)
         is_cordoned = "were unschedulable" in message
@@ -170,18 +160,16 @@ class _Refusal:
             return self._says(
                 "scheduling.taint", "every node is tainted or cordoned", "add a toleration, or free a node"
             )
-        return replace(
-            self._says("scheduling.refused", "the scheduler finds no node for it", ""), depth=Depth.SYMPTOM, grace=None
-        )
+        return self._says("scheduling.refused", "the scheduler finds no node for it", "", grace=None)
 
-    def _says(self, cause: str, reason: str, advice: str, *evidence: str, grace: float = _GRACE) -> Finding:
-        summary = f"{Ref.of(self.pod)} cannot be scheduled: {reason}"
+    def _says(self, cause: str, reason: str, advice: str, *evidence: str, grace: float | None = _GRACE) -> Finding:
         return Finding(
             cause=cause,
             object=Ref.of(self.pod),
-            summary=summary,
+            summary=f"{Ref.of(self.pod)} cannot be scheduled: {reason}",
             evidence=(*evidence, self.message),
             advice=advice,
+            depth=Depth.CAUSE if grace else Depth.SYMPTOM,
             grace=grace,
         )
 

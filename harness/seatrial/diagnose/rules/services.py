@@ -8,13 +8,7 @@ import re
 from collections.abc import Hashable, Iterator
 
 from seatrial.diagnose.findings import Depth, Finding
-from seatrial.diagnose.lookups import (
-    candidates,
-    having,
-    in_order,
-    label_keys,
-    pods_labelled,
-)
+from seatrial.diagnose.lookups import candidates, having, in_order, label_keys, pods_labelled
 from seatrial.diagnose.rules.pods import troubles_of
 from seatrial.model.marks import HELPER_LABEL
 from seatrial.model.objects import (
@@ -72,17 +66,13 @@ def trouble_of(snapshot: Snapshot, service: Obj) -> Finding | None:
     if not any(map(is_ready, selected)):
         if dig(service, "spec.publishNotReadyAddresses") or not snapshot.is_older(selected[0], 20):
             return None
-        summary = f"{Ref.of(service)} has no endpoints, because none of its pods is ready"
-        explained = any(troubles_of(snapshot, pod) or not dig(pod, "spec.nodeName") for pod in selected)
-        evidence = (describe_pods(selected[:5]),)
-        finding = Finding(
-            cause="service.pods-not-ready",
-            object=Ref.of(service),
-            summary=summary,
-            evidence=evidence,
-            depth=Depth.SYMPTOM,
+        if any(troubles_of(snapshot, pod) or not dig(pod, "spec.nodeName") for pod in selected):
+            return None
+        ref, evidence = Ref.of(service), (describe_pods(selected[:5]),)
+        summary = f"{ref} has no endpoints, because none of its pods is ready"
+        return Finding(
+            cause="service.pods-not-ready", object=ref, summary=summary, evidence=evidence, depth=Depth.SYMPTOM
         )
-        return None if explained else finding
     return _port_mismatch(service, selected)
 
 

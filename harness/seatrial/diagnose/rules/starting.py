@@ -2,7 +2,7 @@
 
 import re
 
-from seatrial.diagnose.findings import Depth, Finding
+from seatrial.diagnose.findings import Finding
 from seatrial.diagnose.rules.patterns import Pattern, first_match
 from seatrial.model.images import MISSING_IMAGES
 from seatrial.model.objects import Obj, Ref, dig
@@ -68,6 +68,13 @@ _PULL_FAILURES = (
     ),
     Pattern(r"", "image.pull-failed", "cannot be pulled", "pull it by hand to see why", 60),
 )
+_TOO_SMALL = Pattern(
+    r"OOM|memory limit too low",
+    "container.oom",
+    "cannot even start within its memory limit",
+    "raise resources.limits.memory; `m` is a thousandth of a byte, `Mi` a mebibyte",
+    20,
+)
 _START_FAILURES = (
     Pattern(
         r"(?i)runAsNonRoot|non-root|securityContext|seccomp|apparmor|sysctl|privileged",
@@ -83,13 +90,7 @@ _START_FAILURES = (
         "check the command against what the image holds",
         20,
     ),
-    Pattern(
-        r"OOM|memory limit too low",
-        "container.oom",
-        "cannot even start within its memory limit",
-        "raise resources.limits.memory; `m` is a thousandth of a byte, `Mi` a mebibyte",
-        20,
-    ),
+    _TOO_SMALL,
     Pattern("", "container.cannot-start", "cannot be started", grace=90),
 )
 _MISSING_KEY = re.compile(r"couldn't find key (\S+) in (Secret|ConfigMap) (?:\S+/)?(\S+)")
@@ -122,14 +123,7 @@ def cannot_start(snapshot: Snapshot, pod: Obj, container: Obj, status: Obj) -> F
         "container.command": "command: " + " ".join(map(str, container.get("command") or ["the image's own"])),
         "container.oom": f"its limit: {dig(container, 'resources.limits.memory')}",
     }
-    return Finding(
-        cause=row.cause,
-        object=Ref.of(pod),
-        summary=f"{who} {row.problem}",
-        evidence=(message, detail.get(row.cause, "")),
-        advice=row.advice,
-        grace=row.grace,
-    )
+    return row.finding(Ref.of(pod), who, message, detail.get(row.cause, ""))
 
 
 def stuck_before_containers(snapshot: Snapshot, pod: Obj) -> Finding | None:
@@ -151,30 +145,27 @@ def stuck_before_containers(snapshot: Snapshot, pod: Obj) -> Finding | None:
     telling = [e for e in events if "timed out waiting" not in e.message and not _MISSING_OBJECT.search(e.message)]
     if not telling:
         return None
-    event = telling[0]
+    event, ref = telling[0], Ref.of(pod)
     if event.reason in ("FailedMount", "FailedAttachVolume"):
         in_use = "Multi-Attach" in event.message
         return Finding(
             cause="storage.attached-elsewhere" if in_use else "storage.mount-failed",
-            object=Ref.of(pod),
-            summary=f"a volume of {Ref.of(pod)} "
-            + ("is still attached to another node" if in_use else "cannot be mounted"),
+            object=ref,
+            summary=f"a volume of {ref} " + ("is still attached to another node" if in_use else "cannot be mounted"),
             evidence=(event.message,),
             grace=None if in_use else 120,
         )
-    too_small = re.search(r"OOM|memory limit", event.message)
-    limits = ", ".join(str(dig(c, "resources.limits.memory")) for c in dig(pod, "spec.containers", []))
+    if re.search(r"OOM|memory limit", event.message):
+        limits = ", ".join(str(dig(c, "resources.limits.memory")) for c in dig(pod, "spec.containers", []))
+        return _TOO_SMALL._replace(grace=30).finding(ref, str(ref), event.message, f"its limit: {limits}")
     return Finding(
-        cause="container.oom" if too_small else "node.sandbox",
-        object=Ref.of(pod),
-        summary=f"{Ref.of(pod)} cannot even start within its memory limit, {limits}"
-        if too_small
-        else f"the node cannot set up the sandbox of {Ref.of(pod)}",
+        cause="node.sandbox",
+        object=ref,
+        summary=f"the node cannot set up the sandbox of {ref}",
         evidence=(event.message,),
-        advice="raise resources.limits.memory" if too_small else "look at the node's runtime and network plugin",
-        depth=Depth.CAUSE,
-        grace=30 if too_small else 120,
-        infrastructure=not too_small and "sysctl" not in event.message,
+        advice="look at the node's runtime and network plugin",
+        grace=120,
+        infrastructure="sysctl" not in event.message,
     )
 
 
@@ -190,18 +181,13 @@ def _pull_failure(snapshot: Snapshot, pod: Obj, container: Obj, state: str) -> F
         else ""
     )
     no_secret = [event.message for event in snapshot.events_about(pod, "FailedToRetrieveImagePullSecret")]
-    is_on_purpose = image.startswith(MISSING_IMAGES)
-    problem = "is the one that this test broke on purpose" if is_on_purpose else row.problem
-    return Finding(
-        cause=row.cause,
-        object=Ref.of(pod),
-        summary=f"{f'the image {image}'.strip()} of {title_of(pod, container)} {problem}",
-        evidence=() if is_on_purpose else (detail, always, *no_secret[:1]),
-        advice="see why the operator has not moved the pod off it" if is_on_purpose else row.advice,
-        grace=row.grace,
-        # A name under .invalid can never resolve, on any network.
-        infrastructure=row.infrastructure and not image.partition("/")[0].endswith(".invalid"),
-    )
+    # A name under .invalid can never resolve, on any network.
+    row = row._replace(infrastructure=row.infrastructure and not image.partition("/")[0].endswith(".invalid"))
+    ref, lead = Ref.of(pod), f"{f'the image {image}'.strip()} of {title_of(pod, container)}"
+    if image.startswith(MISSING_IMAGES):
+        advice = "see why the operator has not moved the pod off it"
+        return row._replace(problem="is the one that this test broke on purpose", advice=advice).finding(ref, lead)
+    return row.finding(ref, lead, detail, always, *no_secret[:1])
 
 
 def _missing_config(snapshot: Snapshot, pod: Obj, message: str) -> Finding | None:

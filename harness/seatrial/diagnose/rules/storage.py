@@ -2,12 +2,10 @@
 
 import json
 from collections.abc import Iterator
+from functools import partial
 
 from seatrial.diagnose.findings import Depth, Finding
-from seatrial.diagnose.lookups import (
-    having,
-    name_keys,
-)
+from seatrial.diagnose.lookups import having, name_keys
 from seatrial.model.kinds import DEFAULT_CLASS_ANNOTATION
 from seatrial.model.objects import (
     Obj,
@@ -86,20 +84,14 @@ def _absent_claim(snapshot: Snapshot, ref: Ref, pod: Obj) -> Iterator[Finding]:
 
 def _trouble_of(snapshot: Snapshot, claim: Obj, pod: Obj | None) -> Iterator[Finding]:
     ref, via, phase = Ref.of(claim), (Ref.of(pod),) if pod else (), dig(claim, "status.phase")
+    said = partial(Finding, object=ref, via=via)
     if is_terminating(claim):
         if pod and not node_of(pod):
             summary = f"{ref} is being deleted, so {Ref.of(pod)} cannot be scheduled"
-            yield Finding(
-                cause="storage.claim-deleted",
-                object=ref,
-                summary=summary,
-                via=via,
-                advice="delete the pod too",
-                grace=60,
-            )
+            yield said(cause="storage.claim-deleted", summary=summary, advice="delete the pod too", grace=60)
     elif phase == "Lost":
         summary = f"{ref} has lost its volume, {dig(claim, 'spec.volumeName')}"
-        yield Finding(cause="storage.volume-lost", object=ref, summary=summary, via=via, grace=20)
+        yield said(cause="storage.volume-lost", summary=summary, grace=20)
     elif phase == "Bound":
         yield from _not_resized(snapshot, claim, via)
         if pod and not node_of(pod):
@@ -119,14 +111,13 @@ def _why_unbound(snapshot: Snapshot, claim: Obj, via: tuple[Ref, ...]) -> Iterat
     is_static = named or not wanted or dig(classes.get(wanted), "provisioner") == "kubernetes.io/no-provisioner"
     lacks_class = wanted and wanted not in classes and (snapshot.knows("StorageClass") or "not found" in "".join(said))
     is_awaited = via or dig(classes.get(wanted), "volumeBindingMode") != "WaitForFirstConsumer"
+    unbound = partial(Finding, object=ref, via=via, evidence=said)
     if lacks_class and not volumes and not named:
-        yield Finding(
+        yield unbound(
             cause="storage.class-missing",
-            object=ref,
             summary=f"{ref} asks for the storage class {wanted}, which the cluster does not have",
             evidence=(*said, f"it has: {', '.join(classes)}" if classes else ""),
             advice="name one that exists, or none for the default",
-            via=via,
             grace=20,
         )
     has_default = any(
@@ -135,15 +126,7 @@ def _why_unbound(snapshot: Snapshot, claim: Obj, via: tuple[Ref, ...]) -> Iterat
     if wanted is None and not (volumes or named or has_default) and snapshot.is_older(claim, 5):
         summary = f"{ref} names no storage class, and the cluster has no default one"
         advice = "name a class, or mark one as the default"
-        yield Finding(
-            cause="storage.no-default-class",
-            object=ref,
-            summary=summary,
-            evidence=said,
-            advice=advice,
-            via=via,
-            grace=30,
-        )
+        yield unbound(cause="storage.no-default-class", summary=summary, advice=advice, grace=30)
     if (
         (is_static or lacks_class)
         and is_awaited
@@ -246,24 +229,17 @@ def _provisioning_failure(snapshot: Snapshot, claim: Obj, via: tuple[Ref, ...]) 
     )
     if any(event.reason == "ProvisioningSucceeded" for event in events):
         return
-    if failure := next((event for event in events if event.reason != "ExternalProvisioning"), None):
-        no_class = "storageclass" in failure.message and "not found" in failure.message
-        yield Finding(
-            cause="storage.class-missing" if no_class else "storage.provisioning-failed",
-            object=ref,
-            summary=f"no volume can be provisioned for {ref}",
-            evidence=(failure.message,),
-            via=via,
-            grace=90,
-        )
+    said = partial(Finding, object=ref, via=via)
+    if failure := next((event.message for event in events if event.reason != "ExternalProvisioning"), None):
+        said = partial(said, summary=f"no volume can be provisioned for {ref}", evidence=(failure,), grace=90)
+        no_class = "storageclass" in failure and "not found" in failure
+        yield said(cause="storage.class-missing" if no_class else "storage.provisioning-failed")
     elif events and snapshot.is_older(claim, 20) and not snapshot.events_about(claim, "Provisioning"):
-        yield Finding(
+        yield said(
             cause="storage.provisioner-silent",
-            object=ref,
             summary=f"the provisioner of {ref} does not answer",
             evidence=(events[0].message,),
             advice="check that the storage class's provisioner is installed and running",
-            via=via,
             depth=Depth.LIKELY,
             grace=120,
         )
@@ -288,13 +264,11 @@ def _not_resized(snapshot: Snapshot, claim: Obj, via: tuple[Ref, ...]) -> Iterat
     asked, held = dig(claim, "spec.resources.requests.storage"), dig(claim, "status.capacity.storage")
     events = snapshot.events_about(claim, "VolumeResizeFailed", "ExternalExpanding", "FileSystemResizeFailed")
     if held and parse_quantity(asked) > parse_quantity(held) and events:
-        summary = f"{Ref.of(claim)} asks for {asked} and still has {held}: it is not being resized"
-        evidence = (events[0].message,)
         yield Finding(
             cause="storage.not-resized",
             object=Ref.of(claim),
-            summary=summary,
-            evidence=evidence,
+            summary=f"{Ref.of(claim)} asks for {asked} and still has {held}: it is not being resized",
+            evidence=(events[0].message,),
             via=via,
             depth=Depth.LIKELY,
         )

@@ -43,27 +43,17 @@ def unseen_resources(snapshot: Snapshot) -> Iterator[Finding]:
                 advice="add the namespace to those that the operator watches, or move the resource",
                 grace=60 if snapshot.operator_namespace else None,
             )
-        elif stale and resource.waits and is_stalled(resource):
-            continue  # it has seen the spec, and is held up
-        elif stale:
+        elif not (stale and resource.waits and is_stalled(resource)):  # else it has seen the spec, and is held up
+            untouched = f"no operator has touched {ref}: it has no status, no event and no children"
+            is_sure = not stale or (unobserved_generation(obj) and not resource.signs)
             yield Finding(
                 cause="operator.not-observing",
                 object=ref,
-                summary=f"the operator has not acted on the latest spec of {ref}: {stale}",
-                evidence=(*(sign.text for sign in resource.signs[:2]), *resource.remarks(errors_first=False)),
-                advice="check that the operator runs, watches this namespace, and still has a live watch",
+                summary=f"the operator has not acted on the latest spec of {ref}: {stale}" if stale else untouched,
+                evidence=(*(sign.text for sign in resource.signs[:2]), *resource.remarks(errors_first=not stale)),
+                advice=f"check that the operator runs, watches the namespace {ref.namespace}, and has a live watch",
                 depth=Depth.LIKELY,
-                grace=150 if unobserved_generation(obj) and resource.is_left_alone and not resource.signs else None,
-            )
-        else:
-            yield Finding(
-                cause="operator.not-observing",
-                object=ref,
-                summary=f"no operator has touched {ref}: it has no status, no event and no children",
-                evidence=tuple(resource.remarks()),
-                advice=f"check that the operator runs, and watches the namespace {ref.namespace}",
-                depth=Depth.LIKELY,
-                grace=150 if resource.is_left_alone else None,
+                grace=150 if is_sure and resource.is_left_alone else None,
             )
 
 

@@ -6,10 +6,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from seatrial.diagnose.findings import Depth, Finding
-from seatrial.diagnose.logs import log_of, message_of
-from seatrial.diagnose.lookups import (
-    named_from,
-)
+from seatrial.diagnose.logs import log_of, parse
+from seatrial.diagnose.lookups import named_from
 from seatrial.diagnose.rules.addresses import CANNOT_RESOLVE, named_services
 from seatrial.diagnose.rules.pods import troubles_of
 from seatrial.diagnose.rules.services import selected_by, trouble_of, workloads_of
@@ -54,7 +52,7 @@ def addresses_in_environment(snapshot: Snapshot) -> Iterator[Finding]:
             elif service := snapshot.get(address.service):
                 yield from _wrong_port(snapshot, pod, address, service)
         complaints = _complaints(snapshot, pod, CANNOT_RESOLVE) if missing else []
-        others = _service_names(snapshot, ref.namespace) if complaints else []
+        others = list(map(name_of, snapshot.all("Service", ref.namespace)[:_NAMES_COMPARED])) if complaints else []
         named = [address for address in missing if any(address.service.name in text for text in complaints)]
         # gRPC does not say which name it could not resolve.
         nameless = any("zero addresses" in text for text in complaints)
@@ -238,7 +236,7 @@ def _settings(snapshot: Snapshot, pod: Obj) -> Iterator[tuple[str, str]]:
 
 
 def _complaints(snapshot: Snapshot, pod: Obj, pattern: re.Pattern[str], *, dated: bool = False) -> list[str]:
-    return [message_of(text) for text in _recent_lines(snapshot, pod, dated=dated) if pattern.search(text)]
+    return [parse(text).message for text in _recent_lines(snapshot, pod, dated=dated) if pattern.search(text)]
 
 
 def _recent_lines(snapshot: Snapshot, pod: Obj, *, dated: bool = False) -> list[str]:
@@ -261,7 +259,7 @@ def _unanswered_ports(snapshot: Snapshot) -> dict[tuple[str, str], tuple[int, st
     said += [("", line.text) for source, lines in snapshot.logs.items() if not source.namespace for line in lines]
     found = {}
     for number, (speaker, text) in enumerate(said):
-        if (addresses := _HOST_AND_PORT.findall(text)) and _NO_ANSWER.search(message := message_of(text)):
+        if (addresses := _HOST_AND_PORT.findall(text)) and _NO_ANSWER.search(message := parse(text).message):
             for host, port in addresses:
                 found[re.split(r"\.(?=[a-z])", host)[0], port] = number, speaker + message
     return found
@@ -280,8 +278,3 @@ def _listens_on(container: Obj, port: int) -> bool:
     variables = (f"{variable.get('name')}={variable.get('value')}" for variable in container.get("env") or [])
     settings = " ".join([command_of(container), *variables])
     return port in _declared_ports(container) or bool(re.search(_SET_TO_LISTEN.format(port), settings))
-
-
-@per_snapshot
-def _service_names(snapshot: Snapshot, namespace: str) -> list[str]:
-    return list(map(name_of, snapshot.all("Service", namespace)[:_NAMES_COMPARED]))

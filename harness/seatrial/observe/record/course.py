@@ -15,7 +15,6 @@ from seatrial.diagnose.status import fields_of
 from seatrial.model.marks import HELPER_LABEL
 from seatrial.model.objects import Obj, Ref, clock_time, dig, labels_of, parse_time
 from seatrial.model.snapshot import Snapshot
-from seatrial.observe.record import files
 from seatrial.observe.record.playback import Recording
 
 _READY_WAIT = re.compile(r"Wait for (\w+)/(\S+) to be ready")
@@ -54,8 +53,9 @@ def _last_ready(steps: Sequence[Obj], namespace: str, subject: Ref | None) -> tu
     for step in steps:
         if step.get("type") == "start":
             started[step.get("id")] = step
-        elif step.get("type") == "finish" and (begun := started.pop(step.get("id"), None)):
-            if (wait := _READY_WAIT.fullmatch(str(begun.get("title")))) and not step.get("error"):
+        elif step.get("type") == "finish":
+            title = started.pop(step.get("id"), {}).get("title")
+            if (wait := _READY_WAIT.fullmatch(str(title))) and not step.get("error"):
                 databases[wait[2]] = Ref(wait[1], namespace, wait[2])
                 waited += [] if any(it.get("kind") == "fault" for it in started.values()) else [(step["time"], wait[2])]
     marks = [(step["time"], str(step.get("database"))) for step in steps if step.get("type") == "ready"] or waited
@@ -118,9 +118,8 @@ def _deeds(steps: Sequence[Obj]) -> Iterator[tuple[str, str]]:
         elif step.get("type") == "start" and step.get("kind") == "fault":
             end = f"until {_clock(ends[step.get('id')])}" if step.get("id") in ends else "still in effect"
             yield step["time"], f"{step.get('title')} ({end})"
-        elif step.get("type") == "start" and step.get("kind") == "step":
-            if not dig(step, "details.healing") and not dig(step, "details.teardown"):
-                yield step["time"], str(step.get("title"))
+        elif step.get("kind") == "step" and not dig(step, "details.healing") and not dig(step, "details.teardown"):
+            yield step["time"], str(step.get("title"))
 
 
 def _edits(versions: Versions) -> Iterator[tuple[str, str]]:
