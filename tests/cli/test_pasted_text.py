@@ -286,6 +286,18 @@ def test_what_was_not_understood_is_said_once_and_is_never_no_finding(seatrial, 
     assert (code, output, "holds no Kubernetes object" in errors) == (2, "", True)
 
 
+def test_a_warning_counts_where_a_report_quotes_it(explain):
+    log = "10:00:01 INFO joining\n10:00:02 WARN some peers lag behind\n10:00:03 INFO joining\n"
+    assert "lag behind" in explain(f"It never joins.\n```\n{log}```\n").findings[0].summary
+    assert explain(log).findings == explain(f"```\n{log}10:00:04 INFO ready for clients\n```\n").findings == []
+
+
+def test_a_manifest_that_was_never_in_a_cluster_is_not_untouched(explain):
+    manifest = "apiVersion: example.com/v1\nkind: Store\nspec: {replicas: 3}\nmetadata:\n  name: a\n  namespace: b\n"
+    assert explain(manifest).findings == []
+    assert first_cause(explain(f"{manifest}  creationTimestamp: 2020-01-01T00:00:00Z\n")) == ["operator.not-observing"]
+
+
 def test_kubectls_own_error_is_no_log(explain):
     refusal = 'Error from server (BadRequest): previous terminated container "db" in pod "db-0" not found\n'
     result = explain(f"{description_of('out-of-memory', 'db-0')}$ kubectl logs db-0 -p\n{refusal}")

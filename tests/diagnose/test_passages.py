@@ -34,6 +34,16 @@ Traceback (most recent call last):
     store.open(path, must_exist=True)
 store.FormatError: THE CAUSE
 """,
+    "python-chain": """
+ERROR a query failed
+Traceback (most recent call last):
+  File "/app/link.py", line 9, in send
+OSError: THE CAUSE
+During handling of the above exception, another exception occurred:
+Traceback (most recent call last):
+  File "/app/main.py", line 3, in run
+store.RetryError: no more tries
+""",
     "list": "ERROR: 1 check failed\n[1]: THE CAUSE is too low\nERROR: the server did not end normally, see its log",
     "banner": "ERROR Reporter:\n*****\nIT FAILED TO START\n*****\nDescription:\nTHE CAUSE is already in use.\nAction:",
     "detail": "2026-01-02 10:00:01 UTC FATAL:  recovery ended\n2026-01-02 10:00:01 UTC DETAIL:  THE CAUSE",
@@ -105,7 +115,7 @@ def test_a_database_answers_for_its_own_errors_and_not_for_its_clients(line, cau
 @pytest.mark.parametrize(("others", "causes"), [(0, ["operator.log-error"]), (20, [])])
 def test_a_log_that_ends_on_an_error_counts_only_if_somebody_picked_it(others, causes):
     logs = {LogSource("system", f"agent-{number}", "main"): lines_of("INFO at work") for number in range(others)}
-    logs[LogSource("system", "proxy-0", "main")] = lines_of("INFO at work\nERROR a rule could not be written")
+    logs[LogSource("system", "proxy-0", "main")] = lines_of("INFO at work\nERROR a socket has closed")
     logs[LogSource("", "node/boot.log", "")] = lines_of("ERROR a link exists\n" * 5 if others else "INFO booted")
     assert [finding.cause for finding in diagnose(Snapshot(now=NOW, logs=logs))] == causes
 

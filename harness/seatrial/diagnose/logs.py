@@ -127,7 +127,7 @@ def parse(text: str, year: int = 1970) -> Entry:
         return entry
     text = clip(text, _LONGEST)
     if THROWN.match(text) or text.startswith("Traceback ("):
-        return Entry(ERROR, text, None, "", is_marked=not THROWN.match(text))
+        return Entry(ERROR, text, None, "", is_marked=False)
     if klog := _KLOG.match(text):
         moment = parse_time(f"{year:04}-{klog[2]}-{klog[3]}T{klog[4]}{klog[5] or ''}")
         return Entry(_LEVELS[klog[1].lower()], klog[6], moment)

@@ -44,6 +44,8 @@ _FRAME = re.compile(r'at \S+\(|File "|goroutine \d|\.\.\. \d|\S*[/(]\S*(?: \+0x\
 _DETAIL = re.compile(r"\b(DETAIL|HINT|CONTEXT|STATEMENT):  ?")
 _GOODBYE = re.compile(r"\b(stopp|clos|exit|terminat|abort)(ing|ed)\b|\bshut(ting)? ?down", re.I)
 _ALIVE = re.compile(r"(?<!not )\bready\b|listening|started|serving|succe", re.I)
+EXCERPT = 50
+"""A log of no more records than this has been cut out of a longer one."""
 _PAUSE = 3
 """Seconds of silence that end a passage."""
 _LONGEST_ASIDE = 8
@@ -75,7 +77,7 @@ def _continues(record: list[Entry], entry: Entry) -> bool:
         return head.level >= WARNING and bool(_DETAIL.search(entry.message[:60]))
     if _FRAME.match(entry.message):
         return True
-    if THROWN.match(entry.message):
+    if THROWN.match(entry.message) or entry.message.startswith("Traceback ("):
         return head.level >= WARNING and template_of(entry.message) != template_of(last.message)
     is_later = entry.time and last.time and entry.time - last.time > _PAUSE
     if head.level < WARNING or is_later or template_of(entry.message) == template_of(last.message):
@@ -91,8 +93,11 @@ def _continues(record: list[Entry], entry: Entry) -> bool:
 def _with_reason(head: Entry, rest: list[str]) -> Entry:
     said = [text for text in rest if len(text.split()) > 2 and not _FRAME.match(text) and not text.startswith("-")]
     details = [text[found.end() :] for text in rest if (found := _DETAIL.search(text)) and found[1] == "DETAIL"]
-    thrown = [text.removeprefix("Caused by: ") for text in rest if THROWN.match(text)]
-    reasons = thrown[-1:] or details
+    pairs = zip(rest, [*rest[1:], ""], strict=True)
+    thrown = [f"{text} {after}" if text.endswith(":") else text for text, after in pairs if THROWN.match(text)]
+    # Java ends with the innermost exception, and Python begins with it.
+    causes = [text.removeprefix("Caused by: ") for text in thrown if text.startswith("Caused by: ")]
+    reasons = causes[-1:] or ([": ".join(dict.fromkeys([thrown[-1], thrown[0]]))] if thrown else details)
     if not reasons and weight_of(head.message) != Weight.SPECIFIC:
         reasons = sorted((text for text in said if not _DETAIL.search(text)), key=weight_of, reverse=True)
     message = f"{head.message.rstrip(': ')}: {reasons[0]}" if reasons else head.message

@@ -3,13 +3,14 @@
 import dataclasses
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from seatrial.diagnose.diagnosis import diagnose
 from seatrial.diagnose.findings import Finding, Rule
 from seatrial.explain.dumps import File, Files, documents_of
 from seatrial.explain.known_rules import known_rules
+from seatrial.explain.quoted_logs import quoted_troubles
 from seatrial.explain.recorded_checks import failed_checks
 from seatrial.explain.text.gaps import Gap, gaps_of
 from seatrial.explain.text.reader import Reader
@@ -54,8 +55,10 @@ def explain_paths(paths: Sequence[str], rules: Sequence[Rule] = ()) -> Explanati
         return _explain_packed_recording(recorded, paths, rules, reader.damaged)
     passed_over = [*reader.passed_over, *binary, *(file.name for file in recorded)]
     if reader.has_read:
-        snapshot, details = reader.reading()
-        return explain_snapshot(snapshot, None, rules, reader.damaged, passed_over=passed_over, details=details)
+        snapshot, details, quoted = reader.reading()
+        return explain_snapshot(
+            snapshot, None, rules, reader.damaged, passed_over=passed_over, details=details, quoted=quoted
+        )
     if reader.damaged:
         raise UsageError(reader.damaged[0])
     if len(binary) == len(passed_over) == 1:
@@ -74,10 +77,12 @@ def explain_snapshot(
     *,
     passed_over: Sequence[str] = (),
     details: Mapping[Ref, Detail] | None = None,
+    quoted: Collection[str] = (),
 ) -> Explanation:
     redactor, problems = Redactor(), list(warnings)
     asked = _asked_about(snapshot, details or {})
     found = diagnose(snapshot, subject, (*rules, *known_rules(snapshot)), asked_about=asked, on_error=problems.append)
+    found = found or (quoted_troubles(snapshot, quoted) if quoted else [])
     gaps = [] if details is None else gaps_of(snapshot, details, found)
     safe, findings = redactor.shown(snapshot, found)
     gaps = [gap._replace(what=redactor.text(gap.what), command=redactor.text(gap.command)) for gap in gaps]

@@ -8,7 +8,7 @@ from seatrial.diagnose.clues import is_complaint, most_telling, repeated, unansw
 from seatrial.diagnose.findings import Depth, Finding
 from seatrial.diagnose.logs import ERROR, FATAL, INFO, Entry, Template, fold, template_of
 from seatrial.diagnose.operator_logs import OPERATOR_NAME, logs_were_chosen, operator_logs
-from seatrial.diagnose.passages import Weight, is_goodbye, last_words, since_alive, weight_of
+from seatrial.diagnose.passages import EXCERPT, Weight, is_goodbye, last_words, since_alive, weight_of
 from seatrial.diagnose.resources import LONG, resources_of
 from seatrial.diagnose.rules.addresses import behind, has_come_up, named_services
 from seatrial.diagnose.rules.admission import is_refusal, refusal
@@ -20,7 +20,6 @@ _FORBIDDEN = re.compile(r'User "([^"]+)" cannot (\w+) resource "([^"]+)"(?: in A
 _NO_SUCH_KIND = re.compile(r'no matches for kind "([^"]+)"|could not find the requested resource')
 _API_ADDRESS = re.compile(r"https://[\w.\[\]:-]+:6?443/apis?/.*(refused|timeout|no route|deadline exceeded)")
 _FAILED_PASS = re.compile(r"reconcil|sync", re.I)
-_EXCERPT = 50
 _UNBROKEN_LINES = 1500
 """A rate needs every line, and of a long log only the end is whole."""
 
@@ -52,14 +51,18 @@ def _of_bare_log(snapshot: Snapshot, ref: Ref, log: Sequence[Entry], current: li
     words = [e for e in last_words(closing) if e.level >= ERROR and weight_of(e.message) > Weight.ROUTINE]
     ends_badly = bool(words) and closing[-1].level >= ERROR
     is_fatal = any(entry.level == FATAL and weight_of(entry.message) > Weight.ROUTINE for entry in closing[-5:])
-    if words and not current and (is_fatal or (ends_badly and is_goodbye(log[-1]))):
-        summary, evidence = f"the log ends with: {words[0].message}", tuple(entry.text for entry in words)
+    if words and not current and (is_fatal or (ends_badly and is_goodbye(log[-1]) and log[-1] != words[0])):
+        summary, evidence = (
+            f"the log ends with: {words[0].message}",
+            tuple(e.text.strip() for e in [*words, *closing[-1:]]),
+        )
         yield Finding(cause="container.crash", object=ref, summary=summary, evidence=evidence)
     elif logs_were_chosen(snapshot):
         # Of a whole log only a specific error counts. A few lines were cut out for the error in them.
-        least = Weight.VAGUE if len(log) <= _EXCERPT and not any(map(is_goodbye, log[-1:])) else Weight.SPECIFIC
+        least = Weight.VAGUE if len(log) <= EXCERPT and not any(map(is_goodbye, log[-1:])) else Weight.SPECIFIC
         told = [line for line in fold(closing, INFO) if is_complaint(line) and weight_of(line.example) >= least]
-        lines = [*fold(words if ends_badly else []), *most_telling(told), *uncleared(log)]
+        told = sorted(most_telling(told), key=lambda line: line.level < ERROR)
+        lines = [*fold(words if ends_badly else []), *told, *uncleared(log)]
         lines = [line for line in lines if template_of(line.example) not in known]
         for found in _explain(snapshot, ref, lines[0], "logs, with no sign of recovery") if lines else ():
             yield replace(found, evidence=(*found.evidence, *(line.quoted() for line in lines[1:3])))

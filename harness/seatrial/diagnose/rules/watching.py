@@ -28,7 +28,8 @@ def unseen_resources(snapshot: Snapshot) -> Iterator[Finding]:
         ref, obj = resource.ref, resource.obj
         ready = {"metadata": obj["metadata"], "status": ready_of(obj)}
         stale = unobserved_generation(obj) or unobserved_generation(ready)
-        is_touched = obj.get("status") or resource.descendants or snapshot.events_about(obj)
+        # A manifest that was never in a cluster has no status either.
+        is_touched = obj.get("status") or resource.descendants or snapshot.events_about(obj) or not resource.born
         if not stale and (is_touched or resource.is_configuration or not snapshot.is_older(obj, 20)):
             continue
         limits = list(

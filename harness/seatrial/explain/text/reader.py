@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
@@ -39,6 +39,8 @@ class Reading(NamedTuple):
     snapshot: Snapshot
     details: Mapping[Ref, Detail]
     """Of the objects that the input shows only in part."""
+    quoted: Collection[str]
+    """The titles of the logs that stand in a report, and are no file of their own."""
 
 
 class Reader:
@@ -52,6 +54,7 @@ class Reader:
         self._parse = parse
         self._documents, self._sketches = Documents(), Sketches()
         self._logs: list[Log] = []
+        self._quoted: set[str] = set()
         self._modified = 0.0
 
     def add(self, name: str, text: str, modified: float) -> None:
@@ -79,7 +82,8 @@ class Reader:
         complete = documents.complete | inferences.complete_kinds(rough, sketches.details, sketches.listed)
         complete.discard(("Pod", ""))  # which would disown every log that has no pod
         logs = log_owners.tied(self._logs, rough)
-        return Reading(dataclasses.replace(rough, logs=logs, complete=frozenset(complete)), sketches.details)
+        snapshot = dataclasses.replace(rough, logs=logs, complete=frozenset(complete))
+        return Reading(snapshot, sketches.details, self._quoted)
 
     def _moment(self) -> tuple[float, bool]:
         """When the input was taken, and whether that is sure."""
@@ -109,11 +113,13 @@ class Reader:
         if source := log_owners.source_of(name):
             self._add_log(Log(name, self._read_log(name, _lines_of(text)), source, previous=_is_previous(name)))
         elif text.strip() and not self._add_json(name, text):
-            blocks = list(blocks_of(text))
+            blocks, before = list(blocks_of(text)), len(self._logs)
             if any(block.form not in (Form.LOG, Form.OTHER) or block.command.verb for block in blocks):
                 self._add_mixed(name, blocks)
             else:
                 self._add_plain(name, text, blocks)
+            if "```" in text or (blocks and blocks[0].form == Form.OTHER and is_sentence(blocks[0].lines[0])):
+                self._quoted.update(log.title for log in self._logs[before:])
 
     def _add_json(self, name: str, text: str) -> bool:
         """False unless the text is JSON from end to end. This spares a large dump the look at each line."""
