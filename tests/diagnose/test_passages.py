@@ -61,6 +61,12 @@ def test_the_innermost_reason_comes_first(name):
     assert "THE CAUSE" in diagnose(Snapshot(now=NOW, logs={LogSource("", "a.log", ""): log}))[0].summary
 
 
+def test_the_first_error_is_quoted_though_it_ends_in_a_goodbye():
+    first = "ERROR the commit thread has met entry 34, which nothing had prepared, and so it is exiting"
+    log = lines_of(f"{first}\nFATAL signal 6\nFATAL a stack trace follows\nFATAL the end of the report")
+    assert first in [entry.message for entry in last_words(passages(log, NOW))]
+
+
 def test_another_programs_error_is_no_part_of_a_warning():
     log = passages(lines_of("WARNING: a flag is old\nchown: /data: Operation not permitted"), NOW)
     assert [entry.level for entry in log] == [WARNING, ERROR]

@@ -105,8 +105,9 @@ def _with_reason(head: Entry, rest: list[str]) -> Entry:
 
 
 def is_goodbye(entry: Entry) -> bool:
-    """A step of a shutdown, which gives no reason for it."""
-    return bool(_GOODBYE.search(entry.message)) and (entry.level < ERROR or weight_of(entry.message) < Weight.SPECIFIC)
+    """A step of a shutdown. An error is one only if it is too short and plain to give a reason."""
+    is_terse = entry.level < ERROR or (weight_of(entry.message) < Weight.SPECIFIC and entry.message.count(" ") < 12)
+    return is_terse and bool(_GOODBYE.search(entry.message))
 
 
 def since_alive(log: Sequence[Entry]) -> list[Entry]:

@@ -16,7 +16,9 @@ def quoted_troubles(snapshot: Snapshot, titles: Collection[str]) -> list[Finding
     for ref, log in operator_logs(snapshot):
         if ref.name in titles and not snapshot.get(ref) and len(log) <= EXCERPT:
             said = most_telling(fold(since_alive(log), INFO))
-            lines = [line for line in said if line.level >= WARNING or SOUNDS_BAD.search(line.example)]
+            lines = [
+                line for line in said if line.level >= WARNING or (line.count > 1 and SOUNDS_BAD.search(line.example))
+            ]
             lines.sort(key=lambda line: -line.level)
             if lines:
                 findings.append(
