@@ -121,6 +121,8 @@ class Outcomes(Listener):
             lines += ["", *_screen_under(error, evidence).splitlines()]
         elif evidence and not explained and evidence.findings:
             lines += ["", *finding_lines(evidence.findings, in_full=1, in_brief=2)]
+        if evidence and evidence.course and evidence.course[0] not in lines:
+            lines += ["", *evidence.course]
         # A search has cut each of its findings short already, and each ends in its replay.
         if isinstance(error, SeatrialError) and not error.recordings and len(lines) > _MOST_LINES:
             lines[_MOST_LINES - 1 :] = ["  ..."]
