@@ -52,6 +52,13 @@ def test_a_log_whose_errors_stopped_is_never_no_finding(seatrial, tmp_path):
     assert 'x5 "pods is forbidden' in output
 
 
+def test_a_bundle_with_an_old_error_in_one_of_its_logs_has_no_finding(seatrial, tmp_path):
+    for number in range(10):
+        text = line(0, "orders", DENIED if number == 3 else "") + others(5)
+        write(tmp_path / f"node/pods/system_agent-{number}_0f3a/main/0.log", text)
+    assert seatrial("explain", tmp_path)[1].startswith("No finding")
+
+
 def test_a_hot_loop_is_measured_at_the_end_of_its_log(tmp_path):
     assert causes(write(tmp_path / "a.log", others(9000, pace=0.1))) == ["operator.log-hot-loop"]
 

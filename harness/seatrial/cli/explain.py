@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from seatrial.diagnose.clues import most_telling
 from seatrial.diagnose.findings import Finding, Rule
 from seatrial.diagnose.logs import fold
-from seatrial.diagnose.operator_logs import operator_logs
+from seatrial.diagnose.operator_logs import logs_were_chosen, operator_logs
 from seatrial.diagnose.passages import Weight, weight_of
 from seatrial.diagnose.screen import event_lines, finding_lines, fit, printable
 from seatrial.explain.explanation import Explanation, explain_paths, explain_snapshot
@@ -72,8 +72,13 @@ def _lines(result: Explanation) -> Iterator[str]:
 
 
 def _errors_of_bare_logs(snapshot: Snapshot) -> list[str]:
-    """A pod's state tells whether its errors are over. A log without a pod has nothing to tell that."""
-    bare = ((ref, parsed) for ref, parsed in operator_logs(snapshot) if not snapshot.get(ref))
+    """A pod's state tells whether its errors are over. A log without a pod has nothing to tell that.
+
+    Any bundle has errors in some of its logs, so those are not listed.
+    """
+    bare = (
+        (ref, parsed) for ref, parsed in operator_logs(snapshot) if not snapshot.get(ref) and logs_were_chosen(snapshot)
+    )
     found = [(ref, line) for ref, parsed in bare for line in most_telling(fold(parsed))[:3]]
     return [f"{ref.name}: {line.quoted()}" for ref, line in found if weight_of(line.example) > Weight.ROUTINE]
 
