@@ -6,7 +6,6 @@ import lzma
 import re
 import tarfile
 import textwrap
-from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -17,6 +16,7 @@ from seatrial.model.errors import UsageError
 from seatrial.model.objects import Ref, dig
 from tests.support import cases
 from tests.support.capture import TEXTS
+from tests.support.cases import SHARED, needs_shared
 
 CAPTURED = sorted(path.name.removesuffix(".txt.xz") for path in TEXTS.glob("*.txt.xz"))
 # kubectl describe does not print what these turn on. The command does.
@@ -286,6 +286,18 @@ def test_what_was_not_understood_is_said_once_and_is_never_no_finding(seatrial, 
     assert (code, output, "holds no Kubernetes object" in errors) == (2, "", True)
 
 
+def test_a_warning_counts_where_a_report_quotes_it(explain):
+    log = "10:00:01 INFO joining\n10:00:02 WARN some peers lag behind\n10:00:03 INFO joining\n"
+    assert "lag behind" in explain(f"It never joins.\n```\n{log}```\n").findings[0].summary
+    assert explain(log).findings == explain(f"```\n{log}10:00:04 INFO ready for clients\n```\n").findings == []
+
+
+def test_a_manifest_that_was_never_in_a_cluster_is_not_untouched(explain):
+    manifest = "apiVersion: example.com/v1\nkind: Store\nspec: {replicas: 3}\nmetadata:\n  name: a\n  namespace: b\n"
+    assert explain(manifest).findings == []
+    assert first_cause(explain(f"{manifest}  creationTimestamp: 2020-01-01T00:00:00Z\n")) == ["operator.not-observing"]
+
+
 def test_kubectls_own_error_is_no_log(explain):
     refusal = 'Error from server (BadRequest): previous terminated container "db" in pod "db-0" not found\n'
     result = explain(f"{description_of('out-of-memory', 'db-0')}$ kubectl logs db-0 -p\n{refusal}")
@@ -336,25 +348,6 @@ def test_any_text_gives_findings_or_a_clear_message(lines, tmp_path_factory):
     _outcome("\n".join(lines), tmp_path_factory.mktemp("text"))
 
 
-SHARED = Path(__file__).parents[3] / "shared" / "cases"
-KNOWN_MISSES = [
-    "crunchy.log",
-    "holmes-06-job-failure.txt",
-    "holmes-21-job-fail-curl-no-svc-account.txt",
-    "holmes-62-fetch-error-logs-with-errors.txt",
-    "opsbench-boutique-service-15.txt.xz",
-    "opsbench-trainticket-service-20-with-logs.txt.xz",
-    "sieve-mongodb-operator-resource.yaml",
-    "sieve-xtradb-operator-resource.yaml",
-]
-"""The docs count these as wrong. One more, or one fewer, must show."""
-
-
-needs_shared = pytest.mark.skipif(
-    not SHARED.exists(), reason="other people's files lie in ../shared, which this checkout lacks"
-)
-
-
 @needs_shared
 def test_files_as_people_bring_them(seatrial):
     wrong = []
@@ -363,7 +356,7 @@ def test_files_as_people_bring_them(seatrial):
         first = [json.dumps([f[key] for key in ("object", "cause", "summary", "evidence")]) for f in found[:1]]
         if not (first and re.search(expected, first[0]) if expected else not first):
             wrong.append(name)
-    assert sorted(wrong) == KNOWN_MISSES
+    assert wrong == []
 
 
 @needs_shared
@@ -377,5 +370,4 @@ def test_the_transcripts_of_a_public_benchmark(tmp_path):
         says = re.search(answer["says"], " ".join([first.cause, first.summary, *first.evidence]), re.I)
         if not (says and (level == "namespace" or part in first.object.name + first.summary)):
             wrong.append(name)
-    # The cause of 44 is in a log that the transcript lacks.
-    assert wrong == [f"trainticket-runtime-{number}" for number in (25, 44, 83)]
+    assert wrong == []

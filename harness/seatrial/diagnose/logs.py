@@ -14,15 +14,21 @@ from seatrial.model.snapshot import LogLine, LogSource, Snapshot
 
 INFO, WARNING, ERROR, FATAL = range(4)
 
-_LEVELS = {"trace": INFO, "debug": INFO, "info": INFO, "notice": INFO, "note": INFO, "log": INFO, "system": INFO}
-_LEVELS |= {"warn": WARNING, "warning": WARNING, "err": ERROR, "error": ERROR, "severe": ERROR}
-_LEVELS |= {"fatal": FATAL, "panic": FATAL, "dpanic": FATAL, "critical": FATAL, "crit": FATAL}
-_LEVELS |= {"i": INFO, "w": WARNING, "e": ERROR, "f": FATAL}
+_LEVELS = dict.fromkeys(("trace", "debug", "info", "information", "notice", "note", "log", "system", "i"), INFO)
+_LEVELS |= {
+    "warn": WARNING,
+    "warning": WARNING,
+    "w": WARNING,
+    "err": ERROR,
+    "error": ERROR,
+    "severe": ERROR,
+    "e": ERROR,
+}
+_LEVELS |= dict.fromkeys(("fatal", "panic", "dpanic", "critical", "crit", "f"), FATAL)
 _KLOG = re.compile(r"([IWEF])(\d\d)(\d\d) (\d\d:\d\d:\d\d)(\.\d+)? +\d+ \S+\] ?(.*)")
 _STAMP = re.compile(r"\[?(\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?) ?(Z|UTC|GMT|[-+]\d\d:?\d\d)?\]?\s*")
 _LEVEL_WORD = re.compile(
-    r"(?:^|[\s\[])(TRACE|DEBUG|INFO|NOTICE|LOG|WARN|WARNING|ERROR|SEVERE|FATAL|D?PANIC|CRITICAL)(?=[\s\]:])"
-    r"|\[(Note|System|Warning|[Ee]rror|info|warn|crit)\]|^(panic|[Ff]atal|[Ee]rror)\b"
+    r"(?<![^\s\[|,])([A-Z]{3,8})(?=[\s\]:|,])|(?<![^\[<\t])(\w{3,11})(?=[\]>\t])|^((?i:panic|fatal|error))\b"
 )
 _PAIR = re.compile(r'([\w.]+)=("(?:[^"\\]|\\.)*"|\S*)')
 SOUNDS_BAD = re.compile(
@@ -30,6 +36,7 @@ SOUNDS_BAD = re.compile(
     r"no such|not found|no space|unrecognized|unsupported|not permitted|corrupt\w*|\w+Error|\w*Exception)\b",
     re.I,
 )
+THROWN = re.compile(r"Caused by: |[\w.$]+(?:Error|Exception)(?::|$)")
 _VARIABLE = re.compile(r"[0-9a-f]{8}-[0-9a-f-]{27}|(?<=-)[a-z0-9]{8,10}-[a-z0-9]{5}\b|\b[0-9a-f]{7,}\b|\d+")
 _LONGEST = 2000
 _LEVEL_KEYS = ("level", "lvl", "log.level", "severity", "levelname", "s")
@@ -51,6 +58,11 @@ class Entry(NamedTuple):
     time: float | None
     context: str = ""
     """The other fields of a structured line, which often name the resource and the reason."""
+    is_marked: bool = True
+    """It has a time or a level of its own, so it begins a record."""
+    indent: int = 0
+    rest: str = ""
+    """The later lines of its record, without the frames of a stack trace."""
 
     @property
     def text(self) -> str:
@@ -73,6 +85,10 @@ class Template:
     def span(self) -> float:
         return self.last - self.first if self.first and self.last else 0
 
+    @property
+    def text(self) -> str:
+        return f"{self.example} {self.context}"
+
     def quoted(self) -> str:
         times = f"x{self.count} " if self.count > 1 else ""
         return f'{times}"{self.example}" {clip(self.context, 240)}'.rstrip()
@@ -81,6 +97,11 @@ class Template:
 def clip(text: str, width: int) -> str:
     """Both ends stay: a wrapped error has its cause last."""
     return text if len(text) <= width else f"{text[: width * 3 // 5]} ... {text[-(width * 2 // 5 - 5) :]}"
+
+
+def age_of(moment: float | None, now: float) -> str:
+    """That a process has been silent can be the best clue."""
+    return f" ({(now - moment) // 60:.0f} min ago)" if moment and now - moment >= 60 else ""
 
 
 def template_of(message: str) -> str:
@@ -97,17 +118,16 @@ def words_in(text: str) -> set[str]:
     return set(_WORD.findall(text))
 
 
-def message_of(text: str) -> str:
-    return parse(text).message
-
-
 @functools.lru_cache(maxsize=20_000)
 def parse(text: str, year: int = 1970) -> Entry:
     """klog, JSON, logfmt, zap's console format, or plain text. klog has no year, so the caller gives one."""
-    text = text.strip()
-    if text.startswith("{") and (entry := _from_json(text)):
+    indent, text = len(text) - len(text.lstrip()), text.strip()
+    begin = max(text.find('{"level"', 0, 100), 0)  # a tool that follows several pods puts their names first
+    if text.startswith("{", begin) and (entry := _from_json(text[begin:])):
         return entry
     text = clip(text, _LONGEST)
+    if THROWN.match(text) or text.startswith("Traceback ("):
+        return Entry(ERROR, text, None, "", is_marked=False)
     if klog := _KLOG.match(text):
         moment = parse_time(f"{year:04}-{klog[2]}-{klog[3]}T{klog[4]}{klog[5] or ''}")
         return Entry(_LEVELS[klog[1].lower()], klog[6], moment)
@@ -117,10 +137,11 @@ def parse(text: str, year: int = 1970) -> Entry:
     if stamp := _STAMP.match(text):
         zone = "" if stamp[2] in (None, "UTC", "GMT") else stamp[2]
         moment, text = parse_time(stamp[1].replace("/", "-") + zone), text[stamp.end() :]
-    if word := _LEVEL_WORD.search(text[:80]):
+    words = ("".join(groups).lower() for groups in _LEVEL_WORD.findall(text[:100]))
+    if level := next((word for word in words if word in _LEVELS), ""):
         message, context = _from_console(text)
-        return Entry(_LEVELS[next(filter(None, word.groups())).lower()], message, moment, context)
-    return Entry(ERROR if SOUNDS_BAD.search(text) else INFO, text, moment)
+        return Entry(_LEVELS[level], message, moment, context)
+    return Entry(ERROR if SOUNDS_BAD.search(text) else INFO, text, moment, "", bool(stamp), indent)
 
 
 def _from_json(text: str) -> Entry | None:
@@ -129,6 +150,8 @@ def _from_json(text: str) -> Entry | None:
         record = fields.get("record")  # a database's own line, wrapped by its instance manager
         if isinstance(record, dict) and "message" in record:
             fields |= {"level": record.get("error_severity", ""), "msg": record["message"]}
+            fields["error"] = record.get("detail")
+        fields.setdefault("error", dig(fields, "attr.error"))
         return _from_fields(fields, text)
     return None
 
@@ -161,9 +184,8 @@ def _from_console(text: str) -> tuple[str, str]:
     if found := re.search(r'(?:\t|  )(\{".*\})$', text):
         with contextlib.suppress(ValueError, RecursionError):
             head, fields = text[: found.start()], json.loads(found[1])
-            return " ".join((f"{head}: {fields['error']}" if fields.get("error") else head).split()), _context_of(
-                fields
-            )
+            message = f"{head}: {fields['error']}" if fields.get("error") else head
+            return " ".join(message.split()), _context_of(fields)
     return " ".join(text.split()), ""
 
 

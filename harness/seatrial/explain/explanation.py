@@ -3,13 +3,14 @@
 import dataclasses
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from seatrial.diagnose.diagnosis import diagnose
 from seatrial.diagnose.findings import Finding, Rule
 from seatrial.explain.dumps import File, Files, documents_of
 from seatrial.explain.known_rules import known_rules
+from seatrial.explain.quoted_logs import quoted_troubles
 from seatrial.explain.recorded_checks import failed_checks
 from seatrial.explain.text.gaps import Gap, gaps_of
 from seatrial.explain.text.reader import Reader
@@ -18,6 +19,7 @@ from seatrial.model.errors import UsageError
 from seatrial.model.objects import Ref
 from seatrial.model.snapshot import Snapshot
 from seatrial.observe.record import files
+from seatrial.observe.record.course import course_of
 from seatrial.observe.record.playback import Recording, is_part_of_recording
 from seatrial.observe.record.redaction import Redactor
 
@@ -30,6 +32,8 @@ class Explanation:
     """What is damaged, and the rules that failed."""
     passed_over: list[str]
     gaps: list[Gap]
+    course: Sequence[str] = ()
+    """Of a recording: what is new since the database was last ready, and what the test did."""
 
 
 def explain_paths(paths: Sequence[str], rules: Sequence[Rule] = ()) -> Explanation:
@@ -51,8 +55,10 @@ def explain_paths(paths: Sequence[str], rules: Sequence[Rule] = ()) -> Explanati
         return _explain_packed_recording(recorded, paths, rules, reader.damaged)
     passed_over = [*reader.passed_over, *binary, *(file.name for file in recorded)]
     if reader.has_read:
-        snapshot, details = reader.reading()
-        return explain_snapshot(snapshot, None, rules, reader.damaged, passed_over=passed_over, details=details)
+        snapshot, details, quoted = reader.reading()
+        return explain_snapshot(
+            snapshot, None, rules, reader.damaged, passed_over=passed_over, details=details, quoted=quoted
+        )
     if reader.damaged:
         raise UsageError(reader.damaged[0])
     if len(binary) == len(passed_over) == 1:
@@ -71,14 +77,24 @@ def explain_snapshot(
     *,
     passed_over: Sequence[str] = (),
     details: Mapping[Ref, Detail] | None = None,
+    quoted: Collection[str] = (),
 ) -> Explanation:
     redactor, problems = Redactor(), list(warnings)
-    found = diagnose(snapshot, subject, (*rules, *known_rules(snapshot)), on_error=problems.append)
+    asked = _asked_about(snapshot, details or {})
+    found = diagnose(snapshot, subject, (*rules, *known_rules(snapshot)), asked_about=asked, on_error=problems.append)
+    found = found or (quoted_troubles(snapshot, quoted) if quoted else [])
     gaps = [] if details is None else gaps_of(snapshot, details, found)
     safe, findings = redactor.shown(snapshot, found)
     gaps = [gap._replace(what=redactor.text(gap.what), command=redactor.text(gap.command)) for gap in gaps]
     said = [[redactor.text(text) for text in dict.fromkeys(texts)] for texts in (problems, passed_over)]
     return Explanation(safe, findings, said[0], said[1], gaps)
+
+
+def _asked_about(snapshot: Snapshot, details: Mapping[Ref, Detail]) -> set[Ref]:
+    """What the user looked at closely, if the input also has mere rows: those come with any table."""
+    rows = {ref for ref, detail in details.items() if detail < Detail.DESCRIPTION}
+    logged = {Ref("Pod", source.namespace, source.pod) for source in snapshot.logs}
+    return {ref for ref in map(Ref.of, snapshot.objects) if ref not in rows or ref in logged} if rows else set()
 
 
 def _title(path: str) -> str:
@@ -118,6 +134,7 @@ def _explain_recording(folder: Path, title: str, rules: Sequence[Rule], damaged:
         if problems and not (snapshot.objects or snapshot.events or snapshot.logs):
             raise UsageError(problems[0])
         checks = failed_checks(recording, subject)
-        return explain_snapshot(snapshot, subject, [lambda _: checks, *rules], [*damaged, *problems])
+        result = explain_snapshot(snapshot, subject, [lambda _: checks, *rules], [*damaged, *problems])
+        return dataclasses.replace(result, course=course_of(recording, result.snapshot, subject))
     except (TypeError, ValueError, AttributeError) as error:
         raise UsageError(f"{title} is a damaged recording: {error}.") from None

@@ -2,47 +2,37 @@
 
 import re
 
-from seatrial.diagnose.clues import last_words
 from seatrial.diagnose.findings import Depth, Finding
-from seatrial.diagnose.logs import ERROR, Entry, entries, log_of
+from seatrial.diagnose.logs import ERROR, Entry
+from seatrial.diagnose.passages import last_words, passages, read_log
 from seatrial.diagnose.rules.patterns import Pattern, first_match
 from seatrial.diagnose.rules.readiness import port_mismatch
 from seatrial.diagnose.rules.starting import title_of
-from seatrial.model.objects import Obj, Ref, dig, name_of, namespace_of, owner_refs, parse_quantity, parse_time
+from seatrial.model.objects import Obj, Ref, dig, name_of, namespace_of, owner_refs, parse_time
 from seatrial.model.pods import is_finished, is_ready, restarts_of
 from seatrial.model.snapshot import LogLine, LogSource, Snapshot, per_snapshot
 
 # Databases crash and refuse connections while their peers start, and operators exit when the API server is away.
 _MAY_PASS = re.compile(
-    r"refused|reset by|timed? ?out|deadline|unreachable|"
-    r"not reachable|no route|not (yet )?(ready|available)|unavailable|"
-    r"waiting|starting up|retry|try again|\byet\b|no such host|"
-    r"resolve|lookup|leader|lease|quorum|peer|connect|\bjoin|\block",
+    r"refused|reset by|timed? ?out|deadline|unreachable|no route|not (yet )?(ready|available|reachable)|unavailable|"
+    r"waiting|starting up|retry|try again|\byet\b|no such host|resolve|lookup|leader|lease|quorum|peer|"
+    r"(?<!_)connect|\bjoin|\block",
     re.I,
 )
 _WILL_NOT_PASS = re.compile(
-    r"unknown (option|variable|flag|field|command|parameter|"
-    r"argument)|unrecognized|invalid|pars(e|ing)|syntax|not defined|"
-    r"permission denied|not permitted|read-only file|incompatible|"
-    r"unsupported|not supported|is registered|wrong ownership|"
-    r"exec format|must be|is required|not specified|corrupt|no space left|not empty|has files in it",
-    re.I,
+    r"(?i)unknown (option|variable|flag|field|command|parameter|argument)|unrecognized|invalid|pars(e|ing)|syntax|"
+    r"not (defined|supported|specified|empty)|incompatible|unsupported|is (registered|required)|must be|corrupt"
 )
+NO_SPACE = re.compile(r"(?i)no space left|disk (is )?full|disk quota")
 _SPECIFIC = (
-    Pattern(
-        r"(?i)no space left|disk (is )?full|disk quota", "storage.full", advice="grow the volume, or free space on it"
-    ),
+    Pattern(NO_SPACE.pattern, "storage.full", advice="grow the volume, or free space on it"),
     Pattern(r"(?i)exec format error", "image.wrong-platform", advice="build the image for the nodes' architecture"),
     Pattern(
         r"(?i)permission denied|not permitted|wrong ownership|read-only file|as root",
         "container.permission",
         advice="compare runAsUser, fsGroup and readOnlyRootFilesystem with what the image expects",
     ),
-    Pattern(
-        r"(?i): not found|command not found",
-        "container.command",
-        advice="check the command against what the image holds",
-    ),
+    Pattern(r": (command )?not found", "container.command", advice="check the command against what the image holds"),
     Pattern("", "container.crash"),
 )
 _LOST_THE_API = re.compile(
@@ -101,19 +91,21 @@ def _is_between_deaths(snapshot: Snapshot, status: Obj, ended: Obj) -> bool:
 
 
 def _last_log(snapshot: Snapshot, pod: Obj, container: Obj, ended: Obj) -> list[Entry]:
-    lines = log_of(snapshot, pod, container["name"], ended)
-    lines = lines or [LogLine(None, text) for text in str(ended.get("message") or "").splitlines()]
-    return entries(lines[-200:], snapshot.now)
+    """A log that was fetched after the pod may hold only a later run."""
+    message = [LogLine(None, text) for text in str(ended.get("message") or "").splitlines()]
+    own = read_log(snapshot, pod, container["name"], ended) or passages(message, snapshot.now)
+    later = ended if snapshot.operator_namespace else {"startedAt": ended.get("startedAt")}
+    return own or read_log(snapshot, pod, container["name"], later)
 
 
 def _may_pass(log: list[Entry]) -> bool:
     """The very last error counts too, though it may be too routine to quote."""
-    errors = [entry.message for entry in log[-25:] if entry.level >= ERROR]
-    return any(map(_MAY_PASS.search, [*last_words(log), *errors[-1:]]))
+    errors = [entry for entry in log[-25:] if entry.level >= ERROR]
+    return any(_MAY_PASS.search(f"{entry.message} {entry.rest}") for entry in [*last_words(log), *errors[-2:]])
 
 
-def _quoted(words: list[str]) -> tuple[str, ...]:
-    return tuple(f'{lead}: "{text}"' for lead, text in zip(("last words", "and"), words, strict=False))
+def _quoted(words: list[Entry]) -> tuple[str, ...]:
+    return tuple(f'{"and" if place else "last words"}: "{entry.message}"' for place, entry in enumerate(words))
 
 
 def _out_of_memory(snapshot: Snapshot, pod: Obj, container: Obj, who: str, deaths: int, ended: Obj) -> Finding:
@@ -122,17 +114,8 @@ def _out_of_memory(snapshot: Snapshot, pod: Obj, container: Obj, who: str, death
     origin, advice = "", "raise resources.limits.memory"
     notes = dig(pod, "metadata.annotations", {}).get("kubernetes.io/limit-ranger", "")
     if re.search(rf"memory limit for (init )?container {re.escape(container['name'])}\b", notes):
-        ranges = [
-            str(Ref.of(candidate))
-            for candidate in snapshot.all("LimitRange", namespace_of(pod))
-            if any(
-                parse_quantity(dig(entry, "default.memory")) == parse_quantity(limit)
-                for entry in dig(candidate, "spec.limits", [])
-            )
-        ]
-        origin = (
-            f"the pod set no limit: it is the default of {ranges[0] if ranges else 'a LimitRange in the namespace'}"
-        )
+        ranges = ", ".join(str(Ref.of(it)) for it in snapshot.all("LimitRange", namespace_of(pod)))
+        origin = f"the pod set no limit: it is the default of {ranges or 'a LimitRange in the namespace'}"
         advice = "set resources.limits.memory on the container, or raise the LimitRange's default"
     elif owners := owner_refs(pod):
         origin = f"the limit comes from the pod template of {owners[0]}"
@@ -191,18 +174,17 @@ def _killed_by_probe(
 def _crash(snapshot: Snapshot, pod: Obj, container: Obj, who: str, deaths: int, ended: Obj) -> Finding:
     log = _last_log(snapshot, pod, container, ended)
     words, code = last_words(log), ended.get("exitCode")
-    text = " ".join(words)
-    row = first_match(_SPECIFIC, text)
+    row = first_match(_SPECIFIC, text := " ".join(entry.message for entry in words[:2]))
     advice = "keep the process in the foreground: a pod that restarts always must not exit" if code == 0 else row.advice
     may_pass = _may_pass(log)
-    is_certain = not may_pass and (bool(_WILL_NOT_PASS.search(text)) or code in (126, 127))
+    is_certain = not may_pass and (row != _SPECIFIC[-1] or _WILL_NOT_PASS.search(text) or code in (126, 127))
     needed = 3 if is_certain else 6 if may_pass or _others_are_starting(snapshot, pod) else 4
     how = "keeps crashing" if code is None else f"exits with code {code}"
     has_log = (
         snapshot.operator_namespace or LogSource(namespace_of(pod), name_of(pod), container["name"]) in snapshot.logs
     )
     is_final = is_finished(pod) and not dig(pod, "metadata.ownerReferences")
-    is_loop = _is_loop(deaths, needed, ended) and not any(_LOST_THE_API.search(entry.message) for entry in log[-25:])
+    is_loop = _is_loop(deaths, needed, ended) and not any(_LOST_THE_API.search(e.message + e.rest) for e in log[-25:])
     return Finding(
         cause=row.cause,
         object=Ref.of(pod),
