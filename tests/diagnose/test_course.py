@@ -106,7 +106,7 @@ def test_a_live_failure_begins_with_it(kube, namespace, tmp_path):
             time.sleep(0.01)
             say(phase="Failed", password="planted-second-2")
         error = waiter.collector.explained(WaitTimeout, "Gave up", Ref(kind.name, namespace, "db"))
-    new, field, _, fault = str(error).split("\n\n")[1].split("\n")
+    new, field, *_, fault = str(error).split("\n\n")[1].split("\n")
     assert new.startswith(f"New since {kind.name}/db was last ready")
     assert (field, "Cut a cable (until" in fault) == ("  status.phase: Failed (was Running)", True)
     assert "planted" not in str(error)

@@ -21,9 +21,9 @@ from tests.support.needs import lacking
 
 CONFTEST = """
 import time
-from seatrial.faults import action
+from seatrial.faults import journal
 
-action.check_healthy = lambda *_: None
+journal.check_healthy = lambda *_: None
 shared_cluster.check_healthy = lambda access: time.sleep(1)
 
 def pytest_addoption(parser):

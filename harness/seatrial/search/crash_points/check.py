@@ -74,7 +74,6 @@ def check_crash_points(cluster: Cluster, name: str, operations: Mapping[str, Ope
 
 @dataclass
 class CrashPoints(Search[str]):
-    nothing_checked = "No crash point was reached with a clear result, so nothing was checked."
     error = CrashPointFailure
     confirms = False  # a difference has come twice already, and anything graver counts at once
 
@@ -85,6 +84,9 @@ class CrashPoints(Search[str]):
     chosen: Sequence[str]
     at_once: int
     _raced: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.nothing_checked = f"No crash point of {self.operation} was reached, so nothing was checked."
 
     @contextlib.contextmanager
     def prepared(self) -> Iterator[Sequence[str]]:
@@ -124,6 +126,7 @@ class CrashPoints(Search[str]):
                 raise CrashPointFailure("\n".join(failure.lines))
             if run.differed_once:
                 self._raced[trial[0]] = tuple(map(str, run.differed_once[:_MOST_DIFFERENCES]))
+                self.nothing_checked = f"{self.operation}:{trial[0]} {_RACED}, and no other crash point was survived."
                 raise _NotTried(_RACED)
             if not run.reached:
                 raise _NotTried("never reached: the operator did not make this write this time")

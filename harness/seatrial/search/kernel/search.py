@@ -28,7 +28,7 @@ class Result(Generic[Step]):
 
 
 class Search(ABC, Generic[Step]):
-    nothing_checked: ClassVar[str]
+    nothing_checked: str
     """Why it is inconclusive if no trial has passed or failed."""
     error: ClassVar[type[OperatorFailure]] = SearchFailure
     confirms: ClassVar[bool] = True

@@ -59,8 +59,8 @@ class Connection:
             raise DatabaseError(f"too few members have confirmed the write: {doubt['errmsg']}")
         for error in reply.get("writeErrors", ()) if reply["ok"] else [reply]:
             is_anonymous = error.get("code") == UNAUTHORIZED and not self._user
-            cause = "authentication failed, as the Connection has no user: " * is_anonymous
-            raise DatabaseError(cause + error["errmsg"], error.get("code", 0))
+            prefix = "authentication failed, as the Connection has no user: " * is_anonymous
+            raise DatabaseError(prefix + error["errmsg"], error.get("code", 0))
         return reply
 
     def _receive(self, count: int) -> bytes:
