@@ -29,6 +29,18 @@ def test_a_sound_server_passes_every_check_though_the_pod_is_killed(kind, tmp_pa
         assert [check for check in pod.checks() if check.status != "passed" and in_flight not in check.text] == []
 
 
+@pytest.mark.parametrize(
+    ("kind", "creation"),
+    [(Postgres, "create role clerk login password 'right'"), (MySql, "create user clerk identified by 'right'")],
+)
+def test_another_user_logs_in_and_asks(kind, creation, tmp_path):
+    with contextlib.closing(kind()) as server, contextlib.closing(Pod(tmp_path, server)) as pod:
+        server.run(creation)
+        right, wrong = ({"user": "clerk", "password": password} for password in ("right", "wrong"))
+        assert [bool(error) for error in pod.ask("logins", json.dumps([right, wrong]))] == [False, True]
+        assert pod.ask("query", "select current_user", "", json.dumps(right))[0][0].startswith("clerk")
+
+
 def test_each_outcome_is_told_apart_and_damage_is_found(tmp_path):
     with contextlib.closing(Postgres()) as server, contextlib.closing(Pod(tmp_path, server)) as pod:
         eventually(lambda: {2, 3, 4} <= set(pod.history().acknowledged()))

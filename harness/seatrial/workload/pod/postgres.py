@@ -61,7 +61,11 @@ def _connect(target: Any) -> Any:
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
     options = {"host": target.host, "port": target.port, "user": target.user, "password": target.password}
-    options |= {"database": target.database or None, "timeout": target.timeout * 0.8}
+    # PostgreSQL's default is named after the user, and a test that logs in as another one means the same database.
+    options |= {
+        "database": target.database or getattr(target, "own_user", None) or None,
+        "timeout": target.timeout * 0.8,
+    }
     if verifying := getattr(target, "tls", None):
         return pg8000.native.Connection(ssl_context=verifying, **options)
     try:

@@ -82,7 +82,7 @@ class Session:
         self.target.host, self.target.timeout = host or self.target.host, timeout or self.target.timeout
         self.target.is_service, self.has_schema = not host, current_order().get("has_schema", False)
         self.reconnect()
-        self._good_password = self.target.password
+        self._good_password, self.target.own_user = self.target.password, self.target.user
 
     def reconnect(self) -> None:
         with contextlib.suppress(Exception, Overdue), deadline(1):
