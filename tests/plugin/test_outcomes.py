@@ -1,12 +1,14 @@
 """The diagnosis that is printed under a failure."""
 
+from types import SimpleNamespace
+
 import pytest
 
-from seatrial import BrokenPromise, LostWrites
+from seatrial import BrokenPromise, Depth, Finding, LostWrites, OperatorFailure, Ref
 from seatrial.diagnose.screen import first_screen
 from seatrial.model.errors import DamagedData
 from seatrial.observe.wait.evidence import Evidence
-from seatrial.plugin.outcomes import _screen_under
+from seatrial.plugin.outcomes import _screen_under, _suspects
 from seatrial.plugin.verdicts import Line, condensed, tally
 from tests.support.operated import Operated
 
@@ -47,3 +49,11 @@ def test_a_search_counts_its_listed_checks_and_says_how_many_more_there_were():
         "2 check(s): 1 passed, 0 failed, 0 allowed, 1 not checked; "
         "16 more are not listed, which repeat these or passed earlier"
     )
+
+
+def test_a_searchs_verdict_gets_no_other_cause_from_the_diagnosis():
+    noise = Finding(cause="member.alarm", object=Ref("Pod", "", "db-0"), summary="it logs", depth=Depth.ROOT)
+    error, evidence = OperatorFailure("it differs"), SimpleNamespace(findings=[noise])
+    assert "it logs" in _suspects(error, evidence)[0]
+    error.recordings = ("changed-1",)
+    assert _suspects(error, evidence) == []

@@ -214,7 +214,9 @@ def _is_infrastructure(error: BaseException) -> bool:
 
 
 def _suspects(error: BaseException, evidence: Evidence | None) -> list[str]:
-    """The diagnosis in one line, if it names a cause."""
+    """The diagnosis in one line, if it names a cause. A search knows better: its own guessed logins alarm a rule."""
+    if isinstance(error, SeatrialError) and error.recordings:
+        return []
     top = evidence.findings[0] if evidence and evidence.findings else None
     is_cause = top and top.depth != Depth.SYMPTOM and not Outcome.of(error).is_damage
     return list(finding_lines([top], in_full=0, in_brief=1)) if top and is_cause else []
