@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 
+from seatrial.diagnose.findings import Depth, Finding
 from seatrial.diagnose.screen import first_screen
 from seatrial.explain.explanation import explain_paths
 from seatrial.host.stored import store
@@ -88,6 +89,12 @@ def test_it_comes_first_on_a_screen_that_stays_within_50_lines(length):
     findings = [replace(finding, evidence=tuple("abcdef"), advice="x", chain=("a", "b"))] * 5
     screen = first_screen(world.snapshot(), findings, "shop", ["new"] * length).split("\n")
     assert (screen[:length], len(screen) <= 50) == (["new"] * length, True)
+
+
+def test_a_failed_check_comes_before_it():
+    loss = Finding(cause="lost-writes", object=Ref("Db", "shop", "db"), summary="it lost 3 writes", depth=Depth.ROOT)
+    screen = first_screen(Operated().snapshot(), [loss], "shop", ["new"])
+    assert screen.split("\n\n")[:2] == ["Likely cause: it lost 3 writes", "new"]
 
 
 def test_a_live_failure_begins_with_it(kube, namespace, tmp_path):

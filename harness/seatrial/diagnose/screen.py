@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from seatrial.diagnose.findings import Depth, Finding
 from seatrial.diagnose.logs import age_of, clip, parse, template_of
 from seatrial.model import kinds
+from seatrial.model.errors import BrokenPromise, LostWrites
 from seatrial.model.events import Event
 from seatrial.model.marks import HELPER_LABEL
 from seatrial.model.objects import Obj, Ref, clock_time, dig, labels_of, listed_conditions, name_of, namespace_of
@@ -27,9 +28,10 @@ def printable(text: str) -> str:
 def first_screen(snapshot: Snapshot, findings: Sequence[Finding], namespace: str, course: Sequence[str] = ()) -> str:
     """At most 50 lines. `course` is what was seen to change, so it goes before any cause that a rule has inferred."""
     causes, room = list(finding_lines(findings, in_full=1, in_brief=3)), (14 - len(course)) // 3
-    has_cause = findings and findings[0].depth != Depth.SYMPTOM
+    is_check = findings and findings[0].cause in (LostWrites.cause, BrokenPromise.cause)
+    is_inferred = findings and findings[0].depth != Depth.SYMPTOM and not is_check
     sections = [
-        *([course, causes] if has_cause else [causes, course]),
+        *([course, causes] if is_inferred else [causes, course]),
         _section("Objects", _object_lines(snapshot, namespace), 5 + room),
         _section(
             "Events (Warning first, repeats folded)", event_lines(_relevant_events(snapshot, namespace)), 6 + room

@@ -199,7 +199,9 @@ def read_schema(target: Any) -> list[str]:
     sequence = f"select last_value from edits_{table}_serial_seq"
     if _aggregate(target, f"coalesce(max(serial), 0) <= ({sequence})", "edits_"):
         lines.append(f"sequence of edits_{table}, ahead of its rows")
-    if (rows := _aggregate(target, "count(*)", "ballast_")) is not None:
+    # Most runs have none, and asking it would leave an error in the server's log each time.
+    has_ballast = _run(target, f"select count(*) from pg_tables where tablename = 'ballast_{table}'")[0][0]
+    if has_ballast and (rows := _aggregate(target, "count(*)", "ballast_")) is not None:
         lines.append(f"table ballast_{table} with {rows} rows")
     if f"database database_{table}" in lines:
         # A pooler, or pg_hba.conf, may let the login into one database alone.
