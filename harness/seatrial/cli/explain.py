@@ -11,7 +11,7 @@ from seatrial.diagnose.findings import Finding, Rule
 from seatrial.diagnose.logs import fold
 from seatrial.diagnose.operator_logs import logs_were_chosen, operator_logs
 from seatrial.diagnose.passages import Weight, weight_of
-from seatrial.diagnose.screen import event_lines, finding_lines, fit, printable
+from seatrial.diagnose.screen import course_leads, event_lines, finding_lines, fit, printable
 from seatrial.explain.explanation import Explanation, explain_paths, explain_snapshot
 from seatrial.model.errors import InfrastructureError, UsageError
 from seatrial.model.snapshot import Snapshot
@@ -38,7 +38,7 @@ def explain(options: argparse.Namespace) -> None:
 def _lines(result: Explanation) -> Iterator[str]:
     snapshot = result.snapshot
     read = f"{len(snapshot.objects)} objects, {len(snapshot.events)} events and {len(snapshot.logs)} logs"
-    if result.findings and result.course:
+    if result.course and course_leads(result.findings):
         yield from (*(fit(line, 400) for line in result.course), "")
     if result.findings:
         yield from finding_lines(result.findings, in_full=4, in_brief=8)
@@ -52,7 +52,7 @@ def _lines(result: Explanation) -> Iterator[str]:
             f"No finding: nothing that seatrial recognises is wrong in {read}. "
             "If something is stuck, its cause is unknown."
         )
-    if result.course and not result.findings:
+    if result.course and not course_leads(result.findings):
         yield from ("", *(fit(line, 400) for line in result.course))
     if result.gaps:
         yield "\nNot in the input, and may tell more"

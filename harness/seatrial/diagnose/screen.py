@@ -26,12 +26,10 @@ def printable(text: str) -> str:
 
 
 def first_screen(snapshot: Snapshot, findings: Sequence[Finding], namespace: str, course: Sequence[str] = ()) -> str:
-    """At most 50 lines. `course` is what was seen to change, so it goes before any cause that a rule has inferred."""
+    """At most 50 lines."""
     causes, room = list(finding_lines(findings, in_full=1, in_brief=3)), (14 - len(course)) // 3
-    is_check = findings and findings[0].cause in (LostWrites.cause, BrokenPromise.cause)
-    is_inferred = findings and findings[0].depth != Depth.SYMPTOM and not is_check
     sections = [
-        *([course, causes] if is_inferred else [causes, course]),
+        *([course, causes] if course_leads(findings) else [causes, course]),
         _section("Objects", _object_lines(snapshot, namespace), 5 + room),
         _section(
             "Events (Warning first, repeats folded)", event_lines(_relevant_events(snapshot, namespace)), 6 + room
@@ -39,6 +37,12 @@ def first_screen(snapshot: Snapshot, findings: Sequence[Finding], namespace: str
         _section("Last log lines", _log_lines(snapshot, findings, namespace, 3 if room > 2 else 2), 9),
     ]
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
+
+
+def course_leads(findings: Sequence[Finding]) -> bool:
+    """What was seen to change goes before a cause that a rule has inferred, but not before a failed check."""
+    top = findings[0] if findings else None
+    return bool(top and top.depth != Depth.SYMPTOM and top.cause not in (LostWrites.cause, BrokenPromise.cause))
 
 
 def finding_lines(findings: Sequence[Finding], *, in_full: int, in_brief: int) -> Iterator[str]:
