@@ -83,4 +83,5 @@ from .search.crash_points.check import check_disturbed_writes as check_disturbed
 from .search.random_faults.check import check_random_faults as check_random_faults
 from .search.related.check import check_related_objects as check_related_objects
 from .search.settings.check import check_settings as check_settings
+from .search.texts.check import check_awkward_texts as check_awkward_texts
 from .workload.writes import Writes as Writes

@@ -6,7 +6,7 @@ import pytest
 
 from seatrial import CloudNativePG, KubeBlocks, TiDB
 from seatrial.profile.profile import example_spec
-from seatrial.scenarios.backups import _has_begun
+from seatrial.scenarios.backup_source import has_begun
 from seatrial.scenarios.versions import numbers_in
 
 
@@ -37,4 +37,4 @@ def test_a_tikv_has_more_room_than_the_8_gib_below_which_pd_may_call_it_full():
 
 @pytest.mark.parametrize(("phase", "has_begun"), [("Scheduled", False), ("Prepare", False), ("Running", True)])
 def test_a_backup_of_tidb_is_not_under_way_before_br_runs(phase, has_begun):
-    assert bool(_has_begun({"status": {"phase": phase}})) == has_begun
+    assert bool(has_begun({"status": {"phase": phase}})) == has_begun

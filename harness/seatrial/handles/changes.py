@@ -5,7 +5,6 @@ import json
 import time
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 from seatrial.handles.cluster import Cluster
 from seatrial.handles.database_waits import DatabaseWaits
@@ -13,7 +12,7 @@ from seatrial.handles.pending_patch import PendingPatch
 from seatrial.handles.tracked import Tracked
 from seatrial.model import kinds
 from seatrial.model.errors import ApiError, OperatorFailure, Unsupported, UsageError
-from seatrial.model.merging import merged
+from seatrial.model.merging import leaves_of, merged
 from seatrial.model.objects import Kind, Obj, dig
 from seatrial.model.pods import describe_pods, statuses_of
 from seatrial.observe.wait.conditions import Condition, Verdict
@@ -118,17 +117,17 @@ class Changes:
 
     def _adopt(self, patch: Obj, patched: Obj) -> None:
         """A patch may set the very field that `scale` or `upgrade` sets."""
-        db, live = self._db, dict(_leaves(patched))
+        db, live = self._db, dict(leaves_of(patched))
 
         def is_set(new: Spec, telling: object) -> bool:
             with contextlib.suppress(Exception):  # a profile need not know every size
-                old, wanted = (dict(_leaves(custom_resource(db.profile, spec))) for spec in (db.spec, new))
+                old, wanted = (dict(leaves_of(custom_resource(db.profile, spec))) for spec in (db.spec, new))
                 return any(
                     old.get(path) != v == live.get(path) and str(telling) in str(v) for path, v in wanted.items()
                 )
             return False
 
-        for size in {value for _, value in _leaves(patch) if type(value) is int and 0 < value < 100}:
+        for size in {value for _, value in leaves_of(patch) if type(value) is int and 0 < value < 100}:
             if is_set(resized := replace(db.spec, replicas=size), size):
                 self._expect(resized)
             for component in db.spec.components:
@@ -154,14 +153,6 @@ def at_version(profile: Profile, images: Images, spec: Spec, version: str) -> Sp
     images.require(wanted := profile.images(version))
     images.deliver()
     return replace(spec, version=version, images=tuple(images.replacement(i) or i for i in wanted), broken=False)
-
-
-def _leaves(value: Any, *path: object) -> Iterator[tuple[tuple[object, ...], Any]]:
-    if isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _leaves(item, *path, key)
-    else:
-        yield path, value
 
 
 def _is_checking_first(state: State, profile: Profile) -> bool:

@@ -1,6 +1,6 @@
 """Changes an object without undoing what others have changed in it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from seatrial.model.objects import Obj
@@ -45,3 +45,11 @@ def merge_patch(old: Obj, new: Obj) -> Obj:
             both = isinstance(value, dict) and isinstance(old.get(key), dict)
             patch[key] = merge_patch(old[key], value) if both else value
     return patch
+
+
+def leaves_of(value: Any, *path: str | int) -> Iterator[tuple[tuple[str | int, ...], Any]]:
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves_of(item, *path, key)
+    else:
+        yield path, value

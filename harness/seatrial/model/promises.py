@@ -41,6 +41,8 @@ class Promises:
     """While the primary's node is down, another member takes writes."""
     partition_failover: bool = False
     """While the primary is cut off from its peers, another member becomes the primary."""
+    keeps_hidden_primary: bool = True
+    """There is no failover merely because the operator cannot reach the primary for 30 s."""
     writes_without_replica: bool = False
     """Writes go on while one replica is away. They do not where every standby must confirm a commit."""
     steady_pause: float = 15

@@ -108,7 +108,7 @@ class CloudNativePG(
         if self.promises.durable and spec.replicas > 1:
             # Without the quorum check, a failover may promote the standby that missed the last commits.
             content["postgresql"]["synchronous"] = {"method": "any", "number": 1, "failoverQuorum": spec.replicas > 2}
-        return {"apiVersion": KIND.api_version, "kind": KIND.name, "metadata": {"name": spec.name}, "spec": content}
+        return _object(KIND.name, spec.name, content)
 
     def member_labels(self, name: str) -> Mapping[str, str]:
         return _instance_labels(name)
@@ -146,7 +146,7 @@ class CloudNativePG(
     def with_backups(self, bucket: Bucket) -> dict[str, Any]:
         keys = {"accessKeyId": bucket.key_id, "secretAccessKey": bucket.secret_key}
         store = {
-            "destinationPath": f"s3://{bucket.name}/",
+            "destinationPath": f"s3://{bucket.name}/{bucket.folder}",
             "endpointURL": bucket.endpoint,
             "s3Credentials": {field: {"name": key.secret, "key": key.key} for field, key in keys.items()},
             "data": {"immediateCheckpoint": True},
@@ -156,8 +156,7 @@ class CloudNativePG(
         return {"spec": {"backup": {"barmanObjectStore": store, "target": "primary"}, "postgresql": settings}}
 
     def backup_request(self, database: Database, bucket: Bucket, name: str) -> dict[str, Any]:
-        content = {"cluster": {"name": database.name}}
-        return {"apiVersion": KIND.api_version, "kind": "Backup", "metadata": {"name": name}, "spec": content}
+        return _object("Backup", name, {"cluster": {"name": database.name}})
 
     def restore_backup(self, backup: dict[str, Any], bucket: Bucket, create: Callable[..., Database]) -> Database:
         # Without a target it would replay the whole archive, which would hide what the backup lacks.
@@ -190,9 +189,12 @@ class CloudNativePG(
             "Pooler": {"instances": 1, "type": "rw", "pgbouncer": {"poolMode": "session"}},
             "ScheduledBackup": {"schedule": "0 0 0 * * *", "backupOwnerReference": "self"},
         }
+        login = {"type": "kubernetes.io/basic-auth", "stringData": {"username": "clerk", "password": "For-tests-4"}}
+        role = {"name": "clerk", "login": True, "passwordSecret": {"name": "clerk"}}
         return [
-            {"apiVersion": KIND.api_version, "kind": kind, "metadata": {"name": kind.lower()}, "spec": owner | spec}
-            for kind, spec in specs.items()
+            {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "clerk"}, **login},
+            *(_object(kind, kind.lower(), owner | spec) for kind, spec in specs.items()),
+            _object(KIND.name, database.name, {"managed": {"roles": [role]}}),
         ]
 
     def request_switchover(self, database: Database, member: Member) -> None:
@@ -217,6 +219,10 @@ class CloudNativePG(
             database.name,
             {"spec": {"certificates": {"serverAltDNSNames": [f"{database.name}.seatrial.invalid"]}}},
         )
+
+
+def _object(kind: str, name: str, spec: dict[str, Any]) -> dict[str, Any]:
+    return {"apiVersion": KIND.api_version, "kind": kind, "metadata": {"name": name}, "spec": spec}
 
 
 def _recovery(backup: dict[str, Any], **target: object) -> dict[str, Any]:

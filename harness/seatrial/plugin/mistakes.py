@@ -98,7 +98,7 @@ def _check_replay(option: str, profiles: Profiles) -> None:
         raise UsageError("--seatrial-replay is for a search, and none is selected. Run a subclass of Searches.")
     if read := {"changes": catalogue.from_text, "settings": assignments_from, "related": courses_from}.get(search):
         read(text)
-    else:
+    elif search == "faults":
         for profile in searchers or [None]:
             replayed_schedule(text, profile, set(Capability))  # the provider is not known yet
 

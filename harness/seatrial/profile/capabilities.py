@@ -83,7 +83,10 @@ class RelatedObjects:
     """The operator has other kinds that belong to a database, such as users, poolers and schedules."""
 
     def related_objects(self, database: Database) -> Sequence[Obj]:
-        """One example of each such kind for this database, after the Secrets and ConfigMaps that they name."""
+        """One example of each such kind for this database, after the Secrets and ConfigMaps that they name.
+
+        An object of the database's own kind and name is a patch, for what its resource lists itself, such as users.
+        """
         raise NotImplementedError
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated, Any
 
 from seatrial.diagnose.findings import Rule
@@ -80,6 +81,8 @@ class Profile:
     """Generated changes leave these alone, and all below them: `("spec.backup", "spec.*.hostname")`."""
     field_values: Mapping[_Field, Sequence[Any]] = {}
     """Values for generated changes, in place of seatrial's own: `{"spec.timeZone": ["Asia/Tokyo"]}`."""
+    examples: str | Path = ""
+    """A folder of the operator's example manifests, from which the searches take values that belong together."""
 
     def __init__(self, **attributes: Any) -> None:
         for name, value in attributes.items():

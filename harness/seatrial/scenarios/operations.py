@@ -1,15 +1,18 @@
 """The operations at whose writes the operator is disturbed."""
 
-from collections.abc import Callable, Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping
 from typing import ClassVar, NamedTuple, cast
 
 import pytest
 
-from seatrial import Condition, Database, Settings, State, Switchover, Unsupported
+from seatrial import Condition, Database, Kind, RelatedObjects, Settings, State, Switchover, Unsupported
 
+from .backup_source import Source
 from .base import Scenarios
 from .disks import doubled_claims, grow_claims
 from .replacement import replace_pods
+from .schedules import due_soon
 from .sizes import other_size
 
 Operation = Callable[[Database], object]
@@ -33,6 +36,32 @@ def _change_a_setting(db: Database) -> None:
     profile.apply_setting(db, *setting)
 
 
+def _back_up(db: Database) -> Iterator[None]:
+    source = Source.made_of(db)
+    yield
+    backup = source.has_succeeded(source.begin("backup")) or source.completed(source.begin("backup"))
+    yield
+    source.check_restore(backup, "restored")
+
+
+def _restore(db: Database) -> Iterator[None]:
+    source = Source.made_of(db)
+    with db.writing():
+        backup = source.completed(source.begin("backup"))
+    yield
+    restored = source.restored(backup, "restored")
+    yield
+    source.check_restored(restored, backup)
+
+
+def _create_related(db: Database) -> Iterator[None]:
+    objects = cast(RelatedObjects, db.profile).related_objects(db)
+    yield
+    objects, due = due_soon(objects, time.time())
+    db.cluster.apply([obj for obj in objects if Kind.of(obj) != db.profile.kind])
+    time.sleep(max(due - time.time(), 0))
+
+
 BASIC = {
     "create": Shipped(None),
     "scale": Shipped(lambda db: db.scale(other_size(db)), ("scaling",)),
@@ -44,6 +73,9 @@ EVERY = BASIC | {
     "switchover": Shipped(_switch_over, ("switchover", "replica")),
     "setting": Shipped(_change_a_setting, ("settings",)),
     "resize": Shipped(lambda db: grow_claims(db, *doubled_claims(db)), ("resizing",)),
+    "backup": Shipped(_back_up, ("backups",)),
+    "restore": Shipped(_restore, ("backups",)),
+    "related": Shipped(_create_related, ("related_objects",)),
 }
 
 

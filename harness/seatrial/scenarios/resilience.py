@@ -5,11 +5,11 @@ import time
 
 import pytest
 
-from seatrial import Condition, Database, Inconclusive, Kill, Partition, State, Writes, ready
+from seatrial import Condition, Database, Inconclusive, Kill, MemberUnreachable, Partition, State, Writes, ready
 
 from .at_rest import AtRest
 from .backups import BackupAndRestore
-from .base import BRIEF_SECONDS, MakeDatabase
+from .base import BRIEF_SECONDS, OUTAGE_SECONDS, MakeDatabase
 from .components import EachComponent
 from .credentials import Credentials
 from .disks import Disks
@@ -58,6 +58,25 @@ class Resilience(AtRest, EachComponent, Disks, Credentials, Planned, ChangedSett
                         _await_writes(db, writes, within=max(left, 0) + BRIEF_SECONDS)
                         writes.assert_paused_at_most(promises.failover_pause, "the loss of the primary", rejoined)
             db.wait(ready, timeout=600)
+
+    @pytest.mark.operator_fault
+    @pytest.mark.disruptive(lane="operator")
+    @pytest.mark.seatrial_needs("replica")
+    def test_primary_hidden_from_operator(self, database: MakeDatabase) -> None:
+        """For a short while the operator cannot reach a primary that serves everyone else. It stays the primary."""
+        db = database()
+        with db.writing():
+            before = db.primary().name
+            with db.cluster.inject(MemberUnreachable(db.primary), seconds=OUTAGE_SECONDS):
+                db.annotate("seatrial.dev/look-again", "yes")  # an operator at rest may not ask its members at all
+            db.wait(ready, stable_for=BRIEF_SECONDS)
+            text = f"while the operator could not reach {before}, which clients and peers could,"
+            if (after := db.primary().name) == before:
+                db.cluster.report("passed", f"{text} it stayed the primary")
+            elif db.profile.promises.keeps_hidden_primary:
+                db.cluster.report("failed", f"A needless failover: {text} {after} became the primary")
+            else:
+                db.cluster.report("allowed", f"{text} {after} took over; keeps_hidden_primary is not promised")
 
     @pytest.mark.member_fault
     def test_all_pods_deleted(self, database: MakeDatabase) -> None:

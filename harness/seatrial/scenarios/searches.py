@@ -4,6 +4,7 @@ import pytest
 
 from seatrial import (
     Cluster,
+    check_awkward_texts,
     check_disturbed_writes,
     check_generated_changes,
     check_random_faults,
@@ -31,6 +32,11 @@ class Searches(WithOperations):
     def test_generated_changes(self, cluster: Cluster) -> None:
         """A change of any field can be taken back, and gives what creating the database with it gives."""
         check_generated_changes(cluster)
+
+    @pytest.mark.search
+    def test_awkward_texts(self, cluster: Cluster) -> None:
+        """Quotes, newlines, `..` and the like are refused in each field for free text, or do no lasting harm."""
+        check_awkward_texts(cluster)
 
     @pytest.mark.search
     @pytest.mark.seatrial_needs("settings")

@@ -16,7 +16,9 @@ class Unusable(Inconclusive):
 
 
 class Subject:
-    def __init__(self, cluster: Cluster, title: str) -> None:
+    def __init__(self, cluster: Cluster, title: str, prepare: Callable[[Cluster], None] = lambda _: None) -> None:
+        """`prepare` gets each new namespace."""
+        self._prepare = prepare
         self.namespace = contextlib.ExitStack()
         """Leave it at the end of the search."""
         self._cluster, self._titles = cluster, (f"{title}-{number}" for number in itertools.count(1))
@@ -25,7 +27,8 @@ class Subject:
     def database(self) -> Database:
         """One that cannot be created is an error, and not a finding."""
         if not self._db:
-            self._db = Database(self.namespace.enter_context(self._cluster.another_namespace(next(self._titles))))
+            self._prepare(own := self.namespace.enter_context(self._cluster.another_namespace(next(self._titles))))
+            self._db = Database(own)
         return self._db
 
     def play(self, trial: Sequence[Step], action: Callable[[Database], object]) -> Result[Step]:

@@ -15,6 +15,8 @@ class Location:
 
     def __init__(self, server: str, namespace: str) -> None:
         self.name, self.region = BUCKET, "us-east-1"
+        self.folder = "nightly backups"
+        """To store under, if the operator takes a path. It has a space, as people's folders do."""
         self.endpoint = f"http://{server}.{namespace}.svc:{PORT}"
         self.key_id = SecretKey(server, KEY_ID)
         self.secret_key = SecretKey(server, SECRET_KEY)

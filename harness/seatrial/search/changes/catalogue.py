@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from seatrial.model.errors import UsageError
-from seatrial.model.merging import merged
+from seatrial.model.merging import leaves_of, merged
 from seatrial.model.objects import Obj
 from seatrial.profile.profile import Profile, custom_resource, example_spec
 from seatrial.profile.support import supports
@@ -19,11 +19,15 @@ EXCLUDED, NO_VALUE, REFUSED = "excluded by the profile", "with no known value", 
 _OWN_SCENARIOS = "left to the scenarios that scale and upgrade"
 _LEFT_ALONE = {
     _OWN_SCENARIOS: r"\.(replicas|instances)$",
-    "that stop the database": r"\.(pause|suspend|hibernat|stop(ped)?($|\.)|standby($|\.))",
+    "that stop the database": r"\.(pause|suspend|hibernat|stop(ped)?($|\.)|(standby|replica)($|\.))",
     "that give rights on a node": r"securityContext|\.(host(Network|PID|IPC|Users)|privileged)$",
     "that call a cloud or a directory": r"\.(s3|aws|azure|google|gcs|gcp|gke|ldap)|IAMRole",
     "that could outlast the test": r"(termination|deletion|reclaim|retention)(Policy|Protection)",
 }
+
+
+_OF_THEIR_CLUSTER = re.compile(r"(?i)image|storage|claim|\.resources\.|affinity|nodeSelector|ClassName|\.type$")
+"""An example's value for these fits its authors' registry, disks, nodes or load balancers."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,7 @@ class Catalogue:
     """The reason for each field that has no change, by its name."""
 
     @classmethod
-    def of(cls, spec: Field, profile: Profile) -> "Catalogue":
+    def of(cls, spec: Field, profile: Profile, parts: Sequence[tuple[str, Any]] = ()) -> "Catalogue":
         offered = profile.field_values
         fields = list(fields_of(spec, lambda field: field.name in offered or is_whole(field)))
         names = [field.name for field in fields]
@@ -42,19 +46,15 @@ class Catalogue:
             raise _no_such_field(f"{type(profile).__name__}.field_values", name, names)
         for name in (name for name in profile.excluded_fields if not any(field.is_under(name) for field in fields)):
             raise _no_such_field(f"{type(profile).__name__}.excluded_fields", name, names)
-        sized = set(_set_by_the_profile(profile))
-        changes, left_out = [], {}
+        reason_to_leave, changes, left_out = reasons_to_leave(profile), [], {}
         for field in fields:
-            reasons = [EXCLUDED for pattern in profile.excluded_fields if field.is_under(pattern)]
-            reasons += [_OWN_SCENARIOS] if field.path in sized else []
-            if field.name not in offered:
-                reasons += [why for why, names in _LEFT_ALONE.items() if re.search(names, field.name, re.IGNORECASE)]
             values = _offered(field, offered[field.name]) if field.name in offered else values_of(field)
-            if reasons or not values:
-                left_out[field.name] = [*reasons, NO_VALUE][0]
+            if (reason := reason_to_leave(field)) or not values:
+                left_out[field.name] = reason or NO_VALUE
             else:
                 changes += [Change(field, value) for value in values]
-        return cls(fields, changes, left_out)
+        mined = list(mined_changes(spec, profile, parts))
+        return cls([*fields, *(c.field for c in mined if c.field.name not in names)], changes + mined, left_out)
 
     def without_the_refused(self, refusal: Callable[[Sequence[Change]], str]) -> "Catalogue":
         accepted = [change for change in self.changes if not refusal([change])]
@@ -66,6 +66,30 @@ class Catalogue:
         for name in (name for name in values if name not in by_name):
             raise _no_such_field("--seatrial-replay", name, list(by_name))
         return [Change(by_name[name], value) for name, value in values.items()]
+
+
+def reasons_to_leave(profile: Profile) -> Callable[[Field], str]:
+    """The function gives an empty text for a field that may change."""
+    sized = set(_set_by_the_profile(profile))
+
+    def reason(field: Field) -> str:
+        reasons = [EXCLUDED for pattern in profile.excluded_fields if field.is_under(pattern)]
+        reasons += [_OWN_SCENARIOS] if field.path in sized else []
+        if field.name not in profile.field_values:
+            reasons += [why for why, names in _LEFT_ALONE.items() if re.search(names, field.name, re.IGNORECASE)]
+        return reasons[0] if reasons else ""
+
+    return reason
+
+
+def mined_changes(spec: Field, profile: Profile, parts: Sequence[tuple[str, Any]]) -> Iterator[Change]:
+    """A part of an example is taken whole or not at all."""
+    reason_to_leave = reasons_to_leave(profile)
+    fields = {field.key: field for field in spec.children()}
+    for key, value in parts:
+        leaves = [Field(path, {}) for path, _ in leaves_of(value, "spec", key)]
+        if key in fields and not any(reason_to_leave(leaf) or _OF_THEIR_CLUSTER.search(leaf.name) for leaf in leaves):
+            yield from (Change(fields[key], whole) for whole in _offered(fields[key], [value]))
 
 
 def as_text(changes: Sequence[Change]) -> str:

@@ -13,6 +13,7 @@ from seatrial.search.changes import coverage
 from seatrial.search.changes.batches import Batch, halves, in_order, next_batch
 from seatrial.search.changes.catalogue import Catalogue, as_text, from_text
 from seatrial.search.changes.dry_run import installed_spec
+from seatrial.search.changes.examples import Examples
 from seatrial.search.changes.specimen import specimen_in
 from seatrial.search.changes.trials import Trials
 from seatrial.search.changes.values import Change
@@ -46,7 +47,9 @@ class GeneratedChanges(Search[Change]):
 
     def __init__(self, cluster: Cluster, memory: Memory) -> None:
         self._scope, self._memory = scope_of(cluster), memory
-        self._trials = Trials(functools.partial(specimen_in, cluster), self._scope.access.steps, self._put_off)
+        self._examples = Examples.of(self._scope.operator.profile)
+        new = functools.partial(specimen_in, cluster, self._examples.named)
+        self._trials = Trials(new, self._scope.access.steps, self._put_off)
         self._replay = from_text(text) if (text := replay_for("changes", self._scope.settings)) else {}
         self._began = time.monotonic()
 
@@ -54,7 +57,8 @@ class GeneratedChanges(Search[Change]):
     def prepared(self) -> Iterator[Batch]:
         scope, trials = self._scope, self._trials
         with trials:
-            self._catalogue = Catalogue.of(installed_spec(scope.access.kube, trials.resource()), scope.operator.profile)
+            spec = installed_spec(scope.access.kube, trials.resource())
+            self._catalogue = Catalogue.of(spec, scope.operator.profile, self._examples.parts)
             if not self._replay:
                 with scope.access.steps.step("Sort out what a dry run refuses"):
                     self._catalogue = self._catalogue.without_the_refused(trials.refusal)
@@ -86,6 +90,7 @@ class GeneratedChanges(Search[Change]):
                 "fields.txt", "".join(f"{name}: {state}\n" for name, state in states.items())
             )
             yield from coverage.checks_of_coverage(states)
+            yield from self._examples.checks()
 
     def headline(self, findings: Sequence[Result[Change]]) -> tuple[str, str]:
         names = [" with ".join(change.field.name for change in result.trial) for result in findings]

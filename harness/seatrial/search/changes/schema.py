@@ -10,6 +10,10 @@ from seatrial.model.objects import Kind, Obj, dig
 Path = tuple[str | int, ...]
 
 
+def name_of_path(path: Path) -> str:
+    return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path)[1:]
+
+
 @dataclass(frozen=True, eq=False)
 class Field:
     path: Path
@@ -21,7 +25,7 @@ class Field:
     @property
     def name(self) -> str:
         """Such as `spec.components[0].labels`."""
-        return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in self.path)[1:]
+        return name_of_path(self.path)
 
     @property
     def key(self) -> str:

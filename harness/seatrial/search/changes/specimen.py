@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from seatrial.handles.cluster import Cluster, scope_of
 from seatrial.handles.database import Database
@@ -15,6 +15,7 @@ from seatrial.profile.readiness import ready
 from seatrial.profile.support import supports
 from seatrial.search.changes.comparison import Inventory
 from seatrial.search.changes.dry_run import refusal_of
+from seatrial.search.changes.examples import offer
 from seatrial.search.changes.logins import administrator_of, logins_in, own_secret
 from seatrial.search.end_state import end_state
 from seatrial.search.exam import under_the_workload
@@ -25,8 +26,10 @@ _CATCH_UP_SECONDS = 30
 
 
 @contextlib.contextmanager
-def specimen_in(cluster: Cluster, title: str) -> Iterator["Specimen"]:
+def specimen_in(cluster: Cluster, named: Sequence[Obj], title: str) -> Iterator["Specimen"]:
+    """`named` are the objects that a change may name."""
     with cluster.another_namespace(title) as own:
+        offer(own, named)
         yield Specimen(own)
 
 

@@ -47,7 +47,7 @@ class Change:
     def sort(self) -> Literal["login", "pods", "setting"]:
         if is_login_secret(self.field):
             return "login"
-        return "pods" if shape_of(self.field) or _OF_A_POD.fullmatch(self.field.key) else "setting"
+        return "pods" if is_of_a_pod(self.field) else "setting"
 
     def likeness_to(self, text: str) -> tuple[bool, int]:
         """Whether the text names it, and else how many words the two share."""
@@ -83,6 +83,10 @@ def changed(resource: Obj, changes: Iterable[Change]) -> Obj:
 
 def is_whole(field: Field) -> bool:
     return bool(shape_of(field)) or is_login_secret(field)
+
+
+def is_of_a_pod(field: Field) -> bool:
+    return bool(shape_of(field) or _OF_A_POD.fullmatch(field.key))
 
 
 def is_login_secret(field: Field) -> bool:

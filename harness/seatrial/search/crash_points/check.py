@@ -32,7 +32,8 @@ class _NotTried(Unsupported):
 def check_crash_points(cluster: Cluster, name: str, operations: Mapping[str, Operation | None]) -> None:
     """Kill the operator just before each write of the named operation, and compare the end with an undisturbed run's.
 
-    An operation gets a ready database and changes it. None stands for the creation itself.
+    An operation gets a ready database and changes it. None stands for the creation itself. It may be a generator:
+    what comes before its first `yield` prepares, and what comes after its second checks. Neither is disturbed.
 
     Example::
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import glob
+import re
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -20,6 +21,7 @@ QUIET_SECONDS = 5
 """An operation is over once the operator has made no new kind of write for this long."""
 STALE_SECONDS = 10
 CRASH, STALE, OVERTAKEN = "", "stale", "overtaken"
+_KEPT_IN_PLACE = re.compile("service.*|secrets|configmaps|role.*|poddisruptionbudgets")
 
 
 class Way(NamedTuple):
@@ -46,16 +48,37 @@ def in_words(point: str) -> str:
     return WAYS[way].words.format(write)
 
 
+def is_repeat(write: str) -> bool:
+    """A later write of a status, which is named by what it says."""
+    return ":status." in write
+
+
 def points_of(writes: Sequence[str], ways: Collection[str], watched: Collection[str]) -> list[str]:
-    """With several ways, the writes that create or delete come first: an operator seldom makes those twice."""
-    groups = [[write for write in writes if write.startswith("update:") is changes] for changes in (False, True)]
+    """Crashes alone keep the operator's order. With several ways, the likeliest writes come first."""
+    if len(ways) == 1:
+        groups = [[write for write in writes if not is_repeat(write)]]
+    else:
+        ranks = {write: _rank(write, writes[max(at - 1, 0) : at + 2]) for at, write in enumerate(writes)}
+        groups = [[write for write in writes if ranks[write] == rank] for rank in sorted({*ranks.values()})]
     return [
         f"{write}@{way}" if way else write
-        for group in (groups if len(ways) > 1 else [writes])
+        for group in groups
         for way in ways
         for write in group
-        if way != STALE or write.partition(":")[2].partition("/")[0] in watched
+        if way != STALE or _resource_of(write) in watched
     ]
+
+
+def _rank(write: str, neighbours: Sequence[str]) -> int:
+    """An operator checks its Services in every pass, but starts work once, and notes that just before or after."""
+    starts = [w for w in neighbours if not w.startswith("update:") and not _KEPT_IN_PLACE.match(_resource_of(w))]
+    if write.startswith("update:"):
+        return 0 if starts else 2
+    return 0 if write in starts else 1
+
+
+def _resource_of(write: str) -> str:
+    return write.partition(":")[2].partition("/")[0]
 
 
 @dataclass

@@ -1,8 +1,10 @@
 """Runs one operation again and again, and disturbs the operator at one of its writes each time."""
 
 import contextlib
+import inspect
 import time
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 
@@ -15,7 +17,7 @@ from seatrial.model.outcome import Rank
 from seatrial.observe.wait.conditions import Verdict
 from seatrial.observe.wait.waiter import DEFAULT_TIMEOUT, Wait
 from seatrial.profile.readiness import ready
-from seatrial.search.crash_points.points import CRASH, OVERTAKEN, Watched, disturbed_at, split
+from seatrial.search.crash_points.points import CRASH, OVERTAKEN, Watched, disturbed_at, is_repeat, split
 from seatrial.search.end_state import Difference, EndState, differences, end_state
 from seatrial.search.exam import WRITERS
 from seatrial.search.kernel.failures import Failure
@@ -59,7 +61,7 @@ class Runs:
         """How long each run waited for its namespace, which on a full processor can be minutes."""
 
     def learn(self) -> Watched:
-        """Run it undisturbed twice. The writes are those of both runs, in order."""
+        """Run it undisturbed twice. The writes are those of both runs, in order, but no repeat that came by timing."""
         if self.has_copies:
             self.undisturbed = [run.result() for run in self._together(self._undisturbed, ["1", "2"])]
         else:
@@ -67,8 +69,9 @@ class Runs:
             # Whatever names the operator's process, such as its certificate, then differs between these runs too.
             self._cluster.operator.restart()
             self.undisturbed.append(self._undisturbed("2"))
-        writes = dict.fromkeys(write for past in self.undisturbed for write in past.writes)
-        return Watched(list(writes), self.undisturbed[0].watches)
+        counts = Counter(write for past in self.undisturbed for write in past.writes)
+        writes = [write for write in counts if counts[write] > 1 or not is_repeat(write)]
+        return Watched(writes, self.undisturbed[0].watches)
 
     def side_by_side(self, points: Sequence[str]) -> dict[str, Run | BaseException]:
         """A first run for each point. One whose pods found no room beside the others is left out."""
@@ -153,12 +156,13 @@ class Runs:
                 made.set_result(db := Database(cluster, wait=False))
                 db.wait(ready, timeout=_CREATE_SECONDS)
             deletes, writers = self._operation is Database.delete, None if point and way == CRASH else WRITERS
+            next(parts := self._parts(db), None)
             with contextlib.nullcontext() if deletes else db.writing(writers=writers):
                 if self._operation:
                     if point and not deletes:  # for as long as the operator is held up, a switchover may be half done
                         db.expect_outage("the disturbance of the operator")
                     with disturbance:
-                        self._operation(db)
+                        next(parts, None)
                         if not deletes:
                             self._refuse_deletion(db)
                             db.wait(ready, timeout=600)
@@ -166,6 +170,15 @@ class Runs:
                 self._await_end_state(cluster, outcome, compare=outcome.reached and way != OVERTAKEN, linger=linger)
                 if not deletes:
                     db.wait(ready, timeout=600 if way == OVERTAKEN else DEFAULT_TIMEOUT)
+            next(parts, None)
+
+    def _parts(self, db: Database) -> Iterator[object]:
+        """The operation's preparation, its work and its check. A `yield` ends each."""
+        if inspect.isgeneratorfunction(self._operation):
+            yield from self._operation(db)
+        elif self._operation:
+            yield None
+            self._operation(db)
 
     def _overtake(self, db: Database) -> bool:
         """An operator may rightly refuse a second change."""

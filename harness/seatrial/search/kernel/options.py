@@ -7,7 +7,7 @@ from typing import Literal, get_args
 from seatrial.model.errors import Unsupported, UsageError
 from seatrial.model.settings import Settings
 
-SearchName = Literal["faults", "changes", "settings", "related"]
+SearchName = Literal["faults", "changes", "settings", "related", "texts"]
 
 
 def split_replay(option: str) -> tuple[str, str]:

@@ -1,8 +1,6 @@
 """What a trial does to related objects, and what must hold after each move."""
 
 import contextlib
-import json
-import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -10,20 +8,19 @@ from dataclasses import replace
 from seatrial.faults.shipped.kill import Kill
 from seatrial.handles.cluster import scope_of
 from seatrial.model.errors import Refused, Unsupported, WaitTimeout
+from seatrial.model.merging import merge_patch
 from seatrial.model.objects import Kind, Obj, Ref, name_of
 from seatrial.observe.wait.conditions import Verdict, deleted
-from seatrial.observe.wait.view import View
 from seatrial.observe.wait.waiter import Wait
 from seatrial.profile.readiness import ready
 from seatrial.search.changes.dry_run import installed_spec
 from seatrial.search.changes.values import Change, changed, values_of
 from seatrial.search.exam import under_the_workload
 from seatrial.search.kernel.failures import SearchFailure
+from seatrial.search.reactions import await_rest, check_for_panics
 from seatrial.search.related.claims import Claims
 
-_QUIET_SECONDS, _SETTLE_SECONDS, _DELETE_SECONDS = 3, 20, 120
-_PANIC = re.compile(r"Observed a panic|^panic: ")
-"""controller-runtime recovers from most, so the operator does not exit."""
+_DELETE_SECONDS = 120
 
 
 def is_named_by_others(obj: Obj) -> bool:
@@ -35,7 +32,9 @@ class Moves:
         self._claims, self._db, self._cluster = claims, claims.db, claims.db.cluster
         self._access = scope_of(self._cluster).access
         self._secrets = [obj for obj in examples if is_named_by_others(obj)]
-        self._originals = [obj for obj in examples if not is_named_by_others(obj)]
+        self._patches = [obj for obj in examples if Kind.of(obj) == self._db.profile.kind]
+        self._originals = [obj for obj in examples if obj not in (*self._secrets, *self._patches)]
+        self._unpatched = self._owner()["spec"]
         self._copies: dict[str, Obj] = {}
         self._has_owner, self._began = True, time.time()
 
@@ -44,12 +43,13 @@ class Moves:
         for move in order:
             with self._cluster.step(MOVES[move].__doc__ or move):
                 MOVES[move](self)
+        self._take_patches_back()
         every = [*self._copies.values(), *reversed(self._originals), *self._secrets]
         for obj in every:
             self._cluster.delete(Kind.of(obj), name_of(obj))
         for kind, name in [(Kind.of(obj), name_of(obj)) for obj in every] + self._gone_owner():
             self._cluster.wait(kind, name, deleted, timeout=_DELETE_SECONDS, early_stop=False)
-        self._check_for_panics()
+        check_for_panics(self._cluster, self._began)
         if self._has_owner:
             with under_the_workload(self._db):
                 self._db.wait(ready)
@@ -59,8 +59,11 @@ class Moves:
         for obj in (*self._secrets, *self._originals):
             with contextlib.suppress(*[] if self._has_owner else [Refused]):
                 self._cluster.apply(obj)
-        self._settle(*self._originals)
+        for patch in self._patches if self._has_owner else ():
+            self._cluster.patch(Kind.of(patch), self._db.name, {"spec": patch["spec"]})
+        self._settle(*self._originals, *self._patches)
         if self._has_owner:
+            self._db.wait(ready)
             self._claims.note()
 
     def copy(self) -> None:
@@ -87,6 +90,7 @@ class Moves:
     def delete(self) -> None:
         """Delete the originals"""
         self._claims.held = {}
+        self._take_patches_back()
         for obj in reversed(self._originals):
             self._cluster.delete(Kind.of(obj), name_of(obj))
         self._settle(*self._originals)
@@ -112,6 +116,10 @@ class Moves:
         """Delete the Secrets and ConfigMaps that they name"""
         for obj in self._secrets:
             self._cluster.delete(Kind.of(obj), name_of(obj))
+            for claimant in (*self._originals, *self._patches):  # an operator need not watch what they name
+                if self._cluster.get(Kind.of(claimant), name_of(claimant)):
+                    note = {"metadata": {"annotations": {"seatrial.dev/look-again": str(time.time())}}}
+                    self._cluster.patch(Kind.of(claimant), name_of(claimant), note)
             self._check(obj, f"The deletion of {Ref.of(obj)}")
 
     def delete_owner(self) -> None:
@@ -120,6 +128,14 @@ class Moves:
         with contextlib.suppress(WaitTimeout):  # it may wait for its related objects, so only the end counts
             self._db.delete()
         self._settle(*self._originals)
+
+    def _owner(self) -> Obj:
+        return self._cluster.get(self._db.profile.kind, self._db.name) or {}
+
+    def _take_patches_back(self) -> None:
+        if self._patches and self._has_owner:
+            back = merge_patch(self._owner()["spec"], self._unpatched)
+            self._cluster.patch(self._db.profile.kind, self._db.name, {"spec": back})
 
     def _gone_owner(self) -> list[tuple[Kind, str]]:
         return [] if self._has_owner else [(self._db.profile.kind, self._db.name)]
@@ -132,19 +148,7 @@ class Moves:
                     yield from (Change(field, value) for value in values_of(field))
 
     def _settle(self, *objects: Obj) -> None:
-        """No status says for every kind that the operator is done, so wait until they have one and it rests."""
-        last, since = "", 0.0
-
-        def rests(view: View) -> Verdict:
-            nonlocal last, since
-            live = list(filter(None, (view.get(Kind.of(obj), name_of(obj)) for obj in objects)))
-            if (now := json.dumps(live)) != last:
-                last, since = now, time.monotonic()
-            is_quiet = time.monotonic() > since + _QUIET_SECONDS * self._cluster.timeout_scale
-            is_new = time.monotonic() < since + 2 * _QUIET_SECONDS and not all(obj.get("status") for obj in live)
-            return Verdict(is_quiet and not is_new)
-
-        self._access.waiter.happens(Wait(what="the operator to act", check=rests, timeout=_SETTLE_SECONDS, every=0.5))
+        await_rest(self._cluster, lambda view: [view.get(Kind.of(obj), name_of(obj)) for obj in objects])
 
     def _check(self, obj: Obj, doing: str, *, may_be_new: bool = False) -> None:
         self._settle(obj)
@@ -155,14 +159,6 @@ class Moves:
             raise SearchFailure("\n  ".join([f"{doing} took away what another object still claims:", *lost]))
         if may_be_new and self._claims.held:
             self._claims.note()
-
-    def _check_for_panics(self) -> None:
-        scope = scope_of(self._cluster)
-        pods = {name_of(pod) for pod in scope.operator.pods(self._access)}
-        for source, lines in self._access.recorder.snapshot().logs.items():
-            for line in lines if source.pod in pods else ():
-                if (line.time or 0) >= self._began and _PANIC.search(line.text):
-                    raise SearchFailure(f"The operator panicked:\n  {line.text[:600]}")
 
 
 MOVES: dict[str, Callable[[Moves], None]] = {

@@ -5,20 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from seatrial.search.awkward import TEXTS
 from seatrial.search.settings.catalogue import OWN_PREFIX, Variable
 
-TEXTS = {
-    "space": " two  words ",
-    "quote": 'it\'s "so"',
-    "backslash": "C:\\temp\\new",
-    "last_backslash": "end\\",
-    "comment": "a # b ; c = d",
-    "newline": "one\ntwo",
-    "dots": "../../up",
-    "expansion": "$(HOME) ${HOME} %s {{ x }}",
-    "long": "long" * 200,
-    "not_ascii": "Zürich 東京",
-}
 _LEFT_ALONE = {
     "that name a place or a member": r"port$|_id$|permissions|_mode$|^(cluster|bonjour|ssl|tls|skip_|bind)|socket",
     "that decide what is durable or replicated": (

@@ -30,7 +30,7 @@ class Rule:
     resource: str = ""
     seconds: float = 0
     writes: list[str] = field(default_factory=list)
-    """Those so far, each once."""
+    """Those so far, each by the first of its names that was new."""
     hits: list[str] = field(default_factory=list)
     """What it has done. Empty if it has had no effect."""
     victim: str = ""
@@ -39,17 +39,19 @@ class Rule:
     def __post_init__(self) -> None:
         self.released = asyncio.Event()
         self.changed_at = time.monotonic()
+        self._names: set[str] = set()
 
     @property
     def follows_writes(self) -> bool:
         return bool(self.write) or self.action == "note"
 
-    def meets(self, write: str, pod: str) -> bool:
-        """Notes the write, and says whether to act on it."""
-        if write not in self.writes:
-            self.writes.append(write)
+    def meets(self, names: list[str], pod: str) -> bool:
+        """Notes a write, and says whether to act on it."""
+        if new := [name for name in names if name not in self._names]:
+            self._names.update(new)
+            self.writes.append(new[0])
             self.changed_at = time.monotonic()
-        if self.times < 1 or self.released.is_set() or not fnmatch.fnmatchcase(write, self.write):
+        if self.times < 1 or self.released.is_set() or not any(fnmatch.fnmatchcase(n, self.write) for n in names):
             return False
         self.times, self.victim, self.changed_at = self.times - 1, pod, time.monotonic()
         return True

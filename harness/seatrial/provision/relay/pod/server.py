@@ -74,9 +74,9 @@ class Relay:
         if call.is_write and self._would_change_the_install(call):
             call = call.dry()
         following = [rule for rule in rules if rule.follows_writes and call.is_write and call.is_about(rule.namespace)]
-        write = following and await writes.name_of(call, following[0].namespace, self._upstream)
+        names = await writes.names_of(call, following[0].namespace, self._upstream) if following else []
         for rule in following:
-            if write and rule.meets(write, call.pod["uid"]) and (refusal := await self._disturb(call, write, rule)):
+            if rule.meets(names, call.pod["uid"]) and (refusal := await self._disturb(call, names[0], rule)):
                 return await client.answer(refusal)
         if call.pod["uid"] in self._doomed:  # by a write beside this one
             await asyncio.Future()

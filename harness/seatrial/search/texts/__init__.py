@@ -1,0 +1,1 @@
+"""The search that puts awkward texts into the fields of the resource."""
