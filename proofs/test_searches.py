@@ -24,6 +24,13 @@ FOUND_AT_ONCE = {
     "drops-backslashes": (SETTINGS, r"accepted, and does not hold:\n.*seatrial\.\w*backslash"),
     "needs-owner": (RELATED, r"delete-owner[\s\S]*tell-database"),
 }
+CAUGHT_BY = {
+    "counts-events": "miss-pods,delete-replica+15",
+    "fails-slow-api": "slow-api+30",
+    "fails-slow-member": "slow-processor-replica+30",
+    "fails-hidden-member": "hide-replica+25",
+    "fails-mute-member": "cut-replica+25",
+}
 SEEDS = ("1", "2", "3")
 MINUTES = 20
 HOUR = 3600
@@ -69,8 +76,22 @@ def test_a_flaw_of_settings_or_related_objects_is_found_and_replays(flaw, kept, 
     assert re.search(reason, search(tmp_path / "replay", test, option, *replay).message(name))
 
 
-@pytest.mark.parametrize("name", [SETTINGS, RELATED])
-def test_the_settings_and_related_objects_of_the_healthy_sample_pass(name, kept, tmp_path):
+@pytest.mark.parametrize("flaw", CAUGHT_BY)
+def test_a_fault_catches_its_flaw(flaw, kept, tmp_path):
+    options = [f"--seatrial-set=flaw={flaw}", f"--seatrial-replay=faults:{CAUGHT_BY[flaw]}"]
+    found = search(tmp_path, f"{SUITE}::TestSearches::{FAULTS}", *options).message(FAULTS)
+    assert re.search(r"does not survive[\s\S]*of 3 members are healthy", found)
+
+
+def test_the_healthy_sample_survives_those_faults(kept, tmp_path):
+    rounds = "/".join([*CAUGHT_BY.values(), "slow-disk-primary+15"])
+    run = search(tmp_path, "suites/searches/sample.py", "-k", FAULTS, f"--seatrial-replay=faults:{rounds}")
+    assert run.statuses() == {FAULTS: "passed"}
+    assert "cut short" not in run.output
+
+
+@pytest.mark.parametrize("name", [SETTINGS, RELATED, "test_awkward_texts"])
+def test_the_settings_related_objects_and_texts_of_the_healthy_sample_pass(name, kept, tmp_path):
     run = search(tmp_path, "suites/searches/sample.py", "-k", name, f"--seatrial-search-budget={HOUR}")
     assert run.statuses() == {name: "passed"}
 
@@ -89,7 +110,7 @@ def test_a_schedule_is_shrunk_to_a_test_that_fails(kept, tmp_path):
 
 
 def test_no_fixed_scenario_catches_the_flaws(kept, tmp_path):
-    options = [f"--seatrial-set=flaw={'+'.join(FOUND_BY)}", "-m", "not crash_points", *IN_PARALLEL]
+    options = [f"--seatrial-set=flaw={'+'.join(FOUND_BY | CAUGHT_BY)}", "-m", "not crash_points", *IN_PARALLEL]
     run = PytestRun(tmp_path, f"{SUITE}::TestScenarios", *options).finished(timeout=3 * HOUR)
     assert set(run.statuses().values()) == {"passed"}
 

@@ -6,6 +6,7 @@ from .faults.log import Disruption as Disruption
 from .faults.shipped.answer_lost import AnswerLost as AnswerLost
 from .faults.shipped.api_outage import ApiOutage as ApiOutage
 from .faults.shipped.kill import Kill as Kill
+from .faults.shipped.member_cut_off import MemberCutOff as MemberCutOff
 from .faults.shipped.member_unreachable import MemberUnreachable as MemberUnreachable
 from .faults.shipped.missed_events import MissedEvents as MissedEvents
 from .faults.shipped.node_down import NodeDown as NodeDown
@@ -14,6 +15,7 @@ from .faults.shipped.operator_cut_off import OperatorCutOff as OperatorCutOff
 from .faults.shipped.partition import Partition as Partition
 from .faults.shipped.scheduler_down import SchedulerDown as SchedulerDown
 from .faults.shipped.slow_api import SlowApi as SlowApi
+from .faults.shipped.slow_member import SlowMember as SlowMember
 from .faults.shipped.stale_watch import StaleWatch as StaleWatch
 from .faults.shipped.volume_full import VolumeFull as VolumeFull
 from .faults.shipped.volume_lost import VolumeLost as VolumeLost
@@ -53,6 +55,7 @@ from .operators.sample.profile import Sample as Sample
 from .operators.tidb.profile import TiDB as TiDB
 from .profile.capabilities import Backups as Backups
 from .profile.capabilities import Components as Components
+from .profile.capabilities import MajorUpgrade as MajorUpgrade
 from .profile.capabilities import PasswordRotation as PasswordRotation
 from .profile.capabilities import Pausing as Pausing
 from .profile.capabilities import PointInTimeRecovery as PointInTimeRecovery

@@ -1,16 +1,23 @@
 """Runs in the operator's pod in place of its handlers. FLAW names its flaws, which few scenarios would notice."""
 
 import base64
+import collections
+import contextlib
+import dataclasses
 import datetime
 import functools
+import json
 import os
 import secrets
+import time
 
 import kopf
+import requests
 from sample_operator import api, children, handlers, maintenance, pod_options, reconcile  # noqa: F401
 
 WARMING_UP = datetime.timedelta(seconds=45)
 _last_primary, _budgets, _has_note = {}, set(), {}
+_pods_seen, _strikes, _places = {}, collections.Counter(), []
 
 
 def keeping_labels(sound, old, new):
@@ -97,6 +104,68 @@ def looping(sound, database):
     sound(database)
 
 
+def counting_events(sound, database):
+    """Learns from events alone which pods there are, and waits for those that it has not seen go."""
+    members = sound(database)
+    live = {pod["metadata"]["uid"] for pod in members.pods}
+    own = database["metadata"]["namespace"], reconcile.name(database)
+    if ghosts := [name for uid, (of, name) in list(_pods_seen.items()) if of == own and uid not in live]:
+        return dataclasses.replace(members, healthy=[p for p in members.healthy if reconcile.name(p) not in ghosts])
+    return members
+
+
+def note_pod(event, body, **_):
+    metadata = body["metadata"]
+    if event["type"] == "DELETED":
+        _pods_seen.pop(metadata["uid"], None)
+    else:
+        of = metadata["namespace"], metadata["labels"]["app.kubernetes.io/instance"]
+        _pods_seen[metadata["uid"]] = of, metadata["name"]
+
+
+def giving_up(symptom):
+    """Takes a symptom that shows three times in a row for a failure, and never looks again."""
+
+    def flawed(sound, database):
+        began, uid = time.monotonic(), database["metadata"]["uid"]
+        members = sound(database)
+        if _strikes[uid] < 3:
+            is_well = members.all_well(database["spec"]["replicas"])
+            _strikes[uid] = _strikes[uid] + 1 if is_well and symptom(members, time.monotonic() - began) else 0
+        return members if _strikes[uid] < 3 else dataclasses.replace(members, healthy=[])
+
+    return flawed
+
+
+def asked(members):
+    """For each replica: what it has published, what it says now or None, and how long that took."""
+    for pod in (pod for pod in members.pods if reconcile.name(pod) != members.primary):
+        began, said = time.monotonic(), None
+        with contextlib.suppress(requests.RequestException):
+            said = requests.get(f"http://{pod['status']['podIP']}:8008/patroni", timeout=2).json()
+        yield json.loads(reconcile.notes(pod)["status"]), said, time.monotonic() - began
+
+
+def api_is_slow(_, seconds):
+    return seconds > 1.9
+
+
+def replica_is_slow(members, _):
+    return any(said and seconds > 0.3 for _, said, seconds in asked(members))
+
+
+def replica_is_hidden(members, _):
+    """It goes on publishing how far it has got, so it is not down."""
+    hidden = [published.get("xlog_location") for published, said, _ in asked(members) if not said]
+    _places.extend(hidden) if hidden else _places.clear()
+    return len(set(_places)) > 1
+
+
+def replica_is_mute(members, _):
+    """It answers, and has not reached the API server lately."""
+    return any(said and time.time() - said.get("dcs_last_seen", time.time()) > 12 for _, said, _ in asked(members))
+
+
 def dropping_backslashes(sound, database):
     settings = sound(database)
     parameters = settings["postgresql"]["parameters"]
@@ -122,8 +191,15 @@ def tell_database(body, **_):
 
 if "needs-owner" in os.environ["FLAW"]:
     kopf.on.event("postgresbackups.v1.sample.seatrial.dev")(tell_database)
+if "counts-events" in os.environ["FLAW"]:
+    kopf.on.event("v1", "pods", labels={"app.kubernetes.io/name": "sample-postgres"})(note_pod)
 
 FLAWS = {
+    "counts-events": (reconcile, "observe", counting_events),
+    "fails-slow-api": (reconcile, "observe", giving_up(api_is_slow)),
+    "fails-slow-member": (reconcile, "observe", giving_up(replica_is_slow)),
+    "fails-hidden-member": (reconcile, "observe", giving_up(replica_is_hidden)),
+    "fails-mute-member": (reconcile, "observe", giving_up(replica_is_mute)),
     "drops-backslashes": (children, "shared_settings", dropping_backslashes),
     "needs-owner": (maintenance, "back_up", needing_the_owner),
     "remembers-early": (reconcile, "keep_budget", remembering_early),

@@ -6,7 +6,7 @@ from proofs.variants.suite import Flawed
 from seatrial import Manifests, Resilience, Searches
 from seatrial.provision.install.plan import manifest_objects
 
-RIGHTS = {"apiGroups": [""], "resources": ["secrets", "services"], "verbs": ["patch"]}
+RIGHTS = {"apiGroups": [""], "resources": ["secrets", "services", "pods"], "verbs": ["patch", "watch"]}
 
 
 class SubtlyFlawed(Flawed):

@@ -19,7 +19,7 @@ from seatrial.observe.wait.view import View
 from seatrial.provision.access import Access
 from seatrial.provision.helper_pods import ensure_system_namespace, helper_object, script_command, start_pod
 
-_SCRIPT = Path(__file__).parent / "agents/disturb.py"
+AGENTS = Path(__file__).parent / "agents"
 LONGEST_CUT = 900
 
 
@@ -27,6 +27,7 @@ class ByAgents(JournalledFault):
     """One privileged pod on each node that has a target."""
 
     saved: ClassVar[tuple[str, ...]] = ("what", "targets", "agents")
+    script: ClassVar[Path] = AGENTS / "disturb.py"
 
     def _aim_at(self, what: str, pods: Sequence[Obj]) -> Self:
         self.what, self.targets, self.agents = what, list(map(pod_entry, pods)), f"fault-{secrets.token_hex(3)}"
@@ -63,7 +64,7 @@ class ByAgents(JournalledFault):
             container = {
                 "name": "agent",
                 "image": access.python_image,
-                "command": script_command(_SCRIPT, json.dumps(plan)),
+                "command": script_command(self.script, json.dumps(plan)),
                 "securityContext": {"privileged": True},
             }
             spec = {"nodeName": node, "hostPID": True, "hostNetwork": True, "restartPolicy": "OnFailure"}
@@ -71,11 +72,23 @@ class ByAgents(JournalledFault):
             agent = helper_object("Pod", f"{self.agents}-{number}", SYSTEM_NAMESPACE, self.agents, spec=spec)
             start_pod(access, agent, "the fault's agent")
 
+    def _asked(self, access: Access, action: str) -> str:
+        """As `_order`, but it waits: the agents cannot be reached at once after another fault inside this one."""
+        problem = ""
+
+        def has_answered(_: View) -> Verdict:
+            nonlocal problem
+            problem = self._order(access, action)
+            return Verdict(True)
+
+        access.waiter.expect("the fault's agent to confirm it", has_answered, 60, every=1)
+        return problem
+
     def _order(self, access: Access, action: str, **changes: object) -> str:
         """What went wrong, if anything. `changes` replace parts of the plan."""
 
         def order(number: int, plan: Obj) -> str:
-            command = ["python3", "-c", _SCRIPT.read_text(), json.dumps(plan | changes), action]
+            command = ["python3", "-c", self.script.read_text(), json.dumps(plan | changes), action]
             result = execute(access.kube, SYSTEM_NAMESPACE, f"{self.agents}-{number}", command, timeout=90)
             return (result.errors.strip().splitlines() or ["it failed"])[-1] if result.code else ""
 

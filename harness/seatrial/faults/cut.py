@@ -13,7 +13,6 @@ from seatrial.model.errors import Inconclusive, InfrastructureError
 from seatrial.model.objects import Obj, dig, uid_of
 from seatrial.model.pods import is_finished, slices_of
 from seatrial.observe.wait.conditions import Verdict
-from seatrial.observe.wait.view import View
 from seatrial.provision.access import Access
 from seatrial.provision.relay.templates import relay_address
 
@@ -49,16 +48,7 @@ class Cut(ByAgents):
     def in_effect(self, access: Access) -> Verdict:
         if time.time() > self._expires:
             return Verdict(False, f"a cut lasts {LONGEST_CUT} s")
-        problem = ""
-
-        def has_answered(_: View) -> Verdict:
-            nonlocal problem
-            problem = self._order(access, "check")
-            return Verdict(True)
-
-        # A wait, since the agents cannot be reached at once after another fault inside this one.
-        access.waiter.expect("the fault's agent to confirm the cut", has_answered, 60, every=1)
-        if problem:
+        if problem := self._asked(access, "check"):
             return Verdict(False, problem)
         for old in self.targets:
             now = access.kube.get(kinds.POD, old["namespace"], old["name"]) or {}

@@ -26,6 +26,7 @@ from seatrial.model.errors import UsageError
 from seatrial.model.objects import Kind, Obj, Ref, name_of
 from seatrial.observe.wait.conditions import Condition, Verdict
 from seatrial.observe.wait.waiter import DEFAULT_TIMEOUT, Wait
+from seatrial.profile.parts import PREVIOUS
 from seatrial.provision.access import Access
 from seatrial.provision.install.images import Images
 from seatrial.workload.client_pod import NoAnswer
@@ -294,8 +295,8 @@ class Cluster:
         return self.inject(OperatorCutOff(), seconds=seconds)
 
     @contextlib.contextmanager
-    def previous_operator(self) -> Iterator[None]:
-        """Run the operator's previous release during the block. Leaving the block is the upgrade.
+    def previous_operator(self, release: str = PREVIOUS) -> Iterator[None]:
+        """Run the operator's previous release, or one of its `older_installs`. Leaving the block is the upgrade.
 
         Example::
 
@@ -308,10 +309,11 @@ class Cluster:
         """
         operator, access = self._scope.operator, self._access
         self._scope.faults.admit()
-        previous = operator.previous_installer
+        previous = operator.installer_of(release)
         operator.images.deliver()
         # No journal entry: the install's own note says what runs, and the next test restores what it needs.
-        with self.step("Install the operator's previous release"):
+        self._tell_of("Operator", operator.name)
+        with self.step(f"Install the operator's {release} release"):
             previous.install(access)
         yield
         self._tell_of("Operator", operator.name)

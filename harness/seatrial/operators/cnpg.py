@@ -11,6 +11,7 @@ from seatrial import (
     Depth,
     Finding,
     Kind,
+    MajorUpgrade,
     Manifests,
     Member,
     PasswordRotation,
@@ -69,7 +70,16 @@ def stuck_cluster(snapshot: Snapshot) -> Iterator[Finding]:
 
 
 class CloudNativePG(
-    Profile, PointInTimeRecovery, Settings, PasswordRotation, Switchover, Pausing, Tls, Resizing, RelatedObjects
+    Profile,
+    PointInTimeRecovery,
+    Settings,
+    PasswordRotation,
+    Switchover,
+    Pausing,
+    Tls,
+    Resizing,
+    RelatedObjects,
+    MajorUpgrade,
 ):
     """Replication is synchronous. Without the promise `durable` it is asynchronous."""
 
@@ -78,12 +88,14 @@ class CloudNativePG(
     operator_labels: Mapping[str, str] = {"app.kubernetes.io/name": "cloudnative-pg"}
     versions: Sequence[str] = ("17.10-system-trixie", "17.11-system-trixie")
     """Only the `system` images hold barman-cloud, which the backups need."""
+    major_version = "18.4-system-trixie"
     image = "ghcr.io/cloudnative-pg/postgresql:{version}"
     # A new operator brings a new instance manager, and restarts every instance to hand it over.
     promises = Promises(rollback_needs_force=True, operator_upgrade_restarts_members=True, backs_up_whole_server=True)
     rules = (stuck_cluster,)
     release = "1.30.0"
     previous_release = "1.29.2"
+    older_releases: Sequence[str] = ("1.28.1", "1.27.1")
     smart_shutdown_timeout = 5
     """The writers' open connections would hold up every shutdown for the operator's default of 180 s."""
     setting_to_reload = ("work_mem", "7MB")
@@ -100,6 +112,9 @@ class CloudNativePG(
 
     def previous_install(self) -> Sequence[Manifests]:
         return [_release_manifest(self.previous_release)]
+
+    def older_installs(self) -> Mapping[str, Sequence[Manifests]]:
+        return {release: [_release_manifest(release)] for release in self.older_releases}
 
     def resource(self, spec: Spec) -> dict[str, Any]:
         content: dict[str, Any] = {"instances": spec.replicas, "imageName": spec.image, "storage": {"size": "1Gi"}}

@@ -153,6 +153,18 @@ class Resizing:
         raise NotImplementedError
 
 
+@capability("major_upgrade")
+class MajorUpgrade:
+    """The operator can move the data to the database's next major version."""
+
+    major_version: str
+    """A version for `image`, one major release after the first of `versions`."""
+
+    def request_major_upgrade(self, database: Database) -> None:
+        """Ask for it, and return at once. By default, it is asked for as any other version."""
+        database.upgrade(self.major_version)
+
+
 @capability("components", requires=["components", "component_of"])
 class Components:
     """A database has other kinds of member beside those that `replicas` counts, such as stores or proxies."""

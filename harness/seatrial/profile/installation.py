@@ -38,16 +38,14 @@ class Installation:
         needed = [image for version in profile.versions for image in profile.images(version)]
         # Before the charts: with no registry, that is the first thing to say.
         images.require([*needed, *container_images(objects_of(profile, example)), profile.connection("example").image])
-        self.installer = self._installer(previous=False)
+        self.installer_of = functools.cache(self._installer)
+        """Of an earlier release, which is planned only when it is needed."""
+        self.installer = self._installer("")
         self.route = Route(profile.operator_namespace, profile.operator_labels)
 
-    @functools.cached_property
-    def previous_installer(self) -> Installer:
-        return self._installer(previous=True)
-
-    def _installer(self, *, previous: bool) -> Installer:
+    def _installer(self, release: str) -> Installer:
         profile = self.profile
-        parts = parts_of(profile, self._settings, previous=previous)
+        parts = parts_of(profile, self._settings, release=release)
         planned = plan(parts, profile.operator_namespace, self.images, self._kubernetes)
         example = rewrite(
             custom_resource(profile, replace(example_spec(profile), namespace="")), self.images.replacement

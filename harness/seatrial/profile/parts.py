@@ -1,5 +1,7 @@
 """The parts of a profile's installation, after the run's options."""
 
+from collections.abc import Sequence
+
 from seatrial.model.errors import Unsupported, UsageError
 from seatrial.model.settings import Settings
 from seatrial.profile.profile import Profile
@@ -9,22 +11,23 @@ PREVIOUS = "previous"
 """In `--seatrial-source`, names the main part of the operator's previous release."""
 
 
-def parts_of(profile: Profile, settings: Settings, *, previous: bool = False) -> list[Part]:
+def parts_of(profile: Profile, settings: Settings, *, release: str = "") -> list[Part]:
+    """`release` is `PREVIOUS`, or one of the profile's `older_installs`. By default it is the one under test."""
     parts = {part.name: part for part in profile.install()}
     sources = dict(map(split_assignment, settings.source))
     earlier = sources.pop(PREVIOUS, None)
     values = [split_assignment(option) for option in settings.values]
-    if sources.get(MAIN_PART) == "installed" and len(sources) == 1 and not previous:
+    if sources.get(MAIN_PART) == "installed" and len(sources) == 1 and not release:
         return [Installed(name) for name in parts]
     for name in (*sources, *dict(values)):
         if name not in parts:
             raise UsageError(f"{type(profile).__name__} installs no part {name!r}. Its parts: {', '.join(parts)}.")
-    if previous and earlier:
+    if release == PREVIOUS and earlier:
         sources[MAIN_PART] = earlier
-    elif previous:
+    elif release:
         if sources.get(MAIN_PART) == "installed":
             raise Unsupported("the operator was installed by somebody else, so its version is not ours to change")
-        older = {part.name: part for part in profile.previous_install()}
+        older = {part.name: part for part in _parts_of_release(profile, release)}
         parts |= older
         sources = {name: source for name, source in sources.items() if name not in older}
     for name, source in sources.items():
@@ -32,3 +35,11 @@ def parts_of(profile: Profile, settings: Settings, *, previous: bool = False) ->
     for name, file in values:
         parts[name] = with_values(parts[name], file)
     return list(parts.values())
+
+
+def _parts_of_release(profile: Profile, release: str) -> Sequence[Part]:
+    if release == PREVIOUS:
+        return profile.previous_install()
+    if release not in (known := profile.older_installs()):
+        raise UsageError(f"{type(profile).__name__}.older_installs() has no {release!r}, only: {', '.join(known)}.")
+    return known[release]

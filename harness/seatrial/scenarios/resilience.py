@@ -2,10 +2,22 @@
 
 import contextlib
 import time
+from typing import cast
 
 import pytest
 
-from seatrial import Condition, Database, Inconclusive, Kill, MemberUnreachable, Partition, State, Writes, ready
+from seatrial import (
+    Condition,
+    Database,
+    Inconclusive,
+    Kill,
+    MajorUpgrade,
+    MemberUnreachable,
+    Partition,
+    State,
+    Writes,
+    ready,
+)
 
 from .at_rest import AtRest
 from .backups import BackupAndRestore
@@ -18,6 +30,7 @@ from .lifecycle import Lifecycle
 from .planned import Planned
 from .replacement import replace_pods
 from .settings import ChangedSettings
+from .versions import assert_members_report_version
 
 
 class Resilience(AtRest, EachComponent, Disks, Credentials, Planned, ChangedSettings, BackupAndRestore, Lifecycle):
@@ -77,6 +90,18 @@ class Resilience(AtRest, EachComponent, Disks, Credentials, Planned, ChangedSett
                 db.cluster.report("failed", f"A needless failover: {text} {after} became the primary")
             else:
                 db.cluster.report("allowed", f"{text} {after} took over; keeps_hidden_primary is not promised")
+
+    @pytest.mark.upgrade
+    @pytest.mark.seatrial_needs("major_upgrade")
+    def test_major_upgrade(self, database: MakeDatabase) -> None:
+        """The data moves to the next major version. Writes may stop meanwhile, but none is lost."""
+        db = database()
+        with db.writing() as writes:
+            db.expect_outage("the major upgrade")
+            cast(MajorUpgrade, self.profile).request_major_upgrade(db)
+            db.wait(ready, timeout=900)
+            writes.wait_flowing()
+            assert_members_report_version(db)
 
     @pytest.mark.member_fault
     def test_all_pods_deleted(self, database: MakeDatabase) -> None:

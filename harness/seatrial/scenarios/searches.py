@@ -14,9 +14,10 @@ from seatrial import (
 )
 
 from .operations import EVERY, WithOperations
+from .releases import Releases
 
 
-class Searches(WithOperations):
+class Searches(Releases, WithOperations):
     """Subclass this with a `profile` for nightly runs."""
 
     @pytest.mark.search

@@ -54,7 +54,7 @@ def _checked(given: Profile, settings: Settings) -> Profile:
         raise UsageError("\n".join([*dict.fromkeys(problems), *mistakes]))
     if PREVIOUS in dict(map(split_assignment, settings.source)):
         vars(profile)["previous_install"] = profile.install  # with that source in place of the main part's
-        parts_of(profile, settings, previous=True)
+        parts_of(profile, settings, release=PREVIOUS)
     for part in parts_of(profile, settings):
         paths = (p for value in vars(part).values() for p in (value if isinstance(value, list | tuple) else [value]))
         if absent := next((path for path in paths if isinstance(path, Path) and not path.exists()), None):

@@ -22,6 +22,7 @@ from seatrial.model.settings import Settings
 from seatrial.model.steps import Steps
 from seatrial.observe.record.redaction import Redactor
 from seatrial.profile.installation import Installation, name_of_profile
+from seatrial.profile.parts import PREVIOUS
 from seatrial.profile.profile import Profile
 from seatrial.provision.disks import storage_class
 from seatrial.provision.install.images import Images
@@ -312,7 +313,8 @@ class SharedCluster:
         try:
             self.images.refuse_unused()
         except SeatrialError:
-            for operator in operators:  # the option may be for the previous release, which is otherwise planned late
-                with contextlib.suppress(Unsupported, InfrastructureError):
-                    _ = operator.previous_installer
+            for operator in operators:  # the option may be for an earlier release, which is otherwise planned late
+                for release in (PREVIOUS, *operator.profile.older_installs()):
+                    with contextlib.suppress(Unsupported, InfrastructureError):
+                        operator.installer_of(release)
             self.images.refuse_unused()
