@@ -5,6 +5,7 @@ import pytest
 from seatrial.diagnose.diagnosis import diagnose
 from seatrial.model.objects import format_time
 from seatrial.model.snapshot import Snapshot
+from seatrial.observe.wait.early_stop import EarlyStop
 from tests.support.objects import pod
 
 NOW = 1_800_000_000
@@ -37,3 +38,20 @@ def test_the_eighth_death_is_for_lack_of_memory(lasted, is_hopeless):
     killed = pod("operator", nodeName="n") | {"status": {"phase": "Running", "containerStatuses": [status]}}
     [finding] = diagnose(Snapshot(now=NOW + 5, objects=[killed]))
     assert (finding.cause, finding.grace is not None) == ("container.oom", is_hopeless)
+
+
+@pytest.mark.parametrize(("tries", "is_hopeless"), [(3, False), (4, True)])
+def test_a_job_dies_in_one_pod_after_another(tries, is_hopeless):
+    ended = {"exitCode": 1, "message": "FATAL: no checkpoint", "startedAt": format_time(NOW - 2)}
+    status = {"name": "db", "restartCount": 0, "state": {"terminated": ended | {"finishedAt": format_time(NOW)}}}
+    pods = [pod(f"restore-{number}", nodeName="n", restartPolicy="Never") for number in range(tries)]
+    for each in pods:
+        each["status"] = {"phase": "Failed", "containerStatuses": [status]}
+        each["metadata"]["ownerReferences"] = [{"apiVersion": "batch/v1", "kind": "Job", "name": "restore", "uid": "1"}]
+    snapshot = Snapshot(now=NOW + 5, objects=pods)
+    findings = diagnose(snapshot)
+    assert (findings[0].grace is not None) == is_hopeless
+    for last_healed, stops in (0, is_hopeless), (NOW + 1, False):
+        early = EarlyStop(1)
+        early.hopeless(snapshot, findings, last_healed)
+        assert bool(early.hopeless(Snapshot(now=NOW + 30, objects=pods), findings, last_healed)) == stops

@@ -157,6 +157,22 @@ def test_writes_are_named_by_what_they_change(copy):
     assert effect()["writes"] == ["create:configmaps/a", "create:configmaps/job-*", changed, "delete:configmaps/a"]
 
 
+def test_each_later_write_of_a_status_is_named_by_its_news(copy):
+    claims = f"/api/v1/namespaces/{copy.namespace}/persistentvolumeclaims"
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    assert copy.send("POST", claims, json={"metadata": {"name": "a"}, "spec": spec}).ok
+    write = "update:persistentvolumeclaims/a:status"
+    effect = copy.rule("refuse", write=f"{write}.phase=Lost")
+
+    def say(**status):
+        headers = {"Content-Type": "application/merge-patch+json"}
+        return copy.send("PATCH", f"{claims}/a/status", headers, json={"status": status}).status_code
+
+    said = [say(phase="Bound"), say(capacity={"storage": "1Gi"}), say(capacity={"storage": "2Gi"}), say(phase="Lost")]
+    assert said == [200, 200, 200, 500]
+    assert effect()["writes"] == [write, f"{write}.capacity", f"{write}.phase=Lost"]
+
+
 def test_a_write_in_protobuf_is_named_too(copy):
     copy.create("a")
     content = copy.send("GET", f"{copy.maps}/a", {"Accept": PROTOBUF}).content

@@ -179,13 +179,18 @@ def test_a_failure_side_by_side_counts_at_once_even_beside_an_error(search, erro
         search({"a": [[InfrastructureError("no node")]], "b": [[error]]}, crash_at_once=3)
 
 
-def test_writes_that_create_or_delete_are_disturbed_first_and_only_a_watched_kind_goes_stale():
-    writes = ["update:clusters/db:status", "create:jobs/a", "delete:pods/b"]
-    assert points_of(writes, ["refused", "stale", CRASH], {"jobs", "clusters"}) == [
-        *("create:jobs/a@refused", "delete:pods/b@refused", "create:jobs/a@stale", "create:jobs/a", "delete:pods/b"),
-        *("update:clusters/db:status@refused", "update:clusters/db:status@stale", "update:clusters/db:status"),
+def test_writes_that_start_work_are_disturbed_first_and_only_a_watched_kind_goes_stale():
+    status, note, job, secret = (
+        "update:dbs/db:status",
+        "update:dbs/db:status.serial",
+        "create:jobs/a",
+        "create:secrets/b",
+    )
+    assert points_of([status, secret, note, job], ["refused", "stale"], {"jobs", "dbs"}) == [
+        *(f"{note}@refused", f"{job}@refused", f"{note}@stale", f"{job}@stale"),
+        *(f"{secret}@refused", f"{status}@refused", f"{status}@stale"),
     ]
-    assert points_of(writes, [CRASH], ()) == writes
+    assert points_of([status, secret, note, job], [CRASH], ()) == [status, secret, job]
 
 
 def test_a_failure_names_its_way_and_is_replayed_in_it(search):

@@ -63,14 +63,19 @@ def _words(item: pytest.Item, left_out: Collection[str]) -> list[str]:
     for name, flag in (_OF_PYTEST | ours).items():
         given = config.getoption(name, None)
         for value in filter(None, given if isinstance(given, list) else [given]):
+            if name == "override_ini" and not any(value in word for word in _typed(config)):
+                continue  # pytest turns some options of the ini file's `addopts` into these
             words += [flag] if value is True else [f"{flag}={value}"] if flag.startswith("--") else [flag, str(value)]
     return [*words, *_other_options(config)]
 
 
+def _typed(config: pytest.Config) -> list[str]:
+    return [*shlex.split(os.environ.get("PYTEST_ADDOPTS", "")), *map(str, config.invocation_params.args)]
+
+
 def _other_options(config: pytest.Config) -> Iterator[str]:
     """Those of a conftest.py or another plugin, which pytest lets have only long names."""
-    given = [*shlex.split(os.environ.get("PYTEST_ADDOPTS", "")), *map(str, config.invocation_params.args)]
-    for word, following in itertools.pairwise([*given, "-"]):
+    for word, following in itertools.pairwise([*_typed(config), "-"]):
         if word.startswith("--") and not _NOT_FOR_ONE_TEST.fullmatch(word.partition("=")[0]):
             has_value = "=" not in word and not following.startswith("-") and following not in config.args
             yield from [word, following] if has_value else [word]

@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-_CRON = re.compile(r'"[\d*][\d*/,-]*(?: [\w*/,?-]+){4}( [\w*/,?-]+)?"')
+_CRON = re.compile(r'"[\d*/,-]+ [\d*/,-]+(?: [\w*/,?-]+){3}( [\w*/,?-]+)?"')
 _NOTICE_SECONDS = 8
 
 

@@ -1,6 +1,7 @@
 """Containers that start and do not stay up."""
 
 import re
+from collections import Counter
 
 from seatrial.diagnose.findings import Depth, Finding
 from seatrial.diagnose.logs import ERROR, Entry
@@ -184,7 +185,8 @@ def _crash(snapshot: Snapshot, pod: Obj, container: Obj, who: str, deaths: int, 
         snapshot.operator_namespace or LogSource(namespace_of(pod), name_of(pod), container["name"]) in snapshot.logs
     )
     is_final = is_finished(pod) and not dig(pod, "metadata.ownerReferences")
-    is_loop = _is_loop(deaths, needed, ended) and not any(_LOST_THE_API.search(e.message + e.rest) for e in log[-25:])
+    tries = max(deaths, _failed_pods(snapshot)[tuple(owner_refs(pod))] * is_finished(pod))  # a Job retries in new pods
+    is_loop = _is_loop(tries, needed, ended) and not any(_LOST_THE_API.search(e.message + e.rest) for e in log[-25:])
     return Finding(
         cause=row.cause,
         object=Ref.of(pod),
@@ -195,6 +197,12 @@ def _crash(snapshot: Snapshot, pod: Obj, container: Obj, who: str, deaths: int, 
         depth=Depth.LIKELY if may_pass or not words else Depth.CAUSE,
         grace=10 if is_loop or is_final else None,
     )
+
+
+@per_snapshot
+def _failed_pods(snapshot: Snapshot) -> Counter[tuple[Ref, ...]]:
+    owners = (tuple(owner_refs(pod)) for pod in snapshot.all("Pod") if dig(pod, "status.phase") == "Failed")
+    return Counter(each for each in owners if each and each[0].kind == "Job")
 
 
 def _others_are_starting(snapshot: Snapshot, pod: Obj) -> bool:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from seatrial.diagnose.findings import Finding
-from seatrial.model.objects import Obj, Ref, dig, parse_time, uid_of
+from seatrial.model.objects import Obj, Ref, dig, owner_refs, parse_time, uid_of
 from seatrial.model.pods import is_finished, is_ready, node_of, statuses_of
 from seatrial.model.snapshot import Snapshot
 
@@ -61,7 +61,7 @@ class EarlyStop:
 
 def _awaits_a_fair_try(pod: Obj | None, last_healed: float) -> bool:
     """A container has crashed, and not been started since the last fault ended. That can take five minutes."""
-    if not pod or is_finished(pod):
+    if not pod or (is_finished(pod) and not any(owner.kind == "Job" for owner in owner_refs(pod))):
         return False
     for status in statuses_of(pod):
         backs_off = dig(status, "state.waiting.reason") == "CrashLoopBackOff"
