@@ -49,6 +49,7 @@ class Source:
         """`database` makes those that are restored."""
         self.db, self.bucket, self._database = db, bucket, database
         self._cluster, self._profile = db.cluster, cast(Backups, db.profile)
+        self.outcome_of = self._profile.backup_outcome
 
     @classmethod
     def created(cls, database: MakeDatabase, cluster: Cluster, profile: Profile) -> "Source":
@@ -70,6 +71,9 @@ class Source:
             [resource] = self._cluster.apply(self._profile.backup_request(self.db, self.bucket, name))
         return Backup(resource, since)
 
+    def live(self, backup: Backup) -> Obj:
+        return self._cluster.get(Kind.of(backup.resource), Ref.of(backup.resource).name) or backup.resource
+
     def remove(self) -> None:
         """A restore that could reach the running database might copy that, and not the backup."""
         if self._profile.restore_needs_source:
@@ -80,14 +84,14 @@ class Source:
 
     def completed(self, backup: Backup) -> Backup:
         backup = self._ended(backup, early_stop=True)
-        if not self._profile.backup_outcome(backup.resource):
+        if not self.outcome_of(backup.resource):
             self._cluster.report("failed", f"{Ref.of(backup.resource)} has failed: {_status_of(backup.resource)}")
         return backup
 
     def has_succeeded(self, backup: Backup) -> Backup | None:
         """For one that was disturbed, and so may fail if it says so."""
         backup = self._ended(backup, early_stop=False)
-        if self._profile.backup_outcome(backup.resource):
+        if self.outcome_of(backup.resource):
             return backup
         ref = Ref.of(backup.resource)
         self._cluster.report("allowed", f"{ref} has failed, and says so: {_status_of(backup.resource)}")
@@ -128,13 +132,13 @@ class Source:
         backup = self.begin(name)
         kind, ref = Kind.of(backup.resource), Ref.of(backup.resource)
         now = self._cluster.wait(kind, ref.name, Condition("begin", has_begun), early_stop=False)
-        if self._profile.backup_outcome(now) is not None:
+        if self.outcome_of(now) is not None:
             raise Inconclusive(f"{ref} has ended before it could be disturbed: {_status_of(now)}")
         return backup
 
     def _ended(self, backup: Backup, *, early_stop: bool) -> Backup:
         def has_ended(resource: Obj) -> Verdict:
-            return Verdict(self._profile.backup_outcome(resource) is not None, _status_of(resource))
+            return Verdict(self.outcome_of(resource) is not None, _status_of(resource))
 
         kind, name = Kind.of(backup.resource), Ref.of(backup.resource).name
         ends = Condition("succeed or fail", has_ended)

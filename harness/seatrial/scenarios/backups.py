@@ -7,7 +7,7 @@ from typing import cast
 
 import pytest
 
-from seatrial import Cluster, Kill, Kind, PointInTimeRecovery, Ref, ready
+from seatrial import Cluster, Kill, PointInTimeRecovery, Ref, ready
 
 from .backup_source import Source, has_begun
 from .base import BRIEF_SECONDS, MakeDatabase, Scenarios
@@ -47,17 +47,20 @@ class BackupAndRestore(Scenarios):
     @pytest.mark.backup
     @pytest.mark.seatrial_needs("backups")
     def test_backups_overlap(self, database: MakeDatabase, cluster: Cluster) -> None:
-        """More backups are asked for while one runs. That one is not displaced, each ends, and it restores."""
+        """More backups are asked for while one runs. None displaces it or jumps the queue, and each ends."""
         source = Source.created(database, cluster, self.profile)
         with source.db.writing():
             with source.bucket.stalled():
                 first = source.under_way("running")
-                others = [source.begin(name) for name in ("another", "yet-another")]  # its name sorts between theirs
-                kind, ref = Kind.of(first.resource), Ref.of(first.resource)
+                others = [source.begin(name) for name in ("waiting", "another")]  # not in the order of their names
                 for _ in range(BRIEF_SECONDS):
                     time.sleep(1)
-                    if not (verdict := has_begun(cluster.get(kind, ref.name) or {})):
-                        cluster.report("failed", f"A later backup displaced {ref}, which had begun: {verdict.seen}")
+                    if not (verdict := has_begun(source.live(first))):
+                        cluster.report("failed", f"A later backup displaced one that had begun: {verdict.seen}")
+                earlier, later = map(source.live, others)
+                if not has_begun(earlier) and has_begun(later) and source.outcome_of(later) is None:
+                    text = f"{Ref.of(later)} has jumped the queue: it runs beside {Ref.of(first.resource)}"
+                    cluster.report("failed", f"{text}, for which the older {Ref.of(earlier)} must wait")
             first = source.completed(first)
             for other in others:
                 source.has_succeeded(other)

@@ -119,6 +119,7 @@ class CrashPoints(Search[str]):
         seen = self.runs.learn()
         points = points_of(seen.writes, self.ways, seen.watches)
         self._points = self.chosen or points
+        self.steps.attach("points.txt", "".join(f"{self.operation}:{point}\n" for point in points))
         yield points
 
     def replayed(self) -> list[Sequence[str]]:

@@ -50,15 +50,19 @@ def check_related_objects(cluster: Cluster) -> None:
 
 
 def orders(*, has_secrets: bool) -> list[tuple[str, ...]]:
-    """Those that keep their database come first, since the others each cost a new one."""
-    deletions = ["delete-copies", "delete", *["delete-secrets"] * has_secrets]
-    return [
-        *(("create", "copy", *order) for order in itertools.permutations(deletions)),
-        ("create", "change", "delete"),
-        ("create", "delete-unseen"),
-        *(("create", "copy", *o) for o in itertools.permutations(["delete-owner", *deletions]) if "owner" not in o[-1]),
-        ("delete-owner", "create", "delete"),
-    ]
+    """One of each sort comes before any second permutation."""
+    deletions = [*["delete-secrets"] * has_secrets, "delete-copies", "delete"]
+    without_owner = (
+        order for order in itertools.permutations(["delete-owner", *deletions]) if "owner" not in order[-1]
+    )
+    sorts = (
+        [("create", "copy", *order) for order in itertools.permutations(deletions)],
+        [("create", "change", "delete")],
+        [("create", "delete-unseen")],
+        [("create", "copy", *order) for order in without_owner],
+        [("delete-owner", "create", "delete")],
+    )
+    return [order for each in itertools.zip_longest(*sorts) for order in each if order]
 
 
 class RelatedSearch(Search[Course]):
@@ -69,6 +73,7 @@ class RelatedSearch(Search[Course]):
         self._replay = courses_from(text) if (text := replay_for("related", scope_of(cluster).settings)) else []
         self._claims: Claims | None = None
         self._claimed: set[str] = set()
+        self._failed: set[str] = set()
 
     @contextlib.contextmanager
     def prepared(self) -> Iterator[Batch]:
@@ -85,6 +90,8 @@ class RelatedSearch(Search[Course]):
         return [self._replay] if self._replay else []
 
     def draw(self, waiting: Batch) -> list[Batch]:
+        """A kind that has failed comes last, or the search would spend its time on finding the same again."""
+        waiting = [course for course in waiting if course.kind not in self._failed] or waiting
         return [[course for course in waiting if course.order == waiting[0].order]]
 
     def play(self, trial: Batch) -> Result[Course]:
@@ -96,7 +103,9 @@ class RelatedSearch(Search[Course]):
             finally:
                 self._claimed |= claims.ever_held
 
-        return self._subject.play(trial, play)
+        if (result := self._subject.play(trial, play)).failure and len(trial) == 1:
+            self._failed.add(trial[0].kind)
+        return result
 
     def suspects(self, trial: Batch, failure: Failure) -> Sequence[Batch]:
         named = [course for course in trial if any(f"{course.kind}/" in line for line in failure.lines)]

@@ -20,7 +20,7 @@ from seatrial.search.kernel.search import Result, Search
 from seatrial.search.reactions import check_for_panics
 from seatrial.search.remembered import run_remembered
 from seatrial.search.subject import Subject
-from seatrial.search.texts.places import places_in
+from seatrial.search.texts.places import Place, places_in
 from seatrial.search.texts.trial import Text, Trial
 
 Batch = Sequence[Text]
@@ -52,6 +52,8 @@ class TextSearch(Search[Text]):
         self._replay = text.split(",") if (text := replay_for("texts", self._scope.settings)) else []
         self._refused: set[Text] = set()
         self._upsetting: dict[Text, str] = {}
+        self._touchy: set[Place] = set()
+        """A text has failed or upset the database there. Their others would spoil every batch, so they come last."""
         self._could_not_look = False
 
     @contextlib.contextmanager
@@ -80,7 +82,7 @@ class TextSearch(Search[Text]):
     def draw(self, waiting: Batch) -> list[Batch]:
         """One for each part of the spec, beside those that are refused and so cost nothing."""
         trial, accepted, refused = Trial(self._subject.database()), dict[str | int, Text](), []
-        for text in waiting:
+        for text in [text for text in waiting if text.place not in self._touchy] or waiting[:1]:
             if len(accepted) == MOST_TOGETHER:
                 break
             if text.place.path[1] not in accepted:
@@ -103,6 +105,8 @@ class TextSearch(Search[Text]):
                 upset.extend([] if was_ready else [was_ready.seen])
 
         result = self._subject.play(trial, play)
+        if len(trial) == 1 and (upset or result.failure):
+            self._touchy.add(trial[0].place)
         if upset and result.status == "passed":
             if len(trial) > 1:  # an operator that is stuck on one text may never have looked at the others
                 return Result(trial, "unusable", Failure((f"it was not ready with them: {upset[0]}",)))

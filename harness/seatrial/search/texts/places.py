@@ -12,7 +12,7 @@ from seatrial.search.changes.examples import texts_in
 from seatrial.search.changes.schema import Field, Path, fields_of, name_of_path
 from seatrial.search.changes.values import Change, is_of_a_pod, is_whole
 
-_NOT_OURS_TO_JUDGE = re.compile("image|storage|volume|claim|version", re.IGNORECASE)
+_NOT_OURS_TO_JUDGE = re.compile("image|storage|volume|claim|version|affinity|seccomp", re.IGNORECASE)
 """Kubernetes acts on these, and often for good."""
 
 

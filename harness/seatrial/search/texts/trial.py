@@ -26,7 +26,7 @@ from seatrial.search.subject import Unusable
 from seatrial.search.texts.places import Place
 
 _MEANT_AS_A_PATH = re.compile("(path|dir|directory|folder|file)s?$", re.IGNORECASE)
-_LONGEST_WAIT = 300
+_SECONDS_FOR_A_MEMBER = 100
 
 
 class Text(NamedTuple):
@@ -60,7 +60,7 @@ class Trial:
             with self._cluster.step("Take the texts back"):
                 self._set([])
                 check_for_panics(self._cluster, self.began)
-                self._db.wait(ready, timeout=_LONGEST_WAIT)
+                self._db.wait(ready, timeout=_SECONDS_FOR_A_MEMBER * self._db.profile.member_count(self._db.spec))
         return was_ready
 
     def _live(self) -> Obj:
