@@ -58,6 +58,7 @@ jobs:
             ~/.cache/seatrial/changes
             ~/.cache/seatrial/settings
             ~/.cache/seatrial/related
+            ~/.cache/seatrial/texts
           key: crash-points-${{ inputs.suite }}-${{ inputs.cluster }}${{ inputs.kubernetes }}-${{ inputs.shard }}-${{ github.run_id }}
           restore-keys: crash-points-${{ inputs.suite }}-${{ inputs.cluster }}${{ inputs.kubernetes }}-${{ inputs.shard }}-
 
@@ -94,6 +95,7 @@ jobs:
             ~/.cache/seatrial/changes
             ~/.cache/seatrial/settings
             ~/.cache/seatrial/related
+            ~/.cache/seatrial/texts
           key: crash-points-${{ inputs.suite }}-${{ inputs.cluster }}${{ inputs.kubernetes }}-${{ inputs.shard }}-${{ github.run_id }}-${{ github.run_attempt }}
 
       - name: Keep the results

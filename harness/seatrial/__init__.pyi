@@ -56,6 +56,7 @@ from .operators.tidb.profile import TiDB as TiDB
 from .profile.capabilities import Backups as Backups
 from .profile.capabilities import Components as Components
 from .profile.capabilities import MajorUpgrade as MajorUpgrade
+from .profile.capabilities import OlderReleases as OlderReleases
 from .profile.capabilities import PasswordRotation as PasswordRotation
 from .profile.capabilities import Pausing as Pausing
 from .profile.capabilities import PointInTimeRecovery as PointInTimeRecovery

@@ -70,8 +70,6 @@ class Promises:
     """Going back from a bad spec needs forcing too."""
     operator_upgrade_restarts_members: bool = False
     """A new release of the operator may restart the members."""
-    operator_downgrade: bool = False
-    """The previous release of the operator can take a database back."""
     refills_empty_volume: bool = False
     """A member whose volume comes back empty is rebuilt, without anyone deleting its claim."""
     keeps_volumes: bool = False

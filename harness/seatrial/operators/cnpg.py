@@ -14,6 +14,7 @@ from seatrial import (
     MajorUpgrade,
     Manifests,
     Member,
+    OlderReleases,
     PasswordRotation,
     Pausing,
     PointInTimeRecovery,
@@ -80,6 +81,7 @@ class CloudNativePG(
     Resizing,
     RelatedObjects,
     MajorUpgrade,
+    OlderReleases,
 ):
     """Replication is synchronous. Without the promise `durable` it is asynchronous."""
 

@@ -10,6 +10,7 @@ from seatrial.model.objects import Obj
 from seatrial.profile.declarations import capability
 from seatrial.profile.handles import Bucket, Database
 from seatrial.profile.state import Member
+from seatrial.provision.install.parts import Part
 
 Create = Callable[..., Database]
 """Makes the new database, and returns it once it is ready. It takes the `patch` and `wait` of the fixture."""
@@ -163,6 +164,18 @@ class MajorUpgrade:
     def request_major_upgrade(self, database: Database) -> None:
         """Ask for it, and return at once. By default, it is asked for as any other version."""
         database.upgrade(self.major_version)
+
+
+@capability("older_releases", requires=["older_installs"])
+class OlderReleases:
+    """The operator can be upgraded from releases before the previous one, in one step."""
+
+    downgrades: bool = False
+    """Each of them can also take the database back."""
+
+    def older_installs(self) -> Mapping[str, Sequence[Part]]:
+        """The parts of each release, as `install` returns them, by its version."""
+        raise NotImplementedError
 
 
 @capability("components", requires=["components", "component_of"])

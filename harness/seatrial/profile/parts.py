@@ -1,10 +1,13 @@
 """The parts of a profile's installation, after the run's options."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import cast
 
 from seatrial.model.errors import Unsupported, UsageError
 from seatrial.model.settings import Settings
+from seatrial.profile.capabilities import OlderReleases
 from seatrial.profile.profile import Profile
+from seatrial.profile.support import supports
 from seatrial.provision.install.parts import MAIN_PART, Installed, Part, split_assignment, with_source, with_values
 
 PREVIOUS = "previous"
@@ -37,9 +40,13 @@ def parts_of(profile: Profile, settings: Settings, *, release: str = "") -> list
     return list(parts.values())
 
 
+def older_releases(profile: Profile) -> Mapping[str, Sequence[Part]]:
+    return cast(OlderReleases, profile).older_installs() if supports(profile, "older_releases") else {}
+
+
 def _parts_of_release(profile: Profile, release: str) -> Sequence[Part]:
     if release == PREVIOUS:
         return profile.previous_install()
-    if release not in (known := profile.older_installs()):
-        raise UsageError(f"{type(profile).__name__}.older_installs() has no {release!r}, only: {', '.join(known)}.")
+    if release not in (known := older_releases(profile)):
+        raise UsageError(f"{type(profile).__name__}.older_installs() has no {release!r}, only {list(known)}.")
     return known[release]

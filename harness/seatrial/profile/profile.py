@@ -179,10 +179,6 @@ class Profile:
         """The parts of the release before this one, as `install` returns them."""
         raise Unsupported(lacks(self, "previous_install"))
 
-    def older_installs(self) -> Mapping[str, Sequence[Part]]:
-        """The parts of releases before that one, by version. The operator must upgrade from each in one step."""
-        return {}
-
 
 def blank_spec(profile: Profile, name: str, namespace: str, replicas: int | None = None) -> Spec:
     """Without a version, and with only the address of its bucket."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 from seatrial.model.errors import Unsupported, UsageError
 from seatrial.model.images import MISSING_IMAGES
 from seatrial.observe.wait.conditions import Verdict
-from seatrial.profile.declarations import CAPABILITIES, Declaration, lacks, unless_written
+from seatrial.profile.declarations import CAPABILITIES, Declaration, unless_written
 from seatrial.profile.profile import Profile, custom_resource, example_spec
 from seatrial.profile.state import Spec
 
@@ -78,12 +78,6 @@ def _no_rollback(profile: Profile) -> str:
     return forcing or _no_other_version(profile, broken(example_spec(profile)))
 
 
-def _no_downgrade(profile: Profile) -> str:
-    if not profile.promises.operator_downgrade:
-        return f"the profile {type(profile).__name__} does not promise operator_downgrade"
-    return unless_written(profile, Profile, "previous_install")
-
-
 CAPABILITIES.update(
     primary=Declaration(_no_primary),
     replica=Declaration(_no_replica),
@@ -93,6 +87,4 @@ CAPABILITIES.update(
     force=Declaration(_no_force),
     rollback=Declaration(_no_rollback),
     operator_upgrade=Declaration(lambda profile: unless_written(profile, Profile, "previous_install")),
-    operator_downgrade=Declaration(_no_downgrade),
-    older_releases=Declaration(lambda profile: "" if profile.older_installs() else lacks(profile, "older_installs")),
 )

@@ -1,13 +1,15 @@
-"""The operator changes its release by other ways than the usual one."""
+"""Changes of version beyond the usual: releases that are skipped, an upgrade at a bad time, and a major one."""
 
 import contextlib
+from typing import cast
 
 import pytest
 
-from seatrial import Cluster, Database, ready
+from seatrial import Cluster, Database, MajorUpgrade, OlderReleases, ready
 
 from .base import BRIEF_SECONDS, MakeDatabase, Scenarios
 from .sizes import other_size
+from .versions import assert_members_report_version
 
 
 class Releases(Scenarios):
@@ -15,12 +17,17 @@ class Releases(Scenarios):
     @pytest.mark.disruptive
     @pytest.mark.seatrial_needs("older_releases", "scaling")
     def test_operator_upgrade_skips_releases(self, cluster: Cluster) -> None:
-        """A database that was made by each of the older releases is taken over by this one, and can be scaled."""
-        for release in self.profile.older_installs():
+        """A database that was made by each older release is taken over by this one, and back if that is promised."""
+        profile = cast(OlderReleases, self.profile)
+        for release in profile.older_installs():
             with cluster.another_namespace(f"from-{release}") as own, contextlib.ExitStack() as stack:
                 with own.previous_operator(release):
                     stack.enter_context((db := Database(own)).writing())
-                _assert_taken_over(db)
+                _assert_taken_over(db, other_size(db))
+                if profile.downgrades:
+                    with own.previous_operator(release):
+                        _assert_taken_over(db, self.profile.replicas)
+                    db.wait(ready, timeout=600, stable_for=BRIEF_SECONDS)
 
     @pytest.mark.upgrade
     @pytest.mark.disruptive
@@ -34,19 +41,20 @@ class Releases(Scenarios):
             db.wait(ready, timeout=600, stable_for=BRIEF_SECONDS)
 
     @pytest.mark.upgrade
-    @pytest.mark.disruptive
-    @pytest.mark.seatrial_needs("operator_downgrade", "scaling")
-    def test_operator_downgrade(self, database: MakeDatabase, cluster: Cluster) -> None:
-        """The previous release takes over a database that this one has made, and hands it back."""
+    @pytest.mark.seatrial_needs("major_upgrade")
+    def test_major_upgrade(self, database: MakeDatabase) -> None:
+        """The data moves to the next major version. Writes may stop meanwhile, but none is lost."""
         db = database()
-        with db.writing():
-            with cluster.previous_operator():
-                _assert_taken_over(db)
-            db.wait(ready, timeout=600, stable_for=BRIEF_SECONDS)
+        with db.writing() as writes:
+            db.expect_outage("the major upgrade")
+            cast(MajorUpgrade, self.profile).request_major_upgrade(db)
+            db.wait(ready, timeout=900)
+            writes.wait_flowing()
+            assert_members_report_version(db)
 
 
-def _assert_taken_over(db: Database) -> None:
+def _assert_taken_over(db: Database, size: int) -> None:
     """A status that the other release left would pass for ready, so this one must also act."""
     db.wait(ready, timeout=600, stable_for=BRIEF_SECONDS)
-    db.scale(other_size(db))
+    db.scale(size)
     db.wait(ready, timeout=600)

@@ -2,7 +2,6 @@
 
 import contextlib
 import time
-from typing import cast
 
 import pytest
 
@@ -11,7 +10,6 @@ from seatrial import (
     Database,
     Inconclusive,
     Kill,
-    MajorUpgrade,
     MemberUnreachable,
     Partition,
     State,
@@ -28,12 +26,14 @@ from .disks import Disks
 from .failover import hold_until_failover
 from .lifecycle import Lifecycle
 from .planned import Planned
+from .releases import Releases
 from .replacement import replace_pods
 from .settings import ChangedSettings
-from .versions import assert_members_report_version
 
 
-class Resilience(AtRest, EachComponent, Disks, Credentials, Planned, ChangedSettings, BackupAndRestore, Lifecycle):
+class Resilience(
+    Releases, AtRest, EachComponent, Disks, Credentials, Planned, ChangedSettings, BackupAndRestore, Lifecycle
+):
     """Subclass this with a `profile` for every shipped scenario."""
 
     @pytest.mark.member_fault
@@ -90,18 +90,6 @@ class Resilience(AtRest, EachComponent, Disks, Credentials, Planned, ChangedSett
                 db.cluster.report("failed", f"A needless failover: {text} {after} became the primary")
             else:
                 db.cluster.report("allowed", f"{text} {after} took over; keeps_hidden_primary is not promised")
-
-    @pytest.mark.upgrade
-    @pytest.mark.seatrial_needs("major_upgrade")
-    def test_major_upgrade(self, database: MakeDatabase) -> None:
-        """The data moves to the next major version. Writes may stop meanwhile, but none is lost."""
-        db = database()
-        with db.writing() as writes:
-            db.expect_outage("the major upgrade")
-            cast(MajorUpgrade, self.profile).request_major_upgrade(db)
-            db.wait(ready, timeout=900)
-            writes.wait_flowing()
-            assert_members_report_version(db)
 
     @pytest.mark.member_fault
     def test_all_pods_deleted(self, database: MakeDatabase) -> None:

@@ -14,10 +14,9 @@ from seatrial import (
 )
 
 from .operations import EVERY, WithOperations
-from .releases import Releases
 
 
-class Searches(Releases, WithOperations):
+class Searches(WithOperations):
     """Subclass this with a `profile` for nightly runs."""
 
     @pytest.mark.search

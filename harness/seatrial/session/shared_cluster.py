@@ -22,7 +22,7 @@ from seatrial.model.settings import Settings
 from seatrial.model.steps import Steps
 from seatrial.observe.record.redaction import Redactor
 from seatrial.profile.installation import Installation, name_of_profile
-from seatrial.profile.parts import PREVIOUS
+from seatrial.profile.parts import PREVIOUS, older_releases
 from seatrial.profile.profile import Profile
 from seatrial.provision.disks import storage_class
 from seatrial.provision.install.images import Images
@@ -314,7 +314,7 @@ class SharedCluster:
             self.images.refuse_unused()
         except SeatrialError:
             for operator in operators:  # the option may be for an earlier release, which is otherwise planned late
-                for release in (PREVIOUS, *operator.profile.older_installs()):
+                for release in (PREVIOUS, *older_releases(operator.profile)):
                     with contextlib.suppress(Unsupported, InfrastructureError):
                         operator.installer_of(release)
             self.images.refuse_unused()

@@ -46,7 +46,6 @@ class Sample(Profile, Backups, Settings, PasswordRotation, Switchover, Resizing,
         writes_without_replica=True,
         refills_empty_volume=True,
         backs_up_whole_server=True,
-        operator_downgrade=True,
     )
     rules = (refuses_to_roll,)
     setting_to_reload = ("work_mem", "7MB")
@@ -57,10 +56,8 @@ class Sample(Profile, Backups, Settings, PasswordRotation, Switchover, Resizing,
         return [Manifests(_MANIFEST)]
 
     def previous_install(self) -> Sequence[Manifests]:
-        return _release("0.1")
-
-    def older_installs(self) -> Mapping[str, Sequence[Manifests]]:
-        return {"0.0": _release("0.0")}
+        previous = _MANIFEST.read_text().replace("sample-operator:0.2", "sample-operator:0.1")
+        return [Manifests(list(yaml.safe_load_all(previous)))]
 
     def resource(self, spec: Spec) -> dict[str, Any]:
         content = {"replicas": spec.replicas, "image": spec.image}
@@ -111,8 +108,3 @@ class Sample(Profile, Backups, Settings, PasswordRotation, Switchover, Resizing,
 
     def request_switchover(self, database: Database, member: Member) -> None:
         database.annotate(f"{KIND.group}/switch-to", member.name)
-
-
-def _release(version: str) -> Sequence[Manifests]:
-    text = _MANIFEST.read_text().replace("sample-operator:0.2", f"sample-operator:{version}")
-    return [Manifests(list(yaml.safe_load_all(text)))]
