@@ -128,6 +128,7 @@ def disturbed_at(cluster: Cluster, point: str, seen: Watched, overtake: Callable
             if (victim := relay.remove(rule)) and way == CRASH and not seen.reached:  # since the last look
                 _kill(cluster, victim)
                 seen.reached = True
+    access.steps.attach("writes.txt", "".join(f"{write}\n" for write in seen.writes))
     asked = (request.split() for request in relay.requests(cluster.namespace))
     seen.watches = {resource.partition(".")[0] for verb, resource in asked if verb == "watch"}
     scope.operator.check_working(access)
