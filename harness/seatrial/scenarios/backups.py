@@ -9,7 +9,7 @@ import pytest
 
 from seatrial import Cluster, Kill, PointInTimeRecovery, Ref, ready
 
-from .backup_source import Source, has_begun
+from .backup_source import Backup, Source, has_begun
 from .base import BRIEF_SECONDS, MakeDatabase, Scenarios
 
 EITHER_SIDE_SECONDS = 2
@@ -53,17 +53,11 @@ class BackupAndRestore(Scenarios):
             with source.bucket.stalled():
                 first = source.under_way("running")
                 others = [source.begin(name) for name in ("waiting", "another")]  # not in the order of their names
-                for _ in range(BRIEF_SECONDS):
-                    time.sleep(1)
-                    if not (verdict := has_begun(source.live(first))):
-                        cluster.report("failed", f"A later backup displaced one that had begun: {verdict.seen}")
-                earlier, later = map(source.live, others)
-                if not has_begun(earlier) and has_begun(later) and source.outcome_of(later) is None:
-                    text = f"{Ref.of(later)} has jumped the queue: it runs beside {Ref.of(first.resource)}"
-                    cluster.report("failed", f"{text}, for which the older {Ref.of(earlier)} must wait")
+                disorder = _disorder(source, first, *others)
             first = source.completed(first)
-            for other in others:
+            for other in others:  # before any failure: a member may not stop while it makes one
                 source.has_succeeded(other)
+        cluster.report("failed" if disorder else "passed", disorder or "no backup displaced or overtook another")
         source.remove()
         source.check_restore(first, "restored")
 
@@ -87,6 +81,18 @@ class BackupAndRestore(Scenarios):
             create = functools.partial(database, name="restored")
             restored = profile.restore_to_time(backup.resource, source.bucket, create, text)
         source.check_copy(restored, moment - precision, moment + precision)
+
+
+def _disorder(source: Source, first: Backup, second: Backup, third: Backup) -> str:
+    running = Ref.of(first.resource)
+    for _ in range(BRIEF_SECONDS):
+        time.sleep(1)
+        if not (verdict := has_begun(source.live(first))):
+            return f"A later backup displaced {running}, which had begun: {verdict.seen}"
+    earlier, later = source.live(second), source.live(third)
+    if not has_begun(earlier) and has_begun(later) and source.outcome_of(later) is None:
+        return f"{Ref.of(later)} has jumped the queue: it runs beside {running}, and the older {Ref.of(earlier)} waits"
+    return ""
 
 
 def _survive(source: Source, victim: str, kill: Kill) -> None:
