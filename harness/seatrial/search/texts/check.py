@@ -14,13 +14,14 @@ from seatrial.search.awkward import TEXTS
 from seatrial.search.changes.catalogue import mined_changes
 from seatrial.search.changes.dry_run import installed_spec
 from seatrial.search.changes.examples import Examples, offer
+from seatrial.search.changes.schema import Path
 from seatrial.search.kernel.failures import Failure
 from seatrial.search.kernel.options import option_to_replay, replay_for
 from seatrial.search.kernel.search import Result, Search
 from seatrial.search.reactions import check_for_panics
 from seatrial.search.remembered import run_remembered
 from seatrial.search.subject import Subject
-from seatrial.search.texts.places import Place, places_in
+from seatrial.search.texts.places import places_in
 from seatrial.search.texts.trial import Text, Trial
 
 Batch = Sequence[Text]
@@ -52,7 +53,7 @@ class TextSearch(Search[Text]):
         self._replay = text.split(",") if (text := replay_for("texts", self._scope.settings)) else []
         self._refused: set[Text] = set()
         self._upsetting: dict[Text, str] = {}
-        self._touchy: set[Place] = set()
+        self._touchy: set[Path] = set()
         """A text has failed or upset the database there. Their others would spoil every batch, so they come last."""
         self._could_not_look = False
 
@@ -82,7 +83,7 @@ class TextSearch(Search[Text]):
     def draw(self, waiting: Batch) -> list[Batch]:
         """One for each part of the spec, beside those that are refused and so cost nothing."""
         trial, accepted, refused = Trial(self._subject.database()), dict[str | int, Text](), []
-        for text in [text for text in waiting if text.place not in self._touchy] or waiting[:1]:
+        for text in [text for text in waiting if text.place.family not in self._touchy] or waiting[:1]:
             if len(accepted) == MOST_TOGETHER:
                 break
             if text.place.path[1] not in accepted:
@@ -106,7 +107,7 @@ class TextSearch(Search[Text]):
 
         result = self._subject.play(trial, play)
         if len(trial) == 1 and (upset or result.failure):
-            self._touchy.add(trial[0].place)
+            self._touchy.add(trial[0].place.family)
         if upset and result.status == "passed":
             if len(trial) > 1:  # an operator that is stuck on one text may never have looked at the others
                 return Result(trial, "unusable", Failure((f"it was not ready with them: {upset[0]}",)))

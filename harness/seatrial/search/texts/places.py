@@ -26,6 +26,11 @@ class Place:
     def name(self) -> str:
         return name_of_path(self.path)
 
+    @property
+    def family(self) -> Path:
+        """Neighbours below the top tend to be alike, as the names of several Secrets are."""
+        return self.path[: max(len(self.path) - 1, 2)]
+
     def holding(self, text: str) -> Change:
         value: Any = {"": copy.deepcopy(self.around.value)}
         inner, (*parents, last) = value, ("", *self.path[len(self.around.field.path) :])
