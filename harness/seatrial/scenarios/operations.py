@@ -17,6 +17,9 @@ from .sizes import other_size
 
 Operation = Callable[[Database], object]
 
+_SECONDS_TO_BEGIN = 3
+"""Until the operator's first write. The search then waits for its last."""
+
 
 class Shipped(NamedTuple):
     run: Operation | None
@@ -59,7 +62,7 @@ def _create_related(db: Database) -> Iterator[None]:
     yield
     objects, due = due_soon(objects, time.time())
     db.cluster.apply([obj for obj in objects if Kind.of(obj) != db.profile.kind])
-    time.sleep(max(due - time.time(), 0))
+    time.sleep(max(due - time.time(), 0) + _SECONDS_TO_BEGIN)
 
 
 BASIC = {
