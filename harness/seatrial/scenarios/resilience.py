@@ -23,6 +23,7 @@ from .base import BRIEF_SECONDS, OUTAGE_SECONDS, MakeDatabase
 from .components import EachComponent
 from .credentials import Credentials
 from .disks import Disks
+from .failed_jobs import FailedJobs
 from .failover import hold_until_failover
 from .lifecycle import Lifecycle
 from .planned import Planned
@@ -32,7 +33,16 @@ from .settings import ChangedSettings
 
 
 class Resilience(
-    Releases, AtRest, EachComponent, Disks, Credentials, Planned, ChangedSettings, BackupAndRestore, Lifecycle
+    FailedJobs,
+    Releases,
+    AtRest,
+    EachComponent,
+    Disks,
+    Credentials,
+    Planned,
+    ChangedSettings,
+    BackupAndRestore,
+    Lifecycle,
 ):
     """Subclass this with a `profile` for every shipped scenario."""
 
