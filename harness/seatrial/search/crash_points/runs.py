@@ -26,7 +26,7 @@ Operation = Callable[[Database], object]
 
 CATCH_UP_SECONDS = 60
 """For a restarted operator to reach the end state. It may first have to wait out its predecessor's lease."""
-_CREATE_SECONDS = 600
+_LONGEST_SECONDS, _SPARE_SECONDS = 600, 90
 _NO_ROOM = ("scheduling.", "admission.quota", "storage.no-volume", "storage.provisioning-failed")
 
 
@@ -36,6 +36,8 @@ class Run(Watched):
     differences: list[Difference] = field(default_factory=list)
     failure: Failure | None = None
     recording: str = ""
+    seconds: float = 0
+    """From the operation until the database was ready."""
     lacked_room: bool = False
     differed_once: list[Difference] = field(default_factory=list)
 
@@ -151,10 +153,11 @@ class Runs:
             if self._is_interrupted:  # while its namespace was being made
                 raise KeyboardInterrupt
             outcome.recording = str(scope_of(cluster).access.recorder.folder)
-            disturbance = disturbed_at(cluster, point, outcome, lambda: self._overtake(made.result(_CREATE_SECONDS)))
+            patience = self._patience(point)
+            disturbance = disturbed_at(cluster, point, outcome, lambda: self._overtake(made.result(_LONGEST_SECONDS)))
             with contextlib.nullcontext() if self._operation else disturbance:
                 made.set_result(db := Database(cluster, wait=False))
-                db.wait(ready, timeout=_CREATE_SECONDS)
+                self._await_ready(db, outcome, _LONGEST_SECONDS if self._operation else patience)
             deletes, writers = self._operation is Database.delete, None if point and way == CRASH else WRITERS
             next(parts := self._parts(db), None)
             with contextlib.nullcontext() if deletes else db.writing(writers=writers):
@@ -165,12 +168,23 @@ class Runs:
                         next(parts, None)
                         if not deletes:
                             self._refuse_deletion(db)
-                            db.wait(ready, timeout=600)
+                            self._await_ready(db, outcome, patience)
                 # No undisturbed run has had the second operation.
                 self._await_end_state(cluster, outcome, compare=outcome.reached and way != OVERTAKEN, linger=linger)
                 if not deletes:
-                    db.wait(ready, timeout=600 if way == OVERTAKEN else DEFAULT_TIMEOUT)
+                    db.wait(ready, timeout=_LONGEST_SECONDS if way == OVERTAKEN else DEFAULT_TIMEOUT)
             next(parts, None)
+
+    def _patience(self, point: str) -> float:
+        """After a crash or a second operation, the undisturbed runs say little of how long it may take."""
+        if not point or split(point)[1] in (CRASH, OVERTAKEN):
+            return _LONGEST_SECONDS
+        return min(round(_SPARE_SECONDS + 3 * max(past.seconds for past in self.undisturbed)), _LONGEST_SECONDS)
+
+    def _await_ready(self, db: Database, outcome: Run, timeout: float) -> None:
+        began = time.monotonic()
+        db.wait(ready, timeout=timeout)
+        outcome.seconds = time.monotonic() - began
 
     def _parts(self, db: Database) -> Iterator[object]:
         """The operation's preparation, its work and its check. A `yield` ends each."""
