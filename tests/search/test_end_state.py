@@ -2,7 +2,7 @@
 
 import pytest
 
-from seatrial.provision.relay.pod.writes import name_of_write
+from seatrial.provision.relay.pod.writes import names_of_write
 from seatrial.search.end_state import Difference, differences, end_state
 
 
@@ -28,7 +28,7 @@ def named(name, version="1", generated="", **content):
     ],
 )
 def test_a_write_has_the_same_name_in_every_run(verb, old, new, name):
-    assert name_of_write(verb, "things", "", old, new, "ns") == name
+    assert "".join(names_of_write(verb, "things", "", old, new, "ns")[:1]) == name
 
 
 def run(namespace, primary, minimum=2, members=3, token="same"):

@@ -1,12 +1,13 @@
 """One profile's operator in a run: the plan of its installation, its images and its pods."""
 
+import contextlib
 import functools
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from seatrial.model import kinds
-from seatrial.model.errors import Unsupported
+from seatrial.model.errors import InfrastructureError, Unsupported
 from seatrial.model.lanes import COPY_LABEL, copy_for
 from seatrial.model.objects import Obj, dig, has_labels, is_terminating, labels_of, name_of, namespace_of, uid_of
 from seatrial.model.pods import is_finished, is_ready, node_of, statuses_of
@@ -14,7 +15,8 @@ from seatrial.model.settings import Settings
 from seatrial.observe.wait.conditions import Verdict
 from seatrial.observe.wait.view import View
 from seatrial.observe.wait.waiter import Wait
-from seatrial.profile.parts import parts_of
+from seatrial.profile.capabilities import MajorUpgrade
+from seatrial.profile.parts import PREVIOUS, older_releases, parts_of
 from seatrial.profile.profile import Profile, custom_resource, example_spec, objects_of
 from seatrial.provision.access import Access
 from seatrial.provision.install.images import Images
@@ -42,6 +44,16 @@ class Installation:
         """Of an earlier release, which is planned only when it is needed."""
         self.installer = self._installer("")
         self.route = Route(profile.operator_namespace, profile.operator_labels)
+
+    def plan_other_versions(self) -> None:
+        """An option may name one of their images. Otherwise they wait until a test needs them."""
+        profile = self.profile
+        for release in (PREVIOUS, *older_releases(profile)):
+            with contextlib.suppress(Unsupported, InfrastructureError):
+                self.installer_of(release)
+        if isinstance(profile, MajorUpgrade):
+            with contextlib.suppress(InfrastructureError):
+                self.images.require(profile.images(profile.major_version))
 
     def _installer(self, release: str) -> Installer:
         profile = self.profile

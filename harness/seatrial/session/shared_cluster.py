@@ -15,14 +15,13 @@ from seatrial.host.places import require_writable_home
 from seatrial.host.stored import fingerprint
 from seatrial.kube.client import Kube
 from seatrial.model import kinds
-from seatrial.model.errors import ApiError, InfrastructureError, NotRun, SeatrialError, Unsupported
+from seatrial.model.errors import ApiError, InfrastructureError, NotRun, SeatrialError
 from seatrial.model.lanes import Lane
 from seatrial.model.objects import name_of
 from seatrial.model.settings import Settings
 from seatrial.model.steps import Steps
 from seatrial.observe.record.redaction import Redactor
 from seatrial.profile.installation import Installation, name_of_profile
-from seatrial.profile.parts import PREVIOUS, older_releases
 from seatrial.profile.profile import Profile
 from seatrial.provision.disks import storage_class
 from seatrial.provision.install.images import Images
@@ -313,8 +312,6 @@ class SharedCluster:
         try:
             self.images.refuse_unused()
         except SeatrialError:
-            for operator in operators:  # the option may be for an earlier release, which is otherwise planned late
-                for release in (PREVIOUS, *older_releases(operator.profile)):
-                    with contextlib.suppress(Unsupported, InfrastructureError):
-                        operator.installer_of(release)
+            for operator in operators:
+                operator.plan_other_versions()
             self.images.refuse_unused()
