@@ -79,8 +79,9 @@ def test_a_flaw_of_settings_or_related_objects_is_found_and_replays(flaw, kept, 
 @pytest.mark.parametrize("flaw", CAUGHT_BY)
 def test_a_fault_catches_its_flaw(flaw, kept, tmp_path):
     options = [f"--seatrial-set=flaw={flaw}", f"--seatrial-replay=faults:{CAUGHT_BY[flaw]}"]
+    options += ["--seatrial-set=replicas=2", "--seatrial-timeout-scale=0.2"]  # the flaw leaves it waiting for ever
     found = search(tmp_path, f"{SUITE}::TestSearches::{FAULTS}", *options).message(FAULTS)
-    assert re.search(r"does not survive[\s\S]*of 3 members are healthy", found)
+    assert re.search(r"does not survive[\s\S]*of 2 members are healthy", found)
 
 
 def test_the_healthy_sample_survives_those_faults(kept, tmp_path):

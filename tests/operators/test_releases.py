@@ -34,6 +34,6 @@ def test_a_tikv_has_more_room_than_the_8_gib_below_which_pd_may_call_it_full():
     assert int(size.removesuffix("Gi")) > 8
 
 
-@pytest.mark.parametrize(("phase", "has_begun"), [("Scheduled", False), ("Prepare", False), ("Running", True)])
-def test_a_backup_of_tidb_is_not_under_way_before_br_runs(phase, has_begun):
-    assert bool(has_begun({"status": {"phase": phase}})) == has_begun
+@pytest.mark.parametrize(("phase", "expected"), [("Scheduled", False), ("Prepare", False), ("Running", True)])
+def test_a_backup_of_tidb_is_not_under_way_before_br_runs(phase, expected):
+    assert bool(has_begun({"status": {"phase": phase}})) == expected

@@ -99,7 +99,7 @@ def test_what_the_capabilities_ask_for_is_valid(kube, namespace, name, at_least)
     profile.request_resize(database, "2Gi")
     if name == "cnpg":
         key, backup = SecretKey("s3", "key"), {"kind": "Backup", "metadata": {"name": "b"}, "status": {"backupId": "1"}}
-        bucket = SimpleNamespace(name="b", endpoint="http://s3:8333", key_id=key, secret_key=key)
+        bucket = SimpleNamespace(name="b", folder="f", endpoint="http://s3:8333", key_id=key, secret_key=key)
         patch(profile.with_backups(bucket))
         profile.restore_backup(backup, bucket, patch)
         profile.restore_to_time(backup, bucket, patch, "2026-01-31T12:00:00Z")

@@ -32,7 +32,7 @@ def test_what_a_profile_lacks_is_skipped_and_listed_once(pytester, workers):
     result = run(pytester, "class TestIt(Resilience):\n    profile = ByChance()", "-k", "backup", "-n", workers)
     assert (result.ret, result.parseoutcomes().keys() - {"deselected"}) == (0, {"skipped"})
     assert [line for line in result.outlines if line.startswith("not checked")] == [
-        "not checked: backups (3 tests): the profile ByChance does not extend Backups",
+        "not checked: backups (4 tests): the profile ByChance does not extend Backups",
         "not checked: point_in_time (1 test): the profile ByChance does not extend PointInTimeRecovery",
     ]
 

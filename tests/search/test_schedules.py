@@ -93,7 +93,7 @@ def test_only_what_the_profile_and_the_cluster_support_is_offered():
     alone = Sample(replicas=1, scalable=False, versions=("17.5",))
     assert {move.name for move in supported(alone, able=set())} == {
         *("kill-primary", "delete-primary", "drain-primary", "delete-all", "kill-operator", "cut-operator"),
-        "hide-primary",
+        *("hide-primary", "cut-primary", "slow-processor-primary", "slow-disk-primary"),
     }
 
 
