@@ -14,7 +14,7 @@ E2E = rm -rf $(RESULTS) && exec $(BIN)/pytest $(TESTS) -n $(WORKERS) --seatrial-
 	$(if $(CLUSTER),--seatrial-cluster=$(CLUSTER)) --alluredir=$(RESULTS) --junitxml=reports/junit.xml
 PROOF = exec $(BIN)/pytest
 
-.PHONY: help e2e e2e-full report flakes test lint docs test-cluster prove-diagnosis prove-variants prove-interrupts \
+.PHONY: help e2e e2e-full e2e-share report flakes test lint docs test-cluster prove-diagnosis prove-variants prove-interrupts \
 	prove-checks prove-faults prove-recipes prove-engine prove-gke prove-triage prove-adoption prove-dependencies \
 	prove-lanes prove-misfits prove-sharing prove-disks search prove-searches bench clean
 
@@ -26,6 +26,10 @@ e2e: $(READY) ## Create, force upgrade, node reboot and API-server outage, on a 
 
 e2e-full: $(READY) ## Every scenario
 	$(E2E) $(ARGS)
+
+e2e-share: $(READY) ## A twelfth of the other scenarios. Each change of the source draws anew which
+	$(E2E) -m 'not essential and not crash_points' --splitting-algorithm=least_duration --splits=12 \
+		--group=$$((0x$$(cat $$(find harness -name '*.py' | LC_ALL=C sort) | sha256sum | cut -c1-6) % 12 + 1)) $(ARGS)
 
 search: TESTS = suites/searches/$(SUITE).py
 search: $(READY) ## Disturbed writes, generated changes, settings, related objects and random faults (hours)

@@ -88,5 +88,6 @@ nav:
       - architecture.md
       - explanation/limits.md
       - explanation/verified.md
+      - explanation/score.md
       - explanation/bugs.md
       - explanation/performance.md
