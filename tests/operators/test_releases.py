@@ -6,6 +6,7 @@ import pytest
 
 from seatrial import CloudNativePG, KubeBlocks, TiDB
 from seatrial.profile.profile import example_spec
+from seatrial.scenarios.backup_source import has_begun
 from seatrial.scenarios.versions import numbers_in
 
 

@@ -34,7 +34,10 @@ class TestIt({base}):
     {tests}
 """
 ALL = "def primary(self, state): pass\n    def force(self, database): pass\n    previous_install = Bare.install\n    "
-NEED_A_REPLICA = "primary_partitioned primary_dies_while_a_replica_lags volume_lost[deleted] volume_lost[kept]"
+NEED_A_REPLICA = (
+    "primary_partitioned primary_dies_while_a_replica_lags volume_lost[deleted] volume_lost[kept] "
+    "primary_hidden_from_operator"
+)
 
 
 @pytest.fixture
@@ -59,11 +62,14 @@ def skipped_at_collection(result):
     [
         (ALL, ""),
         (ALL + "replicas = 1", NEED_A_REPLICA),
-        (ALL + "scalable = False", "scale_out_and_in scheduler_down operator_cut_off crash_points[scale]"),
+        (
+            ALL + "scalable = False",
+            "scale_out_and_in scheduler_down operator_cut_off crash_points[scale] operator_upgrade_in_scaling",
+        ),
         (ALL + "versions = ('1',)", "force_upgrade rolling_upgrade operator_killed_in_upgrade crash_points[upgrade]"),
         (
             "replicas, promises = 1, Promises(rollback_needs_force=True)",
-            f"force_upgrade bad_spec_rolled_back operator_upgrade {NEED_A_REPLICA}",
+            f"force_upgrade bad_spec_rolled_back operator_upgrade operator_upgrade_in_scaling {NEED_A_REPLICA}",
         ),
     ],
 )

@@ -313,7 +313,7 @@ class Cluster:
         operator.images.deliver()
         # No journal entry: the install's own note says what runs, and the next test restores what it needs.
         self._tell_of("Operator", operator.name)
-        with self.step(f"Install the operator's {release} release"):
+        with self.step("Install the operator's previous release"):
             previous.install(access)
         yield
         self._tell_of("Operator", operator.name)

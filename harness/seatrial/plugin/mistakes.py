@@ -3,7 +3,7 @@
 import difflib
 import inspect
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Annotated
 
 import pytest
@@ -24,6 +24,7 @@ from seatrial.search.kernel.options import split_replay
 from seatrial.search.random_faults.check import replayed_schedule
 from seatrial.search.related.check import courses_from
 from seatrial.search.settings.check import assignments_from
+from seatrial.search.texts.check import texts_from
 from seatrial.session.lanes import LaneKind
 
 Profiles = Mapping[pytest.Item, Profile | None]
@@ -91,14 +92,22 @@ def _in_marker(mark: pytest.Mark, registered: set[str]) -> Iterator[str]:
             yield from mismatches(f"{mark.name}'s {name}", each, parameter.annotation)
 
 
+_READERS: dict[str, Callable[[str], object]] = {
+    "changes": catalogue.from_text,
+    "settings": assignments_from,
+    "related": courses_from,
+    "texts": texts_from,
+}
+
+
 def _check_replay(option: str, profiles: Profiles) -> None:
     search, text = split_replay(option)
     searchers = [profile for item, profile in profiles.items() if item.get_closest_marker("search")]
     if not searchers and all(map(_is_shipped, profiles)):
         raise UsageError("--seatrial-replay is for a search, and none is selected. Run a subclass of Searches.")
-    if read := {"changes": catalogue.from_text, "settings": assignments_from, "related": courses_from}.get(search):
+    if read := _READERS.get(search):
         read(text)
-    elif search == "faults":
+    else:
         for profile in searchers or [None]:
             replayed_schedule(text, profile, set(Capability))  # the provider is not known yet
 

@@ -10,6 +10,9 @@ from seatrial.model.errors import Inconclusive
 from seatrial.search.kernel.failures import Failure
 from seatrial.search.kernel.search import Result, Step
 
+_TRIALS_FOR_ONE_DATABASE = 20
+"""Its table grows, and is read whole after each."""
+
 
 class Unusable(Inconclusive):
     """The trial is no fair test of the operator."""
@@ -23,6 +26,7 @@ class Subject:
         """Leave it at the end of the search."""
         self._cluster, self._titles = cluster, (f"{title}-{number}" for number in itertools.count(1))
         self._db: Database | None = None
+        self._trials = itertools.count(1)
 
     def database(self) -> Database:
         """One that cannot be created is an error, and not a finding."""
@@ -37,7 +41,7 @@ class Subject:
         try:
             with self.namespace.pop_all() as namespace:  # which an error closes
                 action(db)
-                if db.cluster.get(db.profile.kind, db.name):
+                if next(self._trials) % _TRIALS_FOR_ONE_DATABASE and db.cluster.get(db.profile.kind, db.name):
                     self._db = db
                     self.namespace.push(namespace.pop_all())
         except Unusable as error:

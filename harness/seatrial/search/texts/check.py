@@ -50,7 +50,7 @@ class TextSearch(Search[Text]):
     def __init__(self, cluster: Cluster) -> None:
         self._scope, self._examples = scope_of(cluster), Examples.of(scope_of(cluster).operator.profile)
         self._subject = Subject(cluster, "texts", lambda own: offer(own, self._examples.named))
-        self._replay = text.split(",") if (text := replay_for("texts", self._scope.settings)) else []
+        self._replay = texts_from(text) if (text := replay_for("texts", self._scope.settings)) else []
         self._refused: set[Text] = set()
         self._upsetting: dict[Text, str] = {}
         self._touchy: set[Path] = set()
@@ -76,8 +76,8 @@ class TextSearch(Search[Text]):
     def replayed(self) -> list[Batch]:
         known = {str(text): text for text in self._every}
         if unknown := [name for name in self._replay if name not in known]:
-            form = f"write texts:FIELD=TEXT, such as texts:{self._every[0]}, with the same `examples` as the search"
-            raise UsageError(f"--seatrial-replay: there is no {unknown[0]}; {form}.")
+            field = unknown[0].rpartition("=")[0]
+            raise UsageError(f"--seatrial-replay: {field} takes no free text. Name the same `examples` as the search.")
         return [[known[name] for name in self._replay]] if self._replay else []
 
     def draw(self, waiting: Batch) -> list[Batch]:
@@ -149,3 +149,10 @@ class TextSearch(Search[Text]):
 
 def _as_text(trial: Batch) -> str:
     return ",".join(map(str, trial))
+
+
+def texts_from(text: str) -> list[str]:
+    if any(name.rpartition("=")[2] not in TEXTS for name in text.split(",")):
+        form = f"write texts:FIELD=TEXT,FIELD=TEXT, not texts:{text}"
+        raise UsageError(f"--seatrial-replay: {form}. The texts are {', '.join(TEXTS)}.")
+    return text.split(",")
