@@ -7,4 +7,5 @@ flaky: []
 
 # With --seatrial-strict-skips, a skip fails unless it is listed here, or its fault needs what the provider lacks.
 #   - {test: "TestSample::test_operator_upgrade", says: part of the skip's message, reason: why it skips}
-skips: []
+skips:
+  - {test: "*::test_operator_upgrade*", says: "has no previous_install", reason: the MariaDB profiles name no earlier release}

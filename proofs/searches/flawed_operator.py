@@ -151,7 +151,7 @@ def api_is_slow(_, seconds):
 
 
 def replica_is_slow(members, _):
-    return any(said and seconds > 0.3 for _, said, seconds in asked(members))
+    return any(said and seconds > 0.12 for _, said, seconds in asked(members))
 
 
 def replica_is_hidden(members, _):
