@@ -85,10 +85,10 @@ def test_a_fault_catches_its_flaw(flaw, kept, tmp_path):
 
 
 def test_the_healthy_sample_survives_those_faults(kept, tmp_path):
-    rounds = "/".join([*CAUGHT_BY.values(), "slow-disk-primary+15"])
+    rounds = "/".join([*CAUGHT_BY.values(), "slow-disk-primary+15"]).replace("miss-pods,", "")  # it watches no pods
     run = search(tmp_path, "suites/searches/sample.py", "-k", FAULTS, f"--seatrial-replay=faults:{rounds}")
     assert run.statuses() == {FAULTS: "passed"}
-    assert "cut short" not in run.output
+    assert "the rest of the round" not in run.output
 
 
 @pytest.mark.parametrize("name", [SETTINGS, RELATED, "test_awkward_texts"])

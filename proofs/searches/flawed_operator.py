@@ -17,7 +17,7 @@ from sample_operator import api, children, handlers, maintenance, pod_options, r
 
 WARMING_UP = datetime.timedelta(seconds=45)
 _last_primary, _budgets, _has_note = {}, set(), {}
-_pods_seen, _strikes, _places = {}, collections.Counter(), []
+_pods_seen, _published, _strikes, _places = {}, {}, collections.Counter(), []
 
 
 def keeping_labels(sound, old, new):
@@ -162,8 +162,13 @@ def replica_is_hidden(members, _):
 
 
 def replica_is_mute(members, _):
-    """It answers, and has not reached the API server lately."""
-    return any(said and time.time() - said.get("dcs_last_seen", time.time()) > 12 for _, said, _ in asked(members))
+    """It gets on, and has not published that for a while."""
+    for published, said, _ in asked(members):
+        if place := said and said.get("xlog", {}).get("replayed_location"):
+            since, then = _published.setdefault(json.dumps(published), (time.monotonic(), place))
+            if time.monotonic() > since + 12 and place > then:
+                return True
+    return False
 
 
 def dropping_backslashes(sound, database):
