@@ -27,7 +27,7 @@ FOUND_AT_ONCE = {
 CAUGHT_BY = {
     "counts-events": "miss-pods,delete-replica+15",
     "fails-slow-api": "slow-api+30",
-    "fails-slow-member": "slow-processor-replica+30",
+    "fails-slow-member": "slow-processor-primary+30",
     "fails-hidden-member": "hide-replica+25",
     "fails-mute-member": "cut-replica+25",
 }

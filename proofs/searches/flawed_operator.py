@@ -138,32 +138,35 @@ def giving_up(symptom):
 
 
 def asked(members):
-    """For each replica: what it has published, what it says now or None, and how long that took."""
+    """For each replica: what it has published, and what it says now or None."""
     for pod in (pod for pod in members.pods if reconcile.name(pod) != members.primary):
-        began, said = time.monotonic(), None
+        said = None
         with contextlib.suppress(requests.RequestException):
             said = requests.get(f"http://{pod['status']['podIP']}:8008/patroni", timeout=2).json()
-        yield json.loads(reconcile.notes(pod)["status"]), said, time.monotonic() - began
+        yield json.loads(reconcile.notes(pod)["status"]), said
 
 
 def api_is_slow(_, seconds):
     return seconds > 1.9
 
 
-def replica_is_slow(members, _):
-    return any(said and seconds > 0.12 for _, said, seconds in asked(members))
+def primary_is_slow(members, _):
+    [pod] = (pod for pod in members.pods if reconcile.name(pod) == members.primary)
+    with contextlib.suppress(requests.RequestException):
+        return requests.get(f"http://{pod['status']['podIP']}:8008/patroni", timeout=5).elapsed.total_seconds() > 0.3
+    return False
 
 
 def replica_is_hidden(members, _):
     """It goes on publishing how far it has got, so it is not down."""
-    hidden = [published.get("xlog_location") for published, said, _ in asked(members) if not said]
+    hidden = [published.get("xlog_location") for published, said in asked(members) if not said]
     _places.extend(hidden) if hidden else _places.clear()
     return len(set(_places)) > 1
 
 
 def replica_is_mute(members, _):
     """It gets on, and has not published that for a while."""
-    for published, said, _ in asked(members):
+    for published, said in asked(members):
         if place := said and said.get("xlog", {}).get("replayed_location"):
             since, then = _published.setdefault(json.dumps(published), (time.monotonic(), place))
             if time.monotonic() > since + 12 and place > then:
@@ -202,7 +205,7 @@ if "counts-events" in os.environ["FLAW"]:
 FLAWS = {
     "counts-events": (reconcile, "observe", counting_events),
     "fails-slow-api": (reconcile, "observe", giving_up(api_is_slow)),
-    "fails-slow-member": (reconcile, "observe", giving_up(replica_is_slow)),
+    "fails-slow-member": (reconcile, "observe", giving_up(primary_is_slow)),
     "fails-hidden-member": (reconcile, "observe", giving_up(replica_is_hidden)),
     "fails-mute-member": (reconcile, "observe", giving_up(replica_is_mute)),
     "drops-backslashes": (children, "shared_settings", dropping_backslashes),
