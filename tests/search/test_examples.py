@@ -6,7 +6,7 @@ import pytest
 
 from seatrial import Sample, UsageError
 from seatrial.search.awkward import TEXTS
-from seatrial.search.changes.catalogue import Catalogue, mined_changes
+from seatrial.search.changes.catalogue import Catalogue, mined_changes, reasons_to_leave
 from seatrial.search.changes.examples import Examples
 from seatrial.search.changes.schema import Field
 from seatrial.search.texts.places import places_in
@@ -55,6 +55,13 @@ def test_the_parts_name_our_database_and_bring_their_secrets(profile):
 def test_a_part_that_sizes_the_database_or_calls_a_cloud_is_left(profile):
     catalogue = Catalogue.of(SPEC, profile, Examples.of(profile).parts)
     assert [change.field.name for change in catalogue.changes] == ["spec.peers", "spec.peers", "spec.users"]
+
+
+@pytest.mark.parametrize(
+    ("name", "reason"), [("spec.replica.enabled", "that stop the database"), ("spec.replication.replica.maxLag", "")]
+)
+def test_a_switch_to_follow_another_database_is_left_and_the_settings_of_replicas_are_not(name, reason):
+    assert reasons_to_leave(Sample())(Field(tuple(name.split(".")), {})) == reason
 
 
 def test_a_text_goes_into_the_example_whose_references_hold(profile):

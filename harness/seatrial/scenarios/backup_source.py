@@ -88,8 +88,8 @@ class Source:
             self._cluster.report("failed", f"{Ref.of(backup.resource)} has failed: {_status_of(backup.resource)}")
         return backup
 
-    def has_succeeded(self, backup: Backup) -> Backup | None:
-        """For one that was disturbed, and so may fail if it says so."""
+    def completed_or_removed(self, backup: Backup) -> Backup | None:
+        """For one that was disturbed, and so may fail if it says so. None if it has."""
         backup = self._ended(backup, early_stop=False)
         if self.outcome_of(backup.resource):
             return backup
@@ -118,7 +118,7 @@ class Source:
             self._cluster.report("not checked", "which backup was restored: the profile has restore_rolls_forward")
         self.check_copy(restored, backup.since, math.inf if self._profile.restore_rolls_forward else backup.until)
 
-    def check_restore(self, backup: Backup, name: str) -> None:
+    def restore_and_check(self, backup: Backup, name: str) -> None:
         self.check_restored(self.restored(backup, name), backup)
 
     def check_copy(self, restored: Database, since: float, until: float = math.inf) -> None:

@@ -25,7 +25,7 @@ class BackupAndRestore(Scenarios):
             backup = source.completed(source.begin("backup"))
             source.completed(source.begin("later"))
         source.remove()
-        source.check_restore(backup, "restored")
+        source.restore_and_check(backup, "restored")
 
     @pytest.mark.backup
     @pytest.mark.member_fault
@@ -56,10 +56,10 @@ class BackupAndRestore(Scenarios):
                 disorder = _disorder(source, first, *others)
             first = source.completed(first)
             for other in others:  # before any failure: a member may not stop while it makes one
-                source.has_succeeded(other)
+                source.completed_or_removed(other)
         cluster.report("failed" if disorder else "passed", disorder or "no backup displaced or overtook another")
         source.remove()
-        source.check_restore(first, "restored")
+        source.restore_and_check(first, "restored")
 
     @pytest.mark.backup
     @pytest.mark.seatrial_needs("point_in_time")
@@ -102,10 +102,10 @@ def _survive(source: Source, victim: str, kill: Kill) -> None:
             first = source.under_way("interrupted")
             with db.cluster.inject(kill):
                 db.cluster.report("passed", f"{victim} was killed while {Ref.of(first.resource)} was under way")
-        survivor = source.has_succeeded(first)
+        survivor = source.completed_or_removed(first)
         db.wait(ready)
         second = source.completed(source.begin("next"))
     source.remove()
     if survivor:
-        source.check_restore(survivor, "from-interrupted")
-    source.check_restore(second, "from-next")
+        source.restore_and_check(survivor, "from-interrupted")
+    source.restore_and_check(second, "from-next")

@@ -42,9 +42,9 @@ def _change_a_setting(db: Database) -> None:
 def _back_up(db: Database) -> Iterator[None]:
     source = Source.made_of(db)
     yield
-    backup = source.has_succeeded(source.begin("backup")) or source.completed(source.begin("backup"))
+    backup = source.completed_or_removed(source.begin("backup")) or source.completed(source.begin("backup"))
     yield
-    source.check_restore(backup, "restored")
+    source.restore_and_check(backup, "restored")
 
 
 def _restore(db: Database) -> Iterator[None]:

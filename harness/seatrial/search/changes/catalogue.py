@@ -19,7 +19,7 @@ EXCLUDED, NO_VALUE, REFUSED = "excluded by the profile", "with no known value", 
 _OWN_SCENARIOS = "left to the scenarios that scale and upgrade"
 _LEFT_ALONE = {
     _OWN_SCENARIOS: r"\.(replicas|instances)$",
-    "that stop the database": r"\.(pause|suspend|hibernat|stop(ped)?($|\.)|(standby|replica)($|\.))",
+    "that stop the database": r"\.(pause|suspend|hibernat|stop(ped)?($|\.)|standby($|\.))|^spec\.replica($|\.)",
     "that give rights on a node": r"securityContext|\.(host(Network|PID|IPC|Users)|privileged)$",
     "that call a cloud or a directory": r"\.(s3|aws|azure|google|gcs|gcp|gke|ldap)|IAMRole",
     "that could outlast the test": r"(termination|deletion|reclaim|retention)(Policy|Protection)",
