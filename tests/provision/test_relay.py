@@ -106,7 +106,7 @@ def relay(api, tmp_path_factory):
         relayed = Relayed(api, kube, tmp_path_factory.mktemp("relay"))
         yield relayed
         errors = relayed.order()["errors"]
-        relayed.process.terminate()
+        relayed.process.kill()  # as its pod ends, with no grace; it has once outlived SIGTERM
         relayed.process.wait()
     assert errors == []
 
