@@ -77,7 +77,7 @@ prove-checks: $(READY) ## Real damage to a database turns each check red, and it
 prove-faults: $(READY) ## Faults that overlap do not heal each other, and one that ends early is inconclusive
 	$(PROOF) proofs/test_faults.py -v $(ARGS)
 
-prove-lanes: $(READY) ## A fault stays in its lane, and each way to disturb a write finds a flaw
+prove-lanes: $(READY) ## A fault stays in its lane, and no copy or relay outlives a run
 	$(PROOF) proofs/test_lanes.py -v $(ARGS)
 
 prove-disks: $(READY) ## A power cut drops unsynced data, and each scenario of volumes catches its flaw

@@ -15,14 +15,6 @@ from tests.support.needs import eventually
 
 TESTS = "proofs/inner/lanes.py"
 SUITE = "proofs/searches/suite.py"
-FOUND_AT = {
-    "remembers-early": (
-        "scale:update:poddisruptionbudgets/db:spec.minAvailable@refused",
-        "minAvailable: 0; undisturbed, 1",
-    ),
-    "creates-twice": ("create:create:configmaps/db-note-*@unanswered", "db-note-*: 2 exist; undisturbed, 1"),
-    "trusts-cache": ("upgrade:update:postgreses/db:status@stale", "ConfigMap/db-ticket-"),
-}
 
 
 def assert_nothing_is_left(provider):
@@ -57,16 +49,6 @@ def test_an_interrupt_leaves_no_copy_and_no_relay(kept, tmp_path, ending):
     if ending == "kill":
         assert "the relay of the operator in sample-operator" in seatrial("gc")
     assert_nothing_is_left(kept)
-
-
-def test_each_way_to_disturb_a_write_finds_a_flaw(kept, tmp_path):
-    options = [f"--seatrial-set=flaw={'+'.join(FOUND_AT)}", "--seatrial-set=replicas=1"]
-    options += [f"--seatrial-crash-point={point}" for point, _ in FOUND_AT.values()]
-    run = PytestRun(tmp_path, f"{SUITE}::TestSearches", "-k", "disturbed_writes", "-n3", *options).finished()
-    for point, reason in FOUND_AT.values():
-        message = run.message(f"test_disturbed_writes[{point.partition(':')[0]}]")
-        assert reason in message
-        assert f"--seatrial-crash-point '{point}'" in message
 
 
 def test_a_hot_loop_is_caught(kept, tmp_path):

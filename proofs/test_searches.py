@@ -24,6 +24,14 @@ FOUND_AT_ONCE = {
     "drops-backslashes": (SETTINGS, r"accepted, and does not hold:\n.*seatrial\.\w*backslash"),
     "needs-owner": (RELATED, r"delete-owner[\s\S]*tell-database"),
 }
+FOUND_AT = {
+    "remembers-early": (
+        "scale:update:poddisruptionbudgets/db:spec.minAvailable@refused",
+        "minAvailable: 0; undisturbed, 1",
+    ),
+    "creates-twice": ("create:create:configmaps/db-note-*@unanswered", "db-note-*: 2 exist; undisturbed, 1"),
+    "trusts-cache": ("upgrade:update:postgreses/db:status@stale", "ConfigMap/db-ticket-"),
+}
 CAUGHT_BY = {
     "counts-events": "miss-pods,delete-replica+15",
     "fails-slow-api": "slow-api+30",
@@ -76,6 +84,16 @@ def test_a_flaw_of_settings_or_related_objects_is_found_and_replays(flaw, kept, 
     assert re.search(reason, search(tmp_path / "replay", test, option, *replay).message(name))
 
 
+def test_each_way_to_disturb_a_write_finds_a_flaw(kept, tmp_path):
+    options = [f"--seatrial-set=flaw={'+'.join(FOUND_AT)}", "--seatrial-set=replicas=1"]
+    options += [f"--seatrial-crash-point={point}" for point, _ in FOUND_AT.values()]
+    run = PytestRun(tmp_path, f"{SUITE}::TestSearches", "-k", "disturbed_writes", "-n3", *options).finished()
+    for point, reason in FOUND_AT.values():
+        message = run.message(f"test_disturbed_writes[{point.partition(':')[0]}]")
+        assert reason in message
+        assert f"--seatrial-crash-point '{point}'" in message
+
+
 @pytest.mark.parametrize("flaw", CAUGHT_BY)
 def test_a_fault_catches_its_flaw(flaw, kept, tmp_path):
     options = [f"--seatrial-set=flaw={flaw}", f"--seatrial-replay=faults:{CAUGHT_BY[flaw]}"]
@@ -111,8 +129,8 @@ def test_a_schedule_is_shrunk_to_a_test_that_fails(kept, tmp_path):
 
 
 def test_no_fixed_scenario_catches_the_flaws(kept, tmp_path):
-    options = [f"--seatrial-set=flaw={'+'.join(FOUND_BY | CAUGHT_BY)}", "-m", "not crash_points", *IN_PARALLEL]
-    run = PytestRun(tmp_path, f"{SUITE}::TestScenarios", *options).finished(timeout=3 * HOUR)
+    options = [f"--seatrial-set=flaw={'+'.join(FOUND_BY | FOUND_AT | CAUGHT_BY)}", "-m", "not crash_points"]
+    run = PytestRun(tmp_path, f"{SUITE}::TestScenarios", *options, *IN_PARALLEL).finished(timeout=3 * HOUR)
     assert set(run.statuses().values()) == {"passed"}
 
 

@@ -4,12 +4,13 @@ import contextlib
 
 import pytest
 
-from seatrial import Cluster, Database, Inconclusive, Kill, Ref, field_of, ready, supports
+from seatrial import Cluster, Database, Kill, Ref, field_of, ready, supports
 
 from .admission import refusal_of
 from .base import MakeDatabase, Scenarios
 from .leftovers import Inventory, await_none_left
 from .mid_upgrade import MidUpgrade
+from .operator_upgrades import upgraded_from
 from .sizes import other_size
 from .versions import assert_members_report_version
 from .volumes import CLAIM
@@ -73,14 +74,10 @@ class Changes(Scenarios):
     def test_operator_upgrade(self, database: MakeDatabase, cluster: Cluster) -> None:
         """A database made by the previous release is taken over by this one, and restarts only if promised."""
         with contextlib.ExitStack() as stack:
-            with cluster.previous_operator():
+            with upgraded_from(cluster):
                 db = database()
                 stack.enter_context(db.writing())
-                before, old_operator = _lives(db), _operator_pods(cluster)
-            if old_operator & _operator_pods(cluster):
-                raise Inconclusive(
-                    "The operator's previous release and this one run the same pods, so nothing was upgraded."
-                )
+                before = _lives(db)
             db.wait(ready, timeout=600, stable_for=SETTLE_SECONDS)
             may_restart = db.profile.promises.operator_upgrade_restarts_members
             _assert_undisturbed(db, before, "the operator's upgrade", may_restart=may_restart)
@@ -133,10 +130,6 @@ def _roll_back(db: Database, version: str) -> None:
 
 def _claims(db: Database) -> set[str]:
     return {claim for member in db.members() for claim in member.claims}
-
-
-def _operator_pods(cluster: Cluster) -> set[str]:
-    return {pod["metadata"]["uid"] for pod in cluster.operator.pods()}
 
 
 def _lives(db: Database) -> dict[str, tuple[str, int]]:

@@ -8,6 +8,7 @@ import pytest
 from seatrial import Cluster, Database, MajorUpgrade, OlderReleases, ready
 
 from .base import BRIEF_SECONDS, MakeDatabase, Scenarios
+from .operator_upgrades import upgraded_from
 from .sizes import other_size
 from .versions import assert_members_report_version
 
@@ -21,7 +22,7 @@ class Releases(Scenarios):
         profile = cast(OlderReleases, self.profile)
         for release in profile.older_installs():
             with cluster.another_namespace(f"from-{release}") as own, contextlib.ExitStack() as stack:
-                with own.previous_operator(release):
+                with upgraded_from(own, release):
                     stack.enter_context((db := Database(own)).writing())
                 _assert_taken_over(db, other_size(db))
                 if profile.downgrades:
@@ -35,9 +36,13 @@ class Releases(Scenarios):
     def test_operator_upgrade_in_scaling(self, database: MakeDatabase, cluster: Cluster) -> None:
         """The previous release is asked to scale a database just as it is replaced. This one finishes that."""
         with contextlib.ExitStack() as stack:
-            with cluster.previous_operator():
+            with upgraded_from(cluster):
                 stack.enter_context((db := database()).writing())
                 db.scale(other_size(db))
+            if db.happens(ready, within=1):
+                cluster.report("not checked", "which release finished the scaling: it was over once this one ran")
+            else:
+                cluster.report("passed", "the scaling was unfinished when this release took over")
             db.wait(ready, timeout=600, stable_for=BRIEF_SECONDS)
 
     @pytest.mark.upgrade
