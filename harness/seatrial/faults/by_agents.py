@@ -1,5 +1,6 @@
 """What the faults of single pods share. They go through Kubernetes alone, so they work on any provider."""
 
+import contextlib
 import json
 import secrets
 import time
@@ -12,15 +13,19 @@ from seatrial.faults.journalled import JournalledFault
 from seatrial.faults.targets import pod_entry
 from seatrial.kube.streams import execute
 from seatrial.model import kinds
+from seatrial.model.checks import Check
+from seatrial.model.errors import Inconclusive, InfrastructureError
 from seatrial.model.marks import HELPER_LABEL, SYSTEM_NAMESPACE
-from seatrial.model.objects import Obj, name_of
+from seatrial.model.objects import Obj, name_of, uid_of
+from seatrial.model.pods import is_finished
 from seatrial.observe.wait.conditions import Verdict
 from seatrial.observe.wait.view import View
 from seatrial.provision.access import Access
 from seatrial.provision.helper_pods import ensure_system_namespace, helper_object, script_command, start_pod
 
 AGENTS = Path(__file__).parent / "agents"
-LONGEST_CUT = 900
+_AGENT_SECONDS = 900
+"""Then an agent mends and leaves, in case seatrial has been killed."""
 
 
 class ByAgents(JournalledFault):
@@ -56,7 +61,7 @@ class ByAgents(JournalledFault):
         return plans
 
     def _common_plan(self) -> Obj:
-        return {"deadline": time.time() + LONGEST_CUT, "chain": f"SEATRIAL-{self.agents}"}
+        return {"deadline": time.time() + _AGENT_SECONDS, "chain": f"SEATRIAL-{self.agents}"}
 
     def _start_agents(self, access: Access) -> None:
         ensure_system_namespace(access)
@@ -72,17 +77,9 @@ class ByAgents(JournalledFault):
             agent = helper_object("Pod", f"{self.agents}-{number}", SYSTEM_NAMESPACE, self.agents, spec=spec)
             start_pod(access, agent, "the fault's agent")
 
-    def _asked(self, access: Access, action: str) -> str:
-        """As `_order`, but it waits: the agents cannot be reached at once after another fault inside this one."""
-        problem = ""
-
-        def has_answered(_: View) -> Verdict:
-            nonlocal problem
-            problem = self._order(access, action)
-            return Verdict(True)
-
-        access.waiter.expect("the fault's agent to confirm it", has_answered, 60, every=1)
-        return problem
+    def _strike(self, access: Access, action: str) -> None:
+        if problem := self._order(access, action):
+            raise Inconclusive(f"{self.title}: {problem}.")
 
     def _order(self, access: Access, action: str, **changes: object) -> str:
         """What went wrong, if anything. `changes` replace parts of the plan."""
@@ -95,3 +92,48 @@ class ByAgents(JournalledFault):
         plans = self._plans().values()
         with ThreadPoolExecutor() as pool:
             return "; ".join(filter(None, pool.map(order, range(len(plans)), plans)))
+
+
+class HeldByAgents(ByAgents):
+    """One that lasts. Its script also takes the orders `check` and `mend`."""
+
+    action: ClassVar[str]
+    """The order that begins it."""
+    longest = _AGENT_SECONDS
+
+    def inject(self, access: Access) -> None:
+        self._expires = time.time() + _AGENT_SECONDS
+        self._start_agents(access)
+        self._strike(access, self.action)
+
+    def in_effect(self, access: Access) -> Verdict:
+        if time.time() > self._expires:
+            return Verdict(False, f"it lasts at most {_AGENT_SECONDS} s")
+        if problem := self._check(access):
+            return Verdict(False, problem)
+        for old in self.targets:
+            now = access.kube.get(kinds.POD, old["namespace"], old["name"]) or {}
+            if uid_of(now) != old["uid"] or is_finished(now):  # replacing it is a fair answer to the fault
+                text = f"the whole length of the fault: Pod/{old['name']} ended during it, and a successor is spared"
+                Check("not checked", text).announce(access.steps)
+        return Verdict(True)
+
+    def undo(self, access: Access) -> None:
+        problem = ""
+        with contextlib.suppress(InfrastructureError):  # an agent that never started has done nothing
+            problem = self._order(access, "mend")
+        super().undo(access)
+        if problem:
+            raise InfrastructureError(f'Could not undo the fault "{self.title}": {problem}.')
+
+    def _check(self, access: Access) -> str:
+        """It waits, since the agents cannot be reached at once after another fault inside this one."""
+        problem = ""
+
+        def has_answered(_: View) -> Verdict:
+            nonlocal problem
+            problem = self._order(access, "check")
+            return Verdict(True)
+
+        access.waiter.expect("the fault's agent to confirm it", has_answered, 60, every=1)
+        return problem

@@ -40,7 +40,9 @@ def inject(
     journal = log.admit(confined=all(fault.stays_in(site.namespace, site.lane) for fault in aimed))
     for fault in aimed:
         if seconds > fault.longest:
-            raise UsageError(f"{fault.title}: Kubernetes would end it, so ask for at most {fault.longest} seconds.")
+            raise UsageError(
+                f"{fault.title}: it cannot be held for longer, so ask for at most {fault.longest} seconds."
+            )
         if fault.needs:
             site.access.provider.require(fault.needs)
     for prepare in log.before_each:

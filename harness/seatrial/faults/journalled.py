@@ -27,7 +27,7 @@ class JournalledFault(Fault):
     draws: ClassVar[Sequence[Draw]] = ()
     needs: ClassVar[Capability | None] = None
     longest: ClassVar[float] = math.inf
-    """Seconds, after which Kubernetes would end it."""
+    """Seconds, after which Kubernetes or its own agent would end it."""
     reaches_any_pod: ClassVar[bool] = False
     silences_nodes: ClassVar[bool] = False
     has_last_moment: ClassVar[bool] = False

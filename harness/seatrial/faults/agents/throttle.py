@@ -1,6 +1,7 @@
 """Runs privileged on a node, and limits a pod's processor or disks there, as its control groups allow."""
 
 import contextlib
+import errno
 import json
 import os
 import signal
@@ -63,25 +64,35 @@ def slow(plan: dict[str, Any]) -> str:
 def check(plan: dict[str, Any]) -> str:
     if not (every := json.loads(SAVED.read_text())):
         return f"this node cannot limit its {plan['what']} apart from other pods'"
-    for file, text, _ in every:
-        with contextlib.suppress(FileNotFoundError):
-            if not set(text.split()) <= set(Path(file).read_text().split()):
-                return f"{Path(file).name} has lost its limit"
-    return ""
+    return next((f"{Path(file).name} has lost its limit" for file, text, _ in every if holds(file, text) is False), "")
 
 
-def mend() -> None:
-    for file, _, before in reversed(json.loads(SAVED.read_text()) if SAVED.exists() else []):
-        with contextlib.suppress(OSError):  # the group or the disk has gone
+def mend(plan: dict[str, Any]) -> str:
+    every = json.loads(SAVED.read_text()) if SAVED.exists() else []
+    for file, _, before in every[::-1] * 2:  # version 1 may refuse a quota until the children have theirs back
+        with contextlib.suppress(OSError):  # the group or the disk may have gone, so what counts is what is left
             Path(file).write_text(before)
+    left = (file for file, text, before in every if text != before.strip() and holds(file, text))
+    return next((f"{Path(file).name} still has its limit" for file in left), "")
+
+
+def holds(file: str, limit: str) -> bool | None:
+    """None if the group has gone. A file has a line for each disk."""
+    try:
+        lines = Path(file).read_text().splitlines()
+    except OSError as error:
+        if error.errno in (errno.ENOENT, errno.ENODEV):
+            return None
+        raise
+    return any(set(limit.split()) <= set(line.split()) for line in lines)
 
 
 if __name__ == "__main__":
     order = json.loads(sys.argv[1])
     if sys.argv[2:]:
-        sys.exit({"slow": slow, "check": check}[sys.argv[2]](order) or None)
+        sys.exit({"slow": slow, "check": check, "mend": mend}[sys.argv[2]](order) or None)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     try:
         time.sleep(max(order["deadline"] - time.time(), 0))
     finally:
-        mend()
+        mend(order)

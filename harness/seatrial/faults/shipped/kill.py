@@ -45,8 +45,7 @@ class Kill(ByAgents):
         self._start_agents(access)
         if self.just_before:
             self.just_before()
-        if problem := self._order(access, "kill"):
-            raise Inconclusive(f"{self.title}: {problem}.")
+        self._strike(access, "kill")
 
         def noticed(view: View) -> Verdict:
             now = [(pod, view.get(kinds.POD, pod["name"], pod["namespace"]) or {}) for pod in self.targets]

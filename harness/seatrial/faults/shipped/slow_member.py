@@ -3,22 +3,20 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
-from seatrial.faults.by_agents import AGENTS, LONGEST_CUT, ByAgents
+from seatrial.faults.by_agents import AGENTS, HeldByAgents
 from seatrial.faults.draws import MEMBERS, Area, Draw
 from seatrial.faults.journalled import JournalledFault
 from seatrial.faults.site import Site
 from seatrial.faults.targets import MemberTarget, pods_of
-from seatrial.model.errors import Inconclusive, UsageError
+from seatrial.model.errors import UsageError
 from seatrial.model.objects import Obj
 from seatrial.model.promises import Promises
-from seatrial.observe.wait.conditions import Verdict
-from seatrial.provision.access import Access
 
 _PARTS = ("processor", "disk")
 
 
 @dataclass(unsafe_hash=True)
-class SlowMember(ByAgents):
+class SlowMember(HeldByAgents):
     """Leave a member 2% of one processor, or 10 writes a second to each of its volumes.
 
     Example::
@@ -33,7 +31,7 @@ class SlowMember(ByAgents):
 
     name = "slow-member"
     script = AGENTS / "throttle.py"
-    longest = LONGEST_CUT
+    action = "slow"
     disturbs = Area.TARGET
     draws = tuple(
         Draw(
@@ -57,13 +55,3 @@ class SlowMember(ByAgents):
 
     def _common_plan(self) -> Obj:
         return super()._common_plan() | {"what": self.part}
-
-    def inject(self, access: Access) -> None:
-        """Its agent takes the limits back as it leaves."""
-        self._start_agents(access)
-        if problem := self._order(access, "slow"):
-            raise Inconclusive(f"{self.title}: {problem}.")
-
-    def in_effect(self, access: Access) -> Verdict:
-        problem = self._asked(access, "check")
-        return Verdict(not problem, problem)
