@@ -371,3 +371,20 @@ def test_the_transcripts_of_a_public_benchmark(tmp_path):
         if not (says and (level == "namespace" or part in first.object.name + first.summary)):
             wrong.append(name)
     assert wrong == []
+
+
+@pytest.mark.parametrize(
+    ("api_version", "kind"), [("serving.knative.dev/v1", "Service"), ("apps.pingcap.com/v1", "StatefulSet")]
+)
+def test_a_custom_kind_with_the_name_of_a_built_in_one(api_version, kind, explain):
+    spec = "Spec:\n  Template:\n    Spec:\n      Containers:\n        Image:  store:1\n        Name:   db\n"
+    custom = f"Name:         db\nNamespace:    shop\nAPI Version:  {api_version}\nKind:         {kind}\n{spec}"
+    pod = "Name:  db-0\nNamespace:  shop\nStatus:  Pending\nControlled By:  StatefulSet/db\nContainers:\n  db:\n"
+    snapshot = explain(f"{custom}\n{pod}").snapshot
+    assert sorted(obj["kind"] for obj in snapshot.objects) == ["Pod", kind]
+    assert not snapshot.knows("Pod", "shop")
+
+
+def test_a_row_of_a_workload_in_another_group(explain):
+    table = "NAME                        READY   AGE\ndeployment.extensions/web   0/1     5m\n"
+    assert explain(table).snapshot.get(Ref("Deployment", "default", "web"))

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from seatrial.model import kinds
-from seatrial.model.objects import Kind
+from seatrial.model.objects import Kind, Obj
 
 _OTHER_KINDS = (
     Kind("v1", "Endpoints"),
@@ -84,6 +84,11 @@ def kind_named(word: str) -> Kind:
     if known and group in ("", known.group):
         return known
     return Kind(f"{group or 'group.invalid'}/v1", name[:1].upper() + name[1:])
+
+
+def is_built_in(obj: Obj) -> bool:
+    """Knative's Service and OpenKruise's StatefulSet have the name of a built-in kind, and other fields."""
+    return Kind.of(obj) in KINDS.values()
 
 
 def command_in(line: str) -> Command | None:

@@ -6,12 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from seatrial.diagnose.findings import Finding
-from seatrial.diagnose.lookups import (
-    candidates,
-    having,
-    label_keys,
-)
-from seatrial.explain.text.commands import KINDS
+from seatrial.diagnose.lookups import candidates, having, label_keys
+from seatrial.explain.text.commands import KINDS, is_built_in
 from seatrial.explain.text.log_owners import workload_keys
 from seatrial.explain.text.sketches import Detail
 from seatrial.explain.text.values import NOT_SHOWN
@@ -139,9 +135,11 @@ def _may_be_old(snapshot: Snapshot, pod: Obj, parent: Ref) -> bool:
         parts = ("command", "args", "resources", "livenessProbe", "readinessProbe", "startupProbe")
         return [spec.get("nodeSelector"), *(c.get(part) for c in spec.get("containers", []) for part in parts)]
 
-    return _has_several_revisions(snapshot, parent) or compared(pod["spec"]) != compared(
-        dig(snapshot.get(parent), "spec.template.spec", {})
-    )
+    if _has_several_revisions(snapshot, parent):
+        return True
+    owner = snapshot.get(parent)
+    template = dig(owner, "spec.template.spec", {}) if owner and is_built_in(owner) else {}
+    return compared(pod["spec"]) != compared(template)
 
 
 @per_snapshot

@@ -3,10 +3,8 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from seatrial.diagnose.lookups import (
-    candidates,
-    having,
-)
+from seatrial.diagnose.lookups import candidates, having
+from seatrial.explain.text.commands import is_built_in
 from seatrial.explain.text.log_owners import workload_keys
 from seatrial.explain.text.sketches import Detail
 from seatrial.model.objects import Obj, Ref, dig, has_labels, labels_of, name_of, namespace_of
@@ -31,8 +29,9 @@ def complete_kinds(
 def _counted(snapshot: Snapshot, details: Mapping[Ref, Detail]) -> Iterator[tuple[str, str]]:
     """Objects described one by one are all there if their number is what their owners or the scheduler count."""
     for namespace in {ref.namespace for ref in details if ref.kind in _WORKLOADS}:
-        workloads = [obj for kind in _WORKLOADS for obj in snapshot.all(kind, namespace) if Ref.of(obj) in details]
-        if all(len(_pods_of(snapshot, obj)) >= obj["status"]["replicas"] for obj in workloads if "status" in obj):
+        sketched = (obj for kind in _WORKLOADS for obj in snapshot.all(kind, namespace) if Ref.of(obj) in details)
+        workloads = [obj for obj in sketched if is_built_in(obj) and "status" in obj]
+        if workloads and all(len(_pods_of(snapshot, obj)) >= obj["status"]["replicas"] for obj in workloads):
             yield "Pod", namespace
     everywhere = f"0/{len(snapshot.all('Node'))} nodes are available"
     if any(everywhere in event.message for event in snapshot.events):
@@ -49,7 +48,7 @@ def _pods_of(snapshot: Snapshot, workload: Obj) -> list[Obj]:
 
 
 def infer(snapshot: Snapshot, details: Mapping[Ref, Detail]) -> None:
-    for obj in snapshot.objects:
+    for obj in filter(is_built_in, snapshot.objects):
         detail = details.get(Ref.of(obj))
         if detail and obj["kind"] == "Service" and "spec" in obj:
             _service(snapshot, obj, details)
