@@ -3,7 +3,8 @@
 import pytest
 
 from seatrial.diagnose.diagnosis import diagnose
-from seatrial.model.objects import format_time
+from seatrial.model.events import Event
+from seatrial.model.objects import Ref, format_time
 from seatrial.model.snapshot import Snapshot
 from seatrial.observe.wait.early_stop import EarlyStop
 from tests.support.objects import pod
@@ -55,3 +56,11 @@ def test_a_job_dies_in_one_pod_after_another(tries, is_hopeless):
         early = EarlyStop(1)
         early.hopeless(snapshot, findings, last_healed)
         assert bool(early.hopeless(Snapshot(now=NOW + 30, objects=pods), findings, last_healed)) == stops
+
+
+@pytest.mark.parametrize(("about", "cause"), [("db", "container.hook"), ("db-exporter", "container.crash")])
+def test_another_containers_hook_is_not_the_reason(about, cause):
+    status = {"name": "db", "restartCount": 7, "state": {"terminated": {"exitCode": 1}}}
+    crashing = pod("db-0", nodeName="n") | {"status": {"phase": "Running", "containerStatuses": [status]}}
+    hook = Event(Ref.of(crashing), "", f"spec.containers{{{about}}}", True, "FailedPostStartHook", "", 1, NOW, NOW)
+    assert [finding.cause for finding in diagnose(Snapshot(now=NOW, objects=[crashing], events=[hook]))] == [cause]

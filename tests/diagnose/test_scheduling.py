@@ -1,4 +1,4 @@
-"""Workers that are set aside for other tests are never the reason why a pod gets no node."""
+"""Why a pod gets no node. Workers that are set aside for other tests are never the reason."""
 
 import pytest
 
@@ -16,9 +16,10 @@ def node(name, taint):
     return {"apiVersion": "v1", "kind": "Node", "metadata": {"name": name}, "spec": spec}
 
 
-def refused(reasons, *nodes):
+def refused(reasons, *nodes, **spec):
     pod = running_pod("db-0", "shop", "store:1", HOUR)
     del pod["spec"]["nodeName"]
+    pod["spec"] |= spec
     said = condition("PodScheduled", False, "Unschedulable", f"0/4 nodes are available: {reasons}.")
     pod["status"] = {"phase": "Pending", "conditions": [said]}
     complete = frozenset({("Node", "")} if nodes else ())
@@ -43,3 +44,11 @@ def test_in_the_schedulers_message(reasons, cause):
 def test_among_the_nodes():
     assert "b has the taint team" in refused(ASIDE, node("a", LANE), node("b", "team")).summary
     assert refused(ASIDE, node("a", LANE)).cause == "scheduling.refused"
+
+
+@pytest.mark.parametrize(("init", "main", "asked"), [("64", ["100m"], "64"), ("2", ["1", "1500m"], "1 + 1500m")])
+def test_the_request_that_counts_is_the_one_quoted(init, main, asked):
+    first, *others = ({"name": "c", "resources": {"requests": {"cpu": cpu}}} for cpu in (init, *main))
+    small = node("a", "none") | {"spec": {}, "status": {"allocatable": {"cpu": "2"}}}
+    finding = refused("1 Insufficient cpu", small, initContainers=[first], containers=others)
+    assert f"it asks for {asked} of cpu, and the largest node has 2" in finding.summary

@@ -7,7 +7,7 @@ from seatrial.diagnose.clues import grievances
 from seatrial.diagnose.findings import Depth, Finding
 from seatrial.diagnose.logs import INFO, Entry, fold
 from seatrial.diagnose.passages import SERVES, last_words, read_log
-from seatrial.diagnose.rules.starting import title_of
+from seatrial.diagnose.rules.starting import events_of, title_of
 from seatrial.model.objects import Obj, Ref, dig, parse_time
 from seatrial.model.pods import command_of, readiness_changed_at
 from seatrial.model.snapshot import Snapshot
@@ -78,7 +78,7 @@ def _grace(snapshot: Snapshot, failure: str, mismatch: str, log: Sequence[Entry]
 
 def probe_evidence(snapshot: Snapshot, pod: Obj, container: Obj, probe: str) -> tuple[list[str], str]:
     """How the probe failed, newest first, and whether it asks a port that the container does not declare."""
-    events = (e for e in snapshot.events_about(pod, "Unhealthy") if not e.field or container["name"] in e.field)
+    events = events_of(snapshot, pod, container, "Unhealthy")
     failures = [event.message for event in events if event.message.lower().startswith(probe)]
     port, declared = probed_port(container, probe), container.get("ports") or []
     if not port or not declared or any(port in (it.get("containerPort"), it.get("name")) for it in declared):

@@ -8,7 +8,7 @@ from seatrial.diagnose.logs import ERROR, Entry
 from seatrial.diagnose.passages import last_words, passages, read_log
 from seatrial.diagnose.rules.patterns import Pattern, first_match
 from seatrial.diagnose.rules.readiness import probe_evidence
-from seatrial.diagnose.rules.starting import title_of
+from seatrial.diagnose.rules.starting import events_of, title_of
 from seatrial.model.objects import Obj, Ref, dig, name_of, namespace_of, owner_refs, parse_time
 from seatrial.model.pods import is_finished, is_ready, restarts_of
 from seatrial.model.snapshot import LogLine, LogSource, Snapshot, per_snapshot
@@ -63,7 +63,7 @@ def keeps_dying(snapshot: Snapshot, pod: Obj, container: Obj, status: Obj, *, ru
         return _killed_by_probe(snapshot, pod, container, who, deaths, probe, ended)
     if running and status.get("ready") and restarts < 3:
         return None
-    if hooks := snapshot.events_about(pod, "FailedPostStartHook"):
+    if hooks := events_of(snapshot, pod, container, "FailedPostStartHook"):
         summary = f"{who} is killed because its postStart hook fails"
         return Finding(
             cause="container.hook", object=Ref.of(pod), summary=summary, evidence=(hooks[0].message,), grace=45

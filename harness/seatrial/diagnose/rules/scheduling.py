@@ -236,9 +236,8 @@ class _Refusal:
         ports = _host_ports(self.pod)
         taken = (it for port in ports for it in having(self.snapshot, "Pod", None, _held_ports, port)[:_HOLDERS])
         holders = ", ".join(map(name_of, in_order(self.snapshot, taken)[:_HOLDERS]))
-        reason = f"its hostPort {', '.join(map(str, sorted(ports)))} is taken on every node" + (
-            f", by {holders}" if holders else ""
-        )
+        which = f"its hostPort {' or '.join(map(str, sorted(ports)))}".rstrip()
+        reason = f"{which} is taken on every node" + (f", by {holders}" if holders else "")
         return self._says("scheduling.host-port", reason, "drop the hostPort, or add a node")
 
     def _resources(self, choice: _Choice) -> Finding:
@@ -247,16 +246,14 @@ class _Refusal:
             return self._says(
                 "scheduling.resources", "every node already runs as many pods as it may", "", grace=_LONG_GRACE
             )
-        asked = " + ".join(
-            filter(None, (dig(c, "resources.requests", {}).get(resource) for c in dig(self.pod, "spec.containers", [])))
-        )
+        asked = " + ".join(_requests(self.pod, resource))
         largest = choice.largest.get(resource, "0") if choice.largest is not None else None
         if largest is not None and _request(self.pod, resource) > parse_quantity(largest):
             reason = f"it asks for {asked} of {resource}, and the largest node has {largest}"
             return self._says("scheduling.resources", reason, f"lower resources.requests.{resource}")
         greedy, busy = _greedy(self.snapshot, resource)
         holders = f"most is held by {', '.join(map(name_of, greedy[:4]))}" if greedy else ""
-        reason = f"no node has {asked or 'enough'} of {resource} free"
+        reason = f"no node has {f'{asked} of' if asked else 'enough'} {resource} free"
         return self._says(
             "scheduling.resources", reason, "lower the requests, or add a node", holders, grace=_LONG_GRACE * (1 + busy)
         )
@@ -313,11 +310,19 @@ def _term_selects(term: Obj, owner: Obj, other: Obj) -> bool:
     return in_scope and selects(term["labelSelector"], other)
 
 
-def _request(pod: Obj, resource: str) -> float:
-    def amounts(part: str) -> list[float]:
-        return [parse_quantity(dig(c, "resources.requests", {}).get(resource)) for c in dig(pod, f"spec.{part}", [])]
+def _requests(pod: Obj, resource: str) -> list[str]:
+    """The amounts that the scheduler adds up: those of the containers, or that of a greedier init container."""
 
-    return max([sum(amounts("containers")), *amounts("initContainers")])
+    def amounts(part: str) -> list[str]:
+        asked = (dig(container, "resources.requests", {}).get(resource) for container in dig(pod, f"spec.{part}", []))
+        return [str(amount) for amount in asked if amount]
+
+    stages = [amounts("containers"), *([amount] for amount in amounts("initContainers"))]
+    return max(stages, key=lambda stage: sum(map(parse_quantity, stage)))
+
+
+def _request(pod: Obj, resource: str) -> float:
+    return sum(map(parse_quantity, _requests(pod, resource)))
 
 
 def _held_ports(pod: Obj) -> set[int]:

@@ -5,6 +5,7 @@ import re
 from seatrial.diagnose.findings import Finding
 from seatrial.diagnose.rules.absences import absent
 from seatrial.diagnose.rules.patterns import Pattern, first_match
+from seatrial.model.events import Event
 from seatrial.model.images import MISSING_IMAGES
 from seatrial.model.objects import Obj, Ref, dig, namespace_of
 from seatrial.model.pods import statuses_of
@@ -113,6 +114,12 @@ _CONFIG_GRACE = 45
 def title_of(pod: Obj, container: Obj) -> str:
     """A row of a table does not name the container."""
     return f"container {container['name']} of {Ref.of(pod)}" if container["name"] else f"a container of {Ref.of(pod)}"
+
+
+def events_of(snapshot: Snapshot, pod: Obj, container: Obj, reason: str) -> list[Event]:
+    """Those of the pod that are not about another of its containers."""
+    field = f"{{{container['name']}}}" if container["name"] else ""
+    return [event for event in snapshot.events_about(pod, reason) if not event.field or field in event.field]
 
 
 def cannot_start(snapshot: Snapshot, pod: Obj, container: Obj, status: Obj) -> Finding | None:
