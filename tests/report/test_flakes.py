@@ -238,3 +238,18 @@ def test_a_failure_is_not_taken_for_a_skip_because_of_its_spelling(seatrial, tmp
     assert "1 test(s): 1 new" in output
     assert "(commit c0ffee)" in output
     assert errors.count("not an Allure result") == 1
+
+
+def test_a_shard_or_a_committer_is_not_the_commit(flakes, tmp_path):
+    write_result(tmp_path, 1, "it", "passed")
+    (tmp_path / "environment.properties").write_text("shard=2\ngit.committer=ann\nGIT_SHA=c0ffee\n")
+    assert [run["commit"] for run in flakes(tmp_path)["runs"]] == ["c0ffee"]
+
+
+@pytest.mark.parametrize(("first", "ending"), [(20, "takes 50 s of 60 s, up from 20 s"), (58, "takes 50 s of 60 s")])
+def test_only_a_wait_that_has_grown_is_said_to_be_up(first, ending, seatrial, tmp_path):
+    for number, seconds in enumerate([first, 50, 50]):
+        wait = {"name": "Wait", "status": "passed", "start": 1, "stop": 1 + 1000 * seconds}
+        wait["parameters"] = [{"name": "timeout", "value": "60"}]
+        write_result(tmp_path / f"run-{number}", number, "it", "passed", steps=[wait])
+    assert seatrial("flakes", tmp_path)[1].rstrip().endswith(ending)

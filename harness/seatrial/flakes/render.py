@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from seatrial.diagnose.screen import printable
 from seatrial.flakes.history import Run
-from seatrial.flakes.verdicts import ORDER, Judgement, Summary
+from seatrial.flakes.verdicts import ORDER, CreepingWait, Judgement, Summary
 from seatrial.report.markdown import escaped
 
 _LATEST_INCIDENTS = 10
@@ -92,11 +92,12 @@ def _sections(summary: Summary) -> Iterator[tuple[str, list[tuple[str, str, str]
         ]
         yield "Infrastructure (not counted against any test)", rows
     if summary.creeping:
-        rows = [
-            (w.test, w.title, f"takes {w.now:.0f} s of {w.timeout:.0f} s, up from {w.before:.0f} s")
-            for w in summary.creeping
-        ]
-        yield "Waits that near their timeout", rows
+        yield "Waits that near their timeout", [(wait.test, wait.title, _duration(wait)) for wait in summary.creeping]
+
+
+def _duration(wait: CreepingWait) -> str:
+    growth = f", up from {wait.before:.0f} s" if round(wait.now) > round(wait.before) else ""
+    return f"takes {wait.now:.0f} s of {wait.timeout:.0f} s{growth}"
 
 
 def _state(judgement: Judgement) -> str:

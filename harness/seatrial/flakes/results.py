@@ -16,6 +16,7 @@ from seatrial.host.documents import decode
 from seatrial.model.objects import dig, format_time
 
 _NUMBER = re.compile(r"(\d+)")
+_COMMIT = re.compile(r"^[\w.]*(?:commit(?!t)|sha(?![a-z])|revision)[\w.]*[ \t]*[=:][ \t]*(\S+)", re.I | re.M)
 _COPYING = 60
 """Files that were written in one minute were most likely copied together, in any order."""
 
@@ -156,7 +157,7 @@ def _optional_json(path: Path, warn: Callable[[str], None]) -> dict[str, Any]:
 def _commit(folder: Path) -> str:
     file = folder / "environment.properties"
     text = decode(file.read_bytes()) if file.is_file() else ""
-    found = re.search(r"^[\w.]*(?:commit|sha|revision)[\w.]*[ \t]*[=:][ \t]*(\S+)", text, re.I | re.M)
+    found = _COMMIT.search(text)
     return found[1].strip("\"'") if found else ""
 
 
