@@ -11,7 +11,7 @@ from seatrial import Helm, Installed, Manifests
 from seatrial.host import tools
 from seatrial.model import kinds
 from seatrial.model.errors import InfrastructureError, OperatorFailure, UsageError
-from seatrial.model.objects import Kind, dig, name_of
+from seatrial.model.objects import Kind, dig, is_terminating, name_of
 from seatrial.provision.install.helm import uninstall
 from seatrial.provision.install.installer import Installer
 from seatrial.provision.install.plan import plan
@@ -112,6 +112,34 @@ def test_every_crd_is_applied_except_those_of_a_disabled_subchart(helm, tmp_path
     installer._apply(access_of(kube, observed().waiter), *planned.parts)
     applied = {name_of(found) for found in kube.list(kinds.CRD) if dig(found, "spec.group") == group}
     assert applied == set(map(name_of, (one, two, three, used)))
+
+
+@pytest.mark.parametrize("home", ["manifests", "a chart of its own", "the crds folder"])
+def test_a_crd_that_moves_out_of_a_chart_stays_and_a_dropped_object_goes(
+    helm, tmp_path, observed, kube, namespace, home
+):
+    group, access = f"{namespace}.example.com", access_of(kube, observed().waiter)
+    moving, operator = crd("One", group), {"templates/it.yaml": DEPLOYMENT}
+    example = {"apiVersion": f"{group}/v1", "kind": "One", "metadata": {"name": "db"}}
+
+    def install(*parts):
+        planned = plan(parts, namespace, images_with(), "1.34")
+        for part in planned.parts:
+            Installer("One", planned, {}, example)._apply(access, part)
+
+    old = operator | {"templates/crd.yaml": moving, "templates/dropped.yaml": config_map("dropped")}
+    install(Helm(chart(tmp_path / "old", old)))
+    kube.apply(example, namespace)
+    earlier = {
+        "manifests": [Manifests([moving], name="crds")],
+        "a chart of its own": [Helm(chart(tmp_path / "crds", {"templates/crd.yaml": moving}), name="crds")],
+    }.get(home, [])
+    install(*earlier, Helm(chart(tmp_path / "new", operator | ({} if earlier else {"crds/it.yaml": moving}))))
+    definition = kube.get(kinds.CRD, "", name_of(moving))
+    assert definition
+    assert not is_terminating(definition)
+    assert kube.get(Kind.of(example), namespace, "db")
+    assert not kube.get(kinds.CONFIG_MAP, namespace, "dropped")
 
 
 def test_the_image_is_replaced_and_text_stays_text(helm, tmp_path, kube, namespace):

@@ -5,7 +5,7 @@ import re
 import shlex
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,17 +18,20 @@ from seatrial.host.stored import fingerprint
 from seatrial.kube.client import Kube
 from seatrial.model import kinds
 from seatrial.model.errors import InfrastructureError, UsageError
-from seatrial.model.objects import Obj, dig, labels_of, name_of
+from seatrial.model.objects import Kind, Obj, dig, labels_of, name_of, namespace_of
 from seatrial.provision.install import rewrite
 from seatrial.provision.install.parts import Helm, release_of
 
 _PLUGIN = "seatrial-images"
 _HOOK = "helm.sh/hook"
+_POLICY = "helm.sh/resource-policy"
 _IN_CRDS_FOLDER = re.compile(r"[^/]+/(charts/[^/]+/)*crds/")
 _NEEDS_API = (
     "\nIf the chart needs an API, put the part that installs it first. "
     'If the cluster has it already, name it: Helm(api_versions=["GROUP/VERSION"]).'
 )
+
+ObjectId = tuple[str, str, str]
 
 
 class Rendered(NamedTuple):
@@ -80,8 +83,21 @@ class Chart:
                     f"A hook of {self.path} uses a local image, which takes Helm 4. Put that on PATH. {error}"
                 ) from None
 
+    def spare(self, kube: Kube, moved: Collection[ObjectId]) -> list[Obj]:
+        """An upgrade deletes what has left the chart. Keep these from that, and return those that it would have hit."""
+        if not moved or not self._revisions(kube):
+            return []
+        manifest = _helm("get", "manifest", self.release, f"--namespace={self._namespace}", *_access(kube))
+        spared = []
+        for obj in parse_objects(manifest, f"the release {self.release}", exact=False):
+            place = Kind.of(obj), namespace_of(obj) or self._namespace, name_of(obj)
+            if id_of(obj) in moved and dig(obj, "metadata.annotations", {}).get(_POLICY) != "keep" and kube.get(*place):
+                kube.patch(*place, {"metadata": {"annotations": {_POLICY: "keep"}}})
+                spared.append(obj)
+        return spared
+
     def install(self, kube: Kube, replaced: Mapping[str, str], timeout: float) -> None:
-        for secret in kube.list(kinds.SECRET, self._namespace, {"owner": "helm", "name": self.release}):
+        for secret in self._revisions(kube):
             if labels_of(secret).get("status", "").startswith("pending"):  # left by an interrupted run; it blocks Helm
                 kube.delete(kinds.SECRET, self._namespace, name_of(secret))
         with tempfile.TemporaryDirectory(prefix="seatrial-") as scratch:
@@ -90,6 +106,9 @@ class Chart:
             env["KUBECACHEDIR"] = str(Path(scratch, "discovery"))
             arguments += ["--install", "--skip-crds", "--take-ownership", f"--timeout={timeout:.0f}s", *_access(kube)]
             self._run("upgrade", *arguments, env=env, timeout=timeout + 60)
+
+    def _revisions(self, kube: Kube) -> list[Obj]:
+        return kube.list(kinds.SECRET, self._namespace, {"owner": "helm", "name": self.release})
 
     def _template(self, kubernetes: str, present: Sequence[Obj], *arguments: str) -> str:
         served = (f"--api-versions={name}" for name in sorted({*self._api_versions, *_api_versions_of(present)}))
@@ -107,6 +126,11 @@ class Chart:
             values.flush()
             common = (self.release, self.path, f"--namespace={self._namespace}", f"--values={values.name}")
             return _helm(verb, *common, *arguments, program=self._program, env=env, timeout=timeout)
+
+
+def id_of(obj: Obj) -> ObjectId:
+    """Without the namespace, which charts also write into objects that have none."""
+    return Kind.of(obj).group, obj["kind"], name_of(obj)
 
 
 def hook_events(obj: Obj) -> set[str]:

@@ -89,12 +89,21 @@ class Installer:
             rest = [obj for obj in objects if obj["kind"] not in _FIRST]
             self._apply_all(access, sorted(rest, key=lambda obj: obj["kind"] in _LAST))
             if part.chart:
+                self._spare_what_has_moved(access, part.chart, part.objects)
                 part.chart.install(access.kube, part.replaced, 300 * access.waiter.scale)
                 self._await_definitions(access, part.objects)
         except (ApiError, CommandError) as error:
             helm_says = error.output.partition("Error: ")[2].strip()[:1500] if isinstance(error, CommandError) else ""
             headline = f"Could not install the part {part.name!r} of {self.name}: {helm_says or error}"
             raise access.evidence.explained(OperatorFailure, headline, None) from None
+
+    def _spare_what_has_moved(self, access: Access, chart: helm.Chart, rendered: Sequence[Obj]) -> None:
+        """Into another part, or into a crds folder. The note is for the operator's users, whom nothing spares."""
+        planned = {helm.id_of(obj) for part in self.plan.parts for obj in (*part.definitions, *part.objects)}
+        if spared := chart.spare(access.kube, planned - set(map(helm.id_of, rendered))):
+            names = ", ".join(f"{obj['kind']}/{name_of(obj)}" for obj in spared)
+            text = f"seatrial has kept what a plain `helm upgrade` of {chart.release} would delete: {names}"
+            access.steps.note(text, summary=True)
 
     def _apply_all(self, access: Access, objects: Sequence[Obj]) -> None:
         for obj in objects:
