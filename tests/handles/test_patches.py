@@ -3,14 +3,16 @@
 import contextlib
 import copy
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seatrial import Database, KubeBlocks, Verdict, WaitTimeout, ready
+from seatrial import Database, KubeBlocks, OperatorFailure, Verdict, WaitTimeout, ready
 from seatrial.handles import pending_patch
 from seatrial.model import kinds
+from seatrial.model.errors import ApiError
 from seatrial.model.merging import carried_over
 from tests.support.stage import Stage, Widgets
 
@@ -80,6 +82,13 @@ def test_an_annotation_a_size_or_the_same_value_needs_no_such_wait(stage):
     stage.db.scale(3)
     stage.db.patch({"spec": {"replicas": 3}})
     assert stage.db._waits.pending is None
+
+
+def test_a_refused_size_is_not_waited_for(stage, monkeypatch):
+    monkeypatch.setattr(stage.cluster, "patch", Mock(side_effect=ApiError("must be odd", 422)))
+    with pytest.raises(OperatorFailure, match="must be odd"):
+        stage.db.scale(4)
+    assert stage.db.spec.replicas == 2
 
 
 def test_a_patched_size_is_the_one_that_ready_expects(stage):

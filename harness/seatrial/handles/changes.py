@@ -106,6 +106,10 @@ class Changes:
         try:
             with self._cluster.step(f"Set the {aspect} of {db} to {value}"):
                 db.profile.change(self._handle, old, new)
+        except OperatorFailure as error:
+            if isinstance(error.__context__, ApiError):  # it was refused, so `ready` must not wait for it
+                db.spec = old
+            raise
         finally:
             self._is_asking = False
 
