@@ -36,9 +36,13 @@ class Cordon(NodeFault):
             access.kube.patch(kinds.NODE, "", node, {"spec": {"unschedulable": True}})
 
     def in_effect(self, access: Access) -> Verdict:
-        opened = [node for node in self.nodes if not dig(access.kube.get(kinds.NODE, "", node), "spec.unschedulable")]
-        return Verdict(not opened, f"{', '.join(opened)} was uncordoned" if opened else "")
+        opened = [node for node in self.nodes if not is_cordoned(access, node)]
+        return Verdict(not opened, f"something uncordoned {', '.join(opened)}" if opened else "")
 
     def undo(self, access: Access) -> None:
         for node in self.nodes:
             access.kube.patch(kinds.NODE, "", node, {"spec": {"unschedulable": None}})
+
+
+def is_cordoned(access: Access, node: str) -> bool:
+    return bool(dig(access.kube.get(kinds.NODE, "", node), "spec.unschedulable"))
