@@ -59,6 +59,11 @@ def test_a_writer_that_was_dead_gives_no_gap_of_zero():
         writes.assert_paused_at_most(10, "the outage", 0, 51)
 
 
+def test_a_time_outside_the_block_does_not_pass_as_no_pause():
+    with pytest.raises(Inconclusive, match="Nothing is known of this block's writes"):
+        writes_of(timed(("S", 0), ("A", 1), ("A", 2))).assert_paused_at_most(10, "the outage", since=5)
+
+
 @pytest.mark.parametrize("scale", [0.5, 1, 4, 20])
 @pytest.mark.parametrize("promised", [1, 10, 30, 120])
 def test_writes_that_stop_for_a_whole_outage_break_any_promise(promised, scale):

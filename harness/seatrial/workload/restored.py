@@ -60,6 +60,6 @@ def _copied_to_every_member(clients: Clients, source: Clients, name: str, primar
     if details := tuple(f"{member} {differs}" for member, differs in found.items() if differs):
         failed = Check("failed", f"{name} has members with another copy than its primary", details, error=DamagedData)
         return failed.unless("members_agree_within", is_made=within is not None)
-    if not found:
-        return Check("not checked", f"the copy on the members of {name}: none can be asked")
+    if len(found) < 2:  # one alone may be the primary, which proves nothing
+        return Check("not checked", f"the copy on the members of {name}: fewer than two can be asked")
     return Check("passed", f"{len(found)} members of {name} hold the same copy")

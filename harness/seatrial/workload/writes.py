@@ -113,9 +113,11 @@ class Writes:
 
         Raises:
             BrokenPromise: writes paused for longer.
-            Inconclusive: the writers themselves were down for long enough to hide such a pause.
+            Inconclusive: the writers themselves were down for long enough to hide such a pause, or did not run then.
         """
         clients, within = self._clients, self._within(since, until)
+        if within[0] >= within[1]:
+            raise Inconclusive(f"Nothing is known of this block's writes during {during}, so the pause is unknown.")
         self._block.judged.append(within)
         allowed, gap = seconds * clients.access.waiter.scale, self._longest_gap(within)
         text = f"paused for {seconds_of(gap):.1f} s during {during}; the profile promises at most {allowed:g} s"
