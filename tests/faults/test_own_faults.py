@@ -129,7 +129,7 @@ def test_a_node_target_may_be_a_list_of_anything(stage):
 
 def test_one_that_ends_early_is_inconclusive(stage):
     fault = Marked(stage.db.primary())
-    with pytest.raises(Inconclusive, match="did not hold"), stage.cluster.inject(fault):
+    with pytest.raises(Inconclusive, match=r"for in_effect\(\) is false"), stage.cluster.inject(fault):
         fault.undo(stage.cluster)
 
 

@@ -56,7 +56,7 @@ class _Silenced(Failing):
 
     def in_effect(self, access: Access) -> Verdict:
         answering = self._answering(access)
-        return Verdict(not answering, f"{', '.join(answering)} answers" if answering else "")
+        return Verdict(not answering, f"{', '.join(answering)} answered" if answering else "")
 
     def _await_not_ready(self, access: Access) -> None:
         def noticed(view: View) -> Verdict:

@@ -20,7 +20,7 @@ from seatrial.model.errors import Inconclusive, InfrastructureError, SeatrialErr
 from seatrial.model.objects import uid_of
 from seatrial.model.promises import Promises
 from seatrial.observe.record.redaction import FAULT_FIELDS, MASK
-from seatrial.observe.wait.conditions import Condition, Verdict
+from seatrial.observe.wait.conditions import UNMET, Condition, Verdict
 from seatrial.observe.wait.waiter import Wait
 from seatrial.profile.handles import Cluster
 from seatrial.profile.state import Member
@@ -86,7 +86,8 @@ class OwnFault(JournalledFault):
 
     def in_effect(self, access: Access) -> Verdict:
         fault, cluster = self._fault(access)
-        return Condition("be in effect", fault.in_effect)(cluster)
+        met, seen = Condition("be in effect", fault.in_effect)(cluster)
+        return Verdict(met, f"in_effect() is {str(met).lower()}" if seen in ("", UNMET) else seen)
 
     def undo(self, access: Access) -> None:
         fault, cluster = self._fault(access)

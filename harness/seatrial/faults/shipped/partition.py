@@ -92,7 +92,7 @@ class Partition(Cut):
     def in_effect(self, access: Access) -> Verdict:
         self._stop_following()
         if (verdict := super().in_effect(access)) and self._open:
-            return Verdict(False, f"{', '.join(address for address, _ in self._open)} was not blocked")
+            return Verdict(False, f"no rule blocked {', '.join(address for address, _ in self._open)}")
         return verdict
 
     def undo(self, access: Access) -> None:

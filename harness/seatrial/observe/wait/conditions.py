@@ -161,7 +161,8 @@ def _is_gone(obj: Obj | None) -> Verdict:
     if not is_terminating(obj):
         return Verdict(False, f"it was created at {dig(obj, 'metadata.creationTimestamp')}, and is not being deleted")
     finalizers = dig(obj, "metadata.finalizers", [])
-    return Verdict(False, f"held by the finalizer {', '.join(finalizers)}" if finalizers else "it is terminating")
+    held = f"held by the finalizer{'s' * (len(finalizers) > 1)} {', '.join(finalizers)}"
+    return Verdict(False, held if finalizers else "it is terminating")
 
 
 deleted: Condition[Any] = Condition("be deleted", _is_gone)

@@ -23,7 +23,7 @@ def none_lost(case: Case) -> Iterator[Check]:
     if not case.lost:
         yield Check("passed", f"no acknowledged write lost ({covered} by {counted(len(history.clients), 'writer')})")
     if unread := history.count() - covered:
-        yield Check("not checked", f"the last {counted(unread, 'acknowledged write')}: they were never read back")
+        yield Check("not checked", f"the last {counted(unread, 'acknowledged write')}: no read-back came later")
     yield from losses(case, case.lost, covered)
 
 
@@ -111,6 +111,6 @@ def none_rejected_and_present(case: Case) -> Iterator[Check]:
         found = case.finding(f"holds {counted(len(present), 'write')} that it rejected", present, "rejected", answer)
         yield found.unless("clean_rejections", is_made=case.promises.clean_rejections)
     elif history.read_back:
-        yield Check("passed", f"no rejected write is present ({len(rejected)} were rejected)")
+        yield Check("passed", f"no rejected write is present (of {len(rejected)})")
     else:
         yield Check("not checked", f"rejected writes: {NO_READ_BACK}")
