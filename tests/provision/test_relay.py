@@ -97,7 +97,7 @@ class Operator:
     def rule(self, action, **terms):
         rule, whose = secrets.token_hex(3), {"copy": copy_for(self.namespace), "namespace": self.namespace}
         self.relay.order(rule=rule, add={"action": action, **whose, **terms})
-        return lambda **order: self.relay.order(rule=rule, **order)
+        return lambda **order: self.relay.order(rules=[rule], **order)["effects"][rule]
 
 
 @pytest.fixture(scope="module")
@@ -188,6 +188,12 @@ def test_a_refusal_comes_once_and_reaches_no_other_operator(relay, copy):
     copy.rule("refuse", write="create:configmaps/b")
     assert Operator(relay).create("b").ok
     assert [copy.create(name).status_code for name in "abb"] == [201, 500, 201]
+
+
+def test_two_rules_on_one_write_take_turns(copy):
+    effects = [copy.rule("refuse", write="create:*") for _ in range(2)]
+    assert [copy.create("a").status_code for _ in range(3)] == [500, 500, 201]
+    assert [effect()["hits"] for effect in effects] == [["create:configmaps/a (500)"]] * 2
 
 
 def test_a_conflict_is_a_real_one(copy):

@@ -151,7 +151,7 @@ class Scripted(GeneratedChanges):
 
     def __init__(self, changes, play):
         self.play, self.prepared = play, lambda: contextlib.nullcontext(changes)
-        self.replayed, self.draw, self.checks = list, lambda waiting: [waiting[:1]], lambda *_, **__: ()
+        self.replayed, self.draw, self.checks = list, lambda waiting: waiting[:1], lambda *_, **__: ()
 
 
 def failure_of(changes, failure_in, command="pytest test_it.py::test_it"):

@@ -1,5 +1,6 @@
 """The verdict of a crash search, with a script in place of its runs on a cluster."""
 
+import functools
 import json
 import threading
 from unittest.mock import Mock
@@ -18,10 +19,11 @@ from seatrial.model.errors import (
     WaitTimeout,
 )
 from seatrial.model.lanes import Lane
+from seatrial.model.settings import Settings
 from seatrial.model.steps import Listener, Steps
-from seatrial.search.crash_points.check import CrashPoints
 from seatrial.search.crash_points.points import CRASH, points_of
 from seatrial.search.crash_points.runs import Run, Runs
+from seatrial.search.crash_points.search import CrashPoints
 from seatrial.search.kernel.budget import Budget
 from seatrial.search.kernel.memory import Memory
 from seatrial.search.kernel.running import SearchRun
@@ -45,14 +47,15 @@ class Search(Listener):
         self.script, self.tried, self.lines = script or {}, [], []
         steps = Steps(self)
         scope = Scope(access=Mock(steps=steps), namespace="", lane=Lane(has_copy=True), images=None, faults=Mock())
-        runs = ScriptedRuns(Cluster(scope), operation, None)
+        scope.settings = Settings(crash_at_once=crash_at_once)
+        runs, memory = ScriptedRuns(Cluster(scope), operation, None), Memory("crash-points", operation)
         runs.script = self._run
         SearchRun(
-            search=CrashPoints(operation, runs, steps, chosen, crash_at_once, ways),
+            search=CrashPoints(runs, steps, memory, [each.split() for each in chosen], ways),
             budget=Budget(crash_budget, lambda: self.now),
             steps=steps,
             command="pytest e2e",
-            memory=Memory("crash-points", operation),
+            memory=memory,
         ).run()
         return self.tried
 
@@ -60,17 +63,18 @@ class Search(Listener):
         if details.get("summary"):
             self.lines.append(text)
 
-    def _run(self, search, title, stop_at, outcome):
-        outcome.writes, outcome.reached, outcome.state = POINTS, bool(stop_at), {FIELD: ["3"]}
-        if stop_at:
-            self.now += 1
-            self.tried.append(stop_at)
-            for event in (self.script.get(stop_at) or [[]]).pop(0):
+    def _run(self, search, title, points, outcome):
+        outcome.writes, outcome.state = POINTS, {FIELD: ["3"]}
+        self.now += bool(points)
+        self.tried += [" ".join(points)] if points else []
+        for point in points:
+            outcome.reached.append(point)
+            for event in (self.script.get(point) or [[]]).pop(0):
                 if event == "differs":
                     outcome.state = {FIELD: ["2"]}
                     outcome.differences = search._compare(outcome.state)
                 elif event == "unreached":
-                    outcome.reached = False
+                    outcome.reached.pop()
                 elif callable(event):
                     event()
                 else:
@@ -84,6 +88,10 @@ def search():
 
 def loss():
     return LostWrites("lost 3 of 90 acknowledged writes")
+
+
+def always(event):
+    return [[event() if callable(event) else event] for _ in range(20)]
 
 
 def hiding_a_loss(error):
@@ -162,6 +170,17 @@ def test_points_run_side_by_side(search):
     assert search.lines == ["passed: survived 5 of 5 crash points"]
 
 
+def test_a_point_that_hangs_does_not_hold_up_the_others(search):
+    meet = functools.partial(threading.Barrier(2).wait, 30)
+    search({"a": [[meet]], "e": [[meet]]}, crash_at_once=2)
+    assert search.lines == ["passed: survived 5 of 5 crash points"]
+
+
+def test_a_point_that_finds_no_room_alone_has_failed(search):
+    with pytest.raises(OperatorFailure, match="no node has room"):
+        search({"b": [[no_room()], [no_room()]]}, crash_at_once=3)
+
+
 def no_room():
     error = WaitTimeout("no node has room")
     error.cause = "scheduling.resources"
@@ -169,14 +188,15 @@ def no_room():
 
 
 def test_a_point_that_found_no_room_beside_the_others_is_tried_again_alone(search):
-    assert search({"b": [[no_room()]]}, crash_at_once=3)[3:] == ["b", "d", "e"]
+    assert sorted(search({"b": [[no_room()]]}, crash_at_once=3)) == ["a", "b", "b", "c", "d", "e"]
     assert search.lines == ["passed: survived 5 of 5 crash points"]
 
 
 @pytest.mark.parametrize("error", [loss(), WaitTimeout("never ready")], ids=str)
 def test_a_failure_side_by_side_counts_at_once_even_beside_an_error(search, error):
+    meet = functools.partial(threading.Barrier(2).wait, 30)
     with pytest.raises(OperatorFailure, match=f"(?s)stopped by: no node.*Killed just before b\n  {error}"):
-        search({"a": [[InfrastructureError("no node")]], "b": [[error]]}, crash_at_once=3)
+        search({"a": [[meet, InfrastructureError("no node")]], "b": [[meet, error]]}, crash_at_once=3)
 
 
 def test_writes_that_start_work_are_disturbed_first_and_only_a_watched_kind_goes_stale():
@@ -195,7 +215,7 @@ def test_writes_that_start_work_are_disturbed_first_and_only_a_watched_kind_goes
 
 def test_a_failure_names_its_way_and_is_replayed_in_it(search):
     with pytest.raises(LostWrites, match=r"(?s)1 of 10 disturbed writes.*No answer came to b, .*'scale:b@unanswered'"):
-        search({"b@unanswered": [[loss()]]}, ways=["refused", "unanswered"])
+        search({"b@unanswered": always(loss)}, ways=["refused", "unanswered"])
     assert search(chosen=["b@unanswered"], ways=["refused", "unanswered"]) == ["b@unanswered"]
 
 
@@ -211,8 +231,49 @@ def test_the_verdict_counts_what_was_not_tried(search):
 
 
 def test_many_points_that_were_left_out_do_not_fill_the_screen(search):
-    search(crash_budget=0.5, ways=["refused", "unanswered"])
-    assert search.lines[6:] == ["not checked: left out by --seatrial-crash-budget: 4 more"]
+    search(crash_budget=0.5, ways=["refused", "unanswered", CRASH])
+    assert search.lines[6:] == ["not checked: left out by --seatrial-crash-budget: 5 more"]
+
+
+def together(writes, way="refused"):
+    return " ".join(f"{write}@{way}" for write in writes)
+
+
+def test_new_points_share_a_database_and_later_each_has_its_own(search):
+    ways = ["refused", "overtaken", CRASH]
+    assert search(ways=ways) == [together("abcde"), "a@overtaken", "a b c d e", *together("bcde", "overtaken").split()]
+    assert search.lines == ["passed: survived 15 of 15 disturbed writes"]
+    assert search(ways=ways, crash_budget=3.5) == ["a@refused", "a@overtaken", "a", "b@refused"]
+
+
+def test_the_way_that_has_been_tried_least_comes_first(search):
+    search(ways=["overtaken", CRASH], crash_budget=0)
+    assert search(ways=["overtaken", CRASH], crash_budget=0) == ["a b c d e"]
+
+
+def test_the_point_at_which_the_operator_got_stuck_is_tried_alone_and_the_others_without_it(search):
+    with pytest.raises(OperatorFailure, match=r"(?s)1 of 5 disturbed.*failed again.*point 'scale:c@refused'$"):
+        search({"c@refused": always(lambda: WaitTimeout("stuck"))}, ways=["refused"])
+    assert search.tried == [together(writes) for writes in ("abcde", "c", "ab", "de")]
+    assert search.lines == ["failed: survived 4 of 5 disturbed writes"]
+
+
+def test_a_difference_is_narrowed_down_to_its_point(search):
+    with pytest.raises(OperatorFailure, match=r"point 'scale:a@refused'$"):
+        search({"a@refused": always("differs")}, ways=["refused"])
+    assert search.lines == ["failed: survived 4 of 5 disturbed writes"]
+
+
+def test_a_failure_that_no_single_point_explains_is_replayed_whole(search):
+    stuck = [WaitTimeout("stuck")]
+    with pytest.raises(OperatorFailure, match=rf"(?s)refused a\n.*refused b\n.*'scale:{together('ab')}'$"):
+        search({"b@refused": [stuck, [], stuck]}, ways=["refused"])
+    assert search(chosen=[together("ab")], ways=["refused"]) == [together("ab")]
+
+
+def test_a_point_that_the_others_hid_gets_another_run(search):
+    assert search({"b@refused": [["unreached"]]}, ways=["refused"]) == [together("abcde"), "b@refused"]
+    assert search.lines == ["passed: survived 5 of 5 disturbed writes"]
 
 
 def test_short_searches_take_turns_through_every_point(search):

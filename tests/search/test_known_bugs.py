@@ -44,7 +44,7 @@ def searched(known, schedules, error_in):
     shared = {"steps": Steps(), "budget": Budget(600)}
     shared["budget"].may_go_on = lambda: bool(waiting)
     search = RandomFaults(play_on_a_new_database=play, profile=Sample(), able=(), seed="1", **shared)
-    search.draw = lambda _: [waiting.pop(0)]
+    search.draw = lambda _: waiting.pop(0)
     with pytest.raises(OperatorFailure) as caught:
         SearchRun(search=search, command="pytest", known=known, shrinks=True, **shared).run()
     return caught.value, len(waiting)

@@ -1,5 +1,6 @@
 """What a test's Cluster and its Databases share."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 
 from seatrial.faults.log import FaultLog
@@ -26,6 +27,8 @@ class Scope(Site):
     """Each database's record of what the test does."""
     clients: dict[str, Clients] = field(default_factory=dict)
     """By the name of their database."""
+    place: ExitStack = field(default_factory=ExitStack)
+    """Its share of the processor. Closing it lets another test begin."""
 
     def __post_init__(self) -> None:
         self.checks = FinalChecks(self.access.steps, self.namespace)

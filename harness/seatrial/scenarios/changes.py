@@ -10,12 +10,10 @@ from .admission import refusal_of
 from .base import MakeDatabase, Scenarios
 from .leftovers import Inventory, await_none_left
 from .mid_upgrade import MidUpgrade
-from .operator_upgrades import upgraded_from
+from .operator_upgrades import SETTLE_SECONDS, upgraded_from
 from .sizes import other_size
 from .versions import assert_members_report_version
 from .volumes import CLAIM
-
-SETTLE_SECONDS = 20
 
 
 class Changes(Scenarios):

@@ -4,7 +4,7 @@ import pytest
 
 from seatrial import Cluster, check_crash_points
 
-from .operations import BASIC, WithOperations
+from .operations import BASIC, WithOperations, runs_of
 
 
 class CrashPoints(WithOperations):
@@ -12,4 +12,4 @@ class CrashPoints(WithOperations):
     @pytest.mark.disruptive(lane="operator")
     def test_crash_points(self, cluster: Cluster, operation: str) -> None:
         """Killed just before any one of its writes, the operator still ends where an undisturbed run does."""
-        check_crash_points(cluster, operation, self._with_own(BASIC))
+        check_crash_points(cluster, operation, runs_of(self._with_own(BASIC)))

@@ -2,15 +2,17 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager
 from typing import ClassVar, NamedTuple, cast
 
 import pytest
 
-from seatrial import Condition, Database, Kind, RelatedObjects, Settings, State, Switchover, Unsupported
+from seatrial import Cluster, Condition, Database, Kind, RelatedObjects, Settings, State, Switchover, Unsupported, ready
 
 from .backup_source import Source
 from .base import Scenarios
 from .disks import doubled_claims, grow_claims
+from .operator_upgrades import SETTLE_SECONDS, upgraded_from
 from .replacement import replace_pods
 from .schedules import due_soon
 from .sizes import other_size
@@ -24,6 +26,11 @@ _SECONDS_TO_BEGIN = 3
 class Shipped(NamedTuple):
     run: Operation | None
     needs: tuple[str, ...] = ()
+    prelude: Callable[[Cluster], AbstractContextManager[None]] | None = None
+    """It changes the operator itself, so the test has the cluster alone."""
+
+    def marks(self) -> list[pytest.MarkDecorator]:
+        return [pytest.mark.seatrial_needs(*self.needs), *[pytest.mark.disruptive] * bool(self.prelude)]
 
 
 def _switch_over(db: Database) -> None:
@@ -79,6 +86,9 @@ EVERY = BASIC | {
     "backup": Shipped(_back_up, ("backups",)),
     "restore": Shipped(_restore, ("backups",)),
     "related": Shipped(_create_related, ("related_objects",)),
+    "operator_upgrade": Shipped(
+        lambda db: db.wait(ready, timeout=600, stable_for=SETTLE_SECONDS), ("operator_upgrade",), upgraded_from
+    ),
 }
 
 
@@ -88,9 +98,12 @@ class WithOperations(Scenarios):
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
         if shipped := {"test_crash_points": BASIC, "test_disturbed_writes": EVERY}.get(metafunc.function.__name__):
-            needs = {name: each.needs for name, each in shipped.items()} | dict.fromkeys(self.operations, ())
-            cases = [pytest.param(name, marks=pytest.mark.seatrial_needs(*needs[name])) for name in needs]
+            cases = [pytest.param(name, marks=each.marks()) for name, each in self._with_own(shipped).items()]
             metafunc.parametrize("operation", cases)
 
-    def _with_own(self, shipped: Mapping[str, Shipped]) -> dict[str, Operation | None]:
-        return {name: each.run for name, each in shipped.items()} | dict(self.operations)
+    def _with_own(self, shipped: Mapping[str, Shipped]) -> dict[str, Shipped]:
+        return {**shipped, **{name: Shipped(run) for name, run in self.operations.items()}}
+
+
+def runs_of(operations: Mapping[str, Shipped]) -> dict[str, Operation | None]:
+    return {name: each.run for name, each in operations.items()}

@@ -5,6 +5,9 @@ from collections.abc import Iterator
 
 from seatrial import Cluster, Inconclusive
 
+SETTLE_SECONDS = 20
+"""The new release may first have to wait out the lease of the old one."""
+
 
 @contextlib.contextmanager
 def upgraded_from(cluster: Cluster, *release: str) -> Iterator[None]:

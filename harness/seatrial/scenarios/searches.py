@@ -13,7 +13,7 @@ from seatrial import (
     supports,
 )
 
-from .operations import EVERY, WithOperations
+from .operations import EVERY, WithOperations, runs_of
 
 
 class Searches(WithOperations):
@@ -26,7 +26,8 @@ class Searches(WithOperations):
         """The operation ends well though any one write fails, goes unanswered, is seen late or is overtaken."""
         others = (EVERY[name] for name in ("scale", "upgrade") if operation not in (name, "delete"))
         second = next((other.run for other in others if all(supports(self.profile, n) for n in other.needs)), None)
-        check_disturbed_writes(cluster, operation, self._with_own(EVERY), second=second)
+        every = self._with_own(EVERY)
+        check_disturbed_writes(cluster, operation, runs_of(every), second=second, prelude=every[operation].prelude)
 
     @pytest.mark.search
     def test_generated_changes(self, cluster: Cluster) -> None:

@@ -133,6 +133,7 @@ class Sandbox:
                 settings=shared.settings,
                 installation=shared.operators[profile] if profile else None,
                 faults=faults,
+                place=self._place,
             )
             if profile:
                 self.access.mirror.observers.append(operator_log := OperatorLog(scope))

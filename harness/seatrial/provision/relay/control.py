@@ -3,6 +3,7 @@
 import base64
 import json
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -45,13 +46,16 @@ class Control:
         return rule
 
     def effect(self, rule: str, *, release: bool = False) -> Effect:
-        if "hits" not in (answer := self._ask(rule=rule, release=release)):
-            raise InfrastructureError("seatrial's relay has been restarted, and has lost the fault that it held.")
-        return Effect(**answer)
+        return self.effects([rule], release=release)[rule]
 
-    def remove(self, rule: str) -> str:
-        """Returns the UID of the pod whose write it has met, if any."""
-        return str(self._ask(rule=rule, remove=True).get("victim", ""))
+    def effects(self, rules: Sequence[str], *, release: bool = False) -> dict[str, Effect]:
+        if len(found := self._effects(rules=rules, release=release)) < len(rules):
+            raise InfrastructureError("seatrial's relay has been restarted, and has lost the fault that it held.")
+        return found
+
+    def remove(self, *rules: str) -> dict[str, Effect]:
+        """Returns what has come of those that were still there."""
+        return self._effects(rules=rules, remove=True)
 
     def requests(self, namespace: str = "") -> dict[str, int]:
         """How many the operator that serves this namespace has made, by verb and resource."""
@@ -59,6 +63,9 @@ class Control:
 
     def errors(self) -> list[str]:
         return list(self._ask()["errors"])
+
+    def _effects(self, **order: object) -> dict[str, Effect]:
+        return {rule: Effect(**effect) for rule, effect in self._ask(**order)["effects"].items()}
 
     def _ask(self, **order: object) -> Obj:
         name = relay_name(self.operator_namespace)

@@ -69,8 +69,8 @@ class GeneratedChanges(Search[Change]):
             raise UsageError(f"--seatrial-replay: this change is refused. {refusal}")
         return [batch] if batch else []
 
-    def draw(self, waiting: Batch) -> list[Batch]:
-        return [next_batch(waiting, lambda batch: not self._trials.refusal(batch))]
+    def draw(self, waiting: Batch) -> Batch:
+        return next_batch(waiting, lambda batch: not self._trials.refusal(batch))
 
     def play(self, trial: Batch) -> Result[Change]:
         return self._trials.attempt(trial)

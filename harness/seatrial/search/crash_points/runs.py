@@ -1,11 +1,14 @@
-"""Runs one operation again and again, and disturbs the operator at one of its writes each time."""
+"""Runs one operation again and again, and disturbs the operator at some of its writes each time."""
 
 import contextlib
+import functools
 import inspect
+import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 
 from seatrial.handles.cluster import Cluster, scope_of
@@ -13,20 +16,23 @@ from seatrial.handles.database import Database
 from seatrial.model import kinds
 from seatrial.model.errors import OperatorFailure, UsageError
 from seatrial.model.objects import name_of
-from seatrial.model.outcome import Rank
+from seatrial.model.outcome import Outcome, Rank
 from seatrial.observe.wait.conditions import Verdict
 from seatrial.observe.wait.waiter import DEFAULT_TIMEOUT, Wait
 from seatrial.profile.readiness import ready
-from seatrial.search.crash_points.points import CRASH, OVERTAKEN, Watched, disturbed_at, is_repeat, split
+from seatrial.search.crash_points.disturbing import Watched, disturbed_at
+from seatrial.search.crash_points.points import CRASH, OVERTAKEN, is_repeat, split
 from seatrial.search.end_state import Difference, EndState, differences, end_state
 from seatrial.search.exam import WRITERS
 from seatrial.search.kernel.failures import Failure
+from seatrial.search.kernel.threads import side_by_side
 
 Operation = Callable[[Database], object]
+Prelude = Callable[[Cluster], AbstractContextManager[object]]
 
 CATCH_UP_SECONDS = 60
 """For a restarted operator to reach the end state. It may first have to wait out its predecessor's lease."""
-_LONGEST_SECONDS, _SPARE_SECONDS = 600, 90
+_LONGEST_SECONDS, _SPARE_SECONDS = 600, 45
 _NO_ROOM = ("scheduling.", "admission.quota", "storage.no-volume", "storage.provisioning-failed")
 
 
@@ -38,7 +44,6 @@ class Run(Watched):
     recording: str = ""
     seconds: float = 0
     """From the operation until the database was ready."""
-    lacked_room: bool = False
     differed_once: list[Difference] = field(default_factory=list)
 
     @property
@@ -46,167 +51,175 @@ class Run(Watched):
         return bool(self.failure or self.differences)
 
 
+@dataclass
 class Runs:
-    """`operation` is None for create. Delete is followed by no wait for the database."""
+    """`operation` is None for create. Delete is followed by no wait for the database. `second` overtakes it."""
 
-    def __init__(
-        self, cluster: Cluster, name: str, operation: Operation | None, second: Operation | None = None
-    ) -> None:
-        """`second` is what overtakes it."""
+    cluster: Cluster
+    name: str
+    operation: Operation | None
+    second: Operation | None = None
+    prelude: Prelude | None = None
+
+    def __post_init__(self) -> None:
+        self._scope = scope_of(self.cluster)
+        self.at_once = self._scope.settings.crash_at_once if self._scope.lane.has_copy else 1
+        """Runs can go side by side if each has an operator of its own."""
         self.undisturbed: list[Run] = []
-        self.has_copies = scope_of(cluster).lane.has_copy
-        """Each run has an operator of its own, so several can go side by side."""
-        self._cluster, self._name, self._operation, self._second = cluster, name, operation, second
-        self._open: list[Cluster] = []
-        self._is_interrupted = False
         self.waits: list[float] = []
         """How long each run waited for its namespace, which on a full processor can be minutes."""
+        self._open: list[Cluster] = []
+        self._is_interrupted = self._is_cramped = False
+        self._third_run, self._room, self._running = threading.Lock(), threading.Condition(), 0
 
     def learn(self) -> Watched:
         """Run it undisturbed twice. The writes are those of both runs, in order, but no repeat that came by timing."""
-        if self.has_copies:
-            self.undisturbed = [run.result() for run in self._together(self._undisturbed, ["1", "2"])]
+        if self._scope.lane.has_copy:
+            self.undisturbed = side_by_side([functools.partial(self._undisturbed, n) for n in "12"], self.interrupt)
         else:
             self.undisturbed = [self._undisturbed("1")]
             # Whatever names the operator's process, such as its certificate, then differs between these runs too.
-            self._cluster.operator.restart()
+            self.cluster.operator.restart()
             self.undisturbed.append(self._undisturbed("2"))
         counts = Counter(write for past in self.undisturbed for write in past.writes)
         writes = [write for write in counts if counts[write] > 1 or not is_repeat(write)]
         return Watched(writes, self.undisturbed[0].watches)
 
-    def side_by_side(self, points: Sequence[str]) -> dict[str, Run | BaseException]:
-        """A first run for each point. One whose pods found no room beside the others is left out."""
+    def interrupt(self) -> None:
+        self._is_interrupted = True
+        for cluster in list(self._open):
+            scope_of(cluster).access.mirror.close()
 
-        def run(point: str) -> Run:
-            with self._cluster.step(f"Run {self._name} up to {point}"):
-                return self._disturbed(point)
-
-        ends = zip(points, (done.exception() or done.result() for done in self._together(run, points)), strict=True)
-        return {point: end for point, end in ends if not (isinstance(end, Run) and end.lacked_room)}
-
-    def _together(self, run: Callable[[str], Run], names: Sequence[str]) -> list[Future[Run]]:
-        pool = ThreadPoolExecutor(len(names), "seatrial run")
-        runs = [pool.submit(run, name) for name in names]
-        try:
-            pool.shutdown()
-        except BaseException:  # Ctrl-C reaches this thread alone
-            self._is_interrupted = True
-            for cluster in list(self._open):
-                scope_of(cluster).access.mirror.close()
-            raise
-        return runs
-
-    def _undisturbed(self, number: str, *, linger: bool = False) -> Run:
-        with self._cluster.step(f"Run {self._name} undisturbed ({number})"):
-            self._run(f"undisturbed-{number}", "", outcome := Run(), linger=linger)
-        return outcome
-
-    def try_point(self, point: str, first: Run | BaseException | None = None) -> Run:
+    def try_points(self, points: Sequence[str]) -> Run:
         """A failure or a loss counts at once.
 
         A difference counts only if it comes again, and a third undisturbed run does not show it too.
         """
-        if isinstance(first, BaseException):
-            raise first
-        first = first or self._disturbed(point)
+        first = self._disturbed(points)
         if first.failure or not first.differences:
             return first
-        if len(self.undisturbed) < 3:
-            # Read as late as the disturbed run was: what moves by itself, like a log position, can start out alike.
-            self.undisturbed.append(self._undisturbed("3", linger=True))
+        with self._third_run:
+            if len(self.undisturbed) < 3:
+                # Read as late as the disturbed run was: what moves by itself, like a log position, can start out alike.
+                self.undisturbed.append(self._undisturbed("3", linger=True))
         fields = {entry[:2] for entry in self._compare(first.state)}
         if not fields:
             first.differences = []
             return first
-        second = self._disturbed(point)
+        second = self._disturbed(points)
         if not second.reached and not second.failure:
             return first
         second.differed_once = [entry for entry in first.differences if entry[:2] in fields]
         second.differences = [entry for entry in second.differences if entry[:2] in fields]
         return second
 
-    def _disturbed(self, point: str) -> Run:
-        outcome = Run()
-        try:
-            self._run(point, point, outcome)
-        except Exception as error:
-            outcome.failure = Failure.of(error, outcome.recording, scope_of(self._cluster).access.steps)
-            outcome.lacked_room = outcome.failure.rank is Rank.FAILED and getattr(error, "cause", "").startswith(
-                _NO_ROOM
-            )
+    def _undisturbed(self, number: str, *, linger: bool = False) -> Run:
+        with self.cluster.step(f"Run {self.name} undisturbed ({number})"):
+            self._run(f"undisturbed-{number}", (), outcome := Run(), linger=linger)
         return outcome
+
+    def _disturbed(self, points: Sequence[str]) -> Run:
+        outcome, steps = Run(), self._scope.access.steps
+        try:
+            with self._turn() as is_alone:
+                self._run(points[0], points, outcome)
+        except Exception as error:
+            lacked_room = getattr(error, "cause", "").startswith(_NO_ROOM) and Outcome.of(error).rank is Rank.FAILED
+            if lacked_room and not is_alone:
+                steps.note("The cluster has no room for points side by side, so the rest are tried one by one")
+                self._is_cramped = True
+                return self._disturbed(points)
+            outcome.failure = Failure.of(error, outcome.recording, steps)
+        return outcome
+
+    @contextlib.contextmanager
+    def _turn(self) -> Iterator[bool]:
+        """Yields whether no other run goes beside this one."""
+        with self._room:
+            self._room.wait_for(lambda: not (self._is_cramped and self._running))
+            self._running += 1
+            is_alone = self._is_cramped or self.at_once == 1
+        try:
+            yield is_alone
+        finally:
+            with self._room:
+                self._running -= 1
+                self._room.notify_all()
 
     def _compare(self, state: EndState) -> list[Difference]:
         found = differences([past.state for past in self.undisturbed], state)
         # Any restart makes an operator look again at what the database has left, and say that it is gone.
-        return [
-            each for each in found if self._operation is not Database.delete or not each.field.startswith("status.")
-        ]
+        return [each for each in found if self.operation is not Database.delete or not each.field.startswith("status.")]
 
-    def _run(self, title: str, point: str, outcome: Run, *, linger: bool = False) -> None:
-        way, made, asked_at = split(point)[1], Future[Database](), time.monotonic()
-        with self._cluster.another_namespace(f"{self._name}-{title}") as cluster, contextlib.ExitStack() as stack:
+    def _run(self, title: str, points: Sequence[str], outcome: Run, *, linger: bool = False) -> None:
+        ways, made, asked_at = {split(point)[1] for point in points}, Future[Database](), time.monotonic()
+        with self.cluster.another_namespace(f"{self.name}-{title}") as cluster, contextlib.ExitStack() as stack:
             self.waits.append(time.monotonic() - asked_at)
             self._open.append(cluster)
             stack.callback(self._open.remove, cluster)
             if self._is_interrupted:  # while its namespace was being made
                 raise KeyboardInterrupt
             outcome.recording = str(scope_of(cluster).access.recorder.folder)
-            patience = self._patience(point)
-            disturbance = disturbed_at(cluster, point, outcome, lambda: self._overtake(made.result(_LONGEST_SECONDS)))
-            with contextlib.nullcontext() if self._operation else disturbance:
+            prelude = stack.enter_context(contextlib.ExitStack())
+            if self.prelude:
+                prelude.enter_context(self.prelude(cluster))
+            disturbance = disturbed_at(cluster, points, outcome, lambda: self._overtake(made.result(_LONGEST_SECONDS)))
+            with contextlib.nullcontext() if self.operation else disturbance:
                 made.set_result(db := Database(cluster, wait=False))
-                self._await_ready(db, outcome, _LONGEST_SECONDS if self._operation else patience)
-            deletes, writers = self._operation is Database.delete, None if point and way == CRASH else WRITERS
+                self._await_ready(db, outcome, () if self.operation else ways)
+            deletes = self.operation is Database.delete
             next(parts := self._parts(db), None)
-            with contextlib.nullcontext() if deletes else db.writing(writers=writers):
-                if self._operation:
-                    if point and not deletes:  # for as long as the operator is held up, a switchover may be half done
+            with contextlib.nullcontext() if deletes else db.writing(writers=None if CRASH in ways else WRITERS):
+                if self.operation:
+                    if points and not deletes:  # for as long as the operator is held up, a switchover may be half done
                         db.expect_outage("the disturbance of the operator")
                     with disturbance:
+                        prelude.close()
                         next(parts, None)
                         if not deletes:
                             self._refuse_deletion(db)
-                            self._await_ready(db, outcome, patience)
+                            self._await_ready(db, outcome, ways)
                 # No undisturbed run has had the second operation.
-                self._await_end_state(cluster, outcome, compare=outcome.reached and way != OVERTAKEN, linger=linger)
+                compare = bool(outcome.reached) and OVERTAKEN not in ways
+                self._await_end_state(cluster, outcome, compare=compare, linger=linger)
                 if not deletes:
-                    db.wait(ready, timeout=_LONGEST_SECONDS if way == OVERTAKEN else DEFAULT_TIMEOUT)
+                    db.wait(ready, timeout=_LONGEST_SECONDS if OVERTAKEN in ways else DEFAULT_TIMEOUT)
             next(parts, None)
 
-    def _patience(self, point: str) -> float:
-        """After a crash or a second operation, the undisturbed runs say little of how long it may take."""
-        if not point or split(point)[1] in (CRASH, OVERTAKEN):
-            return _LONGEST_SECONDS
-        return min(round(_SPARE_SECONDS + 3 * max(past.seconds for past in self.undisturbed)), _LONGEST_SECONDS)
-
-    def _await_ready(self, db: Database, outcome: Run, timeout: float) -> None:
-        began = time.monotonic()
+    def _await_ready(self, db: Database, outcome: Run, ways: Collection[str]) -> None:
+        """The time counts from the last disturbance. For a crash or a second operation, no undisturbed run tells it."""
+        began, timeout, scale = time.monotonic(), _LONGEST_SECONDS, db.cluster.timeout_scale
+        if ways:
+            usual = round(max(past.seconds for past in self.undisturbed))
+            while (left := usual + _SPARE_SECONDS - (time.monotonic() - max(began, outcome.reached_at)) / scale) > 0:
+                if db.happens(ready, within=left):
+                    break
+            else:  # it is probably stuck, which takes no processor
+                scope_of(db.cluster).place.close()
+            if CRASH not in ways and OVERTAKEN not in ways:
+                timeout = min(2 * usual + _SPARE_SECONDS, timeout)
         db.wait(ready, timeout=timeout)
         outcome.seconds = time.monotonic() - began
 
     def _parts(self, db: Database) -> Iterator[object]:
         """The operation's preparation, its work and its check. A `yield` ends each."""
-        if inspect.isgeneratorfunction(self._operation):
-            yield from self._operation(db)
-        elif self._operation:
+        if inspect.isgeneratorfunction(self.operation):
+            yield from self.operation(db)
+        elif self.operation:
             yield None
-            self._operation(db)
+            self.operation(db)
 
     def _overtake(self, db: Database) -> bool:
         """An operator may rightly refuse a second change."""
         with contextlib.suppress(OperatorFailure):
-            if self._second:
-                self._second(db)
+            if self.second:
+                self.second(db)
                 return True
         return False
 
     def _refuse_deletion(self, db: Database) -> None:
         if not db.cluster.get(db.profile.kind, db.name):
-            raise UsageError(
-                f"The operation {self._name!r} deletes the database. Leave that to the operation 'delete'."
-            )
+            raise UsageError(f"The operation {self.name!r} deletes the database. Leave that to the operation 'delete'.")
 
     def _await_end_state(self, cluster: Cluster, outcome: Run, *, compare: bool, linger: bool) -> None:
         access = scope_of(cluster).access

@@ -1,6 +1,7 @@
 """Runs a search until its time is up, and gives the verdict."""
 
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Generic
 
@@ -15,6 +16,7 @@ from seatrial.search.kernel.failures import Failure
 from seatrial.search.kernel.memory import Memory
 from seatrial.search.kernel.narrowing import Narrowing
 from seatrial.search.kernel.search import Result, Search, Step
+from seatrial.search.kernel.threads import side_by_side
 
 _AGAIN = {
     True: "it failed again on a new database",
@@ -37,60 +39,84 @@ class SearchRun(Generic[Step]):
 
     def run(self) -> None:
         """What was found outranks the error that stops the search."""
-        self._narrowing: Narrowing[Step] | None = None
+        self._results: list[Result[Step]] = []
+        self._has_begun = self._is_stopped = False
+        self._lock = threading.Lock()
         try:
             with self.search.prepared() as every:
                 self._explore(every)
         except (Exception, pytest.skip.Exception, pytest.fail.Exception) as error:
             self._conclude(Outcome.of(error))
             raise
-        if not any(result.status == "passed" for result in self._conclude(None)):
+        self._conclude(None)
+        if not any(result.status == "passed" for result in self._results):
             raise Inconclusive(self.search.nothing_checked)
 
     def _explore(self, every: Sequence[Step]) -> None:
-        search, memory, replayed = self.search, self.memory, self.search.replayed()
-        self._confirms = search.confirms and not replayed
-        shrinks = self.shrinks or (search.always_shrinks and not replayed)
-        self.budget.start()
-        self._narrowing = Narrowing(
-            search, self.budget.may_narrow_down, confirms=self._confirms, shrinks=shrinks, is_known=self._is_known
-        )
-        results = self._narrowing.results
-        for trials in [[trial] for trial in replayed] or self._drawn(every, results):
-            for result in search.play_each(trials):
-                before = len(results)
-                try:
-                    self._narrowing.add(result)
-                finally:
-                    if memory and not replayed:
-                        memory.add(results[before:])
-
-    def _drawn(self, every: Sequence[Step], results: list[Result[Step]]) -> Iterator[list[Sequence[Step]]]:
         search, memory = self.search, self.memory
-        while search.is_endless and (not results or self.budget.may_go_on()):
-            yield search.draw(())
-            if not all(self._is_known(result) for result, _ in _findings(results)):
-                break
+        self._replays = search.replayed()
+        self._is_replay, self._has_begun = bool(self._replays), True
         every = memory.least_tried_first(every) if memory else every
         # What failed last time is tried whatever the budget: a red test must not turn green by trying something else.
-        owed = [step for step in every if memory and memory.status_of(step) == "failed"]
-        for waiting in ([step for step in every if step not in owed], owed):
-            while waiting and (waiting is owed or not results or self.budget.may_go_on()):
-                yield (trials := search.draw(waiting))
-                waiting[:] = [step for step in waiting if not any(step in trial for trial in trials)]
+        self._owed = [step for step in every if memory and memory.status_of(step) == "failed"]
+        self._waiting = [step for step in every if step not in self._owed]
+        self.budget.start()
+        side_by_side([self._keep_playing] * search.at_once, search.interrupt)
+
+    def _keep_playing(self) -> None:
+        try:
+            while drawn := self._next():
+                self._play(*drawn)
+        except BaseException:
+            self._is_stopped = True
+            raise
+
+    def _next(self) -> tuple[Sequence[Step], list[Step]] | None:
+        """A trial, and the queue that it was taken from."""
+        with self._lock:
+            has_time = not self._results or self.budget.may_go_on()
+            if self._is_stopped:
+                return None
+            if self._is_replay:
+                return (self._replays.pop(0), []) if self._replays else None
+            if self.search.is_endless:
+                goes_on = has_time and all(self._is_known(result) for result, _ in _findings(self._results))
+                return (self.search.draw(()), []) if goes_on else None
+            if not (queue := self._waiting if has_time and self._waiting else self._owed):
+                return None
+            trial = self.search.draw(queue)
+            queue[:] = [step for step in queue if step not in trial]
+            return trial, queue
+
+    def _play(self, trial: Sequence[Step], queue: list[Step]) -> None:
+        search, result = self.search, self.search.play(trial)
+        narrowing = Narrowing(
+            search,
+            self.budget.may_narrow_down,
+            confirms=self._confirms(result.trial),
+            shrinks=self.shrinks or (search.always_shrinks and not self._is_replay),
+            is_known=self._is_known,
+        )
+        try:
+            narrowing.add(result)
+        finally:
+            with self._lock:
+                self._results += narrowing.results
+                queue += [step for step in trial if not any(step in each.trial for each in narrowing.results)]
+                if self.memory and not self._is_replay:
+                    self.memory.add(narrowing.results)
+
+    def _confirms(self, trial: Sequence[Step]) -> bool:
+        return self.search.confirms(trial) and not self._is_replay
 
     def _is_known(self, result: Result[Step]) -> bool:
         return self.known.accept(self.search.wrongs_of(result))
 
-    def _conclude(self, stop: Outcome | None) -> list[Result[Step]]:
-        if not self._narrowing:
-            return []
-        results = self._narrowing.results
-        for check in self.search.checks(results, was_stopped=bool(stop)):
+    def _conclude(self, stop: Outcome | None) -> None:
+        for check in self.search.checks(self._results, was_stopped=bool(stop)) if self._has_begun else ():
             check.announce(self.steps)
-        if findings := _findings(results):
+        if findings := _findings(self._results):
             raise self._failure(findings, stop)
-        return results
 
     def _failure(self, findings: list[tuple[Result[Step], Failure]], stop: Outcome | None) -> OperatorFailure:
         search = self.search
@@ -100,7 +126,7 @@ class SearchRun(Generic[Step]):
         lines = [headline, *([f"The search was stopped by: {stop.headline}"] if stop else [])]
         for result, failure in findings:
             lines += ["", *search.describe(result.trial), *failure.described()]
-            lines += [f"  {_AGAIN[result.came_again]}"] if self._confirms else []
+            lines += [f"  {_AGAIN[result.came_again]}"] if result.came_again or self._confirms(result.trial) else []
             if result.shrunk_from and len(result.trial) > 1 and not self.budget.may_narrow_down():
                 lines.append("  the time for shrinking ran out, so fewer steps may do")
             lines += [f"  replay: {self.command} {search.replay_option(result.trial)}", *search.advice(result)]

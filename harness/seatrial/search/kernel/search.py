@@ -1,7 +1,7 @@
-"""What a search tells the kernel. A trial is a sequence of steps: changes, faults, or one crash point."""
+"""What a search tells the kernel. A trial is a sequence of steps: changes, faults, or disturbed writes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import ClassVar, Generic, Literal, TypeVar
@@ -32,8 +32,8 @@ class Search(ABC, Generic[Step]):
     nothing_checked: str
     """Why it is inconclusive if no trial has passed or failed."""
     error: ClassVar[type[OperatorFailure]] = SearchFailure
-    confirms: ClassVar[bool] = True
-    """A failure is played again, and narrowed down."""
+    at_once = 1
+    """How many trials are played side by side, each in a thread."""
     always_shrinks: ClassVar[bool] = False
     """Even without --seatrial-shrink."""
     is_endless: ClassVar[bool] = False
@@ -48,15 +48,20 @@ class Search(ABC, Generic[Step]):
         """The trials that an option asks for, if any."""
 
     @abstractmethod
-    def draw(self, waiting: Sequence[Step]) -> list[Sequence[Step]]:
-        """The next trial, or several to play side by side. They take at least the first step that is waiting."""
+    def draw(self, waiting: Sequence[Step]) -> Sequence[Step]:
+        """The next trial."""
 
     @abstractmethod
     def play(self, trial: Sequence[Step]) -> Result[Step]:
-        """Trouble that is not the operator's is raised."""
+        """Trouble that is not the operator's is raised. Steps that the result leaves out wait for another trial."""
 
-    def play_each(self, trials: Sequence[Sequence[Step]]) -> Iterator[Result[Step]]:
-        return map(self.play, trials)
+    def interrupt(self) -> None:
+        """End the trials that other threads are playing."""
+        return
+
+    def confirms(self, trial: Sequence[Step]) -> bool:
+        """Whether a failure of it is played again, and narrowed down."""
+        return True
 
     def suspects(self, trial: Sequence[Step], failure: Failure) -> Sequence[Sequence[Step]]:
         """Parts of a failed trial that may fail by themselves, the likeliest first."""

@@ -95,10 +95,10 @@ class RandomFaults(Search[Step]):
     def replayed(self) -> list[Schedule]:
         return [replayed_schedule(self.replay, self.profile, self.able)] if self.replay else []
 
-    def draw(self, waiting: Schedule) -> list[Schedule]:
+    def draw(self, waiting: Schedule) -> Schedule:
         moves = [move for move in MOVES if not self._obstacles[move]]
         self._drawn.append(draw(f"{self.seed}/{len(self._drawn)}", moves, most_harmed(self.profile)))
-        return self._drawn[-1:]
+        return self._drawn[-1]
 
     def play(self, trial: Schedule) -> Result[Step]:
         """Only a new schedule ends with the budget."""

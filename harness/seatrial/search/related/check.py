@@ -89,10 +89,10 @@ class RelatedSearch(Search[Course]):
             raise UsageError(f"--seatrial-replay: there is no {min(unknown)}. The kinds are {', '.join(self._kinds)}.")
         return [self._replay] if self._replay else []
 
-    def draw(self, waiting: Batch) -> list[Batch]:
+    def draw(self, waiting: Batch) -> Batch:
         """A kind that has failed comes last, or the search would spend its time on finding the same again."""
         waiting = [course for course in waiting if course.kind not in self._failed] or waiting
-        return [[course for course in waiting if course.order == waiting[0].order]]
+        return [course for course in waiting if course.order == waiting[0].order]
 
     def play(self, trial: Batch) -> Result[Course]:
         def play(db: Database) -> None:

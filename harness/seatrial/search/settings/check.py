@@ -69,7 +69,7 @@ class SettingsSearch(Search[Assignment]):
                 raise UsageError(f"--seatrial-replay: the database lists no setting {each.name!r}.")
         return [self._replay] if self._replay else []
 
-    def draw(self, waiting: Batch) -> list[Batch]:
+    def draw(self, waiting: Batch) -> Batch:
         """A restart would hide a setting that fails to reload, and one bad text can spoil a whole file."""
 
         def sort(each: Assignment) -> tuple[bool, ...]:
@@ -77,7 +77,7 @@ class SettingsSearch(Search[Assignment]):
                 return bool(each.smuggled), each.value.isprintable()
             return (self._trials.before[each.name].needs_restart,)
 
-        return [[each for each in waiting if sort(each) == sort(waiting[0])][:MOST_TOGETHER]]
+        return [each for each in waiting if sort(each) == sort(waiting[0])][:MOST_TOGETHER]
 
     def play(self, trial: Batch) -> Result[Assignment]:
         return self._subject.play(trial, partial(self._trials.play, trial))

@@ -80,8 +80,8 @@ class TextSearch(Search[Text]):
             raise UsageError(f"--seatrial-replay: {field} takes no free text. Name the same `examples` as the search.")
         return [[known[name] for name in self._replay]] if self._replay else []
 
-    def draw(self, waiting: Batch) -> list[Batch]:
-        """One for each part of the spec, beside those that are refused and so cost nothing."""
+    def draw(self, waiting: Batch) -> Batch:
+        """One for each part of the spec. But first those that are refused on the way, which cost nothing."""
         trial, accepted, refused = Trial(self._subject.database()), dict[str | int, Text](), []
         for text in [text for text in waiting if text.place.family not in self._touchy] or waiting[:1]:
             if len(accepted) == MOST_TOGETHER:
@@ -91,7 +91,7 @@ class TextSearch(Search[Text]):
                     refused.append(text)
                 elif not accepted or not trial.refusal([each.change for each in (*accepted.values(), text)]):
                     accepted[text.place.path[1]] = text
-        return [batch for batch in (refused, list(accepted.values())) if batch]
+        return refused or list(accepted.values())
 
     def play(self, trial: Batch) -> Result[Text]:
         upset: list[str] = []

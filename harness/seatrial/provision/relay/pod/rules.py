@@ -45,12 +45,14 @@ class Rule:
     def follows_writes(self) -> bool:
         return bool(self.write) or self.action == "note"
 
-    def meets(self, names: list[str], pod: str) -> bool:
-        """Notes a write, and says whether to act on it."""
+    def note(self, names: list[str]) -> None:
         if new := [name for name in names if name not in self._names]:
             self._names.update(new)
             self.writes.append(new[0])
             self.changed_at = time.monotonic()
+
+    def meets(self, names: list[str], pod: str) -> bool:
+        """Whether to act on this write."""
         if self.times < 1 or self.released.is_set() or not any(fnmatch.fnmatchcase(n, self.write) for n in names):
             return False
         self.times, self.victim, self.changed_at = self.times - 1, pod, time.monotonic()
@@ -63,3 +65,8 @@ class Rule:
     def holds(self, resource: str, namespace: str) -> bool:
         is_on = self.action in ("lag", "miss") and not self.released.is_set()
         return is_on and resource == self.resource and namespace in (self.namespace, "")
+
+    def effect(self) -> dict[str, object]:
+        is_holding = bool(self.hits) and self.holds(self.resource, "")
+        quiet_for = 0 if is_holding else time.monotonic() - self.changed_at
+        return {"writes": self.writes, "hits": self.hits, "victim": self.victim, "quiet_for": quiet_for}

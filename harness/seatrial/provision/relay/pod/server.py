@@ -75,9 +75,12 @@ class Relay:
             call = call.dry()
         following = [rule for rule in rules if rule.follows_writes and call.is_write and call.is_about(rule.namespace)]
         names = await writes.names_of(call, following[0].namespace, self._upstream) if following else []
-        for rule in following:
-            if rule.meets(names, call.pod["uid"]) and (refusal := await self._disturb(call, names[0], rule)):
-                return await client.answer(refusal)
+        met = None
+        for rule in following:  # one at a time: the next can have the write when it is sent again
+            rule.note(names)
+            met = met or (rule if rule.meets(names, call.pod["uid"]) else None)
+        if met and (refusal := await self._disturb(call, names[0], met)):
+            return await client.answer(refusal)
         if call.pod["uid"] in self._doomed:  # by a write beside this one
             await asyncio.Future()
         return await self._pass_on(call, client)
@@ -163,16 +166,15 @@ class Relay:
         order: Obj = json.loads(call.body)
         if "add" in order:
             self._rules.setdefault(order["rule"], Rule(**order["add"]))
-        if not (rule := self._rules.get(order.get("rule", ""))):
-            return _json(errors=self._errors, requests=self._requests.get(order.get("copy", ""), {}))
-        if order.get("release") or order.get("remove"):
-            rule.released.set()
-            rule.changed_at = time.monotonic()
-        if order.get("remove"):
-            del self._rules[order["rule"]]
-        is_holding = bool(rule.hits) and rule.holds(rule.resource, "")
-        quiet = 0 if is_holding else time.monotonic() - rule.changed_at
-        return _json(writes=rule.writes, hits=rule.hits, victim=rule.victim, quiet_for=quiet)
+        rules = {name: self._rules[name] for name in order.get("rules", ()) if name in self._rules}
+        for name, rule in rules.items():
+            if order.get("release") or order.get("remove"):
+                rule.released.set()
+                rule.changed_at = time.monotonic()
+            if order.get("remove"):
+                del self._rules[name]
+        effects = {name: rule.effect() for name, rule in rules.items()}
+        return _json(effects=effects, errors=self._errors, requests=self._requests.get(order.get("copy", ""), {}))
 
 
 async def serve(secret: Path, own: tuple[str, int], server: tuple[str, int]) -> None:
