@@ -99,7 +99,7 @@ class PowerCut(_Silenced):
         pods = [pod for pod in access.kube.list(kinds.POD, access.recorder.namespace) if node_of(pod) in self.nodes]
         volumes = {volume for pod in pods for volume in volumes_of(access.kube, pod)}
         if disks := sum(volume.is_disk for volume in volumes):
-            yield Check("passed", f"the power cut dropped what was not synced on {disks} volume(s)")
+            yield Check("passed", f"the power cut dropped what was not synced on {disks} volume{'s' * (disks > 1)}")
         if plain := sorted(volume.claim for volume in volumes if not volume.is_disk):
             why = f"such a volume keeps the host's page cache, and {storage_class.why_plain(access.provider)}"
             yield Check("not checked", f"unsynced data on {', '.join(plain)}: {why}")
@@ -255,6 +255,6 @@ def _await_fresh_statuses(access: Access, nodes: Sequence[str], containers: list
 
     def reported(_: View) -> Verdict:
         stale = _running_on(access.kube.once(), nodes) & set(containers)
-        return Verdict(not stale, f"{len(stale)} container(s) from before the reboot are still shown as running")
+        return Verdict(not stale, f"containers from before the reboot that are still shown as running: {len(stale)}")
 
     access.waiter.expect("the kubelet to report its pods after the reboot", reported, 300, every=1)

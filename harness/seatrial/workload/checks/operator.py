@@ -7,6 +7,7 @@ from typing import NamedTuple
 from seatrial.model.checks import Check, Window
 from seatrial.model.objects import clock_time
 from seatrial.model.promises import Promises
+from seatrial.workload.checks.case import counted
 
 _AFTERMATH = 60.0
 """An operator can take this long to give up on a lease, or on a cache that will not fill."""
@@ -30,8 +31,8 @@ def stayed_up(crashes: Sequence[Crash], promises: Promises, scale: float = 1) ->
 
     own = [crash for crash in crashes if not is_explained(crash)]
     if not own:
-        explained = f", apart from {len(crashes)} exit(s) that a fault or the API server explains" if crashes else ""
-        return Check("passed", f"the operator did not crash{explained}")
+        explained = f", apart from {counted(len(crashes), 'exit')} that a fault or the API server explains"
+        return Check("passed", f"the operator did not crash{explained if crashes else ''}")
     first = own[0]
     text = f"The operator crashed{f' {len(own)} times' if own[1:] else ''}, and no fault explains it"
     details = (f"Pod/{first.pod} ended at {clock_time(first.time)} UTC: {first.how}", *first.last_lines[-3:])
