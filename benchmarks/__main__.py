@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import clusters, disks, overhead, releases, waits
+from benchmarks import clusters, disks, overhead, releases, searches, waits
 from benchmarks.load import dumps, flakes, leaks, ledger, recorder, secrets, text
 from benchmarks.rig.bench import Bench
 from benchmarks.rig.figures import Figure
@@ -35,6 +35,7 @@ BENCHMARKS: dict[str, Callable[[Bench], Iterable[Figure | Future[Figure]]]] = {
     # Last, so that no cluster runs beside the others.
     "essentials": releases.essentials,
     "scenarios": releases.scenarios,
+    "disturbed-writes": searches.disturbed_writes,
     "cluster-ready": clusters.ready,
     "hopeless": clusters.hopeless,
     "first-test": clusters.first_test,

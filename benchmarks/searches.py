@@ -1,0 +1,34 @@
+"""How fast the search at every write gets through CloudNativePG. PYTEST_ADDOPTS can name local builds of it."""
+
+import re
+import shutil
+import time
+from collections.abc import Iterator
+
+from benchmarks.rig.bench import Bench
+from benchmarks.rig.figures import Figure
+from proofs.runs import ROOT, PytestRun
+from seatrial import CloudNativePG
+from seatrial.scenarios.operations import EVERY
+from seatrial.search.kernel.memory import Memory
+
+_TEST = "suites/searches/cnpg.py::TestCloudNativePGSearches::test_disturbed_writes"
+_HOUR = 3600
+
+
+def disturbed_writes(_: Bench) -> Iterator[Figure]:
+    """Takes about an hour. It finds bugs, so its reports are kept. What needs the whole cluster is left out."""
+    tests = {name: f"{_TEST}[{name}]" for name, operation in EVERY.items() if not operation.prelude}
+    for name, test in tests.items():
+        Memory("crash-points", test, "cloudnativepg", *CloudNativePG.kind, name).file.unlink(missing_ok=True)
+    shutil.rmtree(folder := ROOT / "reports/disturbed-writes", ignore_errors=True)
+    options, began = ["-v", "-n2", "--maxschedchunk=1", "--seatrial-crash-at-once=3"], time.monotonic()
+    run = PytestRun(folder, *tests.values(), *options, "--seatrial-crash-budget=200").finished(timeout=3 * _HOUR)
+    hours = (time.monotonic() - began) / _HOUR
+    steps = [step for result in run.results().values() for step in result.get("steps", ())]
+    trials = [step for step in steps if step["name"].startswith("Disturbed write") and step["status"] != "skipped"]
+    tallies = [re.search(r"survived (\d+) of (\d+) ", step["name"]) for step in steps]
+    survived, every = (sum(int(tally[place]) for tally in tallies if tally) for place in (1, 2))
+    detail = f"{survived} of {every} in {60 * hours:.0f} minutes, with the undisturbed runs and the failures"
+    yield Figure("disturbed writes survived", survived / hours, "an hour", at_least=120, detail=detail)
+    yield Figure("disturbed runs", len(trials) / hours, "an hour")
