@@ -32,3 +32,10 @@ def test_an_old_log_line_shows_its_age():
         "  operator/db (5 min ago): unwell",
         "  operator/db: unwell",
     ]
+
+
+@pytest.mark.parametrize(("restarts", "shown"), [(0, " 0 restarts "), (1, " 1 restart "), (2, " 2 restarts ")])
+def test_restarts_are_counted_in_words_that_agree(restarts, shown):
+    snapshot = with_errors()
+    snapshot.objects[0]["status"]["containerStatuses"][0]["restartCount"] = restarts
+    assert shown in first_screen(snapshot, [], "system")

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from seatrial.diagnose.findings import Depth, Finding
 from seatrial.diagnose.logs import age_of, clip, parse, template_of
+from seatrial.diagnose.wording import counted
 from seatrial.model import kinds
 from seatrial.model.errors import BrokenPromise, LostWrites
 from seatrial.model.events import Event
@@ -96,7 +97,8 @@ def _object_lines(snapshot: Snapshot, namespace: str) -> list[str]:
     pods = [pod for pod in snapshot.all("Pod") if namespace_of(pod) == namespace or not is_ready(pod)]
     pods = sorted((pod for pod in pods if not _is_quiet_helper(pod)), key=lambda pod: (is_ready(pod), name_of(pod)))
     return [f"{Ref.of(obj)}  {_status_of(obj)}" for obj in custom[:3]] + [
-        f"{Ref.of(pod)}  {state_of(pod)}  {restarts_of(pod)} restarts  on {node_of(pod) or 'no node'}" for pod in pods
+        f"{Ref.of(pod)}  {state_of(pod)}  {counted(restarts_of(pod), 'restart')}  on {node_of(pod) or 'no node'}"
+        for pod in pods
     ]
 
 

@@ -65,8 +65,9 @@ def explain_paths(paths: Sequence[str], rules: Sequence[Rule] = ()) -> Explanati
     if len(binary) == len(passed_over) == 1:
         raise UsageError(f"{binary[0]} is not text, an archive or a folder.")
     raise UsageError(
-        f"{', '.join(map(_title, paths[:3]))} holds no Kubernetes object, event or log line. Give the output of "
-        "kubectl describe, get, events or logs; in YAML or JSON, each object needs a kind and a metadata.name."
+        f"{', '.join(map(_title, paths[:3]))} {'hold' if paths[1:] else 'holds'} no Kubernetes object, event or log "
+        "line. Give the output of kubectl describe, get, events or logs; "
+        "in YAML or JSON, each object needs a kind and a metadata.name."
     )
 
 

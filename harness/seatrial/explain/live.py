@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from seatrial.diagnose.wording import counted
 from seatrial.kube.client import Kube
 from seatrial.model import kinds
 from seatrial.model.errors import ApiError, UsageError
@@ -87,8 +88,9 @@ def _unread(refusals: dict[tuple[str, str], ApiError]) -> list[str]:
     ):
         groups[namespace, "forbidden" if error.status in (401, 403) else "the request failed"].append(kind)
     return [
-        f"{', '.join(names[:12])}{f' and {len(names) - 12} more kinds' if names[12:] else ''} "
-        f"in {namespace or 'the cluster'} ({reason})"
+        ", ".join(names[:12])
+        + (f" and {counted(len(names) - 12, 'more kind')}" if names[12:] else "")
+        + f" in {namespace or 'the cluster'} ({reason})"
         for (namespace, reason), names in groups.items()
     ]
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from seatrial.diagnose.screen import printable
+from seatrial.diagnose.wording import counted
 from seatrial.flakes.history import Run
 from seatrial.flakes.verdicts import ORDER, CreepingWait, Judgement, Summary
 from seatrial.report.markdown import escaped
@@ -58,7 +59,7 @@ def as_json(summary: Summary) -> dict[str, object]:
 def describe_rate(judgement: Judgement) -> str:
     low, high = judgement.interval
     rate = f"{judgement.rate:.0%} (95% interval {low:.0%} to {high:.0%})"
-    return f"failed in {judgement.failures} of {judgement.runs} runs: {rate}"
+    return f"failed in {judgement.failures} of {counted(judgement.runs, 'run')}: {rate}"
 
 
 def _headline(summary: Summary) -> str:

@@ -18,6 +18,7 @@ from allure_commons.model2 import Attachment, Label, Parameter, StatusDetails, T
 
 from seatrial.diagnose.logs import clip
 from seatrial.diagnose.screen import event_lines, finding_lines, printable
+from seatrial.diagnose.wording import counted
 from seatrial.model.errors import Unsupported
 from seatrial.model.objects import Ref
 from seatrial.model.steps import Listener, Step
@@ -213,7 +214,7 @@ def _attachments(evidence: Evidence, error: BaseException) -> Iterator[tuple[str
     blamed = {ref for finding in evidence.findings for ref in finding.chain}
     own = [obj for obj in snapshot.objects if Ref.of(obj) in blamed or Ref.of(obj).namespace == evidence.namespace]
     own.sort(key=lambda obj: (Ref.of(obj) not in blamed, obj["kind"] == "ConfigMap"))
-    rest = f"# The recording has {len(own) - _MOST_OBJECTS} more objects.\n" if own[_MOST_OBJECTS:] else ""
+    rest = f"# The recording has {counted(len(own) - _MOST_OBJECTS, 'more object')}.\n" if own[_MOST_OBJECTS:] else ""
     yield "Objects", rest + yaml.safe_dump_all(own[:_MOST_OBJECTS], sort_keys=False)
 
 

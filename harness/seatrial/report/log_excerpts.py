@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from seatrial.diagnose.wording import counted
 from seatrial.model.objects import format_time, parse_time
 from seatrial.observe.record import files
 from seatrial.observe.record.lines import shortened
@@ -88,7 +89,7 @@ def as_text(story: Story, room: int, first: Collection[str]) -> str:
         return "No logs."
     marks = [Entry(time, "", f">>> {shortened(text, 160)}") for time, text in story.key_moments()]
     own = f"{story.recording.header['namespace']}/"
-    whole = f"{left_out} lines are left out, which the recording has." if left_out else "No recorded line is left out."
+    whole = f"The recording has {counted(left_out, 'more line')}." if left_out else "No recorded line is left out."
     parts = [f"The lines around each moment that is marked >>>. Times are UTC. {whole}"]
     for source in sorted(by_source, key=lambda name: (name.rpartition("/")[0] not in first, not name.startswith(own))):
         lines = sorted([*by_source[source], *marks], key=lambda entry: entry.time)

@@ -9,6 +9,7 @@ import pydantic
 
 from seatrial.diagnose.logs import clip
 from seatrial.diagnose.screen import printable
+from seatrial.diagnose.wording import counted
 from seatrial.host.documents import read_text
 from seatrial.report.categories import CATEGORIES
 from seatrial.report.markdown import escaped
@@ -76,7 +77,8 @@ def as_markdown(paths: Sequence[Path]) -> str:
     skipped = (each.headline.removeprefix("Skipped: ") for each in results if each.verdict == "skipped")
     lines = [f"## seatrial: {', '.join(f'{counts[name]} {name}' for name in _VERDICTS if counts[name])}"]
     lines += [line for result in red[:_MOST_ITEMS] for line in _failure(result)]
-    lines += ["", f"... and {len(red) - _MOST_ITEMS} more failed or broken tests."] if red[_MOST_ITEMS:] else []
+    if unlisted := len(red[_MOST_ITEMS:]):
+        lines += ["", f"... and {counted(unlisted, 'more failed or broken test')}."]
     lines += _section("Unreadable results", unreadable)
     lines += _section("Flaky", flaky)
     for status in ("allowed", "not checked"):

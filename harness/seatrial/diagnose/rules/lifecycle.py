@@ -8,6 +8,7 @@ from seatrial.diagnose.lookups import having, pods_selected
 from seatrial.diagnose.resources import resources_of
 from seatrial.diagnose.rules.pods import troubles_of
 from seatrial.diagnose.rules.progress import outdated_of
+from seatrial.diagnose.wording import counted
 from seatrial.model.objects import (
     Obj,
     Ref,
@@ -89,7 +90,7 @@ def budgets(snapshot: Snapshot) -> Iterator[Finding]:
                 object=Ref.of(budget),
                 summary=f"{Ref.of(budget)} allows no disruption, so {Ref.of(held[0])} cannot be evicted",
                 evidence=(
-                    f"{' and '.join(limits)}, and {sum(map(is_ready, pods))} of {len(pods)} pods are ready",
+                    f"{' and '.join(limits)}, with {sum(map(is_ready, pods))} of {counted(len(pods), 'pod')} ready",
                     said,
                 ),
                 advice="loosen the budget, or add a member",

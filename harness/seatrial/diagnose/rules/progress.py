@@ -8,6 +8,7 @@ from seatrial.diagnose.logs import INFO, fold
 from seatrial.diagnose.lookups import pods_selected
 from seatrial.diagnose.resources import LONG, Resource, resources_of
 from seatrial.diagnose.status import Tone, is_busy
+from seatrial.diagnose.wording import counted
 from seatrial.model.objects import Obj, Ref, created_at, dig, is_terminating, labels_of, name_of, owner_refs
 from seatrial.model.pods import containers_of, is_ready
 from seatrial.model.snapshot import Snapshot, per_snapshot
@@ -106,7 +107,9 @@ def _lag_of(stateful_set: Obj, outdated: list[Obj], pods: list[Obj]) -> str:
     names = ", ".join(map(name_of, outdated[:4]))
     partition = dig(stateful_set, "spec.updateStrategy.rollingUpdate.partition")
     held = f", with its partition at {partition}" if partition else ""
-    return f"{len(outdated)} of {len(pods)} pods of {Ref.of(stateful_set)} are on an old revision ({names}){held}"
+    return (
+        f"{Ref.of(stateful_set)} has {len(outdated)} of {counted(len(pods), 'pod')} on an old revision ({names}){held}"
+    )
 
 
 def _has_not_begun(resource: Resource) -> bool:
@@ -155,7 +158,7 @@ def _miscount(resource: Resource) -> str:
     is_sharded = (
         wanted and actual % wanted == 0 and re.search("shard|master|leader|rack", str(resource.obj["spec"]), re.I)
     )
-    return "" if actual == wanted or is_sharded else f"spec.{key} is {wanted}, but it has {actual} members"
+    return "" if actual == wanted or is_sharded else f"spec.{key} is {wanted}, but it has {counted(actual, 'member')}"
 
 
 def endless_rolls(snapshot: Snapshot) -> Iterator[Finding]:

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from seatrial.diagnose.logs import SOUNDS_BAD, entries
+from seatrial.diagnose.wording import counted
 from seatrial.explain.text import inferences, log_owners
 from seatrial.explain.text.blocks import Block, Form, blocks_of, without_colour
 from seatrial.explain.text.commands import Command
@@ -183,7 +184,7 @@ class Reader:
         if unread:
             count = sum(len(block.lines) for block in unread)
             places = ", ".join(str(block.number) for block in unread[:5]) + (", ..." if unread[5:] else "")
-            self.passed_over.append(f"{count} line{'s' * (count > 1)} of {name} (from line {places})")
+            self.passed_over.append(f"{counted(count, 'line')} of {name} (from line {places})")
 
     def _add_block(self, name: str, block: Block) -> bool:
         """False if it is not understood."""

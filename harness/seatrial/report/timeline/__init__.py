@@ -11,6 +11,7 @@ from pathlib import Path
 import jinja2
 
 from seatrial.diagnose.screen import printable
+from seatrial.diagnose.wording import counted
 from seatrial.model.objects import clock_time, dig, format_time
 from seatrial.observe.record.files import EVENTS, HEADER, OBJECTS, STEPS
 from seatrial.observe.record.segments import read_segments
@@ -99,7 +100,7 @@ def _counts(stories: Sequence[Story]) -> list[str]:
 def _omissions(stories: Sequence[Story], log_lines: int) -> Iterator[str]:
     own = stories[0]
     if log_lines:
-        yield f"{log_lines} log lines that are far from any failure or fault. The recording has them"
+        yield f"{counted(log_lines, 'log line')} far from any failure or fault, which the recording has"
     if missing := len(own.other_folders()) - len(stories[1:]):
         yield f"{missing} other namespace(s), whose recordings are not beside this one"
     if not own.of_type("end"):
