@@ -12,7 +12,7 @@ from seatrial.host import tools
 from seatrial.model import kinds
 from seatrial.model.errors import InfrastructureError, OperatorFailure, UsageError
 from seatrial.model.objects import Kind, dig, is_terminating, name_of
-from seatrial.provision.install.helm import uninstall
+from seatrial.provision.install.helm import Chart, uninstall
 from seatrial.provision.install.installer import Installer
 from seatrial.provision.install.plan import plan
 from tests.provision.test_install import DEPLOYMENT, images_with
@@ -79,6 +79,16 @@ def test_a_chart_is_downloaded_whatever_repositories_the_user_has_added(reposito
     planned = plan([Helm("operator", repository, "1.0.0")], "ns", images_with(), "1.34")
     assert planned.workloads() == [("Deployment", "ns", "operator")]
     assert users_files() == before != {}
+
+
+def test_a_download_of_the_latest_chart_leaves_an_earlier_one_to_its_reader(repository, tmp_path):
+    def latest():
+        return Chart(Helm("operator", repository), "ns").path
+
+    first, public = latest(), tmp_path / "public"
+    for command in (["package", tmp_path / "operator", "--version=2.0.0", "-d", public], ["repo", "index", public]):
+        subprocess.run(["helm", *command], check=True, capture_output=True)
+    assert (latest().name, first.exists()) == ("operator-2.0.0.tgz", True)
 
 
 def test_only_a_repository_that_does_not_answer_is_blamed_on_the_network(repository):

@@ -41,7 +41,7 @@ def try_lock(path: Path) -> IO[str] | None:
     return file
 
 
-def filled_once(folder: Path, fill: Callable[[Path], None]) -> Path:
+def filled_once(folder: Path, fill: Callable[[Path], object]) -> Path:
     """Fill a cache folder unless that was done before. An interrupted attempt is started afresh."""
     done = folder / ".complete"
     if not done.exists():

@@ -3,9 +3,10 @@
 import json
 import re
 import shlex
+import shutil
 import sys
 import tempfile
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -169,7 +170,7 @@ def _access(kube: Kube) -> list[str]:
 
 
 def _pull(part: Helm) -> Path:
-    def fill(folder: Path) -> None:
+    def download(folder: Path) -> None:
         options = [f"--{key}={value}" for key, value in (("repo", part.repository), ("version", part.version)) if value]
         try:
             _helm("pull", part.chart, *options, f"--destination={folder}")
@@ -180,10 +181,15 @@ def _pull(part: Helm) -> Path:
                 f"To use a local copy, pass --seatrial-source {part.name}=PATH."
             ) from None
 
-    folder = cache_folder() / "charts" / fingerprint(str(part.chart), part.repository, part.version)
-    if not part.version:  # "the latest" can change
-        (folder / ".complete").unlink(missing_ok=True)
-    return next(filled_once(folder, fill).glob("*.tgz"))
+    def cached(key: str, fill: Callable[[Path], object]) -> Path:
+        return next(filled_once(cache_folder() / "charts" / key, fill).glob("*.tgz"))
+
+    if part.version:
+        return cached(fingerprint(str(part.chart), part.repository, part.version), download)
+    # "The latest" can change. It is kept by its content, since another worker may still read an earlier download.
+    with tempfile.TemporaryDirectory(prefix="seatrial-") as scratch:
+        download(latest := Path(scratch))
+        return cached(fingerprint(latest), lambda folder: shutil.copytree(latest, folder, dirs_exist_ok=True))
 
 
 def _post_renderer(helm: Path, folder: Path, replaced: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
