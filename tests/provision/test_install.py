@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import io
 import tarfile
+from collections import defaultdict
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -14,6 +15,7 @@ from seatrial import Helm, Kustomize, Manifests
 from seatrial.host import tools
 from seatrial.host.engine import LocalImage
 from seatrial.model.errors import InfrastructureError, UsageError
+from seatrial.model.images import PYTHON_IMAGE, ImageName
 from seatrial.model.objects import dig
 from seatrial.provision.install.images import Images
 from seatrial.provision.install.parts import with_source, with_values
@@ -156,6 +158,15 @@ def test_the_name_in_a_mirror_also_stands_for_the_image_on_docker_hub(reference,
     local = {letter: LocalImage(letter * 64, "amd64") for letter in "ab"}
     images = images_with("mirror.example/acme/operator=a", "acme/operator:2.0=b", local=local)
     assert images.replacement(reference) == (used and f"here.local/operator-{used * 12}:{reference[-3:]}")
+
+
+def test_a_replacement_of_python_without_a_tag_is_also_the_base_of_a_built_image():
+    local = defaultdict(lambda: LocalImage("a" * 64, "amd64"))
+    images = images_with(
+        f"{ImageName.parse(PYTHON_IMAGE).repository}=mine:dev", local=SimpleNamespace(get=local.__getitem__)
+    )
+    assert images.replacement("seatrial/sample-operator:1")
+    assert "mine:dev" in local
 
 
 def test_only_whole_image_names_are_rewritten():

@@ -145,9 +145,7 @@ class Images:
         provider = self._provider
         provider.image_prefix()  # with nowhere to put the image, say so before building it
         engine, architecture = provider.engine, provider.architecture()
-        base = self._replacements.get(ImageName.parse(PYTHON_IMAGE)) or python_image(
-            engine, architecture, provider.steps
-        )
+        base = self._source_of(PYTHON_IMAGE) or python_image(engine, architecture, provider.steps)
         tag = f"{reference}-{fingerprint(recipe.folder, recipe.arguments, architecture, engine.find(base))}"
         with locked(cache_folder() / "builds.lock"):
             if not engine.find(tag):
