@@ -4,12 +4,12 @@ from operator import attrgetter
 
 import pytest
 
-from seatrial import Profile
+from seatrial import Backups, Profile
 from seatrial.model.errors import UsageError
 from seatrial.profile.assignments import assign
 
 
-class Mine(Profile):
+class Mine(Backups, Profile):
     label = "a"
     size = 1
     ratio = 0.5
@@ -28,6 +28,7 @@ class Mine(Profile):
         ("size=1_000", 1000),
         ("size= -2", -2),
         ("ratio=2", 2.0),
+        ("backup_lag=0.5", 0.5),
         ("tls=YES", True),
         ("tls=1", True),
         ("promises.durable=False", False),

@@ -5,7 +5,7 @@ import typing
 
 import pydantic
 
-from seatrial.host.declared import in_words
+from seatrial.host.declared import declared_attributes, in_words
 from seatrial.model.errors import UsageError
 from seatrial.model.promises import Promises
 from seatrial.profile.profile import Profile, attribute_names
@@ -13,9 +13,10 @@ from seatrial.profile.profile import Profile, attribute_names
 
 def assign(profile: Profile, assignment: str) -> None:
     types = {f"promises.{name}": hint for name, hint in typing.get_type_hints(Promises).items()}
+    declared = declared_attributes(type(profile))
     for name in attribute_names(profile):
         if fitting := [kind for kind in (bool, int, float, str) if isinstance(getattr(profile, name, ""), kind)]:
-            types[name] = fitting[0]
+            types[name] = float if declared.get(name) is float else fitting[0]  # its default may be a whole number
     name, sign, text = assignment.partition("=")
     if not sign or name not in types:
         raise UsageError(
