@@ -20,16 +20,19 @@ def parts_of(profile: Profile, settings: Settings, *, release: str = "") -> list
     sources = dict(map(split_assignment, settings.source))
     earlier = sources.pop(PREVIOUS, None)
     values = [split_assignment(option) for option in settings.values]
-    if sources.get(MAIN_PART) == "installed" and len(sources) == 1 and not release:
+    is_theirs = sources.get(MAIN_PART) == "installed"
+    if is_theirs and earlier:
+        raise UsageError(f"--seatrial-source: `installed` leaves the operator alone, so drop {PREVIOUS}={earlier}.")
+    if is_theirs and release:
+        raise Unsupported("the operator was installed by somebody else, so its version is not ours to change")
+    if is_theirs and len(sources) == 1:
         return [Installed(name) for name in parts]
-    for name in (*sources, *dict(values)):
+    for name in (*sources, *dict(values), *([MAIN_PART] if earlier else [])):
         if name not in parts:
             raise UsageError(f"{type(profile).__name__} installs no part {name!r}. Its parts: {', '.join(parts)}.")
     if release == PREVIOUS and earlier:
         sources[MAIN_PART] = earlier
     elif release:
-        if sources.get(MAIN_PART) == "installed":
-            raise Unsupported("the operator was installed by somebody else, so its version is not ours to change")
         older = {part.name: part for part in _parts_of_release(profile, release)}
         parts |= older
         sources = {name: source for name, source in sources.items() if name not in older}
