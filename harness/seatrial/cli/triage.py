@@ -48,12 +48,14 @@ def repeat(options: argparse.Namespace) -> int:
     except OSError as error:
         raise UsageError(f"Cannot write to {folder}: {error.strerror}. Name another with --seatrial-reports.") from None
     existing = {record.name for record in ClusterRecord.all()}
+    has_failed = False  # a run that was killed leaves no result to say so
     try:
         for number in range(1, options.times + 1):
             began, log = time.monotonic(), folder / f"{number}.log"
             code = _run_pytest([*options.pytest, "--seatrial-keep", f"--alluredir={folder / str(number)}"], number, log)
             if code in _PYTEST_GAVE_UP:
                 raise UsageError(f"pytest could not run that:\n{log.read_text().strip()[-1500:]}")
+            has_failed |= code != 0
             outcome = f"FAILED, see {log}" if code else "passed"
             print(f"{number} of {options.times}: {outcome} ({time.monotonic() - began:.0f} s)", flush=True)
     finally:
@@ -70,7 +72,7 @@ def repeat(options: argparse.Namespace) -> int:
         print(f"\n{name}\n  never passed or failed")
     for incident in summary.infrastructure:
         print(f"Not counted: {incident.signature} in {incident.run.label}")
-    return int(any(test.judgement.failures for test in summary.tests) or bool(summary.infrastructure))
+    return int(has_failed or any(test.judgement.failures for test in summary.tests) or bool(summary.infrastructure))
 
 
 def report(options: argparse.Namespace) -> None:
