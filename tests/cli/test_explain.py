@@ -244,3 +244,8 @@ def _outcome(file):
         return explain_paths([str(file)])
     except UsageError:
         return None
+
+
+def test_explain_counts_one_object_in_the_singular(seatrial, tmp_path):
+    (tmp_path / "it.yaml").write_text("{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: b}}")
+    assert "1 object, 0 events and 0 logs" in seatrial("explain", tmp_path / "it.yaml")[1]

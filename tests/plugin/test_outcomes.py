@@ -51,6 +51,11 @@ def test_a_search_counts_its_listed_checks_and_says_how_many_more_there_were():
     )
 
 
+def test_one_repeated_check_is_counted_in_the_singular():
+    lines = [Line("passed", "it held")] * 2
+    assert "; 1 more is not listed, which repeats one of these" in tally(lines, condensed(lines)).text
+
+
 def test_a_searchs_verdict_gets_no_other_cause_from_the_diagnosis():
     noise = Finding(cause="member.alarm", object=Ref("Pod", "", "db-0"), summary="it logs", depth=Depth.ROOT)
     error, evidence = OperatorFailure("it differs"), SimpleNamespace(findings=[noise])

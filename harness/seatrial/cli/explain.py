@@ -16,6 +16,7 @@ from seatrial.explain.explanation import Explanation, explain_paths, explain_sna
 from seatrial.model.errors import InfrastructureError, UsageError
 from seatrial.model.snapshot import Snapshot
 from seatrial.session.profiles import load_profile
+from seatrial.workload.checks.case import counted
 
 _NAMED = 8
 
@@ -37,7 +38,10 @@ def explain(options: argparse.Namespace) -> None:
 
 def _lines(result: Explanation) -> Iterator[str]:
     snapshot = result.snapshot
-    read = f"{len(snapshot.objects)} objects, {len(snapshot.events)} events and {len(snapshot.logs)} logs"
+    read = (
+        f"{counted(len(snapshot.objects), 'object')}, {counted(len(snapshot.events), 'event')} "
+        f"and {counted(len(snapshot.logs), 'log')}"
+    )
     if result.course and course_leads(result.findings):
         yield from (*(fit(line, 400) for line in result.course), "")
     if result.findings:

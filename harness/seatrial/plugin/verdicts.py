@@ -68,9 +68,8 @@ def tally(lines: Sequence[Line], listed: Sequence[Line]) -> Line:
     counts = Counter(line.status for line in listed if line.status)
     text = f"{counts.total()} check(s): " + ", ".join(f"{counts[status]} {status}" for status in _COLOURS)
     repeats = sum(bool(line.status) for line in lines) - counts.total()
-    return Line(
-        "", text + (f"; {repeats} more are not listed, which repeat these or passed earlier" if repeats else "")
-    )
+    more = "is not listed, which repeats one of" if repeats == 1 else "are not listed, which repeat"
+    return Line("", f"{text}; {repeats} more {more} these or passed earlier" if repeats else text)
 
 
 def ending_of(report: pytest.TestReport) -> Line | None:
