@@ -5,29 +5,14 @@ import json
 import pytest
 
 from seatrial import Lifecycle, WaitTimeout
+from tests.support import whole_runs
 from tests.support.needs import ROOT
 
 USES_CLUSTER = "def test_it(cluster): pass"
-PROFILE = """
-from seatrial import *; from pathlib import Path
-
-class Mine(Profile):
-    kind = Kind("example.com/v1", "Widget")
-    operator_namespace = "widgets"
-    versions = ("1", "2")
+PROFILE = f"""{whole_runs.PROFILE}
     size = 1
 
-    def install(self):
-        return [Installed()]
-
-    def resource(self, spec):
-        return {"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": spec.name}}
-
-    def member_labels(self, name):
-        return {"app": name}
-
-    def connection(self, name):
-        return Connection(protocol="mysql", service=name, port=3306)
+from pathlib import Path
 
 profile = Mine()
 
@@ -139,8 +124,8 @@ def test_a_wrong_option_ends_the_run_before_any_cluster(pytester, run_here, home
 @pytest.mark.parametrize(
     ("wrong", "right", "said"),
     [
-        ('versions = "12"', 'versions = ("1", "2")', ":3: Mine.versions must be one or two different strings"),
-        ("def labels(", "def member_labels(", ":3: Mine needs a method member_labels()"),
+        ('versions = "12"', 'versions = ("1",)', ":4: Mine.versions must be one or two different strings"),
+        ("def labels(", "def member_labels(", ":4: Mine needs a method member_labels()"),
         ('"name": "fixed"', '"name": spec.name', ":12: Mine.resource() must set metadata.name to spec.name"),
         ('"kind": "Gadget"', '"kind": "Widget"', "must return exactly one Widget of example.com/v1"),
         ("spec.nmae", "spec.name", ":13: Mine.resource() raised AttributeError"),
