@@ -19,7 +19,7 @@ from seatrial.model import kinds
 from seatrial.model.objects import namespace_of
 from seatrial.provision.install import installer
 from seatrial.session import sandbox, shared_cluster
-from tests.cli.test_init import OPERATOR, OWN, contents, widget, write
+from tests.cli.projects import OPERATOR, OWN, contents, widget, write
 from tests.support.databases import PASSWORD, MySql, Postgres
 from tests.support.mounted import Pod
 from tests.support.objects import WIDGETS, pod, secret
