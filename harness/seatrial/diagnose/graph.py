@@ -63,8 +63,9 @@ def status_entry(snapshot: Snapshot, finding: Finding) -> str:
     stem, _, number = finding.object.name.rpartition("-")
     owners = (snapshot.get(ref) for ref in finding.chain if ref.kind not in kinds.BUILT_IN)
     for owner in filter(None, owners) if finding.object.kind == "Pod" else ():
-        own, others = _entries(snapshot, owner, stem).get(number, {}), _entries(snapshot, owner, stem).values()
-        telling = [text for shape, text in own.items() if sum(shape in other for other in list(others)[:9]) <= 1]
+        members = _entries(snapshot, owner, stem)
+        own, others = members.get(number, {}), list(members.values())[:9]
+        telling = [text for shape, text in own.items() if sum(shape in other for other in others) <= 1]
         if telling:
             return f"{Ref.of(owner)} says of it: {'; '.join(telling[:4])}"
     return ""

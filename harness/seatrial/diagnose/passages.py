@@ -111,9 +111,14 @@ def is_goodbye(entry: Entry) -> bool:
     return is_terse and bool(_GOODBYE.search(entry.message))
 
 
+def without_goodbyes(log: Sequence[Entry]) -> list[Entry]:
+    """Every error stays."""
+    return [entry for entry in log if entry.level >= ERROR or not is_goodbye(entry)]
+
+
 def since_alive(log: Sequence[Entry]) -> list[Entry]:
     """The end of a log since the process last showed that it works, for a minute at most and without its shutdown."""
-    said = [entry for entry in log[-200:] if entry.level >= ERROR or not is_goodbye(entry)][-40:]
+    said = without_goodbyes(log[-200:])[-40:]
     alive = max((place for place, e in enumerate(said) if e.level < WARNING and _ALIVE.search(e.message)), default=-1)
     errors = [template_of(entry.message) for entry in said if entry.level >= ERROR]
     if errors and errors.count(errors[-1]) > 1 and any(entry.level >= ERROR for entry in said[-3:]):
@@ -127,7 +132,7 @@ def last_words(log: Sequence[Entry]) -> list[Entry]:
 
     Errors come in a cascade: the first of the closing passage gives the reason, and the last only says goodbye.
     """
-    said = [entry for entry in log[-200:] if entry.level >= ERROR or not is_goodbye(entry)][-40:]
+    said = without_goodbyes(log[-200:])[-40:]
     places = [place for place, entry in enumerate(said) if entry.level >= ERROR]
     places = [place for place in places if weight_of(said[place].message) > Weight.ROUTINE] or places
     if not places:

@@ -50,8 +50,8 @@ def finding_lines(findings: Sequence[Finding], *, in_full: int, in_brief: int) -
     if not findings:
         yield "Cause unknown: nothing in the objects, events or logs explains it."
     for number, finding in enumerate(findings[: in_full + in_brief]):
-        lead = "Also" if number else "Cause unknown, but" if finding.depth == Depth.SYMPTOM else "Likely cause"
-        yield fit(f"{lead}{'' if lead.endswith('but') else ':'} {finding.summary}", 400)
+        lead = "Also:" if number else "Cause unknown, but" if finding.depth == Depth.SYMPTOM else "Likely cause:"
+        yield fit(f"{lead} {finding.summary}", 400)
         if number < in_full:
             if len(finding.chain) > 1:
                 yield fit("  " + " > ".join(map(str, finding.chain)))

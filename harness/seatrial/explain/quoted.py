@@ -7,7 +7,7 @@ from seatrial.diagnose.clues import is_complaint, waiting_lines
 from seatrial.diagnose.findings import Depth, Finding
 from seatrial.diagnose.logs import ERROR, INFO, SOUNDS_BAD, WARNING, Entry, Template, fold
 from seatrial.diagnose.operator_logs import logs_were_chosen
-from seatrial.diagnose.passages import EXCERPT, SERVES, Weight, is_goodbye, passages, weight_of
+from seatrial.diagnose.passages import EXCERPT, SERVES, Weight, passages, weight_of, without_goodbyes
 from seatrial.explain.text.quotes import Quote, states_trouble
 from seatrial.model.objects import Ref
 from seatrial.model.snapshot import Snapshot
@@ -60,7 +60,7 @@ def _of_log(log: list[Entry]) -> list[Template]:
     if not 0 < len(log) <= EXCERPT:
         return []
     served = max((place for place, it in enumerate(log) if it.level == INFO and SERVES.search(it.message)), default=-1)
-    said = [entry for entry in log[served + 1 :] if entry.level >= ERROR or not is_goodbye(entry)]
+    said = without_goodbyes(log[served + 1 :])
     told = [
         line
         for line in fold(said, INFO)

@@ -10,10 +10,11 @@ from seatrial.diagnose.findings import Depth, Finding
 from seatrial.diagnose.logs import Entry, clip
 from seatrial.diagnose.passages import last_words, read_log
 from seatrial.diagnose.resources import Resource, resources_of
+from seatrial.diagnose.rules.jobs import jobs_of
 from seatrial.diagnose.rules.patterns import Pattern
 from seatrial.diagnose.status import Sign, Tone, fields_of
 from seatrial.model.backups import outcome_of
-from seatrial.model.objects import Obj, Ref, dig, owner_refs
+from seatrial.model.objects import Obj, Ref, dig
 from seatrial.model.pods import containers_of, is_ready
 from seatrial.model.snapshot import Snapshot
 
@@ -78,7 +79,7 @@ def _of_request(request: Resource, databases: dict[tuple[str, str], list[Resourc
                 object=Ref.of(pod),
                 summary=f"{headline}: {words[0]}",
                 evidence=(f"from the log of {Ref.of(pod)}", *words[1:]),
-                via=(request.ref, *_jobs_of(pod)),
+                via=(request.ref, *jobs_of(pod)),
             )
 
 
@@ -92,7 +93,7 @@ def _refusal(resource: Resource, pods: list[Obj], headline: str, since: float = 
         row = next(row for row in _OF_THE_STORE if re.search(row.matches, text))
         found = row.finding(Ref.of(obj), f"{headline}:", f"{Ref.of(obj)} says: {clip(text, 380)}")
         grace = None if resource.is_well and not resource.is_one_shot else 60  # new keys may be on their way
-        return replace(found, depth=Depth.ROOT, via=(resource.ref, *_jobs_of(obj)), grace=grace)
+        return replace(found, depth=Depth.ROOT, via=(resource.ref, *jobs_of(obj)), grace=grace)
     return None
 
 
@@ -104,10 +105,6 @@ def _pods_of(resource: Resource) -> list[Obj]:
     """Those that have ended too, oldest first."""
     pods = (obj for obj in resource.descendants if obj["kind"] == "Pod")
     return sorted(pods, key=resource.snapshot.age, reverse=True)
-
-
-def _jobs_of(obj: Obj) -> list[Ref]:
-    return [owner for owner in owner_refs(obj) if owner.kind == "Job"]
 
 
 def _log(snapshot: Snapshot, pod: Obj) -> list[Entry]:

@@ -11,9 +11,13 @@ from seatrial.model.snapshot import Snapshot
 _PRESSURES = ("DiskPressure", "MemoryPressure", "PIDPressure", "NetworkUnavailable")
 
 
+def _own_faults(snapshot: Snapshot) -> list[str]:
+    return [f"the test's own fault is in effect: {', '.join(snapshot.faults)}"] if snapshot.faults else []
+
+
 def api_server(snapshot: Snapshot) -> Iterator[Finding]:
     if snapshot.api_error:
-        on_purpose = (f"the test's own fault is in effect: {', '.join(snapshot.faults)}",) if snapshot.faults else ()
+        on_purpose = _own_faults(snapshot)
         yield Finding(
             cause="api.unreachable",
             object=Ref("APIServer", "", "kubernetes"),
@@ -43,7 +47,7 @@ def troubled_node(snapshot: Snapshot, node: Obj) -> Iterator[Finding]:
         evidence=(
             f"{condition.get('reason', '')}: {condition.get('message', '')}",
             f"pods on it: {', '.join(map(name_of, suffering[:6]))}" if suffering else "",
-            f"the test's own fault is in effect: {', '.join(snapshot.faults)}" if snapshot.faults else "",
+            *_own_faults(snapshot),
         ),
         advice="" if snapshot.faults else "look at the node's kubelet, disk and memory",
         via=tuple(map(Ref.of, suffering[:1])),

@@ -5,16 +5,7 @@ import re
 from collections.abc import Iterator
 
 from seatrial.diagnose.findings import Depth, Finding
-from seatrial.model.objects import (
-    Obj,
-    Ref,
-    condition_of,
-    created_at,
-    dig,
-    is_terminating,
-    is_true,
-    owner_refs,
-)
+from seatrial.model.objects import Obj, Ref, condition_of, created_at, dig, is_terminating, is_true, owner_refs
 from seatrial.model.pods import is_ready
 from seatrial.model.snapshot import Snapshot, per_snapshot
 
@@ -22,9 +13,13 @@ _MESH = re.compile(r"istio-proxy|linkerd-proxy|envoy|kuma-sidecar|consul-datapla
 _SIDECAR = re.compile(r"proxy|sidecar|agent|exporter|fluent|filebeat|collector")
 
 
+def jobs_of(obj: Obj) -> list[Ref]:
+    return [owner for owner in owner_refs(obj) if owner.kind == "Job"]
+
+
 def is_made_up_for(snapshot: Snapshot, obj: Obj) -> bool:
     """A failed Job or pod stays listed after its owner has run another one that worked."""
-    jobs = [snapshot.get(owner) for owner in owner_refs(obj) if owner.kind == "Job"]
+    jobs = map(snapshot.get, jobs_of(obj))
     worked = _last_successes(snapshot)
     return any(created_at(it) <= worked.get(_family_of(it), -1) for it in (obj, *jobs) if it)
 
@@ -52,7 +47,7 @@ def failed(snapshot: Snapshot, job: Obj) -> Iterator[Finding]:
 
 def held_by_sidecars(snapshot: Snapshot, pod: Obj) -> Iterator[Finding]:
     """A sidecar that is declared as an init container is stopped by the kubelet. Any other runs for ever."""
-    jobs = [owner for owner in owner_refs(pod) if owner.kind == "Job"]
+    jobs = jobs_of(pod)
     if (not jobs and dig(pod, "spec.restartPolicy", "Always") == "Always") or is_terminating(pod):
         return
     statuses = dig(pod, "status.containerStatuses", [])

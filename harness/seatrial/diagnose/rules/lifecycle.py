@@ -27,9 +27,8 @@ from seatrial.model.snapshot import Snapshot
 def stuck_deployment(_: Snapshot, deployment: Obj) -> Iterator[Finding]:
     ref, progress = Ref.of(deployment), condition_of(deployment, "Progressing")
     said = partial(Finding, object=ref, evidence=(progress.get("message", ""),))
-    if dig(deployment, "spec.paused") and dig(deployment, "status.updatedReplicas", 0) < dig(
-        deployment, "spec.replicas", 1
-    ):
+    is_behind = dig(deployment, "status.updatedReplicas", 0) < dig(deployment, "spec.replicas", 1)
+    if dig(deployment, "spec.paused") and is_behind:
         summary = f"{ref} is paused, so its change is not rolled out"
         yield said(cause="rollout.paused", summary=summary, advice="kubectl rollout resume", grace=120)
     elif progress.get("reason") == "ProgressDeadlineExceeded":

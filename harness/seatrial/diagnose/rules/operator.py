@@ -111,8 +111,8 @@ def _explain(
 def _spinning(snapshot: Snapshot, ref: Ref, parsed: Sequence[Entry]) -> Iterator[Finding]:
     for template in fold(parsed, lowest=INFO)[:1]:
         if template.first and template.last and snapshot.now - template.last < 10 and template.count >= 100:
-            rate = template.count / max(template.last - template.first, 1)
-            lasting = template.last - template.first >= 20 or template.count > len(parsed) / 4
+            rate = template.count / max(template.span, 1)
+            lasting = template.span >= 20 or template.count > len(parsed) / 4
             if rate >= 4 and lasting:
                 yield Finding(
                     cause="operator.log-hot-loop",

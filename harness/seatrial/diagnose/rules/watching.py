@@ -72,11 +72,8 @@ def _limit_of(snapshot: Snapshot, operator: Obj, namespace: str) -> str:
 def _scopes(snapshot: Snapshot, operator: Obj) -> Iterator[tuple[str, str]]:
     for container in dig(operator, "spec.containers", []):
         for variable in container.get("env") or []:
-            name, is_own = (
-                str(variable.get("name")),
-                dig(variable, "valueFrom.fieldRef.fieldPath") == "metadata.namespace",
-            )
-            if _WATCH_VARIABLE.fullmatch(name):
+            if _WATCH_VARIABLE.fullmatch(name := str(variable.get("name"))):
+                is_own = dig(variable, "valueFrom.fieldRef.fieldPath") == "metadata.namespace"
                 yield f"see its variable {name}", namespace_of(operator) if is_own else str(variable.get("value", ""))
         if flags := _WATCH_FLAG.findall(command_of(container)):
             yield f"see its flag {flags[0][0]}", ",".join(value for _, value in flags)

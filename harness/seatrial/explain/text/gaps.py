@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from seatrial.diagnose.findings import Finding
-from seatrial.diagnose.lookups import candidates, having, label_keys
+from seatrial.diagnose.lookups import having, pods_labelled
 from seatrial.explain.text.commands import KINDS, is_built_in
 from seatrial.explain.text.log_owners import workload_keys
 from seatrial.explain.text.sketches import Detail
 from seatrial.explain.text.values import NOT_SHOWN
-from seatrial.model.objects import Obj, Ref, dig, has_labels, is_terminating, is_true, name_of, owner_refs
+from seatrial.model.objects import Obj, Ref, dig, is_terminating, is_true, name_of, owner_refs
 from seatrial.model.pods import claims_of, is_ready, node_of, statuses_of
 from seatrial.model.snapshot import LogSource, Snapshot, per_snapshot
 
@@ -80,19 +80,10 @@ def _of_object(snapshot: Snapshot, ref: Ref, detail: Detail, details: Mapping[Re
     elif ref.kind == "Node" and detail < Detail.DESCRIPTION and not is_true(obj, "Ready"):
         yield _described(ref)
     elif ref.kind == "Service" and dig(obj, "spec.selector") and not snapshot.knows("Pod", ref.namespace):
-        if not _is_served(snapshot, obj):
+        if not pods_labelled(snapshot, ref.namespace, obj["spec"]["selector"]):
             yield Gap(ref, f"the pods that {ref} should select", _kubectl(ref, "get", "pods", "--show-labels"))
     elif ref.kind not in KINDS and detail < Detail.DESCRIPTION:
         yield _in_full(ref, f"the status of {ref}")
-
-
-def _is_served(snapshot: Snapshot, service: Obj) -> bool:
-    wanted = service["spec"]["selector"]
-    return any(
-        has_labels(pod, wanted)
-        for pod in candidates(snapshot, "Pod", Ref.of(service).namespace, wanted)
-        if label_keys(pod)
-    )
 
 
 def _of_pod(snapshot: Snapshot, pod: Obj, detail: Detail, details: Mapping[Ref, Detail]) -> Iterator[Gap]:
