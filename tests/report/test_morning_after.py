@@ -188,7 +188,7 @@ def test_the_logs_have_the_lines_from_the_loss_and_say_what_is_left_out(night, v
     shown = set(map(int, re.findall(r"commit (\d+) ", logs)))
     assert shown >= {*range(150, 260), *range(850, 900)}
     assert re.search(r"commit (199|200) .*\n.* >>> from here, failed: Db/db lost 3", logs)
-    assert sum(map(int, re.findall(r"\[(\d+) line\(s\) left out", logs))) == 900 - len(shown) > 0
+    assert sum(map(int, re.findall(r"\[(\d+) lines? left out", logs))) == 900 - len(shown) > 0
     assert f"The recording has {900 - len(shown)} more lines." in logs.splitlines()[0]
 
 

@@ -203,7 +203,7 @@ def test_a_chatty_log_is_cut_with_a_word_and_crowds_out_no_other(tmp_path, visit
     journal = tab.text_content(".journal")
     count = 2000 - len(re.findall(r"chatty/db line \d+ ", journal))
     assert [text for text in ("my only words", "line 200 ", "line 1999 ") if text not in journal] == []
-    assert f"[{count} line(s) left out" in journal
+    assert f"[{count} lines left out" in journal
     assert tab.get_by_text(f"Left out: {count} log lines").is_visible()
 
 

@@ -15,8 +15,8 @@ from seatrial.diagnose.screen import course_leads, event_lines, finding_lines, f
 from seatrial.explain.explanation import Explanation, explain_paths, explain_snapshot
 from seatrial.model.errors import InfrastructureError, UsageError
 from seatrial.model.snapshot import Snapshot
+from seatrial.model.wording import counted
 from seatrial.session.profiles import load_profile
-from seatrial.workload.checks.case import counted
 
 _NAMED = 8
 

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from seatrial.diagnose.findings import Depth, Finding
 from seatrial.diagnose.logs import age_of, clip, parse, template_of
-from seatrial.diagnose.wording import counted
 from seatrial.model import kinds
 from seatrial.model.errors import BrokenPromise, LostWrites
 from seatrial.model.events import Event
@@ -14,6 +13,7 @@ from seatrial.model.marks import HELPER_LABEL
 from seatrial.model.objects import Obj, Ref, clock_time, dig, labels_of, listed_conditions, name_of, namespace_of
 from seatrial.model.pods import is_ready, node_of, restarts_of, state_of
 from seatrial.model.snapshot import Snapshot
+from seatrial.model.wording import counted
 
 _WIDTH = 220
 _RECENT = 120

@@ -19,6 +19,7 @@ from seatrial.explain.text.sketches import Detail
 from seatrial.model.errors import UsageError
 from seatrial.model.objects import Ref
 from seatrial.model.snapshot import Snapshot
+from seatrial.model.wording import counted
 from seatrial.observe.record import files
 from seatrial.observe.record.course import course_of
 from seatrial.observe.record.playback import Recording, is_part_of_recording
@@ -43,7 +44,7 @@ def explain_paths(paths: Sequence[str], rules: Sequence[Rule] = ()) -> Explanati
     if recordings := [
         found.parent for path in paths if Path(path).is_dir() for found in Path(path).rglob(files.HEADER)
     ]:
-        raise UsageError(f"That holds {len(recordings)} recording(s). Name one, such as {recordings[0]}.")
+        raise UsageError(f"That holds {counted(len(recordings), 'recording')}. Name one, such as {recordings[0]}.")
     reader, recorded, binary = Reader(documents_of), [], []
     for file in _files_of(paths, reader):
         if file.text is None:
@@ -113,7 +114,9 @@ def _explain_packed_recording(
 ) -> Explanation:
     folders = [Path(file.name).parent for file in parts if Path(file.name).name == files.HEADER]
     if folders[1:] or paths[1:]:
-        raise UsageError(f"That holds {len(folders)} recording(s). Unpack it and name one alone, such as {folders[0]}.")
+        raise UsageError(
+            f"That holds {counted(len(folders), 'recording')}. Unpack it and name one alone, such as {folders[0]}."
+        )
     with tempfile.TemporaryDirectory(prefix="seatrial-") as scratch:
         for file in parts:
             if Path(file.name).parent == folders[0]:

@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from seatrial.diagnose.wording import counted
 from seatrial.kube.client import Kube
 from seatrial.model import kinds
 from seatrial.model.errors import ApiError, UsageError
@@ -18,6 +17,7 @@ from seatrial.model.pods import statuses_of
 from seatrial.model.settings import Settings
 from seatrial.model.snapshot import LogLine, LogSource, Snapshot
 from seatrial.model.steps import Steps
+from seatrial.model.wording import counted
 from seatrial.observe.record.lines import TAIL_LINES, parse_line
 from seatrial.observe.record.recorder import CLUSTER_KINDS
 from seatrial.provision.providers.choice import provider_for

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from seatrial.diagnose.screen import printable
-from seatrial.diagnose.wording import counted
 from seatrial.flakes.history import Run
 from seatrial.flakes.verdicts import ORDER, CreepingWait, Judgement, Summary
+from seatrial.model.wording import counted
 from seatrial.report.markdown import escaped
 
 _LATEST_INCIDENTS = 10

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import pytest
 
 from seatrial.model.errors import UsageError
+from seatrial.model.wording import counted
 from seatrial.plugin.mistakes import Profiles
 from seatrial.profile.declarations import CAPABILITIES, extends
 from seatrial.profile.profile import Profile
@@ -15,7 +16,6 @@ from seatrial.profile.support import supports
 from seatrial.profile.unused_names import likely_mistakes, place_of
 from seatrial.scenarios.base import Scenarios
 from seatrial.scenarios.operations import WithOperations
-from seatrial.workload.checks.case import counted
 
 
 class _Lack(NamedTuple):

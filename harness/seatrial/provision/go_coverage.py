@@ -17,6 +17,7 @@ from seatrial.model.errors import InfrastructureError
 from seatrial.model.marks import SYSTEM_NAMESPACE
 from seatrial.model.objects import Kind, Obj, dig, name_of
 from seatrial.model.pods import is_finished, node_of
+from seatrial.model.wording import counted
 from seatrial.observe.wait.conditions import Verdict
 from seatrial.observe.wait.view import View
 from seatrial.provision.access import Access
@@ -135,7 +136,8 @@ def merge(folder: Path) -> str:
     blocks = [(int(size), int(runs)) for size, runs in re.findall(r" (\d+) (\d+)$", profile.read_text(), re.MULTILINE)]
     total, covered = sum(size for size, _ in blocks), sum(size for size, runs in blocks if runs)
     return (
-        f"Go coverage: {covered / total:.1%} of {total} statements, from {exits} clean exit(s) of the operator.\n"
+        f"Go coverage: {covered / total:.1%} of {total} statements, "
+        f"from {counted(exits, 'clean exit')} of the operator.\n"
         f"A killed process leaves no counts. In its source folder, run:\ngo tool cover -html={profile}"
     )
 

@@ -18,10 +18,10 @@ from allure_commons.model2 import Attachment, Label, Parameter, StatusDetails, T
 
 from seatrial.diagnose.logs import clip
 from seatrial.diagnose.screen import event_lines, finding_lines, printable
-from seatrial.diagnose.wording import counted
 from seatrial.model.errors import Unsupported
 from seatrial.model.objects import Ref
 from seatrial.model.steps import Listener, Step
+from seatrial.model.wording import counted
 from seatrial.observe.record.redaction import Redactor
 from seatrial.observe.wait.evidence import Evidence
 from seatrial.report import categories, log_excerpts

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from seatrial.diagnose.wording import counted
 from seatrial.model.objects import format_time, parse_time
+from seatrial.model.wording import counted
 from seatrial.observe.record import files
 from seatrial.observe.record.lines import shortened
 from seatrial.observe.record.segments import read_segments
@@ -73,7 +73,7 @@ def excerpts(stories: Sequence[Story], room: int, per_line: int) -> tuple[list[E
         edges = [range(0), *filter(None, kept[story, source]), range(len(log.times), len(log.times))]
         for before, after in itertools.pairwise(edges):
             if count := after.start - before.stop:
-                text = f"[{count} line(s) left out, until {precise_time(log.times[after.start - 1])}]"
+                text = f"[{counted(count, 'line')} left out, until {precise_time(log.times[after.start - 1])}]"
                 entries[Entry(log.times[before.stop], source, text, True)] = 1
                 left_out += count
     return sorted(entries.elements(), key=lambda entry: entry.time), left_out

@@ -9,8 +9,8 @@ import pydantic
 
 from seatrial.diagnose.logs import clip
 from seatrial.diagnose.screen import printable
-from seatrial.diagnose.wording import counted
 from seatrial.host.documents import read_text
+from seatrial.model.wording import counted
 from seatrial.report.categories import CATEGORIES
 from seatrial.report.markdown import escaped
 from seatrial.report.page import folders_of

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from seatrial.model.errors import UsageError
 from seatrial.model.settings import Settings
 from seatrial.model.steps import Steps
+from seatrial.model.wording import counted
 from seatrial.provision.providers.base import Provider
 from seatrial.provision.providers.engines import open_engine
 
@@ -50,7 +51,7 @@ def fitting_count(asked: int | None, workers: int, *, cores: int, memory: int) -
         return max(min(workers, cores // _AMPLE_CORES, int(gib // _AMPLE_GIB)), 1)
     if asked > (most := max(min(cores, int(gib // _LEAST_GIB)), 1)):
         raise UsageError(
-            f"{_FLAG}={asked}: each cluster needs a core and {_LEAST_GIB} GiB, and Docker has {cores} core(s) and "
-            f"{gib:.1f} GiB. Ask for at most {most}, or give Docker more."
+            f"{_FLAG}={asked}: each cluster needs a core and {_LEAST_GIB} GiB, and Docker has "
+            f"{counted(cores, 'core')} and {gib:.1f} GiB. Ask for at most {most}, or give Docker more."
         )
     return asked

@@ -8,7 +8,6 @@ from seatrial.diagnose.lookups import having, pods_selected
 from seatrial.diagnose.resources import resources_of
 from seatrial.diagnose.rules.pods import troubles_of
 from seatrial.diagnose.rules.progress import outdated_of
-from seatrial.diagnose.wording import counted
 from seatrial.model.objects import (
     Obj,
     Ref,
@@ -22,6 +21,7 @@ from seatrial.model.objects import (
 )
 from seatrial.model.pods import claims_of, containers_of, is_finished, is_ready, node_of
 from seatrial.model.snapshot import Snapshot
+from seatrial.model.wording import counted
 
 
 def stuck_deployment(_: Snapshot, deployment: Obj) -> Iterator[Finding]:

@@ -8,10 +8,10 @@ from seatrial.diagnose.logs import INFO, fold
 from seatrial.diagnose.lookups import pods_selected
 from seatrial.diagnose.resources import LONG, Resource, resources_of
 from seatrial.diagnose.status import Tone, is_busy
-from seatrial.diagnose.wording import counted
 from seatrial.model.objects import Obj, Ref, created_at, dig, is_terminating, labels_of, name_of, owner_refs
 from seatrial.model.pods import containers_of, is_ready
 from seatrial.model.snapshot import Snapshot, per_snapshot
+from seatrial.model.wording import counted
 
 _COUNTS = ("replicas", "instances", "size", "members", "numberOfInstances")
 _IMAGES = ("image", "imageName", "dockerImage")

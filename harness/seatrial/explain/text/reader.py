@@ -7,7 +7,6 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from seatrial.diagnose.logs import SOUNDS_BAD, entries
-from seatrial.diagnose.wording import counted
 from seatrial.explain.text import inferences, log_owners
 from seatrial.explain.text.blocks import Block, Form, blocks_of, without_colour
 from seatrial.explain.text.commands import Command
@@ -23,6 +22,7 @@ from seatrial.explain.text.tables import read_table
 from seatrial.model.errors import UsageError
 from seatrial.model.objects import Ref
 from seatrial.model.snapshot import LogLine, LogSource, Snapshot
+from seatrial.model.wording import counted
 
 _DOCUMENT = re.compile(r"""\A\s*(?:\{|\[\s*[\[{"\]])|^\W{0,12}(?:apiVersion|kind|metadata)["']?\s*:""", re.M)
 _INTRODUCES_A_LOG = re.compile(r"^#|\blogs?\b", re.I)

@@ -12,6 +12,7 @@ from seatrial.model.errors import UsageError
 from seatrial.model.objects import Obj
 from seatrial.model.settings import Settings
 from seatrial.model.steps import Steps
+from seatrial.model.wording import counted
 from seatrial.provision.providers.engines import open_engine
 from seatrial.provision.providers.limits import ProviderLimit
 from seatrial.provision.providers.records import ClusterRecord
@@ -98,7 +99,7 @@ class Provider(ABC):
         self.record.refresh()
         pushed = self.record.details.setdefault("pushed", [])
         if missing := {name: image for name, image in images.items() if name not in pushed}:
-            with self.steps.step(f"Push {len(missing)} image(s) to the registry", "phase"):
+            with self.steps.step(f"Push {counted(len(missing), 'image')} to the registry", "phase"):
                 self.engine.push(missing)
             pushed.extend(missing)
             self.record.save()

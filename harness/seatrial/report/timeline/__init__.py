@@ -11,8 +11,8 @@ from pathlib import Path
 import jinja2
 
 from seatrial.diagnose.screen import printable
-from seatrial.diagnose.wording import counted
 from seatrial.model.objects import clock_time, dig, format_time
+from seatrial.model.wording import counted
 from seatrial.observe.record.files import EVENTS, HEADER, OBJECTS, STEPS
 from seatrial.observe.record.segments import read_segments
 from seatrial.report.log_excerpts import precise_time
@@ -102,7 +102,7 @@ def _omissions(stories: Sequence[Story], log_lines: int) -> Iterator[str]:
     if log_lines:
         yield f"{counted(log_lines, 'log line')} far from any failure or fault, which the recording has"
     if missing := len(own.other_folders()) - len(stories[1:]):
-        yield f"{missing} other namespace(s), whose recordings are not beside this one"
+        yield f"{counted(missing, 'other namespace')}, whose recordings are not beside this one"
     if not own.of_type("end"):
         yield "the end, for the recording stops early"
     for name in (STEPS, OBJECTS, EVENTS):

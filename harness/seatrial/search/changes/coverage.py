@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from seatrial.model.checks import Check
+from seatrial.model.wording import counted
 from seatrial.search.changes.batches import Batch
 from seatrial.search.changes.catalogue import Catalogue
 from seatrial.search.changes.values import Change
 from seatrial.search.kernel.memory import Memory
 from seatrial.search.kernel.search import Result
-from seatrial.workload.checks.case import counted
 
 _COVERED, _UNUSABLE, _WAITING = "covered", "with values that proved unusable", "left for a later run"
 

@@ -14,6 +14,7 @@ from seatrial.model.checks import Check
 from seatrial.model.errors import Refused, UsageError
 from seatrial.model.merging import leaves_of
 from seatrial.model.objects import Kind, Obj, name_of
+from seatrial.model.wording import counted
 from seatrial.profile.profile import Profile
 
 NAME = "db"
@@ -62,7 +63,7 @@ class Examples:
         if not self.parts:
             yield Check("not checked", "the operator's own examples: the profile names no folder in `examples`")
         if self.unread:
-            yield Check("not checked", f"{len(self.unread)} file(s) among the examples", tuple(self.unread))
+            yield Check("not checked", f"{counted(len(self.unread), 'file')} among the examples", tuple(self.unread))
 
 
 def offer(cluster: Cluster, named: Sequence[Obj]) -> None:

@@ -12,6 +12,7 @@ from seatrial.handles.cluster import Cluster, scope_of
 from seatrial.model.checks import Check
 from seatrial.model.errors import UsageError
 from seatrial.model.steps import Steps
+from seatrial.model.wording import counted
 from seatrial.profile.profile import Profile
 from seatrial.provision.providers.base import Capability
 from seatrial.search.kernel.budget import Budget
@@ -32,7 +33,6 @@ from seatrial.search.random_faults.schedule import (
     keeping,
     rounds_of,
 )
-from seatrial.workload.checks.case import counted
 
 
 def check_random_faults(cluster: Cluster) -> None:

@@ -10,6 +10,7 @@ from seatrial.handles.database import Database
 from seatrial.model.checks import Check
 from seatrial.model.errors import UsageError
 from seatrial.model.objects import Obj
+from seatrial.model.wording import counted
 from seatrial.profile.capabilities import RelatedObjects
 from seatrial.profile.support import require
 from seatrial.search.exam import under_the_workload
@@ -116,7 +117,9 @@ class RelatedSearch(Search[Course]):
     def checks(self, results: Sequence[Result[Course]], *, was_stopped: bool) -> Iterator[Check]:
         if passed := [course for result in results if result.status == "passed" for course in result.trial]:
             kinds = ", ".join(dict.fromkeys(course.kind for course in passed))
-            yield Check("passed", f"{len({course.order for course in passed})} order(s) of {kinds} did no harm")
+            yield Check(
+                "passed", f"{counted(len({course.order for course in passed}), 'order')} of {kinds} did no harm"
+            )
         if self._claimed:
             yield Check("passed", f"these were watched inside the database: {', '.join(sorted(self._claimed))}")
         else:
@@ -124,7 +127,9 @@ class RelatedSearch(Search[Course]):
         yield from (Check("failed", _as_text(result.trial)) for result in results if result.status == "failed")
         untried = {*self._every} - {course for result in results for course in result.trial}
         if untried and not self._replay:
-            yield Check("not checked", f"{len({course.order for course in untried})} order(s) left for another run")
+            yield Check(
+                "not checked", f"{counted(len({course.order for course in untried}), 'order')} left for another run"
+            )
 
     def headline(self, findings: Sequence[Result[Course]]) -> tuple[str, str]:
         kinds = dict.fromkeys(course.kind for result in findings for course in result.trial)

@@ -10,6 +10,7 @@ from functools import partial
 from seatrial.handles.cluster import Cluster, scope_of
 from seatrial.model.checks import Check
 from seatrial.model.errors import UsageError
+from seatrial.model.wording import counted
 from seatrial.profile.profile import objects_of
 from seatrial.profile.support import require
 from seatrial.search.kernel.failures import Failure
@@ -90,10 +91,10 @@ class SettingsSearch(Search[Assignment]):
     def checks(self, results: Sequence[Result[Assignment]], *, was_stopped: bool) -> Iterator[Check]:
         refused, adjusted = self._trials.refused, self._trials.adjusted
         if held := {each for result in results if result.status == "passed" for each in result.trial} - refused:
-            yield Check("passed", f"{len(held)} setting(s) held on every member, outlived a pod and went back")
+            yield Check("passed", f"{counted(len(held), 'setting')} held on every member, outlived a pod and went back")
         for text, these in ("refused", refused), ("made into another number by the database", adjusted):
             if these:
-                yield Check("allowed", f"{len(these)} setting(s) {text}", tuple(sorted(map(str, these))))
+                yield Check("allowed", f"{counted(len(these), 'setting')} {text}", tuple(sorted(map(str, these))))
         for result in results:
             if result.failure:
                 why = f": {' '.join(result.failure.lines[:3])}" * (result.status == "unusable")

@@ -9,6 +9,7 @@ from seatrial.handles.cluster import scope_of
 from seatrial.handles.database import Database
 from seatrial.model.errors import OperatorFailure, Refused, WaitTimeout
 from seatrial.model.objects import uid_of
+from seatrial.model.wording import counted
 from seatrial.observe.wait.conditions import Verdict, deleted
 from seatrial.observe.wait.waiter import Wait
 from seatrial.profile.capabilities import Settings
@@ -44,7 +45,7 @@ class Trials:
 
     def play(self, batch: Sequence[Assignment], db: Database) -> None:
         with under_the_workload(db):
-            with db.cluster.step(f"Set {len(batch)} setting(s)"):
+            with db.cluster.step(f"Set {counted(len(batch), 'setting')}"):
                 if not (accepted := [each for each in batch if self._is_accepted(db, each)]):
                     return
                 self._await(db, accepted, self._unlike_asked, "A setting was accepted, and does not hold")

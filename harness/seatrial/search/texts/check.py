@@ -122,7 +122,7 @@ class TextSearch(Search[Text]):
         passed = {text for result in results if result.status == "passed" for text in result.trial}
         if passed:
             counts = len(passed & self._refused), len(passed - self._refused)
-            yield Check("passed", "{} awkward text(s) were refused, and {} did no lasting harm".format(*counts))
+            yield Check("passed", "awkward texts: {} refused, and {} without lasting harm".format(*counts))
         if details := tuple(f"{text}: {why}" for text, why in self._upsetting.items()):
             yield Check("allowed", f"with {len(details)} of them, the database was not ready for the time", details)
         for result in results:

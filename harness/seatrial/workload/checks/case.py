@@ -147,7 +147,3 @@ class Case:
 def between(when: Window) -> str:
     first, last = map(clock_time, when)
     return f"at {first} UTC" if first == last else f"from {first} to {last} UTC"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from seatrial.model.checks import Check
 from seatrial.model.errors import DamagedData, LostWrites
 from seatrial.model.objects import clock_time
+from seatrial.model.wording import counted
 from seatrial.workload.checks import edits
-from seatrial.workload.checks.case import Case, counted
+from seatrial.workload.checks.case import Case
 from seatrial.workload.checks.rows import invented
 from seatrial.workload.history import REJECTED, History, Read
 from seatrial.workload.ids import Ids

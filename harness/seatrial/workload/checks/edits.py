@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from seatrial.model.checks import Check
 from seatrial.model.errors import DamagedData, LostWrites
-from seatrial.workload.checks.case import NO_READ_BACK, Case, between, counted
+from seatrial.model.wording import counted
+from seatrial.workload.checks.case import NO_READ_BACK, Case, between
 from seatrial.workload.history import ACKNOWLEDGED, KEY_REUSED, REJECTED, Edit, History, Read
 from seatrial.workload.ids import Ids
 from seatrial.workload.pod.session import EDITS

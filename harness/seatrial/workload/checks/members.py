@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from seatrial.model.checks import Check
 from seatrial.model.errors import DamagedData
-from seatrial.workload.checks.case import NO_IDENTITY, Case, between, counted
+from seatrial.model.wording import counted
+from seatrial.workload.checks.case import NO_IDENTITY, Case, between
 from seatrial.workload.history import History, Read
 from seatrial.workload.ids import Ids
 from seatrial.workload.pod.writer import SERVICE

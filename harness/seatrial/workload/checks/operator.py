@@ -7,7 +7,7 @@ from typing import NamedTuple
 from seatrial.model.checks import Check, Window
 from seatrial.model.objects import clock_time
 from seatrial.model.promises import Promises
-from seatrial.workload.checks.case import counted
+from seatrial.model.wording import counted
 
 _AFTERMATH = 60.0
 """An operator can take this long to give up on a lease, or on a cache that will not fill."""

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from seatrial.model.checks import Check
-from seatrial.workload.checks.case import NO_IDENTITY, NO_READ_BACK, Case, between, counted
+from seatrial.model.wording import counted
+from seatrial.workload.checks.case import NO_IDENTITY, NO_READ_BACK, Case, between
 from seatrial.workload.history import WARNED, Read
 from seatrial.workload.ids import Ids
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from seatrial.model.checks import Check
 from seatrial.model.errors import LostWrites
-from seatrial.workload.checks.case import NO_READ_BACK, Case, counted
+from seatrial.model.wording import counted
+from seatrial.workload.checks.case import NO_READ_BACK, Case
 from seatrial.workload.history import REJECTED, Read, Stream
 from seatrial.workload.ids import Ids
 

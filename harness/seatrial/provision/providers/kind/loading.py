@@ -9,6 +9,7 @@ from seatrial.host.engine import Engine, LocalImage
 from seatrial.model.errors import InfrastructureError
 from seatrial.model.images import ImageName
 from seatrial.model.steps import Steps
+from seatrial.model.wording import counted
 
 PREFIX = "seatrial.local"
 _CTR = ("ctr", "--namespace=k8s.io", "images")
@@ -19,7 +20,7 @@ def load_images(engine: Engine, nodes: Sequence[str], images: Mapping[str, Local
     lacking = _lacking(engine, nodes, images)
     if missing := {name: images[name] for names in lacking.values() for name in names}:
         with (
-            steps.step(f"Load {len(missing)} image(s) into the nodes", "phase"),
+            steps.step(f"Load {counted(len(missing), 'image')} into the nodes", "phase"),
             engine.archive(missing) as archive,
             ThreadPoolExecutor() as pool,
         ):
