@@ -89,7 +89,7 @@ prove-interrupts: $(READY) ## Ctrl-C, SIGTERM and SIGKILL leak nothing
 prove-sharing: $(READY) ## One run on two clusters, and two runs that take turns on one
 	$(PROOF) proofs/test_sharing.py -v $(ARGS)
 
-prove-engine: $(READY) ## An engine started beforehand, a user who is not root, and a registry (needs root)
+prove-engine: $(READY) ## A running Docker engine, a non-root user and a local registry (needs root)
 	$(PROOF) proofs/test_own_engine.py -v $(ARGS)
 
 prove-gke: $(READY) ## The four scenarios through the GKE provider, against a stand-in (needs root)

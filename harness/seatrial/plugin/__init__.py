@@ -32,8 +32,8 @@ _MARKERS = {
     "api_fault": "breaks the control plane",
     "operator_fault": "kills the operator or cuts it off",
     "member_fault": "kills a member, cuts it off, or harms its volume",
-    "crash_points": "crashes the operator before each of its writes",
-    "search": "tries random faults or generated changes until its time is up",
+    "crash_points": "crashes or disturbs the operator at each of its writes",
+    "search": "looks for bugs that have no scenario, until its time is up",
     "seatrial_needs(*capabilities)": "is skipped at collection unless its profile has these",
 }
 _SESSION = "seatrial-session"

@@ -102,7 +102,8 @@ class WithOperations(Scenarios):
             metafunc.parametrize("operation", cases)
 
     def _with_own(self, shipped: Mapping[str, Shipped]) -> dict[str, Shipped]:
-        return {**shipped, **{name: Shipped(run) for name, run in self.operations.items()}}
+        own = self.operations if isinstance(self.operations, Mapping) else {}  # collection names that mistake
+        return {**shipped, **{name: Shipped(run) for name, run in own.items()}}
 
 
 def runs_of(operations: Mapping[str, Shipped]) -> dict[str, Operation | None]:
