@@ -7,7 +7,7 @@ from pathlib import Path
 from seatrial.handles.cluster import Cluster
 from seatrial.handles.scope import Scope
 from seatrial.kube.client import Kube
-from seatrial.model.marks import new_namespace_name
+from seatrial.model.lanes import Lane
 from seatrial.model.settings import Settings
 from seatrial.model.steps import Steps
 from seatrial.observe.record.recorder import CLUSTER_KINDS, NAMESPACE_KINDS
@@ -20,7 +20,7 @@ TITLE = "benchmark"
 
 
 def new_namespace(kube: Kube) -> str:
-    name = new_namespace_name()
+    name = Lane().new_namespace_name()
     kube.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
     return name
 
