@@ -3,7 +3,7 @@
 import json
 
 from proofs.runs import PytestRun, seatrial
-from tests.support.browser import rendered
+from tests.support.browser import chromium, tabs, text_once
 
 
 def test_a_flake_a_regression_and_an_infrastructure_failure_are_told_apart(kept, tmp_path):
@@ -35,7 +35,8 @@ def test_a_flake_a_regression_and_an_infrastructure_failure_are_told_apart(kept,
         ("night 10", "image.unreachable (Pod)")
     ]
 
-    shown = rendered(f"file://{page}#categories", tmp_path)
+    with chromium() as browser, tabs(browser) as visit:
+        shown = text_once(visit(f"{page.as_uri()}#categories"), "test_registry")
     order = [
         "Flaky: passed on a rerun",
         "test_flake",

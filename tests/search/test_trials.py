@@ -132,7 +132,7 @@ def test_what_goes_wrong_is_named_and_its_database_is_not_used_again(model, key,
 
 def test_a_long_failure_is_said_at_once():
     said = []
-    steps = SimpleNamespace(note=said.append)
+    steps = SimpleNamespace(note=lambda text, **_: said.append(text))
     text = "\n  ".join(["It differs:", *map(str, range(20))])
     failure = Failure.of(OperatorFailure(text), "runs/changed-3", steps)
     assert failure.lines[-2:] == ("  5", "  ... and 14 more lines in failure.txt")

@@ -29,7 +29,7 @@ class Failure:
         if not (outcome := Outcome.of(error)).is_the_operators:
             raise error
         lines = outcome.lines
-        steps.note(f"It has failed: {' '.join(map(str.strip, lines[:2]))}")
+        steps.note(f"It has failed: {' '.join(map(str.strip, lines[:2]))}", progress=True)
         if len(lines) > _MOST_LINES:
             lines = (*lines[: _MOST_LINES - 1], f"  ... and {len(lines) - _MOST_LINES + 1} more lines in failure.txt")
         return cls(lines, outcome.rank, recording, wrongs_in(error))
