@@ -24,3 +24,15 @@ def test_a_test_waits_for_a_place_and_lends_its_own_to_one_thread(tmp_path):
         held.append(fifth_test.result(30))
     for place in held:
         place.close()
+
+
+def test_a_test_that_has_given_its_place_back_has_none_to_lend(tmp_path):
+    tests = [pace.Places(tmp_path, cores=2) for _ in range(5)]
+    tests[0].take().close()
+    held = [test.take() for test in tests[1:]]
+    with ThreadPoolExecutor() as pool:
+        assert not wait([thread := pool.submit(tests[0].take)], timeout=0.5).done
+        held[0].close()
+        held.append(thread.result(30))
+    for place in held:
+        place.close()

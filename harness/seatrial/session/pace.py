@@ -28,18 +28,22 @@ class Places:
         self._own = threading.Lock()
         """The test's place. It is lent, so that tests cannot all wait for a second one."""
         self._thread: int | None = None
+        self._has_own = False
 
     def take(self) -> contextlib.ExitStack:
-        """Closing the result gives it back."""
+        """Closing the result gives it back. A test that has given its own back has none to lend."""
         held = contextlib.ExitStack()
         is_first, self._thread = self._thread is None, self._thread or threading.get_ident()
-        if not is_first and self._thread == threading.get_ident():
+        if self._has_own and self._thread == threading.get_ident():
             return held
         while True:
-            if not is_first and self._own.acquire(blocking=False):
+            if self._has_own and self._own.acquire(blocking=False):
                 held.callback(self._own.release)
                 return held
             if file := next(filter(None, map(try_lock, self._files)), None):
                 held.enter_context(file)
+                if is_first:
+                    self._has_own = True
+                    held.callback(setattr, self, "_has_own", False)
                 return held
             time.sleep(0.3)

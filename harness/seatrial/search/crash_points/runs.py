@@ -196,6 +196,7 @@ class Runs:
                     break
             else:  # it is probably stuck, which takes no processor
                 scope_of(db.cluster).place.close()
+                self._scope.place.close()  # which it may have been lent
             if CRASH not in ways and OVERTAKEN not in ways:
                 timeout = min(2 * usual + _SPARE_SECONDS, timeout)
         db.wait(ready, timeout=timeout)
