@@ -31,7 +31,8 @@ def test_a_test_that_has_given_its_place_back_has_none_to_lend(tmp_path):
     tests[0].take().close()
     held = [test.take() for test in tests[1:]]
     with ThreadPoolExecutor() as pool:
-        assert not wait([thread := pool.submit(tests[0].take)], timeout=0.5).done
+        thread = pool.submit(tests[0].take)
+        assert not wait([thread], timeout=0.5).done
         held[0].close()
         held.append(thread.result(30))
     for place in held:

@@ -129,7 +129,8 @@ class State:
             and any(same_image(status["image"], earlier) for earlier in self.meddling.earlier_images)
             for status in dig(member.pod, "status.containerStatuses", [])
         )
-        return self.profile.runs(member, self.spec) and not any(lagging)
+        is_as_created = dig(member.pod, "metadata.generation") == 1  # the status may name another tag of its image
+        return self.profile.runs(member, self.spec) and (is_as_created or not any(lagging))
 
     def get(self, kind: Kind, name: str) -> Obj | None:
         """An object of the test's namespace, or None: `state.get(Kind("v1", "Secret"), "db")`."""

@@ -33,6 +33,8 @@ Prelude = Callable[[Cluster], AbstractContextManager[object]]
 CATCH_UP_SECONDS = 60
 """For a restarted operator to reach the end state. It may first have to wait out its predecessor's lease."""
 _LONGEST_SECONDS, _SPARE_SECONDS = 600, 45
+_LEASE_SECONDS = 150
+"""A new pod waits out the old one's lease. OpenShift's operators have the longest usual one, of 137 s."""
 _NO_ROOM = ("scheduling.", "admission.quota", "storage.no-volume", "storage.provisioning-failed")
 
 
@@ -187,7 +189,7 @@ class Runs:
             next(parts, None)
 
     def _await_ready(self, db: Database, outcome: Run, ways: Collection[str]) -> None:
-        """The time counts from the last disturbance. For a crash or a second operation, no undisturbed run tells it."""
+        """The time counts from the last disturbance. No undisturbed run tells how long a second operation takes."""
         began, timeout, scale = time.monotonic(), _LONGEST_SECONDS, db.cluster.timeout_scale
         if ways:
             usual = round(max(past.seconds for past in self.undisturbed))
@@ -197,8 +199,8 @@ class Runs:
             else:  # it is probably stuck, which takes no processor
                 scope_of(db.cluster).place.close()
                 self._scope.place.close()  # which it may have been lent
-            if CRASH not in ways and OVERTAKEN not in ways:
-                timeout = min(2 * usual + _SPARE_SECONDS, timeout)
+            if OVERTAKEN not in ways:
+                timeout = min(2 * usual + _SPARE_SECONDS + _LEASE_SECONDS * (CRASH in ways), timeout)
         db.wait(ready, timeout=timeout)
         outcome.seconds = time.monotonic() - began
 
