@@ -167,3 +167,16 @@ def test_kubeblocks_reaches_a_definition_with_no_login_through_the_service_that_
     connection = profile.connection("db")
     assert (connection.service, connection.user, connection.password) == ("db-etcd-client", "", "")
     assert profile.resource(example_spec(profile))["spec"]["componentSpecs"][0]["services"] == [{"name": "client"}]
+
+
+@pytest.mark.parametrize(("generation", "runs"), [(1, True), (2, False), (None, False)])
+def test_a_status_may_name_another_tag_only_in_a_pod_that_was_never_changed(generation, runs):
+    old, new = "example.com/postgresql:17.5", "example.com/postgresql:17.6"
+    spec = Spec(name="db", namespace="test", replicas=1, version="17.6", images=(new,))
+    pod = {
+        "metadata": {"name": "db-1", "generation": generation},
+        "spec": {"containers": [{"name": "postgres", "image": new}]},
+        "status": {"containerStatuses": [{"name": "postgres", "image": old}]},
+    }
+    state = State(None, PROFILES["cnpg"], spec, Meddling(earlier_images={old}))
+    assert state.runs(Member("db-1", "", "", pod)) == runs

@@ -62,6 +62,7 @@ class Clients:
         self._pod: ClientPod | None = None
         self._nodes: list[tuple[str, float]] = []
         self._writers = self._burst = 0
+        self._started_at = time.time()
         self._has_schema = self._has_reached_a_member = False
         self._ledger: list[str] = []
         self._lock = threading.RLock()
@@ -106,6 +107,8 @@ class Clients:
         except NoAnswer as error:  # other databases speak these protocols too, and have other catalogues
             return [*caveats, f"{what}: they could not be made ({error})"]
         self._has_schema = True
+        # The writers have raced to make their table, and the login may not be allowed to make a role.
+        self.access.recorder.files.step("refused", since=format_time(self._started_at))
         return caveats
 
     def version_of(self, member: str) -> str | None:
@@ -161,6 +164,7 @@ class Clients:
             self._writers = writers or (_WRITERS if self.know_members else 1)
             self._burst = SEED_ROWS // self._writers if self.know_members and not self.history.count() else 0
             self.pod.match_clock()
+            self._started_at = time.time()
         over = threading.Event()
         follower = threading.Thread(target=self._follow, args=[over], name="seatrial clients", daemon=True)
         self.blocks += 1

@@ -21,6 +21,7 @@ from seatrial.observe.record.playback import Recording
 _READY_WAIT = re.compile(r"Wait for (\w+)/(\S+) to be ready")
 _RESTLESS = 4
 """A field that has had this many values since is a counter or a position."""
+_REFUSED_OBJECT = re.compile("permission denied to create|already exists")
 _STARTING = 10
 """Seconds before it was ready in which a database may still have complained of its start."""
 _FIELDS, _LINES, _DEEDS = 4, 3, 5
@@ -110,10 +111,10 @@ def _lines(recording: Recording, snapshot: Snapshot, ready_at: str) -> list[str]
 
 
 def _is_provoked(entry: Entry, tries: Sequence[Obj]) -> bool:
-    """A login was refused while seatrial itself tried one that need not work."""
+    """The database refused a login or an object while seatrial itself tried one that need not work."""
     spans = ((parse_time(step.get("since")) or 0, parse_time(step["time"]) or 0) for step in tries)
-    is_login = tries and REFUSED_LOGIN.search(entry.text)
-    return bool(is_login) and any(began - 1 <= (entry.time or 0) <= ended + 1 for began, ended in spans)
+    is_refusal = tries and (REFUSED_LOGIN.search(entry.text) or _REFUSED_OBJECT.search(entry.text))
+    return bool(is_refusal) and any(began - 1 <= (entry.time or 0) <= ended + 1 for began, ended in spans)
 
 
 def _deeds(steps: Sequence[Obj]) -> Iterator[tuple[str, str]]:

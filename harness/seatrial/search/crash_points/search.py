@@ -127,8 +127,7 @@ class CrashPoints(Search[str]):
                 yield Check("not checked", f"{reason}: {len(writes) - _MOST_NAMED} more")
 
     def headline(self, findings: Sequence[Result[str]]) -> tuple[str, str]:
-        count = sum(len(result.trial) for result in findings)
-        share = f"{count} of {len(self._points)} {self._noun}s of {self.runs.name}{self._but}"
+        share = f"{len(findings)} of {len(self._points)} {self._noun}s of {self.runs.name}{self._but}"
         return f"The operator does not survive {share}", self._named(findings[0].trial)
 
     def describe(self, trial: Points) -> list[str]:
