@@ -15,6 +15,7 @@ from .disks import doubled_claims, grow_claims
 from .operator_upgrades import SETTLE_SECONDS, upgraded_from
 from .replacement import replace_pods
 from .schedules import due_soon
+from .settings import await_setting
 from .sizes import other_size
 
 Operation = Callable[[Database], object]
@@ -44,6 +45,7 @@ def _change_a_setting(db: Database) -> None:
     if not (setting := profile.setting_to_restart or profile.setting_to_reload):
         raise Unsupported(f"the profile {type(profile).__name__} has no setting_to_restart or setting_to_reload")
     profile.apply_setting(db, *setting)
+    await_setting(db, *setting)
 
 
 def _back_up(db: Database) -> Iterator[None]:

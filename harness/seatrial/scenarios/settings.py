@@ -37,12 +37,12 @@ class ChangedSettings(Scenarios):
                     raise Inconclusive(f"{name} is {wanted[name]} already. Give {attribute} another value.")
                 profile.apply_setting(db, name, wanted[name])
                 db.wait(ready, timeout=600)
-                count = _await_setting(db, name, wanted[name])
+                count = await_setting(db, name, wanted[name])
                 db.wait(ready)
                 db.cluster.report("passed", f"{count} members say that {name} is {wanted[name]}")
             replaced = replace_a_member(db, _answers(db, next(iter(wanted))), "a change of settings")
             for name, value in wanted.items():
-                _await_setting(db, name, value)
+                await_setting(db, name, value)
             db.cluster.report("passed", f"{' and '.join(wanted)} outlived the deletion of Pod/{replaced}")
 
     @pytest.mark.maintenance
@@ -74,7 +74,7 @@ def _answers(db: Database, name: str) -> dict[str, str]:
     return {member: str(answer) for member, answer in answers.items() if answer is not None}
 
 
-def _await_setting(db: Database, name: str, value: str) -> int:
+def await_setting(db: Database, name: str, value: str) -> int:
     answers: dict[str, str] = {}
 
     def has_reached_all() -> Verdict:

@@ -34,8 +34,11 @@ class Watched:
 @contextlib.contextmanager
 def disturbed_at(
     cluster: Cluster, points: Sequence[str], seen: Watched, overtake: Callable[[], bool]
-) -> Iterator[None]:
-    """While the block runs the operation, a thread waits for the points. Without any, the writes are only noted."""
+) -> Iterator[Callable[[], None]]:
+    """While the block runs the operation, a thread waits for the points. Without any, the writes are only noted.
+
+    Yields a function that waits until the operator is quiet.
+    """
     scope, over = scope_of(cluster), threading.Event()
     access, relay = scope.access, scope.operator.relay(scope.access)
     noting, stale_for = relay.add("note", cluster.namespace), STALE_SECONDS * access.waiter.scale
@@ -73,8 +76,7 @@ def disturbed_at(
     with ThreadPoolExecutor(1, "seatrial point") as pool:
         follower = pool.submit(follow)
         try:
-            yield
-            access.waiter.until(Wait(what="the operator to make no new write", check=quiet, every=0.5))
+            yield lambda: access.waiter.until(Wait(what="the operator to make no new write", check=quiet, every=0.5))
         finally:
             over.set()
             follower.result()

@@ -45,7 +45,7 @@ class Run(Watched):
     failure: Failure | None = None
     recording: str = ""
     seconds: float = 0
-    """From the operation until the database was ready."""
+    """From the start of the operation until the database was ready."""
     differed_once: list[Difference] = field(default_factory=list)
 
     @property
@@ -166,21 +166,31 @@ class Runs:
             if self.prelude:
                 prelude.enter_context(self.prelude(cluster))
             disturbance = disturbed_at(cluster, points, outcome, lambda: self._overtake(made.result(_LONGEST_SECONDS)))
-            with contextlib.nullcontext() if self.operation else disturbance:
-                made.set_result(db := Database(cluster, wait=False))
-                self._await_ready(db, outcome, () if self.operation else ways)
+            if self.operation:
+                made.set_result(db := Database(cluster))
+            else:
+                with disturbance as await_quiet:
+                    began = time.monotonic()
+                    made.set_result(db := Database(cluster, wait=False))
+                    self._await_ready(db, outcome, ways)
+                    outcome.seconds = time.monotonic() - began
+                    await_quiet()
             deletes = self.operation is Database.delete
             next(parts := self._parts(db), None)
             with contextlib.nullcontext() if deletes else db.writing(writers=None if CRASH in ways else WRITERS):
                 if self.operation:
                     if points and not deletes:  # for as long as the operator is held up, a switchover may be half done
                         db.expect_outage("the disturbance of the operator")
-                    with disturbance:
+                    with disturbance as await_quiet:
+                        began = time.monotonic()
                         prelude.close()
                         next(parts, None)
-                        if not deletes:
-                            self._refuse_deletion(db)
-                            self._await_ready(db, outcome, ways)
+                        for _ in range(2):  # at first, it may be ready only because the operator has not begun
+                            if not deletes:
+                                self._refuse_deletion(db)
+                                self._await_ready(db, outcome, ways)
+                            outcome.seconds = time.monotonic() - began
+                            await_quiet()
                 # No undisturbed run has had the second operation.
                 compare = bool(outcome.reached) and OVERTAKEN not in ways
                 self._await_end_state(cluster, outcome, compare=compare, linger=linger)
@@ -202,7 +212,6 @@ class Runs:
             if OVERTAKEN not in ways:
                 timeout = min(2 * usual + _SPARE_SECONDS + _LEASE_SECONDS * (CRASH in ways), timeout)
         db.wait(ready, timeout=timeout)
-        outcome.seconds = time.monotonic() - began
 
     def _parts(self, db: Database) -> Iterator[object]:
         """The operation's preparation, its work and its check. A `yield` ends each."""
