@@ -268,6 +268,7 @@ def test_a_failure_that_no_single_point_explains_is_replayed_whole(search):
     stuck = [WaitTimeout("stuck")]
     with pytest.raises(OperatorFailure, match=rf"(?s)refused a\n.*refused b\n.*'scale:{together('ab')}'$"):
         search({"b@refused": [stuck, [], stuck]}, ways=["refused"])
+    assert search.lines == ["failed: survived 3 of 5 disturbed writes"]
     assert search(chosen=[together("ab")], ways=["refused"]) == [together("ab")]
 
 

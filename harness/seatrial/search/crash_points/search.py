@@ -102,7 +102,8 @@ class CrashPoints(Search[str]):
         return (trial[cut:], trial[:cut]) if cut else ()
 
     def checks(self, results: Sequence[Result[str]], *, was_stopped: bool) -> Iterator[Check]:
-        ended = {point: result.status for result in results for point in result.trial}
+        ranked = sorted(results, key=lambda result: result.status == "failed")  # beside others, if not by itself
+        ended = {point: result.status for result in ranked for point in result.trial}
         why = "left out after an error" if was_stopped else "left out by --seatrial-crash-budget"
         untried: dict[str, list[str]] = {}
         for write in sorted(self._points, key=ended.__contains__):
