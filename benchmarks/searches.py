@@ -26,7 +26,7 @@ def disturbed_writes(_: Bench) -> Iterator[Figure]:
     run = PytestRun(folder, *tests.values(), *options, "--seatrial-crash-budget=200").finished(timeout=3 * _HOUR)
     hours = (time.monotonic() - began) / _HOUR
     steps = [step for result in run.results().values() for step in result.get("steps", ())]
-    trials = [step for step in steps if step["name"].startswith("Disturbed write") and step["status"] != "skipped"]
+    trials = [step for step in steps if step["name"].startswith("Disturbed write") and step.get("status") != "skipped"]
     tallies = [re.search(r"survived (\d+) of (\d+) ", step["name"]) for step in steps]
     survived, every = (sum(int(tally[place]) for tally in tallies if tally) for place in (1, 2))
     detail = f"{survived} of {every} in {60 * hours:.0f} minutes, with the undisturbed runs and the failures"
