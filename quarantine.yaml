@@ -9,3 +9,5 @@ flaky: []
 #   - {test: "TestSample::test_operator_upgrade", says: part of the skip's message, reason: why it skips}
 skips:
   - {test: "*::test_operator_upgrade*", says: "has no previous_install", reason: the MariaDB profiles name no earlier release}
+  - {test: "*::test_disturbed_writes*", says: "has no previous_install", reason: the same}
+  - {test: "*::test_disturbed_writes*", says: "makes no write in operator_upgrade", reason: a new release may leave a database alone}

@@ -28,7 +28,7 @@ def check_crash_points(cluster: Cluster, name: str, operations: Mapping[str, Ope
         LostWrites: writes were lost at one.
         Inconclusive: no point was reached.
     """
-    _search(Runs(cluster, name, _named(name, operations)), operations, [CRASH])
+    _search(Runs(cluster, name, _named(name, operations), after_a_crash=600), operations, [CRASH])
 
 
 def check_disturbed_writes(

@@ -62,6 +62,8 @@ class Runs:
     operation: Operation | None
     second: Operation | None = None
     prelude: Prelude | None = None
+    after_a_crash: int = _LEASE_SECONDS
+    """The seconds that a crash adds to the time for the operation."""
 
     def __post_init__(self) -> None:
         self._scope = scope_of(self.cluster)
@@ -210,7 +212,7 @@ class Runs:
                 scope_of(db.cluster).place.close()
                 self._scope.place.close()  # which it may have been lent
             if OVERTAKEN not in ways:
-                timeout = min(2 * usual + _SPARE_SECONDS + _LEASE_SECONDS * (CRASH in ways), timeout)
+                timeout = min(2 * usual + _SPARE_SECONDS + self.after_a_crash * (CRASH in ways), timeout)
         db.wait(ready, timeout=timeout)
 
     def _parts(self, db: Database) -> Iterator[object]:
