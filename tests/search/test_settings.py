@@ -1,12 +1,15 @@
 """What the search of settings chooses, against a real PostgreSQL. Any miss here would be blamed on an operator."""
 
 import contextlib
+from unittest.mock import MagicMock
 
 import pytest
 
-from seatrial import Unsupported
+from seatrial import Unsupported, WaitTimeout
+from seatrial.search.settings import trial
 from seatrial.search.settings.catalogue import Variable, variables_of
 from seatrial.search.settings.values import OWN, Assignment, awkward, is_same, other_value, reason_to_leave
+from seatrial.search.subject import Unusable
 from tests.support.databases import Postgres
 from tests.support.needs import eventually
 
@@ -53,3 +56,19 @@ def test_a_number_is_doubled_within_its_range(value, other):
 def test_a_database_with_no_catalogue_is_skipped():
     with pytest.raises(Unsupported, match="only PostgreSQL and MariaDB"):
         variables_of("mysql", lambda _: [("8.0.33",)])
+
+
+@pytest.mark.parametrize(("stuck_after", "error"), [("80", Unusable), (None, WaitTimeout)], ids=["set", "removed"])
+def test_only_a_value_that_is_still_set_excuses_an_unready_database(monkeypatch, stuck_after, error):
+    db, applied = MagicMock(), []
+    db.profile.apply_setting = lambda _, name, value: applied.append(value)
+
+    def wait(*_):
+        if applied[-1] == stuck_after:
+            raise WaitTimeout("it is still rolling")
+
+    monkeypatch.setattr(trial, "under_the_workload", contextlib.nullcontext)
+    monkeypatch.setattr(trial, "supports", lambda *_: True)
+    monkeypatch.setattr(trial.Trials, "_await", wait)
+    with pytest.raises(error, match="still rolling"):
+        trial.Trials({}).play([Assignment("max_connections", "80")], db)

@@ -1,5 +1,6 @@
 """Sets a batch through the operator, restarts a member, removes the batch, and asks every member each time."""
 
+import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -48,12 +49,14 @@ class Trials:
             with db.cluster.step(f"Set {counted(len(batch), 'setting')}"):
                 if not (accepted := [each for each in batch if self._is_accepted(db, each)]):
                     return
-                self._await(db, accepted, self._unlike_asked, "A setting was accepted, and does not hold")
+                with _blaming_the_values(accepted):
+                    self._await(db, accepted, self._unlike_asked, "A setting was accepted, and does not hold")
             member = db.replica() if supports(db.profile, "replica") else db.members()[0]
             with db.cluster.step(f"Replace Pod/{member.name}"):
                 db.cluster.delete("Pod", member.name)
                 db.cluster.wait("Pod", member.name, deleted)
-                self._await(db, accepted, self._unlike_asked, f"A setting did not outlive Pod/{member.name}")
+                with _blaming_the_values(accepted):
+                    self._await(db, accepted, self._unlike_asked, f"A setting did not outlive Pod/{member.name}")
             with db.cluster.step("Remove the settings"):
                 for each in accepted:
                     cast(Settings, db.profile).apply_setting(db, each.name, None)
@@ -96,14 +99,14 @@ class Trials:
             return Verdict(not problems or lives() != at_rest, "".join(problems[:1]))
 
         for _ in range(3 * db.profile.member_count(db.spec)):
-            _await_ready(db, batch)
+            db.wait(ready, timeout=_LONGEST_WAIT)
             check = partial(holds_or_moves, lives())
             wait = Wait(what="every member to say so", check=check, timeout=QUIET_SECONDS, every=2)
             if not scope_of(db.cluster).access.waiter.happens(wait) or not problems:
                 break
         if problems:
             raise SearchFailure("\n  ".join([f"{headline}:", *problems]))
-        _await_ready(db, batch)
+        db.wait(ready, timeout=_LONGEST_WAIT)
 
     def _unlike_asked(self, asked: Assignment, answer: Mapping[str, Variable]) -> str:
         if asked.smuggled:
@@ -123,9 +126,11 @@ class Trials:
         return "" if is_same(now.value, was, now.type) else f"says {now.value!r}, and not {was!r}"
 
 
-def _await_ready(db: Database, batch: Sequence[Assignment]) -> None:
+@contextlib.contextmanager
+def _blaming_the_values(batch: Sequence[Assignment]) -> Iterator[None]:
+    """Only while they are set. Once they are removed, a database that stays unready is the operator's fault."""
     try:
-        db.wait(ready, timeout=_LONGEST_WAIT)
+        yield
     except WaitTimeout as error:
         if all(each.is_awkward for each in batch):
             raise

@@ -6,10 +6,19 @@ import os
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+import requests
+
 from . import api, children, maintenance, pod_options, volumes
 from .children import TEMPLATE_HASH, Obj
 
 FORCE = "sample.seatrial.dev/force-upgrade"
+_AT_LEAST_THE_PRIMARYS = (
+    "max_connections",
+    "max_locks_per_transaction",
+    "max_prepared_transactions",
+    "max_wal_senders",
+    "max_worker_processes",
+)
 log = logging.getLogger("sample")
 
 
@@ -64,6 +73,12 @@ def _awaits_restart(pod: Obj) -> bool:
     return bool(_patronis_word(pod).get("pending_restart"))
 
 
+def _awaits_a_lower_limit(pod: Obj) -> bool:
+    changes = _patronis_word(pod).get("pending_restart_reason") or {}
+    limits = (changes[setting] for setting in _AT_LEAST_THE_PRIMARYS if setting in changes)
+    return any(int(change["new_value"]) < int(change["old_value"]) for change in limits)
+
+
 def is_forced(database: Obj) -> bool:
     return notes(database).get(FORCE) == "true"
 
@@ -113,6 +128,12 @@ def roll(database: Obj, stateful_set: Obj, members: Members) -> tuple[str, str] 
         return "Rolling", "the pod template has changed"
     if not outdated:
         return None
+    # A standby keeps the primary's higher limit, and a new pod starts as a standby. So no roll would ever end.
+    for pod in outdated:
+        if well and name(pod) == members.primary and _awaits_a_lower_limit(pod):
+            log.info("%s/%s: restarting %s in place", database["metadata"]["namespace"], name(database), name(pod))
+            requests.post(f"http://{pod['status']['podIP']}:8008/restart", json={"restart_pending": True}, timeout=30)
+            return "Rolling", "the primary restarts first, for a lower limit"
     # Until the StatefulSet's controller has seen the template, it would recreate a pod from the old one.
     if stateful_set["status"].get("observedGeneration") == stateful_set["metadata"]["generation"]:
         broken = [pod for pod in outdated if not _runs(pod) and "deletionTimestamp" not in pod["metadata"]]
