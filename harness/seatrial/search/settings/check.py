@@ -102,7 +102,7 @@ class SettingsSearch(Search[Assignment]):
         if not self._replay:
             untried = {*self._every} - {each for result in results for each in result.trial}
             reasons = self._left_out + Counter({"left for another run": len(untried)})
-            yield Check("not checked", f"other settings: {', '.join(f'{n} {why}' for why, n in reasons.most_common())}")
+            yield Check("not checked", f"settings {', '.join(f'{why} ({n})' for why, n in reasons.most_common())}")
 
     def headline(self, findings: Sequence[Result[Assignment]]) -> tuple[str, str]:
         batches = (result.trial for result in findings)
