@@ -17,6 +17,7 @@ from seatrial.model.checks import Check
 from seatrial.model.errors import Inconclusive, InfrastructureError
 from seatrial.model.objects import Obj, dig, is_true
 from seatrial.model.pods import node_of, running_ids
+from seatrial.model.wording import counted
 from seatrial.observe.wait.conditions import Verdict
 from seatrial.observe.wait.view import View
 from seatrial.observe.wait.waiter import Wait
@@ -99,7 +100,7 @@ class PowerCut(_Silenced):
         pods = [pod for pod in access.kube.list(kinds.POD, access.recorder.namespace) if node_of(pod) in self.nodes]
         volumes = {volume for pod in pods for volume in volumes_of(access.kube, pod)}
         if disks := sum(volume.is_disk for volume in volumes):
-            yield Check("passed", f"the power cut dropped what was not synced on {disks} volume{'s' * (disks > 1)}")
+            yield Check("passed", f"the power cut dropped what was not synced on {counted(disks, 'volume')}")
         if plain := sorted(volume.claim for volume in volumes if not volume.is_disk):
             why = f"such a volume keeps the host's page cache, and {storage_class.why_plain(access.provider)}"
             yield Check("not checked", f"unsynced data on {', '.join(plain)}: {why}")

@@ -10,6 +10,7 @@ from seatrial.host.stored import restore
 from seatrial.model.events import Event
 from seatrial.model.objects import Obj, Ref, dig, format_time, parse_time
 from seatrial.model.snapshot import LogLine, LogSource, Snapshot
+from seatrial.model.wording import counted
 from seatrial.observe.record import files
 from seatrial.observe.record.lines import TAIL_LINES, parse_line
 from seatrial.observe.record.segments import read_segments, segments_of
@@ -48,7 +49,7 @@ class Recording:
             if not segments:
                 yield f"its {path.stem} are missing"
             elif count := self._unreadable.get(path.name):
-                yield f"{count} line{'s' * (count > 1)} of its {path.stem} cannot be read"
+                yield f"{counted(count, 'line')} of its {path.stem} cannot be read"
             elif any(map(_ends_inside_a_line, segments)):
                 yield f"its {path.stem} are cut short"
 
