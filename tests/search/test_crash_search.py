@@ -272,6 +272,14 @@ def test_a_failure_that_no_single_point_explains_is_replayed_whole(search):
     assert search(chosen=[together("ab")], ways=["refused"]) == [together("ab")]
 
 
+def test_points_that_failed_only_together_are_tried_together_until_they_pass(search):
+    stuck = [WaitTimeout("stuck")]
+    with pytest.raises(OperatorFailure):
+        search({"b@refused": [stuck, [], stuck]}, ways=["refused"])
+    assert search(ways=["refused"], crash_budget=0) == ["c@refused", together("ab")]
+    assert search(ways=["refused"], crash_budget=0) == ["d@refused"]
+
+
 def test_a_point_that_the_others_hid_gets_another_run(search):
     assert search({"b@refused": [["unreached"]]}, ways=["refused"]) == [together("abcde"), "b@refused"]
     assert search.lines == ["passed: survived 5 of 5 disturbed writes"]

@@ -17,6 +17,8 @@ FORMAT_VERSION = 2
 class _Tried(pydantic.BaseModel):
     times: pydantic.StrictInt
     status: Status
+    failed_in: list[str] = []
+    """The whole trial, if it failed only together with other steps."""
 
 
 _ENTRIES = pydantic.TypeAdapter(dict[str, _Tried])
@@ -43,13 +45,23 @@ class Memory:
         overdue = {text: place for place, (text, entry) in enumerate(self._tried.items()) if not entry.times}
         return sorted(steps, key=lambda step: (self.times_tried(step), overdue.get(str(step), math.inf)))
 
+    def failed_together(self, steps: Sequence[Step]) -> list[Step]:
+        """Those of them that were in one failed trial, if any were."""
+        trials = (entry.failed_in for step in steps if (entry := self._tried.get(str(step))))
+        trial = next(filter(None, trials), ())
+        return [step for step in steps if str(step) in trial]
+
     def add(self, results: Iterable[Result[Step]]) -> None:
         """A step that failed beside others has failed, though it passed by itself. A miss clears no failure."""
         ranked = sorted(results, key=lambda result: result.status == "failed")
-        for text, status in {str(step): result.status for result in ranked for step in result.trial}.items():
-            still_failed = status == "missed" and self.status_of(text) == "failed"
-            self._tried[text] = _Tried(times=self.times_tried(text) + 1, status="failed" if still_failed else status)
-        store(self.file, FORMAT_VERSION, {"tried": _ENTRIES.dump_python(self._tried)})
+        for text, result in {str(step): result for result in ranked for step in result.trial}.items():
+            times, is_group = self.times_tried(text) + 1, result.status == "failed" and len(result.trial) > 1
+            if result.status == "missed" and self.status_of(text) == "failed":
+                self._tried[text].times = times
+            else:
+                group = [str(step) for step in result.trial if is_group]
+                self._tried[text] = _Tried(times=times, status=result.status, failed_in=group)
+        store(self.file, FORMAT_VERSION, {"tried": _ENTRIES.dump_python(self._tried, exclude_defaults=True)})
 
 
 def _entries_of(file: Path) -> object:

@@ -84,7 +84,7 @@ class SearchRun(Generic[Step]):
                 return (self.search.draw(()), []) if goes_on else None
             if not (queue := self._waiting if has_time and self._waiting else self._owed):
                 return None
-            trial = self.search.draw(queue)
+            trial = (self.memory and self.memory.failed_together(queue)) or self.search.draw(queue)
             queue[:] = [step for step in queue if step not in trial]
             return trial, queue
 
