@@ -38,8 +38,11 @@ class Releases(Scenarios):
         with contextlib.ExitStack() as stack:
             with upgraded_from(cluster):
                 stack.enter_context((db := database()).writing())
+                old = {member.name for member in db.members()}
                 db.scale(other_size(db))
-            if db.happens(ready, within=1):
+            # Readiness would not tell: this release may be restarting the members.
+            now = {member.name for member in db.members() if member.is_ready or member.name in old}
+            if len(now - old if self.profile.scale_by > 0 else old - now) >= abs(self.profile.scale_by):
                 cluster.report("not checked", "which release finished the scaling: it was over once this one ran")
             else:
                 cluster.report("passed", "the scaling was unfinished when this release took over")
