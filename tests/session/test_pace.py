@@ -2,6 +2,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
+from seatrial.host.locks import locked
 from seatrial.session import pace
 
 
@@ -11,7 +12,7 @@ def test_the_workers_fit_the_cores_and_the_memory(cores, gib, workers):
 
 
 def test_a_test_waits_for_a_place_and_lends_its_own_to_one_thread(tmp_path):
-    tests = [pace.Places(tmp_path, cores=2) for _ in range(5)]
+    tests = [pace.Places(tmp_path, cores=2, rank=rank) for rank in range(5)]
     held = [test.take() for test in tests[:4]]
     with tests[0].take(), ThreadPoolExecutor() as pool:  # a second namespace in the test's own thread takes none
         lent = pool.submit(tests[0].take).result(30)
@@ -27,7 +28,7 @@ def test_a_test_waits_for_a_place_and_lends_its_own_to_one_thread(tmp_path):
 
 
 def test_a_test_that_has_given_its_place_back_has_none_to_lend(tmp_path):
-    tests = [pace.Places(tmp_path, cores=2) for _ in range(5)]
+    tests = [pace.Places(tmp_path, cores=2, rank=rank) for rank in range(5)]
     tests[0].take().close()
     held = [test.take() for test in tests[1:]]
     with ThreadPoolExecutor() as pool:
@@ -37,3 +38,13 @@ def test_a_test_that_has_given_its_place_back_has_none_to_lend(tmp_path):
         held.append(thread.result(30))
     for place in held:
         place.close()
+
+
+def test_a_free_place_is_left_to_an_earlier_test_that_waits(tmp_path):
+    first, second, third = (pace.Places(tmp_path, cores=2, rank=rank) for rank in (2, 9, 10))
+    with ThreadPoolExecutor() as pool:
+        with locked(second._ticket, shared=True):
+            later = pool.submit(third.take)
+            first.take().close()
+            assert not wait([later], timeout=0.5).done
+        later.result(30).close()

@@ -41,6 +41,12 @@ def try_lock(path: Path) -> IO[str] | None:
     return file
 
 
+def is_locked(path: Path) -> bool:
+    if file := try_lock(path):
+        file.close()
+    return not file
+
+
 def filled_once(folder: Path, fill: Callable[[Path], object]) -> Path:
     """Fill a cache folder unless that was done before. An interrupted attempt is started afresh."""
     done = folder / ".complete"

@@ -119,7 +119,8 @@ class Session:
                 self._shared = SharedCluster(self._settings, self._run, profiles, steps, redactor, worker)
             if profile and (instance := getattr(item, "instance", None)):
                 instance.profile = profile
-            new = functools.partial(Sandbox, self._shared, item.nodeid, profile, claim_of(item))
+            rank = item.session.items.index(item)
+            new = functools.partial(Sandbox, self._shared, item.nodeid, profile, claim_of(item), rank)
             self._sandbox = self._sharing.sandbox_for(item, new)
             self._sandbox.command = command_to_run(item)
             self._outcomes.begin(self._sandbox)

@@ -37,8 +37,8 @@ DEPARTURES = ".departs-from-defaults"
 
 
 class Sandbox:
-    def __init__(self, shared: SharedCluster, title: str, profile: Profile | None, claim: Claim) -> None:
-        self._claim, self._lane = claim, Lane()
+    def __init__(self, shared: SharedCluster, title: str, profile: Profile | None, claim: Claim, rank: int = 0) -> None:
+        self._claim, self._lane, self._rank = claim, Lane(), rank
         self._sole: Lease | None = None
         """The lease of what it is to have alone, until it lets others in again."""
         self._places: Places | None = None
@@ -95,7 +95,7 @@ class Sandbox:
             raise Unsupported("disrupting an existing cluster needs --seatrial-allow-disruption")
         with shared.leased(self._title, self.profile, self._claim) as (lease, self._lane, has_cluster):
             self._sole = lease if has_cluster or self._lane.nodes else None
-            self._places = None if self._sole else shared.places()  # the run waits for such a test, so it never queues
+            self._places = None if self._sole else shared.places(self._rank)  # others wait for it, so it never queues
             journal = shared.journal if has_cluster else shared.journal.of_this_process()
             faults = FaultLog(journal if self.disruptive else None, self.make_alone, shares_cluster=not has_cluster)
             with self._in_namespace(self._title, faults) as cluster:

@@ -165,10 +165,11 @@ class SharedCluster:
             return why
         return why_no_copies(self.run, operator) if operator else "it has no profile, and so no operator to copy"
 
-    def places(self) -> Places | None:
+    def places(self, rank: int) -> Places | None:
         """For one test. None if the cluster does not run on this machine's engine."""
-        provider = self.provider
-        return Places(provider.record.folder / "places", provider.engine.info["NCPU"]) if provider.is_local else None
+        if not (provider := self.provider).is_local:
+            return None
+        return Places(provider.record.folder / "places", provider.engine.info["NCPU"], rank)
 
     def waiting_for_others(self) -> contextlib.AbstractContextManager[None]:
         return self.steps.counting("Wait for other tests to leave the cluster", "waiting for a lease")

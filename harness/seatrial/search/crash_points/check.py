@@ -71,6 +71,7 @@ def _search(runs: Runs, known: Collection[str], ways: Sequence[str]) -> None:
     chosen = _chosen(settings.crash_point, runs.name, known)
     scope.faults.admit(confined=scope.lane.has_copy)
     scope.operator.relay(scope.access)
+    scope.place.close()  # each run takes its own
     memory = Memory("crash-points", scope.test, scope.operator.name, *scope.operator.profile.kind, runs.name)
     SearchRun(
         search=CrashPoints(runs, steps, memory, chosen, ways),

@@ -44,6 +44,7 @@ class Run(Watched):
     differences: list[Difference] = field(default_factory=list)
     failure: Failure | None = None
     recording: str = ""
+    began: float = 0
     seconds: float = 0
     """From the start of the operation until the database was ready."""
     differed_once: list[Difference] = field(default_factory=list)
@@ -66,7 +67,7 @@ class Runs:
     """The seconds that a crash adds to the time for the operation."""
 
     def __post_init__(self) -> None:
-        self._scope = scope_of(self.cluster)
+        self._scope, self._deletes = scope_of(self.cluster), self.operation is Database.delete
         self.at_once = self._scope.settings.crash_at_once if self._scope.lane.has_copy else 1
         """Runs can go side by side if each has an operator of its own."""
         self.undisturbed: list[Run] = []
@@ -153,18 +154,12 @@ class Runs:
     def _compare(self, state: EndState) -> list[Difference]:
         found = differences([past.state for past in self.undisturbed], state)
         # Any restart makes an operator look again at what the database has left, and say that it is gone.
-        return [each for each in found if self.operation is not Database.delete or not each.field.startswith("status.")]
+        return [each for each in found if not (self._deletes and each.field.startswith("status."))]
 
     def _run(self, title: str, points: Sequence[str], outcome: Run, *, linger: bool = False) -> None:
-        ways, made, asked_at = {split(point)[1] for point in points}, Future[Database](), time.monotonic()
-        with self.cluster.another_namespace(f"{self.name}-{title}") as cluster, contextlib.ExitStack() as stack:
-            self.waits.append(time.monotonic() - asked_at)
-            self._open.append(cluster)
-            stack.callback(self._open.remove, cluster)
-            if self._is_interrupted:  # while its namespace was being made
-                raise KeyboardInterrupt
+        ways, made, deletes = {split(point)[1] for point in points}, Future[Database](), self._deletes
+        with self._namespace(title) as cluster, contextlib.ExitStack() as prelude:
             outcome.recording = str(scope_of(cluster).access.recorder.folder)
-            prelude = stack.enter_context(contextlib.ExitStack())
             if self.prelude:
                 prelude.enter_context(self.prelude(cluster))
             disturbance = disturbed_at(cluster, points, outcome, lambda: self._overtake(made.result(_LONGEST_SECONDS)))
@@ -172,33 +167,46 @@ class Runs:
                 made.set_result(db := Database(cluster))
             else:
                 with disturbance as await_quiet:
-                    began = time.monotonic()
+                    outcome.began = time.monotonic()
                     made.set_result(db := Database(cluster, wait=False))
-                    self._await_ready(db, outcome, ways)
-                    outcome.seconds = time.monotonic() - began
-                    await_quiet()
-            deletes = self.operation is Database.delete
+                    self._await_done(db, outcome, ways, await_quiet)
             next(parts := self._parts(db), None)
             with contextlib.nullcontext() if deletes else db.writing(writers=None if CRASH in ways else WRITERS):
                 if self.operation:
                     if points and not deletes:  # for as long as the operator is held up, a switchover may be half done
                         db.expect_outage("the disturbance of the operator")
                     with disturbance as await_quiet:
-                        began = time.monotonic()
+                        outcome.began = time.monotonic()
                         prelude.close()
                         next(parts, None)
-                        for _ in range(2):  # at first, it may be ready only because the operator has not begun
-                            if not deletes:
-                                self._refuse_deletion(db)
-                                self._await_ready(db, outcome, ways)
-                            outcome.seconds = time.monotonic() - began
-                            await_quiet()
+                        self._await_done(db, outcome, ways, await_quiet)
                 # No undisturbed run has had the second operation.
                 compare = bool(outcome.reached) and OVERTAKEN not in ways
                 self._await_end_state(cluster, outcome, compare=compare, linger=linger)
                 if not deletes:
                     db.wait(ready, timeout=_LONGEST_SECONDS if OVERTAKEN in ways else DEFAULT_TIMEOUT)
             next(parts, None)
+
+    @contextlib.contextmanager
+    def _namespace(self, title: str) -> Iterator[Cluster]:
+        asked_at = time.monotonic()
+        with self.cluster.another_namespace(f"{self.name}-{title}") as cluster:
+            self.waits.append(time.monotonic() - asked_at)
+            self._open.append(cluster)
+            try:
+                if self._is_interrupted:  # while it was being made
+                    raise KeyboardInterrupt
+                yield cluster
+            finally:
+                self._open.remove(cluster)
+
+    def _await_done(self, db: Database, outcome: Run, ways: Collection[str], await_quiet: Callable[[], None]) -> None:
+        for _ in range(2 if self.operation else 1):  # at first, it may be ready only because the operator has not begun
+            if not self._deletes:
+                self._refuse_deletion(db)
+                self._await_ready(db, outcome, ways)
+            outcome.seconds = time.monotonic() - outcome.began
+            await_quiet()
 
     def _await_ready(self, db: Database, outcome: Run, ways: Collection[str]) -> None:
         """The time counts from the last disturbance. No undisturbed run tells how long a second operation takes."""
@@ -210,7 +218,6 @@ class Runs:
                     break
             else:  # it is probably stuck, which takes no processor
                 scope_of(db.cluster).place.close()
-                self._scope.place.close()  # which it may have been lent
             if OVERTAKEN not in ways:
                 timeout = min(2 * usual + _SPARE_SECONDS + self.after_a_crash * (CRASH in ways), timeout)
         db.wait(ready, timeout=timeout)
@@ -232,7 +239,7 @@ class Runs:
         return False
 
     def _refuse_deletion(self, db: Database) -> None:
-        if not db.cluster.get(db.profile.kind, db.name):
+        if self.operation and not db.cluster.get(db.profile.kind, db.name):
             raise UsageError(f"The operation {self.name!r} deletes the database. Leave that to the operation 'delete'.")
 
     def _await_end_state(self, cluster: Cluster, outcome: Run, *, compare: bool, linger: bool) -> None:
