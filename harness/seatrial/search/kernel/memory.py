@@ -54,7 +54,7 @@ class Memory:
     def add(self, results: Iterable[Result[Step]]) -> None:
         """A step that failed beside others has failed, though it passed by itself. A miss clears no failure."""
         ranked = sorted(results, key=lambda result: result.status == "failed")
-        for text, result in {str(step): result for result in ranked for step in result.trial}.items():
+        for text, result in {str(step): each for each in ranked for step in each.trial}.items():
             times, is_group = self.times_tried(text) + 1, result.status == "failed" and len(result.trial) > 1
             if result.status == "missed" and self.status_of(text) == "failed":
                 self._tried[text].times = times
