@@ -55,6 +55,8 @@ from .operators.sample.profile import Sample as Sample
 from .operators.tidb.profile import TiDB as TiDB
 from .profile.capabilities import Backups as Backups
 from .profile.capabilities import Components as Components
+from .profile.capabilities import Demotion as Demotion
+from .profile.capabilities import LogVolume as LogVolume
 from .profile.capabilities import MajorUpgrade as MajorUpgrade
 from .profile.capabilities import OlderReleases as OlderReleases
 from .profile.capabilities import PasswordRotation as PasswordRotation

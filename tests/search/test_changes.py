@@ -81,6 +81,16 @@ def test_the_values_of_a_field(key, schema, present, values):
     assert [spec[key] for spec in specs(holding(**{key: schema}), {key: present})] == values
 
 
+def test_an_empty_list_gets_an_item_that_is_switched_off():
+    def items_for(item):
+        return [spec["parts"] for spec in specs(holding(parts={"type": "array", "items": item}))]
+
+    plugin = holding("name", name=TEXT, enabled=BOOLEAN)
+    assert items_for(plugin) == [[{"name": "tryparts", "enabled": False}]]
+    assert items_for(holding(note=TEXT, plugin=plugin)) == [[{"plugin": {"name": "tryparts", "enabled": False}}]]
+    assert items_for(holding("size", size=INTEGER, plugin=plugin)) == items_for(holding(name=TEXT)) == []
+
+
 def test_a_new_object_gets_its_required_parts():
     schema = holding(sync=holding("method", method=TEXT | {"enum": ["any"]}, number=INTEGER))
     assert specs(schema)[1] == {"sync": {"method": "any", "number": 2}}

@@ -13,7 +13,7 @@ from seatrial.search.changes import trials
 from seatrial.search.changes.comparison import Inventory
 from seatrial.search.changes.logins import Login
 from seatrial.search.changes.schema import Field
-from seatrial.search.changes.values import Change
+from seatrial.search.changes.values import Change, values_of
 from seatrial.search.kernel.failures import Failure
 
 ADMIN = Login("s", "password", "admin")
@@ -103,6 +103,29 @@ def bench(model):
 
 def setting(key):
     return [Change(Field(("spec", key), {}), True)]
+
+
+class ChokesOnWholeItems(Chokes):
+    def refusal(self, resource, patch):
+        return "it is empty" if patch["spec"].get("parts") == [{}] else ""
+
+
+SWITCH = {"properties": {"enabled": {"type": "boolean"}}}
+
+
+@pytest.mark.parametrize(
+    ("model", "item", "status"),
+    [
+        (Sound, SWITCH, "passed"),
+        (Chokes, SWITCH, "failed"),
+        (ChokesOnWholeItems, {"properties": {"plugin": SWITCH}}, "failed"),
+        (Chokes, {"properties": {"plugin": SWITCH}}, "unusable"),  # the item itself may be to blame
+    ],
+)
+def test_a_part_that_is_switched_off_may_not_keep_a_database_from_starting(model, item, status):
+    field = Field(("spec", "parts"), {"type": "array", "items": item})
+    with (tried := bench(model)[0]):
+        assert tried.attempt([Change(field, *values_of(field))]).status == status
 
 
 def test_a_database_that_comes_back_is_used_again():

@@ -8,9 +8,11 @@ from seatrial import (
     Bucket,
     Connection,
     Database,
+    Demotion,
     Depth,
     Finding,
     Kind,
+    LogVolume,
     MajorUpgrade,
     Manifests,
     Member,
@@ -38,6 +40,8 @@ from seatrial import (
 
 KIND = Kind("postgresql.cnpg.io/v1", "Cluster")
 _HEALTHY = "Cluster in healthy state"
+_LOGIN = "kubernetes.io/basic-auth"
+_ELSEWHERE = {"name": "elsewhere", "connectionParameters": {"host": "127.0.0.1", "port": "1"}}
 _NEEDS_A_PERSON = ("Waiting for user action", "unrecoverable", "Invalid cluster definition", "Unable to create")
 
 
@@ -77,8 +81,10 @@ class CloudNativePG(
     PasswordRotation,
     Switchover,
     Pausing,
+    Demotion,
     Tls,
     Resizing,
+    LogVolume,
     RelatedObjects,
     MajorUpgrade,
     OlderReleases,
@@ -155,6 +161,9 @@ class CloudNativePG(
     def request_resize(self, database: Database, size: str) -> None:
         database.cluster.patch(KIND, database.name, {"spec": {"storage": {"size": size}}})
 
+    def with_log_volume(self) -> dict[str, Any]:
+        return {"spec": {"walStorage": {"size": "1Gi"}}}
+
     def force(self, database: Database) -> None:
         for member in database.members():
             if not member.is_ready and not self.runs(member, database.spec):
@@ -206,12 +215,17 @@ class CloudNativePG(
             "Pooler": {"instances": 1, "type": "rw", "pgbouncer": {"poolMode": "session"}},
             "ScheduledBackup": {"schedule": "0 0 0 * * *", "backupOwnerReference": "self"},
         }
-        login = {"type": "kubernetes.io/basic-auth", "stringData": {"username": "clerk", "password": "For-tests-4"}}
-        role = {"name": "clerk", "login": True, "passwordSecret": {"name": "clerk"}}
+        own = {
+            "managed": {"roles": [{"name": "clerk", "login": True, "passwordSecret": {"name": "clerk"}}]},
+            "enableSuperuserAccess": True,
+            "superuserSecret": {"name": "postgres"},
+            "externalClusters": [_ELSEWHERE | {"sslRootCert": {"name": "elsewhere", "key": "ca.crt"}}],
+        }
         return [
-            {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "clerk"}, **login},
+            *(_secret(user, _LOGIN, username=user, password="For-tests-4") for user in ("clerk", "postgres")),
+            _secret("elsewhere", "Opaque", **{"ca.crt": "Nothing connects with this.\n"}),
             *(_object(kind, kind.lower(), owner | spec) for kind, spec in specs.items()),
-            _object(KIND.name, database.name, {"managed": {"roles": [role]}}),
+            _object(KIND.name, database.name, own),
         ]
 
     def request_switchover(self, database: Database, member: Member) -> None:
@@ -225,6 +239,19 @@ class CloudNativePG(
 
     def request_resume(self, database: Database) -> None:
         database.annotate("cnpg.io/hibernation", "off")
+
+    def request_demotion(self, database: Database) -> None:
+        spec = {"replica": {"enabled": True, "source": _ELSEWHERE["name"]}, "externalClusters": [_ELSEWHERE]}
+        database.cluster.patch(KIND, database.name, {"spec": spec})
+
+    def is_demoted(self, state: State) -> Verdict:
+        if state.field("status.switchReplicaClusterStatus.inProgress") or not self.ready(state):
+            return Verdict(False, state.field("status.phase", "no phase"))
+        has_token = bool(state.field("status.demotionToken"))
+        return Verdict(has_token, f"it has {'a' if has_token else 'no'} demotionToken")
+
+    def request_promotion(self, database: Database) -> None:
+        database.cluster.patch(KIND, database.name, {"spec": {"replica": {"enabled": False}}})
 
     def tls_authority(self, name: str) -> SecretKey:
         return SecretKey(f"{name}-ca", "ca.crt")
@@ -240,6 +267,10 @@ class CloudNativePG(
 
 def _object(kind: str, name: str, spec: dict[str, Any]) -> dict[str, Any]:
     return {"apiVersion": KIND.api_version, "kind": kind, "metadata": {"name": name}, "spec": spec}
+
+
+def _secret(name: str, sort: str, **content: str) -> dict[str, Any]:
+    return {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "type": sort, "stringData": content}
 
 
 def _recovery(backup: dict[str, Any], **target: object) -> dict[str, Any]:

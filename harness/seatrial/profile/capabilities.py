@@ -7,9 +7,10 @@ from seatrial.model.backups import outcome_of
 from seatrial.model.connection import SecretKey
 from seatrial.model.errors import Unsupported
 from seatrial.model.objects import Obj
+from seatrial.observe.wait.conditions import Verdict
 from seatrial.profile.declarations import capability
 from seatrial.profile.handles import Bucket, Database
-from seatrial.profile.state import Member
+from seatrial.profile.state import Member, State
 from seatrial.provision.install.parts import Part
 
 Create = Callable[..., Database]
@@ -128,6 +129,23 @@ class Pausing:
         raise NotImplementedError
 
 
+@capability("demotion", requires=["request_demotion", "is_demoted", "request_promotion"])
+class Demotion:
+    """A whole database can become the read-only standby of one at another site, and take writes again."""
+
+    def request_demotion(self, database: Database) -> None:
+        """Ask the operator to make it follow a database that never answers, and return at once."""
+        raise NotImplementedError
+
+    def is_demoted(self, state: State) -> Verdict:
+        """Whether the operator says that this is done, and has given all that the other site needs to take over."""
+        raise NotImplementedError
+
+    def request_promotion(self, database: Database) -> None:
+        """Ask the operator to let it take writes again, and return at once."""
+        raise NotImplementedError
+
+
 @capability("tls", requires=["tls_authority", "request_new_certificate"])
 class Tls:
     """The members serve a certificate that the operator manages."""
@@ -151,6 +169,15 @@ class Resizing:
 
     def request_resize(self, database: Database, size: str) -> None:
         """Ask for this size, such as "2Gi", for every claim of the members that store data, and return at once."""
+        raise NotImplementedError
+
+
+@capability("log_volume", requires=["with_log_volume"])
+class LogVolume:
+    """A member can keep its write-ahead log on a second volume."""
+
+    def with_log_volume(self) -> Obj:
+        """A merge patch for the resource of a new database."""
         raise NotImplementedError
 
 

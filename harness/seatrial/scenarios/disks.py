@@ -2,6 +2,7 @@
 
 import math
 import re
+import time
 from typing import Any, cast
 
 import pytest
@@ -10,6 +11,7 @@ from seatrial import (
     Condition,
     Database,
     Inconclusive,
+    LogVolume,
     Resizing,
     State,
     Unsupported,
@@ -60,6 +62,28 @@ class Disks(Scenarios):
                 db.cluster.report("allowed", f"{text} (the profile does not promise refills_empty_volume)")
                 with db.cluster.inject(VolumeLost(member)):
                     pass
+            db.wait(ready, timeout=600)
+
+    @pytest.mark.member_fault
+    @pytest.mark.seatrial_needs("log_volume", "replica")
+    def test_claims_go_one_by_one(self, database: MakeDatabase) -> None:
+        """A replica's pod and claims are deleted, and one claim lingers, as it does under a snapshot. It is rebuilt."""
+        db = database(patch=cast(LogVolume, self.profile).with_log_volume())
+        with db.writing():
+            cluster, member = db.cluster, db.replica()
+            if len(member.claims) < 2:
+                cluster.report("failed", f"Pod/{member.name} has no second claim, though a log volume was asked for")
+            last = member.claims[-1]
+            finalizers = [*field_of(cluster.get(CLAIM, last), "metadata.finalizers", []), "seatrial.dev/lingers"]
+            cluster.patch(CLAIM, last, {"metadata": {"finalizers": finalizers}})
+            for claim in member.claims:
+                cluster.delete(CLAIM, claim)
+            cluster.delete("Pod", member.name)
+            uid = member.pod["metadata"]["uid"]
+            is_gone = Condition[State]("lose a pod", lambda s: all(m.pod["metadata"]["uid"] != uid for m in s.members))
+            db.wait(is_gone, early_stop=False)
+            time.sleep(BRIEF_SECONDS)
+            cluster.patch(CLAIM, last, {"metadata": {"finalizers": None}})
             db.wait(ready, timeout=600)
 
     @pytest.mark.member_fault

@@ -13,6 +13,7 @@ from .backup_source import Source
 from .base import Scenarios
 from .disks import doubled_claims, grow_claims
 from .operator_upgrades import SETTLE_SECONDS, upgraded_from
+from .planned import demoted
 from .replacement import replace_pods
 from .schedules import due_soon
 from .settings import await_setting
@@ -38,6 +39,11 @@ def _switch_over(db: Database) -> None:
     old = db.primary().name
     cast(Switchover, db.profile).request_switchover(db, db.replica())
     db.wait(Condition[State]("hand over", lambda state: db.profile.primary(state) not in (None, "", old)))
+
+
+def _demote_and_promote(db: Database) -> None:
+    with demoted(db):
+        pass
 
 
 def _change_a_setting(db: Database) -> None:
@@ -83,6 +89,7 @@ BASIC = {
 EVERY = BASIC | {
     "failover": Shipped(lambda db: replace_pods(db, [db.primary().name], "replace its primary's pod"), ("replica",)),
     "switchover": Shipped(_switch_over, ("switchover", "replica")),
+    "demotion": Shipped(_demote_and_promote, ("demotion",)),
     "setting": Shipped(_change_a_setting, ("settings",)),
     "resize": Shipped(lambda db: grow_claims(db, *doubled_claims(db)), ("resizing",)),
     "backup": Shipped(_back_up, ("backups",)),

@@ -1,11 +1,25 @@
 """Interruptions that somebody asks for, and that may therefore lose nothing."""
 
+import contextlib
 import time
+from collections.abc import Iterator
 from typing import cast
 
 import pytest
 
-from seatrial import Condition, Database, LostWrites, Pausing, State, Switchover, Verdict, Writes, field_of, ready
+from seatrial import (
+    Condition,
+    Database,
+    Demotion,
+    LostWrites,
+    Pausing,
+    State,
+    Switchover,
+    Verdict,
+    Writes,
+    field_of,
+    ready,
+)
 
 from .base import BRIEF_SECONDS, MakeDatabase, Scenarios, report_loss
 from .volumes import CLAIM
@@ -57,6 +71,30 @@ class Planned(Scenarios):
             db.cluster.report("passed", f"paused, {db} had no pod and kept its {len(claims)} volume claims")
             profile.request_resume(db)
             db.wait(ready, timeout=600)
+
+    @pytest.mark.maintenance
+    @pytest.mark.seatrial_needs("demotion")
+    def test_demotion_and_promotion(self, database: MakeDatabase) -> None:
+        """As a standby it takes no write. Promoted again, it has every write, whatever is promised."""
+        db = database()
+        with db.writing() as writes, demoted(db):
+            began = time.time()
+            rests = Condition[State]("take no write", lambda _: writes.longest_gap(since=began) >= BRIEF_SECONDS)
+            if not db.happens(rests, within=2 * BRIEF_SECONDS):
+                db.cluster.report("failed", f"{db} says that it is demoted, and goes on taking writes")
+            db.cluster.report("passed", f"demoted, {db} took no write")
+        _assert_none_lost_at_all(db, writes, "a demotion")
+
+
+@contextlib.contextmanager
+def demoted(db: Database) -> Iterator[None]:
+    profile = cast(Demotion, db.profile)
+    db.expect_outage("the demotion")
+    profile.request_demotion(db)
+    db.wait(Condition("be demoted", profile.is_demoted), timeout=SWITCHOVER_SECONDS, early_stop=False)
+    yield
+    profile.request_promotion(db)
+    db.wait(ready)
 
 
 def _confirmed(db: Database, named: str) -> str:

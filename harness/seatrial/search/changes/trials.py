@@ -17,13 +17,18 @@ from seatrial.search.changes.comparison import Comparison, Inventory
 from seatrial.search.changes.dry_run import patch_to
 from seatrial.search.changes.logins import Login
 from seatrial.search.changes.specimen import LONGEST_WAIT, Specimen
+from seatrial.search.changes.switched_off import without_the_part
 from seatrial.search.changes.values import Change
-from seatrial.search.kernel.failures import Failure, SearchFailure
+from seatrial.search.kernel.failures import Failure, fail_on
 from seatrial.search.kernel.search import Result
 from seatrial.search.subject import Unusable
 
 _BATCHES_FOR_ONE_DATABASE = 10
 """Its table grows, and is read whole after each."""
+
+
+class _NeverReady(Unusable):
+    pass
 
 
 @dataclass
@@ -79,6 +84,7 @@ class Trials:
         if refusal := self.refusal(batch):
             return Result(batch, "unusable", Failure((f"it is refused: {refusal}",), recording=recording))
         comparison = self._comparison = self._comparison or self._calibrate(subject)
+        is_idle = all(map(self._is_idle, batch))
         self._subject, subject.batches = None, subject.batches + 1
         try:
             with self._open.pop_all() as namespace:  # which an error closes
@@ -86,6 +92,8 @@ class Trials:
                     at_b = self._there_and_back(subject, comparison, patch_to(subject.resource, batch))
                 self._subject, self._open = subject, namespace.pop_all()
         except Unusable as error:
+            if isinstance(error, _NeverReady) and is_idle:
+                return Result(batch, "failed", Failure(("It is switched off, yet", *error.gist), recording=recording))
             return Result(batch, "unusable", Failure(error.gist, recording=recording))
         except Exception as error:
             return Result(batch, "failed", Failure.of(error, recording, self._steps))
@@ -93,13 +101,20 @@ class Trials:
         self.inert += comparison.inert(batch, subject.inventory, at_b)
         return Result(batch, "passed")
 
+    def _is_idle(self, change: Change) -> bool:
+        """Whether all that it adds is switched off. An item that is accepted without that part does more."""
+        if change.sort != "switched off":
+            return False
+        rest = without_the_part(change.value[0])
+        return rest is None or bool(self.refusal([Change(change.field, [rest])]))
+
     def _there_and_back(self, subject: _Subject, comparison: Comparison, there: Obj) -> Inventory:
         db, at_a = subject.db, subject.inventory
 
         def arrive(expected: Callable[[], Sequence[Inventory]], headline: str, other: str) -> Inventory:
             db.await_ready()
             inventory, problems = db.settled(lambda found: comparison.problems(expected(), found, other))
-            _fail_on(problems, headline)
+            fail_on(problems, headline)
             return inventory
 
         with self._twin(db, there, meanwhile=lambda: db.patch(there)) as twin:
@@ -109,7 +124,7 @@ class Trials:
                 with contextlib.suppress(Unusable), self._twin(db, there) as second:
                     twins = [twin.inventory(), second.inventory()]
                     problems = comparison.problems(twins, at_b := db.inventory(), "created so")
-            _fail_on(problems, "The changed database differs from one that was created so")
+            fail_on(problems, "The changed database differs from one that was created so")
             self._go_back(subject)  # while the twin is deleted
         arrive(lambda: [at_a], "After the change was taken back, the database differs from before", "before")
         if at_b.working_logins - at_a.working_logins:  # a login that was taken away must be able to come back
@@ -138,7 +153,7 @@ class Trials:
             except OperatorFailure as error:
                 if (check := db.check_of_operator()) and check.status == "failed":
                     raise check.as_error() from None
-                raise Unusable("no database can be created with it: " + "\n".join(error.gist)) from None
+                raise _NeverReady("no database can be created with it: " + "\n".join(error.gist)) from None
             yield twin
 
     def _ready_subject(self) -> _Subject:
@@ -174,8 +189,3 @@ def _at_rest(db: Specimen) -> Inventory:
         return [f"{name} is terminating" for (name, _), values in inventory.state.items() if "terminating" in values]
 
     return db.settled(leaving)[0]
-
-
-def _fail_on(problems: Sequence[str], headline: str) -> None:
-    if problems:
-        raise SearchFailure("\n  ".join([f"{headline}:", *problems]))

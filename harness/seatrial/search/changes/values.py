@@ -13,6 +13,7 @@ from seatrial.model.objects import Obj
 from seatrial.search.changes.logins import OWN_SECRET
 from seatrial.search.changes.schema import Field
 from seatrial.search.changes.shapes import shape_of, word_of
+from seatrial.search.changes.switched_off import switched_off
 
 _MOST_OF_AN_ENUM = 3
 _OPENS_IT_UP = ("LoadBalancer", "NodePort", "ExternalName")
@@ -44,7 +45,9 @@ class Change:
         return word if (word := word_of(self.field)) in json.dumps(self.value) else ""
 
     @property
-    def sort(self) -> Literal["login", "pods", "setting"]:
+    def sort(self) -> Literal["switched off", "login", "pods", "setting"]:
+        if self.value in _with_an_idle_item(self.field):
+            return "switched off"
         if is_login_secret(self.field):
             return "login"
         return "pods" if is_of_a_pod(self.field) else "setting"
@@ -112,7 +115,13 @@ def values_of(field: Field) -> list[Any]:
         values = [True, False]
     elif field.type == "integer" and not _NOT_AN_AMOUNT.search(field.key):
         values = _numbers(field, present)
+    elif field.type == "array":
+        values = _with_an_idle_item(field)
     return [value for value in values if value != present][:_MOST_OF_AN_ENUM]
+
+
+def _with_an_idle_item(field: Field) -> list[list[Obj]]:
+    return [[item] for item in switched_off(field.schema.get("items", {}), word_of(field))]
 
 
 def _numbers(field: Field, present: int | None) -> list[int]:

@@ -1,5 +1,6 @@
 """Keeps the gist of a failure, so that the search can go on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from seatrial.model.errors import OperatorFailure, Wrong
@@ -11,6 +12,11 @@ _MOST_LINES = 8
 
 class SearchFailure(OperatorFailure):
     cause = "search"
+
+
+def fail_on(problems: Sequence[str], headline: str) -> None:
+    if problems:
+        raise SearchFailure("\n  ".join([f"{headline}:", *problems]))
 
 
 @dataclass(frozen=True)

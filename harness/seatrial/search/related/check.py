@@ -12,13 +12,14 @@ from seatrial.model.errors import UsageError
 from seatrial.model.objects import Obj
 from seatrial.model.wording import counted
 from seatrial.profile.capabilities import RelatedObjects
-from seatrial.profile.support import require
+from seatrial.profile.support import require, supports
 from seatrial.search.exam import under_the_workload
 from seatrial.search.kernel.failures import Failure
 from seatrial.search.kernel.options import option_to_replay, replay_for
 from seatrial.search.kernel.search import Result, Search
 from seatrial.search.related.claims import Claims
-from seatrial.search.related.moves import MOVES, Moves, is_named_by_others
+from seatrial.search.related.moves import MOVES, Moves
+from seatrial.search.related.objects import is_named_by_others
 from seatrial.search.remembered import run_remembered
 from seatrial.search.subject import Subject
 
@@ -50,7 +51,7 @@ def check_related_objects(cluster: Cluster) -> None:
     run_remembered(cluster, "related", lambda _: RelatedSearch(cluster))
 
 
-def orders(*, has_secrets: bool) -> list[tuple[str, ...]]:
+def orders(*, has_secrets: bool, can_demote: bool) -> list[tuple[str, ...]]:
     """One of each sort comes before any second permutation."""
     deletions = [*["delete-secrets"] * has_secrets, "delete-copies", "delete"]
     without_owner = (
@@ -59,6 +60,9 @@ def orders(*, has_secrets: bool) -> list[tuple[str, ...]]:
     sorts = (
         [("create", "copy", *order) for order in itertools.permutations(deletions)],
         [("create", "change", "delete")],
+        [("create", "rotate-secrets", "delete")] * has_secrets,
+        [("create", "demote-owner", "delete")] * can_demote,
+        [("create", "delete", "demote-owner", "create", "promote-owner", "demote-owner", "delete")] * can_demote,
         [("create", "delete-unseen")],
         [("create", "copy", *order) for order in without_owner],
         [("delete-owner", "create", "delete")],
@@ -79,15 +83,23 @@ class RelatedSearch(Search[Course]):
     @contextlib.contextmanager
     def prepared(self) -> Iterator[Batch]:
         with self._subject.namespace:
-            examples = self._prepare(self._subject.database())[1]
+            examples = self._prepare(db := self._subject.database())[1]
             self._kinds = [*dict.fromkeys(obj["kind"] for obj in examples if not is_named_by_others(obj))]
-            every = orders(has_secrets=any(map(is_named_by_others, examples)))
-            self._every = [Course(kind, order) for order in every for kind in self._kinds]
+            can_demote = bool(supports(db.profile, "demotion"))
+            self._every = [
+                Course(kind, order)
+                for order in orders(has_secrets=any(map(is_named_by_others, examples)), can_demote=can_demote)
+                for kind in self._kinds
+                # A demotion is a patch of the resource too, and one might undo the other.
+                if kind != db.profile.kind.name or "demote-owner" not in order
+            ]
             yield self._every
 
     def replayed(self) -> list[Batch]:
         if unknown := {course.kind for course in self._replay} - {*self._kinds}:
             raise UsageError(f"--seatrial-replay: there is no {min(unknown)}. The kinds are {', '.join(self._kinds)}.")
+        if {"demote-owner", "promote-owner"} & {move for course in self._replay for move in course.order}:
+            require(self._subject.database().profile, "demotion")
         return [self._replay] if self._replay else []
 
     def draw(self, waiting: Batch) -> Batch:

@@ -1,6 +1,5 @@
 """Puts texts into a database's resource, sees what comes of it, and takes them back."""
 
-import contextlib
 import posixpath
 import re
 import secrets
@@ -11,7 +10,6 @@ from typing import NamedTuple
 from seatrial.handles.cluster import scope_of
 from seatrial.handles.database import Database
 from seatrial.model import kinds
-from seatrial.model.errors import InfrastructureError
 from seatrial.model.merging import merge_patch
 from seatrial.model.objects import Obj
 from seatrial.observe.wait.conditions import Verdict
@@ -21,6 +19,7 @@ from seatrial.search.changes.dry_run import patch_to, refusal_of
 from seatrial.search.changes.values import Change, changed
 from seatrial.search.exam import under_the_workload
 from seatrial.search.kernel.failures import SearchFailure
+from seatrial.search.member_files import files_named
 from seatrial.search.reactions import await_rest, check_for_panics
 from seatrial.search.subject import Unusable
 from seatrial.search.texts.places import Place
@@ -89,11 +88,5 @@ class Trial:
             raise SearchFailure(text)
 
     def _files_named(self, name: str) -> list[str]:
-        skipped = ["(", "-path", "/proc", "-o", "-path", "/sys", "-o", "-path", "/usr", ")", "-prune", "-o"]
-        for member in self._db.members():
-            with contextlib.suppress(InfrastructureError):
-                found = self._cluster.exec(member.name, ["find", "/", *skipped, "-name", name, "-print"])
-                if found.code in (0, 1):  # 1 is for the folders that it may not read
-                    return found.output.splitlines()
-        self.could_not_look = True
-        return []
+        self.could_not_look |= (found := files_named(self._db, name)) is None
+        return found or []
