@@ -26,7 +26,7 @@ _LISTED = {
     "profile": "Profile Promises KnownBug Connection SecretKey Spec State Member Helm Manifests Kustomize Installed "
     "same_image",
     "capabilities": "supports capability Backups PointInTimeRecovery Bucket Settings PasswordRotation Switchover "
-    "Pausing Tls Resizing Components",
+    "Pausing Demotion Tls Resizing LogVolume Components",
     "diagnosis": "Snapshot Finding Depth Ref",
 }
 """In the order of their pages. Any other export goes to the page of its base class, or to the end of "tests"."""

@@ -14,6 +14,12 @@ class Careless(CloudNativePG):
         database.cluster.delete("PersistentVolumeClaim", database.members()[0].claims[0])
         super().request_pause(database)
 
+    def request_demotion(self, database):
+        pass
+
+    def is_demoted(self, state):
+        return self.ready(state)
+
     def request_new_certificate(self, database):
         pass
 
@@ -25,6 +31,7 @@ class TestCareless:
     profile = Careless()
     test_time_ignored = Resilience.test_point_in_time_recovery
     test_pause_drops_a_volume = Resilience.test_pause_and_resume
+    test_never_demoted = Resilience.test_demotion_and_promotion
     test_never_renewed = Resilience.test_certificate_renewal
 
 
