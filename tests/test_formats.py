@@ -99,7 +99,8 @@ def test_a_journal_of_every_fault(stored):
         content = json.loads(entry.read_text())
         fault = faults[content["fault"]]
         assert fault.title
-        assert {name: getattr(fault, name) for name in fault.saved}.items() <= content["fields"].items()
+        fields = {"were_cordoned": ()} | content["fields"]  # which version 1 may lack
+        assert {name: getattr(fault, name) for name in fault.saved}.items() <= fields.items()
     assert (faults["power-cut"].title, faults["power-cut"].nodes) == ("Cut the power of a node", ["worker"])
 
 

@@ -30,19 +30,26 @@ class Cordon(NodeFault):
     name = "cordon"
     verb = "Cordon"
     disturbs = Area.NOTHING
+    saved = ("nodes", "were_cordoned")
+    were_cordoned: Sequence[str] = ()
+    """By the cluster's owner, or by a fault around this one. They stay so."""
+
+    def noting_the_cordoned(self, access: Access) -> "Cordon":
+        self.were_cordoned = [node for node in self.nodes if _is_cordoned(access, node)]
+        return self
 
     def inject(self, access: Access) -> None:
         for node in self.nodes:
             access.kube.patch(kinds.NODE, "", node, {"spec": {"unschedulable": True}})
 
     def in_effect(self, access: Access) -> Verdict:
-        opened = [node for node in self.nodes if not is_cordoned(access, node)]
+        opened = [node for node in self.nodes if not _is_cordoned(access, node)]
         return Verdict(not opened, f"something uncordoned {', '.join(opened)}" if opened else "")
 
     def undo(self, access: Access) -> None:
-        for node in self.nodes:
+        for node in sorted({*self.nodes} - {*self.were_cordoned}):
             access.kube.patch(kinds.NODE, "", node, {"spec": {"unschedulable": None}})
 
 
-def is_cordoned(access: Access, node: str) -> bool:
+def _is_cordoned(access: Access, node: str) -> bool:
     return bool(dig(access.kube.get(kinds.NODE, "", node), "spec.unschedulable"))

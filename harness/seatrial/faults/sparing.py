@@ -1,12 +1,11 @@
 """Keeps the operator out of a fault of nodes that is not aimed at it."""
 
-import contextlib
 from collections.abc import Sequence
 
 from seatrial.faults.fault import Fault
 from seatrial.faults.journal import injected
 from seatrial.faults.log import FaultLog
-from seatrial.faults.nodes import Cordon, is_cordoned
+from seatrial.faults.nodes import Cordon
 from seatrial.faults.shipped.node_down import NodeDown
 from seatrial.faults.site import Site
 from seatrial.faults.targets import OperatorTarget, workers_of
@@ -33,8 +32,6 @@ def _move_operator_off(names: Sequence[str], site: Site, log: FaultLog) -> None:
     operator, access = site.installation, site.access
     if operator and (in_the_way := [pod for pod in operator.pods(access) if node_of(pod) in names]):
         with access.steps.step("Move the operator to another node"):
-            # The undo must not open a node that was cordoned before, as by a drain around this fault.
-            journal, cordon = log.admit(), Cordon([name for name in names if not is_cordoned(access, name)])
-            with injected(cordon, access, journal) if cordon.nodes else contextlib.nullcontext():
+            with injected(Cordon(names).noting_the_cordoned(access), access, log.admit()):
                 operator.replace_pods(access, in_the_way)
             operator.check_working(access)

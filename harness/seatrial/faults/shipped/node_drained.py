@@ -46,7 +46,7 @@ class NodeDrained(Cordon):
 
     def aim(self, site: Site) -> JournalledFault:
         self.nodes, self._namespace = workers_of(self.target, site), site.namespace
-        return self
+        return self.noting_the_cordoned(site.access)
 
     def inject(self, access: Access) -> None:
         super().inject(access)
