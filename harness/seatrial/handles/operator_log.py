@@ -24,6 +24,8 @@ class OperatorLog:
         self._began = time.time()
         self._exits: dict[tuple[str, str, float], tuple[Obj, Obj]] = {}
         self._outages: list[Window] = []
+        self._away: dict[Feed, float] = {}
+        """Since when each watch has lacked the API server."""
 
     def changed(self, obj: Obj, *, deleted: bool) -> None:
         is_operator = self._scope.operator.serves(obj, self._scope.namespace)
@@ -36,11 +38,12 @@ class OperatorLog:
                     self._exits[uid_of(obj), status["name"], at] = obj, ended
 
     def synced(self, feed: Feed) -> None:
-        return
+        if since := self._away.pop(feed, None):
+            self._outages.append((since, time.time()))
 
     def interrupted(self, feed: Feed, reason: str) -> None:
         if feed.error and feed.error.transient:
-            self._outages.append((feed.lost_at, time.time()))
+            self._away[feed] = feed.lost_at
 
     def check(self) -> Check:
         scope, access = self._scope, self._scope.access
@@ -49,14 +52,14 @@ class OperatorLog:
             return Check("not checked", f"whether the operator crashed: none of its pods is in the namespace {where}")
         self._note_memory()
         logs = access.recorder.snapshot().logs if self._exits else {}
-        crashes = []
+        crashes, outages = [], self._outages + [(since, time.time()) for since in list(self._away.values())]
         for (_, container, at), (pod, ended) in list(self._exits.items()):
             lines = logs.get(LogSource(namespace_of(pod), name_of(pod), container), ())
             last_lines = [line.text for line in lines if line.time and at - 30 < line.time < at + 1][-_LAST_LINES:]
             reached = (past for past in scope.faults.episodes if past.fault.reaches(pod) or node_of(pod) in past.nodes)
             faults = [(past.began, past.healed) for past in reached]
             how = f"{ended.get('reason', 'Error')}, exit code {ended['exitCode']}"
-            crashes.append(Crash(name_of(pod), at, how, last_lines, faults + self._outages))
+            crashes.append(Crash(name_of(pod), at, how, last_lines, faults + outages))
         return stayed_up(crashes, self._profile.promises, access.waiter.scale)
 
     def _note_memory(self) -> None:
