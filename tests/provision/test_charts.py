@@ -201,8 +201,21 @@ def test_hooks_get_the_local_images_also_in_a_release_that_exists(helm, tmp_path
         part.chart.install(kube, part.replaced, 60)
     made = {name_of(t): dig(t, "template.spec.containers")[0]["image"] for t in kube.list(POD_TEMPLATE, namespace)}
     assert made == {"same": LOCAL, "own": LOCAL.replace("operator", "tools")}
-    uninstall(kube, namespace, "operator")
-    assert not kube.get(kinds.DEPLOYMENT, namespace, "operator")
+
+
+def test_a_release_with_another_name_takes_over_the_crds_of_the_old_one(helm, tmp_path, kube, namespace):
+    definition = crd("One", f"{namespace}.example.com")
+    folder = chart(tmp_path / "operator", {"templates/it.yaml": DEPLOYMENT, "templates/crd.yaml": definition})
+    uids = set()
+    for release in ("old", "new"):
+        [part] = plan([Helm(folder, release=release)], namespace, images_with(), "1.34").parts
+        part.chart.install(kube, part.replaced, 60)
+        uninstall(kube, namespace, release, [kinds.CRD.name])
+        assert kube.list(kinds.DEPLOYMENT, namespace) == kube.list(kinds.SECRET, namespace) == []
+        live = kube.get(kinds.CRD, "", name_of(definition))
+        assert not is_terminating(live)
+        uids.add(live["metadata"]["uid"])
+    assert len(uids) == 1
 
 
 def test_without_a_registry_only_the_hooks_of_an_installation_need_their_images(tmp_path):

@@ -86,11 +86,8 @@ class Chart:
 
     def spare(self, kube: Kube, moved: Collection[ObjectId]) -> list[Obj]:
         """An upgrade deletes what has left the chart. Keep these from that, and return those that it would have hit."""
-        if not moved or not self._revisions(kube):
-            return []
-        manifest = _helm("get", "manifest", self.release, f"--namespace={self._namespace}", *_access(kube))
         spared = []
-        for obj in parse_objects(manifest, f"the release {self.release}", exact=False):
+        for obj in _released(kube, self._namespace, self.release) if moved else ():
             place = Kind.of(obj), namespace_of(obj) or self._namespace, name_of(obj)
             if id_of(obj) in moved and dig(obj, "metadata.annotations", {}).get(_POLICY) != "keep" and kube.get(*place):
                 kube.patch(*place, {"metadata": {"annotations": {_POLICY: "keep"}}})
@@ -98,7 +95,7 @@ class Chart:
         return spared
 
     def install(self, kube: Kube, replaced: Mapping[str, str], timeout: float) -> None:
-        for secret in self._revisions(kube):
+        for secret in _revisions(kube, self._namespace, self.release):
             if labels_of(secret).get("status", "").startswith("pending"):  # left by an interrupted run; it blocks Helm
                 kube.delete(kinds.SECRET, self._namespace, name_of(secret))
         with tempfile.TemporaryDirectory(prefix="seatrial-") as scratch:
@@ -107,9 +104,6 @@ class Chart:
             env["KUBECACHEDIR"] = str(Path(scratch, "discovery"))
             arguments += ["--install", "--skip-crds", "--take-ownership", f"--timeout={timeout:.0f}s", *_access(kube)]
             self._run("upgrade", *arguments, env=env, timeout=timeout + 60)
-
-    def _revisions(self, kube: Kube) -> list[Obj]:
-        return kube.list(kinds.SECRET, self._namespace, {"owner": "helm", "name": self.release})
 
     def _template(self, kubernetes: str, present: Sequence[Obj], *arguments: str) -> str:
         served = (f"--api-versions={name}" for name in sorted({*self._api_versions, *_api_versions_of(present)}))
@@ -139,8 +133,24 @@ def hook_events(obj: Obj) -> set[str]:
     return set(re.findall(r"[\w-]+", str(dig(obj, "metadata.annotations", {}).get(_HOOK, ""))))
 
 
-def uninstall(kube: Kube, namespace: str, release: str) -> None:
-    _helm("uninstall", release, f"--namespace={namespace}", "--ignore-not-found", *_access(kube), timeout=400)
+def uninstall(kube: Kube, namespace: str, release: str, kept_kinds: Collection[str]) -> None:
+    """`helm uninstall` cannot be told to keep a CRD, and with that every database would go."""
+    for obj in reversed(_released(kube, namespace, release)):
+        if obj["kind"] not in kept_kinds and dig(obj, "metadata.annotations", {}).get(_POLICY) != "keep":
+            kube.delete(Kind.of(obj), namespace_of(obj) or namespace, name_of(obj))
+    for secret in _revisions(kube, namespace, release):
+        kube.delete(kinds.SECRET, namespace, name_of(secret))
+
+
+def _revisions(kube: Kube, namespace: str, release: str) -> list[Obj]:
+    return kube.list(kinds.SECRET, namespace, {"owner": "helm", "name": release})
+
+
+def _released(kube: Kube, namespace: str, release: str) -> list[Obj]:
+    if not _revisions(kube, namespace, release):
+        return []
+    manifest = _helm("get", "manifest", release, f"--namespace={namespace}", *_access(kube))
+    return parse_objects(manifest, f"the release {release}", exact=False)
 
 
 def _api_versions_of(objects: Sequence[Obj]) -> Iterator[str]:

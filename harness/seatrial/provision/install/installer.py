@@ -154,7 +154,7 @@ class Installer:
             if entry in wanted:
                 continue
             if api_version == "helm":
-                helm.uninstall(kube, namespace, name)
+                helm.uninstall(kube, namespace, name, _FIRST)
             else:
                 kube.delete(Kind(api_version, kind), namespace, name)
 
