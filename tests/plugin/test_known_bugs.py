@@ -8,7 +8,7 @@ import pytest
 from seatrial import KnownBug, LostWrites, Sample, UsageError, WaitTimeout
 from seatrial.model.errors import DamagedData, InfrastructureError, Wrong
 from seatrial.model.known_bugs import KnownBugs
-from seatrial.model.outcome import wrongs_in
+from seatrial.model.outcome import Outcome, Rank, wrongs_in
 from seatrial.model.settings import Settings
 from seatrial.report.summary import as_markdown
 from seatrial.session.profiles import configured
@@ -103,6 +103,17 @@ def test_an_entry_for_a_promise_does_not_cover_damage():
     known = KnownBugs([KnownBug(cause="broken-promise", says="db", **FUTURE)], "test_it")
     assert known.accept([Wrong("broken-promise", "db is slow")])
     assert not known.accept(wrongs_in(DamagedData("db holds a row twice")))
+
+
+def test_a_loss_counts_behind_an_error_that_was_reworded():
+    plain, reworded = KeyError("refused"), WaitTimeout("refused")
+    plain.__context__, reworded.__context__, reworded.__suppress_context__ = LostWrites("lost"), plain, True
+    assert [wrong.cause for wrong in wrongs_in(reworded)] == ["timeout", "lost-writes"]
+
+
+def test_a_loss_counts_among_the_errors_of_several_teardowns():
+    group = ExceptionGroup("errors during test teardown", [KeyError("a"), LostWrites("lost")])
+    assert (Outcome.of(group).rank, [wrong.cause for wrong in wrongs_in(group)]) == (Rank.LOST, ["", "lost-writes"])
 
 
 @pytest.mark.parametrize(("first", "cause"), [(WaitTimeout("late"), "timeout"), (InfrastructureError("down"), "")])

@@ -42,7 +42,8 @@ class Outcome:
         if error is None:
             return cls()
         lines = error.gist if isinstance(error, SeatrialError) else (f"{type(error).__name__}: {error}",)
-        own, earlier = cls(_rank_of(error), lines, error), cls.of(error.__context__)
+        own = cls(_rank_of(error), lines, error)
+        earlier = gravest(*map(cls.of, (*_members_of(error), error.__context__)))
         return gravest(own, earlier) if earlier.is_damage else own
 
     @property
@@ -79,14 +80,23 @@ def wrongs_in(error: BaseException | None) -> tuple[Wrong, ...]:
     if error is None:
         return ()
     rank, earlier = _rank_of(error), error.__context__
-    if not isinstance(error, SeatrialError):
-        own: tuple[Wrong, ...] = (Wrong("", f"{type(error).__name__}: {error}"),)
+    if members := _members_of(error):
+        own = tuple(wrong for member in members for wrong in wrongs_in(member))
+    elif not isinstance(error, SeatrialError):
+        own = (Wrong("", f"{type(error).__name__}: {error}"),)
     else:
         cause = error.cause if rank >= Rank.FAILED else ""
         own = error.wrongs or (Wrong(cause, "\n".join(error.gist), rank >= Rank.DAMAGED),)
-    is_reworded = error.__suppress_context__ and not isinstance(earlier, OperatorFailure)
-    own, behind = own if rank > Rank.SKIPPED else (), () if is_reworded else wrongs_in(earlier)
+    if earlier and error.__suppress_context__ and not isinstance(earlier, OperatorFailure):  # it was only reworded
+        while (earlier := earlier.__context__) and not isinstance(earlier, AssertionError):
+            pass
+    own, behind = own if rank > Rank.SKIPPED else (), wrongs_in(earlier)
     return (*own, *(old for old in behind if not any(wrong.repeats(old) for wrong in own)))
+
+
+def _members_of(error: BaseException) -> tuple[BaseException, ...]:
+    """pytest groups the errors of several fixtures' teardowns."""
+    return error.exceptions if isinstance(error, BaseExceptionGroup) else ()
 
 
 def _rank_of(error: BaseException) -> Rank:
