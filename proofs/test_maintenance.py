@@ -19,7 +19,7 @@ ON_THE_SAMPLE = {
 ON_CLOUDNATIVEPG = {
     "test_time_ignored": r"the restored Cluster/restored holds \d+ of the \d+ writes begun after",
     "test_pause_drops_a_volume": r"Cluster/db lost volume claims while it was paused: db-1",
-    "test_never_demoted": r"Cluster/db says that it is demoted, and goes on taking writes",
+    "test_never_demoted": r"Cluster/db says that it is demoted, and has taken \d+ more writes",
     "test_never_renewed": r"Gave up .* to serve a new certificate\n.*the old one is still on db-1",
     "test_wrong_authority": r"Gave up .* to answer through its Service.*\n.*CERTIFICATE_VERIFY_FAILED",
 }

@@ -16,9 +16,10 @@ def saying(**status):
     [
         (saying(applied=True, warm=False), ["User/u status.applied: true; created under a demoted one, absent"]),
         (saying(message="waiting", warm=True, logins=7), []),
+        (saying(applied=True, phase="Failed"), []),
         ([], []),
     ],
-    ids=["as before", "the rest has moved", "gone"],
+    ids=["as before", "the rest has moved", "ended", "gone"],
 )
 def test_a_status_must_follow_the_role_of_its_database(objects, stale):
     statuses = Statuses()

@@ -18,6 +18,7 @@ from seatrial import (
     Verdict,
     VolumeFull,
     VolumeLost,
+    deleted,
     field_of,
     ready,
 )
@@ -76,14 +77,14 @@ class Disks(Scenarios):
             last = member.claims[-1]
             finalizers = [*field_of(cluster.get(CLAIM, last), "metadata.finalizers", []), "seatrial.dev/lingers"]
             cluster.patch(CLAIM, last, {"metadata": {"finalizers": finalizers}})
-            for claim in member.claims:
-                cluster.delete(CLAIM, claim)
-            cluster.delete("Pod", member.name)
-            uid = member.pod["metadata"]["uid"]
-            is_gone = Condition[State]("lose a pod", lambda s: all(m.pod["metadata"]["uid"] != uid for m in s.members))
-            db.wait(is_gone, early_stop=False)
-            time.sleep(BRIEF_SECONDS)
-            cluster.patch(CLAIM, last, {"metadata": {"finalizers": None}})
+            try:
+                for claim in member.claims:
+                    cluster.delete(CLAIM, claim)
+                cluster.delete("Pod", member.name)
+                cluster.wait("Pod", member.name, deleted, early_stop=False)
+                time.sleep(BRIEF_SECONDS)
+            finally:
+                cluster.patch(CLAIM, last, {"metadata": {"finalizers": None}})
             db.wait(ready, timeout=600)
 
     @pytest.mark.member_fault

@@ -27,7 +27,7 @@ KEPT_SECONDS = 5
 """For the garbage collector to reach a claim that should have been kept."""
 REMOVAL_SECONDS = 180
 _VOLUME = Kind("v1", "PersistentVolume")
-_TEST_NAMESPACE = re.compile(r"seatrial-[0-9a-f]{8}\b")
+_TEST_NAMESPACE = re.compile(r"seatrial-[0-9a-f]{8}(?:-own)?\b")
 # Kubernetes makes or removes these by itself.
 _NOT_THE_OPERATORS = {"IPAddress", "VolumeAttachment", "CertificateSigningRequest", "Node", "CSINode"}
 

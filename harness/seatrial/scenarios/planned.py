@@ -25,6 +25,7 @@ from .base import BRIEF_SECONDS, MakeDatabase, Scenarios, report_loss
 from .volumes import CLAIM
 
 SWITCHOVER_SECONDS = 180
+_LEDGER_LAG_SECONDS = 2
 
 
 class Planned(Scenarios):
@@ -78,10 +79,11 @@ class Planned(Scenarios):
         """As a standby it takes no write. Promoted again, it has every write, whatever is promised."""
         db = database()
         with db.writing() as writes, demoted(db):
-            began = time.time()
-            rests = Condition[State]("take no write", lambda _: writes.longest_gap(since=began) >= BRIEF_SECONDS)
-            if not db.happens(rests, within=2 * BRIEF_SECONDS):
-                db.cluster.report("failed", f"{db} says that it is demoted, and goes on taking writes")
+            time.sleep(_LEDGER_LAG_SECONDS)
+            before = writes.acknowledged
+            time.sleep(BRIEF_SECONDS)
+            if taken := writes.acknowledged - before:
+                db.cluster.report("failed", f"{db} says that it is demoted, and has taken {taken} more writes")
             db.cluster.report("passed", f"demoted, {db} took no write")
         _assert_none_lost_at_all(db, writes, "a demotion")
 
@@ -94,7 +96,7 @@ def demoted(db: Database) -> Iterator[None]:
     db.wait(Condition("be demoted", profile.is_demoted), timeout=SWITCHOVER_SECONDS, early_stop=False)
     yield
     profile.request_promotion(db)
-    db.wait(ready)
+    db.wait(ready, stable_for=BRIEF_SECONDS)  # its new role may take a restart
 
 
 def _confirmed(db: Database, named: str) -> str:

@@ -5,7 +5,7 @@ from typing import cast
 
 import pytest
 
-from seatrial import Cluster, Database, MajorUpgrade, OlderReleases, ready
+from seatrial import Cluster, Database, MajorUpgrade, OlderReleases, Unsupported, ready
 
 from .base import BRIEF_SECONDS, MakeDatabase, Scenarios
 from .operator_upgrades import upgraded_from
@@ -20,6 +20,8 @@ class Releases(Scenarios):
     def test_operator_upgrade_skips_releases(self, cluster: Cluster) -> None:
         """A database that was made by each older release is taken over by this one, and back if that is promised."""
         profile = cast(OlderReleases, self.profile)
+        if not profile.older_installs():
+            raise Unsupported(f"{type(profile).__name__}.older_installs() names no release")
         for release in profile.older_installs():
             with cluster.another_namespace(f"from-{release}") as own, contextlib.ExitStack() as stack:
                 with upgraded_from(own, release):

@@ -13,8 +13,9 @@ def files_named(db: Database, name: str) -> list[str] | None:
 
 
 def files_holding(db: Database, word: str) -> list[str] | None:
-    """Logs and data files, which are large, rightly keep what is past."""
-    return _find(db, "-type", "f", "-size", "-64k", "!", "-name", "*.log", "-exec", "grep", "-lsF", word, "{}", "+")
+    """Data files, which are large, and logs, also binary ones, rightly keep what is past."""
+    no_logs = ("!", "-name", "*.log", "!", "-name", "*.[0-9][0-9][0-9][0-9][0-9][0-9]")
+    return _find(db, "-type", "f", "-size", "-64k", *no_logs, "-exec", "grep", "-lsF", word, "{}", "+")
 
 
 def _find(db: Database, *tests: str) -> list[str] | None:

@@ -19,7 +19,7 @@ from seatrial.search.changes.logins import Login
 from seatrial.search.changes.specimen import LONGEST_WAIT, Specimen
 from seatrial.search.changes.switched_off import without_the_part
 from seatrial.search.changes.values import Change
-from seatrial.search.kernel.failures import Failure, fail_on
+from seatrial.search.kernel.failures import Failure, fail_on, lacked_room
 from seatrial.search.kernel.search import Result
 from seatrial.search.subject import Unusable
 
@@ -153,7 +153,8 @@ class Trials:
             except OperatorFailure as error:
                 if (check := db.check_of_operator()) and check.status == "failed":
                     raise check.as_error() from None
-                raise _NeverReady("no database can be created with it: " + "\n".join(error.gist)) from None
+                text = "no database can be created with it: " + "\n".join(error.gist)
+                raise (Unusable if lacked_room(error) else _NeverReady)(text) from None
             yield twin
 
     def _ready_subject(self) -> _Subject:

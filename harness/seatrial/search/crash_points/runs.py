@@ -16,7 +16,6 @@ from seatrial.handles.database import Database
 from seatrial.model import kinds
 from seatrial.model.errors import OperatorFailure, UsageError
 from seatrial.model.objects import name_of
-from seatrial.model.outcome import Outcome, Rank
 from seatrial.observe.wait.conditions import Verdict
 from seatrial.observe.wait.waiter import DEFAULT_TIMEOUT, Wait
 from seatrial.profile.readiness import ready
@@ -24,7 +23,7 @@ from seatrial.search.crash_points.disturbing import Watched, disturbed_at
 from seatrial.search.crash_points.points import CRASH, OVERTAKEN, is_repeat, split
 from seatrial.search.end_state import Difference, EndState, differences, end_state
 from seatrial.search.exam import WRITERS
-from seatrial.search.kernel.failures import Failure
+from seatrial.search.kernel.failures import Failure, lacked_room
 from seatrial.search.kernel.threads import side_by_side
 
 Operation = Callable[[Database], object]
@@ -35,7 +34,6 @@ CATCH_UP_SECONDS = 60
 _LONGEST_SECONDS, _SPARE_SECONDS = 600, 45
 _LEASE_SECONDS = 150
 """A new pod waits out the old one's lease. OpenShift's operators have the longest usual one, of 137 s."""
-_NO_ROOM = ("scheduling.", "admission.quota", "storage.no-volume", "storage.provisioning-failed")
 
 
 @dataclass
@@ -129,8 +127,7 @@ class Runs:
             with self._turn() as is_alone:
                 self._run(points[0], points, outcome)
         except Exception as error:
-            lacked_room = getattr(error, "cause", "").startswith(_NO_ROOM) and Outcome.of(error).rank is Rank.FAILED
-            if lacked_room and not is_alone:
+            if lacked_room(error) and not is_alone:
                 steps.note("The cluster has no room for points side by side, so the rest are tried one by one")
                 self._is_cramped = True
                 return self._disturbed(points)

@@ -8,10 +8,15 @@ from seatrial.model.outcome import Outcome, Rank, wrongs_in
 from seatrial.model.steps import Steps
 
 _MOST_LINES = 8
+_NO_ROOM = ("scheduling.", "admission.quota", "storage.no-volume", "storage.provisioning-failed")
 
 
 class SearchFailure(OperatorFailure):
     cause = "search"
+
+
+def lacked_room(error: Exception) -> bool:
+    return getattr(error, "cause", "").startswith(_NO_ROOM) and Outcome.of(error).rank is Rank.FAILED
 
 
 def fail_on(problems: Sequence[str], headline: str) -> None:

@@ -31,6 +31,10 @@ class Course(NamedTuple):
     def __str__(self) -> str:
         return f"{self.kind}:{','.join(self.order)}"
 
+    @property
+    def sort(self) -> tuple[str, frozenset[str]]:
+        return self.kind, frozenset(self.order)
+
 
 Batch = Sequence[Course]
 
@@ -78,7 +82,7 @@ class RelatedSearch(Search[Course]):
         self._replay = courses_from(text) if (text := replay_for("related", scope_of(cluster).settings)) else []
         self._claims: Claims | None = None
         self._claimed: set[str] = set()
-        self._failed: set[str] = set()
+        self._failed: set[tuple[str, frozenset[str]]] = set()
 
     @contextlib.contextmanager
     def prepared(self) -> Iterator[Batch]:
@@ -103,8 +107,8 @@ class RelatedSearch(Search[Course]):
         return [self._replay] if self._replay else []
 
     def draw(self, waiting: Batch) -> Batch:
-        """A kind that has failed comes last, or the search would spend its time on finding the same again."""
-        waiting = [course for course in waiting if course.kind not in self._failed] or waiting
+        """Moves that have failed come last in their other orders, which would mostly find the same again."""
+        waiting = [course for course in waiting if course.sort not in self._failed] or waiting
         return [course for course in waiting if course.order == waiting[0].order]
 
     def play(self, trial: Batch) -> Result[Course]:
@@ -117,7 +121,7 @@ class RelatedSearch(Search[Course]):
                 self._claimed |= claims.ever_held
 
         if (result := self._subject.play(trial, play)).failure and len(trial) == 1:
-            self._failed.add(trial[0].kind)
+            self._failed.add(trial[0].sort)
         return result
 
     def suspects(self, trial: Batch, failure: Failure) -> Sequence[Batch]:

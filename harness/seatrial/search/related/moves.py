@@ -21,6 +21,8 @@ from seatrial.search.related.claims import Claims
 from seatrial.search.related.objects import Objects, lengthened
 from seatrial.search.related.statuses import Statuses
 
+_RESTART_SECONDS = 10
+"""A new role may take a restart, which begins within this time."""
 _WRITABLE, _DEMOTED, _DELETED = "writable", "demoted", "deleted"
 
 
@@ -89,8 +91,9 @@ class Moves:
             with contextlib.suppress(Refused):
                 objects.put(lengthened(obj, word))
         objects.look_again()
-        if (holders := files_holding(self._db, word)) is None:
-            self._cluster.report("not checked", "whether an old secret stays in a file: no member has `find`")
+        self._db.wait(ready)
+        if not (holders := files_holding(self._db, word)):
+            self._cluster.report("not checked", "whether an old secret stays in a file: none was seen to hold one")
         for obj in originals:
             objects.put(obj)
         objects.look_again()
@@ -143,7 +146,7 @@ class Moves:
     def promote_owner(self) -> None:
         """Promote the database"""
         cast(Demotion, self._db.profile).request_promotion(self._db)
-        self._db.wait(ready)
+        self._db.wait(ready, stable_for=_RESTART_SECONDS)
         self._has_become(_WRITABLE)
 
     def _has_become(self, role: str) -> None:
@@ -160,6 +163,8 @@ class Moves:
         claims = self._claims
         if unsettled:
             self._objects.settle(*unsettled)
+        if may_be_new and self._role == _WRITABLE:
+            self._db.wait(ready)
         lost = self._objects.lasting(lambda: claims.lost(may_be_new=True)) if may_be_new else claims.lost()
         fail_on(lost, f"{doing} took away what another object still claims")
         if may_be_new and claims.held:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from seatrial.model.backups import outcome_of
 from seatrial.model.objects import Obj
 from seatrial.search.end_state import Difference, EndState, end_state
 
@@ -19,7 +20,8 @@ class Statuses:
         """What they still say as under another role. Empty too unless they have been created under both."""
         if (due := self._when_created.get(role)) is None:
             return []
-        now, standing = _answers_of(objects), {family for family, _ in _state_of(objects)}
+        ongoing = [obj for obj in objects if outcome_of(obj) is None]  # a backup that has ended stays as it is
+        now, standing = _answers_of(ongoing), {family for family, _ in _state_of(ongoing)}
         return [
             Difference(*key, due.get(key, []), now.get(key, [])).against(f"created under a {role} one")
             for other in self._when_created.values()
