@@ -16,7 +16,7 @@ import trustme
 
 from seatrial.kube.client import Kube
 from seatrial.model import kinds
-from seatrial.model.lanes import Lane, copy_for
+from seatrial.model.lanes import Lane, copy_id_for
 from seatrial.provision.relay import templates
 from seatrial.provision.relay.route import program
 from tests.support.needs import eventually, free_port
@@ -69,7 +69,7 @@ class Operator:
 
     def __init__(self, relay, *, has_copy=True, namespace=""):
         self.relay, self.namespace = relay, relay.namespace(namespace or Lane(has_copy=has_copy).new_namespace_name())
-        name = "operator" + f"-copy-{copy_for(self.namespace)}" * has_copy + f"-{secrets.token_hex(3)}"
+        name = "operator" + f"-copy-{copy_id_for(self.namespace)}" * has_copy + f"-{secrets.token_hex(3)}"
         spec = {"serviceAccountName": "operator", "containers": [{"name": "main", "image": "operator"}]}
         pod = relay.kube.apply({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec}, HOME)
         self.uid, path = pod["metadata"]["uid"], relay.kube.path(kinds.SERVICE_ACCOUNT, HOME, "operator")
@@ -95,7 +95,7 @@ class Operator:
         return map(json.loads, answer.iter_lines(chunk_size=None))
 
     def rule(self, action, **terms):
-        rule, whose = secrets.token_hex(3), {"copy": copy_for(self.namespace), "namespace": self.namespace}
+        rule, whose = secrets.token_hex(3), {"copy": copy_id_for(self.namespace), "namespace": self.namespace}
         self.relay.order(rule=rule, add={"action": action, **whose, **terms})
         return lambda **order: self.relay.order(rules=[rule], **order)["effects"][rule]
 
@@ -281,7 +281,10 @@ def test_a_copy_does_not_change_the_certificates_that_all_rely_on(relay, copy):
 def test_requests_are_counted_for_each_copy(relay, copy):
     copy.create("a")
     copy.send("GET", f"/api/v1/namespaces/{HOME}/pods/none/status")
-    assert relay.order(copy=copy_for(copy.namespace))["requests"] == {"create configmaps": 1, "get pods/status": 1}
+    assert relay.order(copy=copy_id_for(copy.namespace))["requests"] == {
+        "create configmaps": 1,
+        "get pods/status": 1,
+    }
 
 
 def deployment(namespace, **spec):

@@ -1,6 +1,7 @@
 """Runs and workers that share a cluster. Each test forces one order of their steps. The provider is a stand-in."""
 
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
@@ -114,6 +115,17 @@ def test_gc_spares_a_cluster_that_a_run_joins_while_gc_looks_at_it(seatrial, del
     monkeypatch.setattr(clusters, "provider_for", lambda record, steps: join() and provider_for(record, steps))
     assert seatrial("gc")[:2] == (0, "Nothing to remove.\n")
     assert (deleted, [record.name for record in ClusterRecord.all()]) == ([], ["old"])
+
+
+def test_a_cluster_that_expires_soon_is_made_again_unless_a_run_uses_it(join):
+    ClusterRecord("c", *configure(Settings()), {"expires": time.time() + 7200}, True, True, True).save()
+    assert join().created
+    (record := ClusterRecord.named("c")).details["expires"] -= 5400
+    record.save()
+    assert join().created
+    for run in Run.all():
+        run.forget()
+    assert not join().created
 
 
 def test_gc_spares_a_cluster_that_was_kept_after_gc_listed_it(seatrial, deleted, monkeypatch):

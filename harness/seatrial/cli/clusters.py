@@ -48,7 +48,7 @@ def down(options: argparse.Namespace) -> None:
         print("No cluster is kept.")
 
     def delete(record: ClusterRecord) -> None:
-        if not cleanup.give_up(record, even_if_kept=True):
+        if not cleanup.mark_for_removal(record, even_if_kept=True):
             users = "".join(f" by the run of process {user.owner.pid}" for user in cleanup.users_of(record)[:1])
             raise UsageError(f"{record.name} is in use{users}. Try again when it has ended.")
         cleanup.remove(record, _steps())
@@ -70,9 +70,9 @@ def gc(options: argparse.Namespace) -> None:
     def collect(record: ClusterRecord) -> None:
         is_ours = provider_for(record, steps).owns_cluster
         if options.dry_run:
-            is_abandoned = not cleanup.users_of(record) and not (record.kept and record.proved)
+            is_abandoned = not cleanup.users_of(record) and not record.stays
         else:
-            is_abandoned = cleanup.give_up(record)
+            is_abandoned = cleanup.mark_for_removal(record)
         if is_abandoned and is_ours:
             announce(f"the cluster {record.name}, whose run is gone")
         else:

@@ -29,7 +29,7 @@ def connect(kubeconfig: str, context: str) -> Kube:
     if kubeconfig or context:
         config = ExistingProvider.configure(Settings(kubeconfig=kubeconfig, context=context), {}, Path())
         return Kube(Path(config["kubeconfig"]), config["context"])
-    kept = [record for record in ClusterRecord.all() if record.kept and record.proved]
+    kept = [record for record in ClusterRecord.all() if record.stays]
     if len(kept) == 1:
         return Kube(provider_for(kept[0], Steps()).kubeconfig)
     if os.environ.get("KUBECONFIG") and not kept:  # only read, and the user has pointed at it

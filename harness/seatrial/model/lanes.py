@@ -26,7 +26,7 @@ def lane_of_node(node: Obj) -> str:
     return labels_of(node).get(LANE_LABEL, "")
 
 
-def copy_for(namespace: str) -> str:
+def copy_id_for(namespace: str) -> str:
     """Empty if the operator that was installed serves it."""
     return namespace.removesuffix(WITH_COPY).rpartition("-")[2] if namespace.endswith(WITH_COPY) else ""
 
@@ -57,4 +57,7 @@ class Lane:
         """Another lane's dead node or killed operator must not be taken for the cause of this test's failure."""
         if obj["kind"] == "Node":
             return lane_of_node(obj) not in ("", self.nodes)
-        return obj["metadata"].get("namespace") != namespace and copy_of(obj) not in ("", copy_for(namespace))
+        return obj["metadata"].get("namespace") != namespace and copy_of(obj) not in (
+            "",
+            copy_id_for(namespace),
+        )

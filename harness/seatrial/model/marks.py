@@ -3,7 +3,6 @@
 import re
 
 RUN_LABEL = "seatrial.dev/run"
-KEPT_LABEL = "seatrial.dev/kept"
 HELPER_LABEL = "seatrial.dev/helper"
 SYSTEM_NAMESPACE = "seatrial-system"
-TEST_NAMESPACE = re.compile(r"seatrial-[0-9a-f]{8}\b")
+TEST_NAMESPACE = re.compile(r"seatrial-[0-9a-f]{8}(?:-own)?\b")

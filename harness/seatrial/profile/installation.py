@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from seatrial.model import kinds
 from seatrial.model.errors import InfrastructureError, Unsupported
-from seatrial.model.lanes import COPY_LABEL, copy_for
+from seatrial.model.lanes import COPY_LABEL, copy_id_for
 from seatrial.model.objects import Obj, dig, has_labels, is_terminating, labels_of, name_of, namespace_of, uid_of
 from seatrial.model.pods import is_finished, is_ready, node_of, statuses_of
 from seatrial.model.settings import Settings
@@ -69,7 +69,7 @@ class Installation:
         """Whether this is a pod of the operator that works on the namespace: of its copy, if it has one."""
         copied_for = labels_of(pod).get(COPY_LABEL)
         is_installed = not copied_for and has_labels(pod, self.profile.operator_labels)
-        is_its = copied_for == namespace if copy_for(namespace) else is_installed
+        is_its = copied_for == namespace if copy_id_for(namespace) else is_installed
         return is_its and namespace_of(pod) == self.profile.operator_namespace
 
     def pods_in(self, view: View) -> list[Obj]:
@@ -77,14 +77,14 @@ class Installation:
         return [p for p in pods if self.serves(p, view.namespace) and not is_finished(p) and not is_terminating(p)]
 
     def check_working(self, access: Access) -> None:
-        if copy_for(namespace := access.recorder.namespace):
+        if copy_id_for(namespace := access.recorder.namespace):
             access.waiter.until(Wait(what="the operator to be ready", check=copy_runs(self.route, namespace)))
         else:
             self.installer.check_working(access)
 
     def relay(self, access: Access) -> Control:
         """A namespace with no copy needs the cluster alone for this, since the operator may have to restart."""
-        if not copy_for(access.recorder.namespace) and self.route.state(access.kube) != "open":
+        if not copy_id_for(access.recorder.namespace) and self.route.state(access.kube) != "open":
             self.route.open(access)
             self.check_working(access)
         return Control(access.kube, self.profile.operator_namespace)

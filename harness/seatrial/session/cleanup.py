@@ -21,6 +21,7 @@ from seatrial.session.lease import Lease
 from seatrial.session.namespaces import Namespaces, abandoned_namespaces
 from seatrial.session.recordings import Recordings
 from seatrial.session.runs import Run, registry_lock
+from seatrial.session.turns import Turn
 
 
 def finish_run(run: Run, steps: Steps) -> list[ClusterRecord]:
@@ -31,7 +32,7 @@ def finish_run(run: Run, steps: Steps) -> list[ClusterRecord]:
             if record.created and GoCoverage.noted(record):  # its counters are on the nodes
                 tidy(record, steps, run.id)
         finally:
-            if give_up(record, besides=run):
+            if mark_for_removal(record, besides=run):
                 remove(record, steps, run)
             elif record.created:
                 tidy(record, steps, run.id)
@@ -39,7 +40,7 @@ def finish_run(run: Run, steps: Steps) -> list[ClusterRecord]:
     try:
         records = list(filter(None, map(ClusterRecord.named, run.clusters)))
         for_each(records, finish)
-        return [record for record in records if record.kept and record.proved]
+        return [record for record in records if record.stays]
     finally:
         run.forget()
         stop_idle_engine()
@@ -57,6 +58,10 @@ def for_each(records: list[ClusterRecord], action: Callable[[ClusterRecord], Non
         raise InfrastructureError("\n".join(problems))
 
 
+def journal_of(record: ClusterRecord) -> Journal:
+    return Journal(record.folder / "journal", cluster_in)
+
+
 def users_of(record: ClusterRecord, besides: Run | None = None) -> list[Run]:
     with _users_held(record, besides) as users:
         return users
@@ -66,14 +71,14 @@ def users_of(record: ClusterRecord, besides: Run | None = None) -> list[Run]:
 def _users_held(record: ClusterRecord, besides: Run | None) -> Iterator[list[Run]]:
     """No run joins any cluster during the block."""
     with locked(registry_lock()):
-        yield [run for run in Run.all() if run != besides and run.owner.alive and record.name in run.clusters]
+        yield [run for run in Run.using(record.name) if run != besides]
 
 
-def give_up(record: ClusterRecord, *, besides: Run | None = None, even_if_kept: bool = False) -> bool:
+def mark_for_removal(record: ClusterRecord, *, besides: Run | None = None, even_if_kept: bool = False) -> bool:
     """Whether the cluster may be removed. If so, no new run picks it, and `gc` finishes a removal that fails."""
     with _users_held(record, besides) as users:
         record.refresh()
-        if users or (record.kept and record.proved and not even_if_kept):
+        if users or (record.stays and not even_if_kept):
             return False
         record.kept = False
         record.save()
@@ -81,7 +86,7 @@ def give_up(record: ClusterRecord, *, besides: Run | None = None, even_if_kept: 
 
 
 def remove(record: ClusterRecord, steps: Steps, ended_run: Run | None = None) -> None:
-    """After `give_up`."""
+    """After `mark_for_removal`."""
     provider = provider_for(record, steps)
     if not provider.owns_cluster:
         tidy(record, steps, ended_run.id if ended_run else "")
@@ -100,7 +105,7 @@ def untidy(record: ClusterRecord, ended_run: str = "") -> Iterator[str]:
     """What dead processes left in a cluster that stays."""
     yield from (f"the namespace {name}" for name in abandoned_namespaces(record.folder, ended_run))
     if not users_of(record) or ended_run:
-        yield from ("a fault" for _ in Journal(record.folder / "journal", cluster_in).entries())
+        yield from ("a fault" for _ in journal_of(record).entries())
     yield from (f"the {each.title} of the operator in {each.namespace}" for each in _idle_fittings(record, ended_run))
 
 
@@ -114,7 +119,7 @@ def tidy(record: ClusterRecord, steps: Steps, ended_run: str = "") -> None:
     provider = provider_for(record, steps)
     if not any(untidy(record, ended_run)) or not provider.is_alive():
         return
-    journal = Journal(record.folder / "journal", cluster_in)
+    journal = journal_of(record)
     with contextlib.closing(Kube(provider.kubeconfig, provider.context)) as kube:
 
         def needs_healing() -> bool:
@@ -131,7 +136,7 @@ def tidy(record: ClusterRecord, steps: Steps, ended_run: str = "") -> None:
                     for fitting in _idle_fittings(record, ended_run):
                         fitting.close(access)
 
-        with Lease(record.folder) as lease:
+        with Lease(record.folder, turn=None if provider.owns_cluster else Turn(kube, steps.note)) as lease:
             lease.take(exclusive=False, needs_repair=needs_healing, repair=heal)
             Namespaces(record, kube).sweep(ended_run)
 

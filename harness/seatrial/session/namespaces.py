@@ -10,7 +10,7 @@ from seatrial.host.stored import restore, store
 from seatrial.kube.client import Kube
 from seatrial.model import kinds
 from seatrial.model.errors import ApiError
-from seatrial.model.marks import KEPT_LABEL, RUN_LABEL
+from seatrial.model.marks import RUN_LABEL
 from seatrial.model.objects import Kind, dig, is_terminating, labels_of, name_of
 from seatrial.provision.providers.records import ClusterRecord
 
@@ -27,14 +27,6 @@ class Namespaces:
         self._kube.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})
         # The controller manager makes this one too, but a moment after a pod might need it.
         self._kube.apply({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default"}}, name)
-
-    def count(self) -> int:
-        """How many are in use, by any run of this machine."""
-        return len(list(self._folder.glob("[!.]*.json")))
-
-    def keep(self, name: str) -> None:
-        self.forget(name)
-        self._kube.patch(kinds.NAMESPACE, "", name, {"metadata": {"labels": {KEPT_LABEL: "true"}}})
 
     def delete(self, name: str) -> None:
         namespace = self._kube.get(kinds.NAMESPACE, "", name)
@@ -56,6 +48,7 @@ class Namespaces:
     def sweep(self, ended_run: str = "") -> None:
         for name in abandoned_namespaces(self._folder.parent, ended_run):
             self.delete(name)
+            self.release_finalizers(name, [kinds.CLAIM])  # a scenario may have been holding one back
             self.forget(name)
 
     def _entry(self, name: str) -> Path:

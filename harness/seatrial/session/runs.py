@@ -71,7 +71,9 @@ class Run:
         return [self.folder / name for name in sorted(glob.glob(pattern, root_dir=self.folder))]
 
     def forget(self) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)
+        if self.folder.exists():
+            with locked(registry_lock()):  # under which others read which clusters it uses
+                shutil.rmtree(self.folder, ignore_errors=True)
 
     @classmethod
     def all(cls) -> "list[Run]":
@@ -82,6 +84,11 @@ class Run:
             except FileNotFoundError:  # it ended just now
                 continue
         return runs
+
+    @classmethod
+    def using(cls, cluster: str) -> "list[Run]":
+        """Hold the registry's lock."""
+        return [run for run in cls.all() if run.owner.alive and cluster in run.clusters]
 
 
 def registry_lock() -> Path:

@@ -39,7 +39,7 @@ DEPARTURES = ".departs-from-defaults"
 class Sandbox:
     def __init__(self, shared: SharedCluster, title: str, profile: Profile | None, claim: Claim, rank: int = 0) -> None:
         self._claim, self._lane, self._rank = claim, Lane(), rank
-        self._sole: Lease | None = None
+        self._own_lease: Lease | None = None
         """The lease of what it is to have alone, until it lets others in again."""
         self._places: Places | None = None
         self._place = contextlib.ExitStack()
@@ -89,13 +89,14 @@ class Sandbox:
     @contextlib.contextmanager
     def running(self) -> Iterator[Cluster]:
         shared = self._shared
-        with shared.tried_once(self._title, CLUSTER):
+        with shared.failing_the_run(self._title, CLUSTER):
             is_ours = shared.provider.owns_cluster
         if self.disruptive and not is_ours and not shared.settings.allow_disruption:
             raise Unsupported("disrupting an existing cluster needs --seatrial-allow-disruption")
         with shared.leased(self._title, self.profile, self._claim) as (lease, self._lane, has_cluster):
-            self._sole = lease if has_cluster or self._lane.nodes else None
-            self._places = None if self._sole else shared.places(self._rank)  # others wait for it, so it never queues
+            self._own_lease = lease if has_cluster or self._lane.nodes else None
+            # The run waits for such a test, so it never queues.
+            self._places = None if self._own_lease else shared.places(self._rank)
             journal = shared.journal if has_cluster else shared.journal.of_this_process()
             faults = FaultLog(journal if self.disruptive else None, self.make_alone, shares_cluster=not has_cluster)
             with self._in_namespace(self._title, faults) as cluster:
@@ -103,9 +104,9 @@ class Sandbox:
 
     def make_alone(self) -> None:
         """Before the test gets anything with which it could disturb the cluster."""
-        if self._sole and not self._sole.is_alone:
+        if self._own_lease and not self._own_lease.is_alone:
             with self._shared.waiting_for_others():
-                self._sole.make_alone()
+                self._own_lease.make_alone()
 
     @contextlib.contextmanager
     def _in_namespace(self, title: str, faults: FaultLog) -> Iterator[Cluster]:
@@ -228,13 +229,21 @@ class Sandbox:
         return bool(is_alone and scope and scope.checks.are_clean and not self.failed and not self.interrupted)
 
     def _tear_down(self, scope: Scope) -> None:
-        shared, access, namespace = self._shared, scope.access, scope.namespace
-        if self.disruptive and scope.faults.journal and scope.faults.journal.entries() and not self._heal(scope):
+        is_harmed = self.disruptive and scope.faults.journal and scope.faults.journal.entries()
+        if is_harmed and not self._heal(scope):
             return
+        try:
+            if is_harmed and scope.installation:
+                scope.installation.recover(scope.access)
+        finally:
+            self._leave(scope)
+
+    def _leave(self, scope: Scope) -> None:
+        shared, access, namespace = self._shared, scope.access, scope.namespace
         self._place.close()
-        if sole := self._sole:  # the next test begins now, and waits for this one before it disturbs anything
-            self._sole = None
-            sole.share()
+        if lease := self._own_lease:  # the next test begins now, and waits for this one before it disturbs anything
+            self._own_lease = None
+            lease.share()
         if self.failed and shared.settings.keep_failed:
             self._keep(namespace)
             return
@@ -253,7 +262,8 @@ class Sandbox:
                 with contextlib.suppress(InfrastructureError):
                     shared.namespaces.delete(namespace)
                     held = [feed.kind for feed in access.mirror.feeds() if feed.namespace == namespace]
-                    shared.namespaces.release_finalizers(namespace, held)
+                    for leaving in {namespace, *self.leaving}:
+                        shared.namespaces.release_finalizers(leaving, held)
                 raise
 
     def _heal(self, scope: Scope) -> bool:
@@ -261,7 +271,7 @@ class Sandbox:
         shared, title = self._shared, "Heal the cluster"
         try:
             with (
-                shared.tried_once(self._title, CLUSTER),
+                shared.failing_the_run(self._title, CLUSTER),
                 scope.access.steps.step(title, "phase"),
                 shared.recordings.observe(title.lower(), "kube-system", SYSTEM_KINDS, lane=self._lane) as system,
             ):
@@ -270,8 +280,6 @@ class Sandbox:
             if self.failed_on_infrastructure:  # the same trouble, already reported
                 return False
             raise
-        if scope.installation:
-            scope.installation.recover(scope.access)
         return True
 
     def _await_deletion(self, access: Access, namespace: str) -> None:
@@ -287,7 +295,7 @@ class Sandbox:
         provider.record.refresh()
         provider.record.kept = provider.owns_cluster
         provider.record.save()
-        self._shared.namespaces.keep(namespace)
+        self._shared.namespaces.forget(namespace)  # so that no sweep deletes it
         context = [f"--context={provider.context}"] if provider.context else []
         options = [f"--kubeconfig={provider.kubeconfig}", *context, "-n", namespace]
         self.kept = f"{tools.as_typed(tools.KUBECTL)} {shlex.join(options)} get all"

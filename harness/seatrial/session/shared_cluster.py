@@ -9,7 +9,6 @@ from pathlib import Path
 
 from seatrial.faults.health import check_healthy, is_usable
 from seatrial.faults.journal import Journal
-from seatrial.handles.cluster import cluster_in
 from seatrial.host.locks import locked
 from seatrial.host.places import require_writable_home
 from seatrial.host.stored import fingerprint
@@ -29,7 +28,7 @@ from seatrial.provision.providers.base import Provider
 from seatrial.provision.providers.choice import configure, provider_class, provider_for
 from seatrial.provision.providers.kind.provider import likely_version
 from seatrial.provision.providers.records import ClusterRecord
-from seatrial.session.cleanup import users_of
+from seatrial.session.cleanup import journal_of, users_of
 from seatrial.session.cluster_count import ONLY_WORKER, Worker, cluster_number
 from seatrial.session.lanes import Claim, LaneKind, Stay, own_nodes, why_no_lane
 from seatrial.session.lease import Lease
@@ -88,7 +87,7 @@ class SharedCluster:
 
     @property
     def journal(self) -> Journal:
-        return Journal(self.provider.record.folder / "journal", cluster_in)
+        return journal_of(self.provider.record)
 
     @property
     def namespaces(self) -> Namespaces:
@@ -119,11 +118,11 @@ class SharedCluster:
         self._refuse_after_failure(test, install_key)
         if not self._recordings:
             waiting = self.steps.counting("Wait for another worker to prepare the cluster", "waiting for a lease")
-            with self.tried_once(test, CLUSTER):
+            with self.failing_the_run(test, CLUSTER):
                 name = self.provider.record.name
             with waiting, locked(self.run.folder / f"provision-{name}.lock"):
                 self._refuse_after_failure(test, install_key)
-                with self.tried_once(test, CLUSTER), self.steps.counting("Prepare the cluster", "provisioning"):
+                with self.failing_the_run(test, CLUSTER), self.steps.counting("Prepare the cluster", "provisioning"):
                     self._provision()
 
     @contextlib.contextmanager
@@ -135,7 +134,7 @@ class SharedCluster:
         @self.steps.counting("Check the cluster and the install before a test", "the harness")
         def needs_repair() -> bool:
             self._refuse_after_failure(test, install_key)
-            with self.tried_once(test, CLUSTER):
+            with self.failing_the_run(test, CLUSTER):
                 if self._needs_check():
                     return True
                 self.namespaces.sweep()
@@ -144,13 +143,13 @@ class SharedCluster:
 
         @self.steps.counting("Prepare the cluster", "provisioning")
         def repair() -> None:
-            with self.tried_once(test, CLUSTER):
+            with self.failing_the_run(test, CLUSTER):
                 if self._needs_check():
                     self._check()
                     self.provider.keep_to(lane)
                 self.namespaces.sweep()
                 self.images.deliver()
-            with self.tried_once(test, install_key):
+            with self.failing_the_run(test, install_key):
                 if setup and setup.is_due():
                     setup.run()
 
@@ -175,7 +174,7 @@ class SharedCluster:
         return self.steps.counting("Wait for other tests to leave the cluster", "waiting for a lease")
 
     @contextlib.contextmanager
-    def tried_once(self, test: str, key: str) -> Iterator[None]:
+    def failing_the_run(self, test: str, key: str) -> Iterator[None]:
         """Tell the run's other tests, so that they do not each spend minutes on the same failure."""
         try:
             yield
@@ -215,6 +214,9 @@ class SharedCluster:
             record = ClusterRecord.named(name) or ClusterRecord(name, provider, config)
             record.config = config
             record.kept |= self.settings.keep and provider_class(provider).owns_cluster
+            if record.created and record.expires_soon and not Run.using(name):
+                self.steps.note(f"The kept cluster {name} expires within an hour, so it is made again")
+                record.created = record.proved = False
             self.run.use_cluster(name, number)
             record.save()
             return record
@@ -226,9 +228,9 @@ class SharedCluster:
             if record.created and not provider.is_alive():
                 self.steps.note(f"The kept cluster {record.name} no longer runs, so it is made again")
                 record.created = record.proved = False
+            if not record.created:
                 for entry in self.journal.entries():
                     entry.unlink()
-            if not record.created:
                 provider.delete()  # whatever an interrupted attempt left
                 provider.prepare()
             _ = self.operators

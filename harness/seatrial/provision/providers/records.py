@@ -1,6 +1,8 @@
 """The record of a cluster. It is saved before the cluster is created, so a later process can repair or delete it."""
 
+import math
 import shutil
+import time
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,7 @@ from seatrial.host.stored import restore, store
 from seatrial.model.merging import carried_over
 
 FORMAT_VERSION = 1
+_WORTH_REUSING = 3600
 
 
 @dataclass
@@ -33,6 +36,14 @@ class ClusterRecord:
     @property
     def folder(self) -> Path:
         return state_folder() / "clusters" / self.name
+
+    @property
+    def stays(self) -> bool:
+        return self.kept and self.proved
+
+    @property
+    def expires_soon(self) -> bool:
+        return bool(self.details.get("expires", math.inf) < time.time() + _WORTH_REUSING)
 
     def save(self) -> None:
         """Only what this copy has changed, since other processes save theirs too."""

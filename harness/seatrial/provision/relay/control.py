@@ -10,7 +10,7 @@ from typing import NamedTuple
 from seatrial.kube.client import Kube
 from seatrial.model import kinds
 from seatrial.model.errors import InfrastructureError
-from seatrial.model.lanes import copy_for
+from seatrial.model.lanes import copy_id_for
 from seatrial.model.marks import SYSTEM_NAMESPACE
 from seatrial.model.objects import Obj, dig
 from seatrial.provision.relay.pod.rules import Action
@@ -42,7 +42,7 @@ class Control:
     def add(self, action: Action, namespace: str, rule: str = "", **terms: object) -> str:
         """Give the operator that serves this namespace a rule, and return the rule's id."""
         rule = rule or secrets.token_hex(4)
-        self._ask(rule=rule, add={"action": action, "copy": copy_for(namespace), "namespace": namespace, **terms})
+        self._ask(rule=rule, add={"action": action, "copy": copy_id_for(namespace), "namespace": namespace, **terms})
         return rule
 
     def effect(self, rule: str, *, release: bool = False) -> Effect:
@@ -59,7 +59,7 @@ class Control:
 
     def requests(self, namespace: str = "") -> dict[str, int]:
         """How many the operator that serves this namespace has made, by verb and resource."""
-        return dict(self._ask(copy=copy_for(namespace))["requests"])
+        return dict(self._ask(copy=copy_id_for(namespace))["requests"])
 
     def errors(self) -> list[str]:
         return list(self._ask()["errors"])

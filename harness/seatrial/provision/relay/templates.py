@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterable
 
-from seatrial.model.lanes import COPY_LABEL, copy_for
+from seatrial.model.lanes import COPY_LABEL, copy_id_for
 from seatrial.model.objects import Obj, dig, name_of, namespace_of, uid_of
 
 AUTHORITY = "seatrial-relay"
@@ -83,7 +83,7 @@ def copied(workload: Obj, served: Obj, services: Iterable[Obj]) -> Obj:
 
     No Service selects its pod, so the webhooks stay with the operator that was installed.
     """
-    name = f"{name_of(workload)[:30].rstrip('-.')}-copy-{copy_for(name_of(served))}"
+    name = f"{name_of(workload)[:30].rstrip('-.')}-copy-{copy_id_for(name_of(served))}"
     selectors = [dig(workload, "spec.selector.matchLabels", {}), *(dig(s, "spec.selector", {}) for s in services)]
     template = copy.deepcopy(dig(workload, "spec.template"))
     kept = {k: v for k, v in dig(template, "metadata.labels", {}).items() if not any(k in s for s in selectors)}

@@ -27,8 +27,6 @@ from seatrial.provision.providers.gke.definition import GkeDefinition
 from seatrial.provision.providers.gke.kubeconfig import users_of, write_kubeconfig
 
 _Status = container_v1.Cluster.Status
-_WORTH_REUSING = 3600
-"""A kept cluster with less time than this before its expiry is replaced: `gc` might delete it during the run."""
 
 
 class GkeProvider(Provider):
@@ -108,7 +106,7 @@ class GkeProvider(Provider):
 
     def is_alive(self) -> bool:
         details = self.record.details
-        if "zone" not in details or details["expires"] < time.time() + _WORTH_REUSING:
+        if "zone" not in details:
             return False
         cluster = removal.find_cluster(self.cloud, details["zone"], self.record.name)
         return cluster is not None and cluster.status in (_Status.RUNNING, _Status.RECONCILING)
