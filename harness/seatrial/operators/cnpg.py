@@ -245,10 +245,9 @@ class CloudNativePG(
         database.cluster.patch(KIND, database.name, {"spec": spec})
 
     def is_demoted(self, state: State) -> Verdict:
-        if state.field("status.switchReplicaClusterStatus.inProgress") or not self.ready(state):
-            return Verdict(False, state.field("status.phase", "no phase"))
-        has_token = bool(state.field("status.demotionToken"))
-        return Verdict(has_token, f"it has {'a' if has_token else 'no'} demotionToken")
+        if state.field("status.switchReplicaClusterStatus.inProgress"):
+            return Verdict(False, "its switch to a replica cluster is in progress")
+        return self.ready(state) if state.field("status.demotionToken") else Verdict(False, "it has no demotionToken")
 
     def request_promotion(self, database: Database) -> None:
         database.cluster.patch(KIND, database.name, {"spec": {"replica": {"enabled": False}}})
