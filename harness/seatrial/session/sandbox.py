@@ -255,8 +255,9 @@ class Sandbox:
                 shared.namespaces.delete(namespace)
                 # A repeat does not stand idle while its namespace goes: the test waits for them all at its end.
                 (self._outer or self).leaving.append(namespace)
+                if self.leaving:
+                    self._await_deletion(access)
                 for leaving in self.leaving:
-                    self._await_deletion(access, leaving)
                     shared.namespaces.forget(leaving)
             except SeatrialError:
                 with contextlib.suppress(InfrastructureError):
@@ -282,9 +283,9 @@ class Sandbox:
             raise
         return True
 
-    def _await_deletion(self, access: Access, namespace: str) -> None:
+    def _await_deletion(self, access: Access) -> None:
         def gone(view: View) -> Verdict:
-            found = view.get(kinds.NAMESPACE, namespace)
+            found = next(filter(None, (view.get(kinds.NAMESPACE, name) for name in self.leaving)), None)
             held = [c["message"] for c in dig(found, "status.conditions", []) if c["status"] == "True"]
             return Verdict(found is None, "; ".join(reversed(held)) or ("it is terminating" if found else ""))
 

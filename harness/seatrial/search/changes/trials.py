@@ -19,7 +19,7 @@ from seatrial.search.changes.logins import Login
 from seatrial.search.changes.specimen import LONGEST_WAIT, Specimen
 from seatrial.search.changes.switched_off import without_the_part
 from seatrial.search.changes.values import Change
-from seatrial.search.kernel.failures import Failure, fail_on, lacked_room
+from seatrial.search.kernel.failures import Failure, SearchFailure, fail_on, lacked_room
 from seatrial.search.kernel.search import Result
 from seatrial.search.subject import Unusable
 
@@ -93,7 +93,8 @@ class Trials:
                 self._subject, self._open = subject, namespace.pop_all()
         except Unusable as error:
             if isinstance(error, _NeverReady) and is_idle:
-                return Result(batch, "failed", Failure(("It is switched off, yet", *error.gist), recording=recording))
+                finding = SearchFailure("It is switched off, yet " + "\n".join(error.gist))
+                return Result(batch, "failed", Failure.of(finding, recording, self._steps))
             return Result(batch, "unusable", Failure(error.gist, recording=recording))
         except Exception as error:
             return Result(batch, "failed", Failure.of(error, recording, self._steps))

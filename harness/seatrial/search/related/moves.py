@@ -174,7 +174,8 @@ class Moves:
 MOVES: dict[str, Callable[[Moves], None]] = {
     move.__name__.replace("_", "-"): move
     for move in (
-        *(Moves.create, Moves.copy, Moves.change, Moves.rotate_secrets, Moves.demote_owner, Moves.promote_owner),
+        *(Moves.create, Moves.copy, Moves.change),
         *(Moves.delete, Moves.delete_unseen, Moves.delete_copies, Moves.delete_secrets, Moves.delete_owner),
+        *(Moves.rotate_secrets, Moves.demote_owner, Moves.promote_owner),
     )
 }
