@@ -136,6 +136,23 @@ def test_the_status_of_what_outlives_its_database_is_not_compared(operation, fie
     assert bool(runs._compare({("Backup/b", field): ["another"]})) == counts
 
 
+@pytest.mark.parametrize(
+    ("field", "ends", "counts"),
+    [("status.size", "89", False), ("status.size", "88", True), ("spec.size", "89", True)],
+)
+def test_a_status_with_another_value_in_each_run_is_no_finding(field, ends, counts):
+    def script(runs, title, points, outcome):
+        outcome.state, outcome.reached = {("Backup/b", field): [next(values) if points else "7"]}, list(points)
+        outcome.differences = runs._compare(outcome.state) if points else []
+
+    scope = Scope(access=Mock(steps=Steps()), namespace="", lane=Lane(has_copy=True), images=None, faults=Mock())
+    runs, values = ScriptedRuns(Cluster(scope), "it", None), iter(ends)
+    runs.script = script
+    runs.learn()
+    run = runs.try_points(["a"])
+    assert (run.failed, bool(run.differed_once)) == (counts, True)
+
+
 def test_a_difference_must_come_twice(search):
     assert search({"b": [["differs"]]}) == ["a", "b", "b", "c", "d", "e"]
     assert search.lines == [

@@ -64,6 +64,10 @@ def test_long_values_are_shown_where_they_differ():
     assert str(difference) == f"Db/db status.token: ...{'x' * 32} new; undisturbed, ...{'x' * 32} old"
 
 
+def test_a_place_in_the_log_is_no_difference():
+    assert differences([run("one", 0, token="0/4000298")] * 2, run("two", 0, token="0/40002B0")) == []
+
+
 def test_a_missing_member_is_one_difference():
     assert list(map(str, differences(UNDISTURBED, run("three", 1, members=2)))) == ["Pod/db-N: 2 exist; undisturbed, 3"]
 

@@ -113,7 +113,7 @@ class Runs:
         if not second.reached and not second.failure:
             return first
         second.differed_once = [entry for entry in first.differences if entry[:2] in fields]
-        second.differences = [entry for entry in second.differences if entry[:2] in fields]
+        second.differences = [e for e in second.differences if e[:2] in fields and not _wanders(e, first.state)]
         return second
 
     def _undisturbed(self, number: str, *, linger: bool = False) -> Run:
@@ -259,3 +259,9 @@ class Runs:
         access.waiter.happens(Wait(what="the objects to settle", check=settled, timeout=CATCH_UP_SECONDS, every=2))
         if not is_read:  # the wait takes a failed request for "not yet"
             settled(None)
+
+
+def _wanders(difference: Difference, earlier: EndState) -> bool:
+    """A status with another value in each run, such as a size. The undisturbed runs may have agreed by chance."""
+    values = difference.expected, difference.found, earlier.get(difference[:2], [])
+    return difference.field.startswith("status.") and all(values) and values[1] != values[2]
