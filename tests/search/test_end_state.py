@@ -64,8 +64,9 @@ def test_long_values_are_shown_where_they_differ():
     assert str(difference) == f"Db/db status.token: ...{'x' * 32} new; undisturbed, ...{'x' * 32} old"
 
 
-def test_a_place_in_the_log_is_no_difference():
-    assert differences([run("one", 0, token="0/4000298")] * 2, run("two", 0, token="0/40002B0")) == []
+@pytest.mark.parametrize(("usual", "other"), [("0/4000298", "0/40002B0"), ("20300102T145412", "20300102T145603")])
+def test_a_place_in_the_log_or_a_time_is_no_difference(usual, other):
+    assert differences([run("one", 0, token=usual)] * 2, run("two", 0, token=other)) == []
 
 
 def test_a_missing_member_is_one_difference():

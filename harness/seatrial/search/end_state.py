@@ -19,7 +19,7 @@ _BOOKKEEPING = ("uid", "resourceVersion", "generation", "creationTimestamp", "ma
 # Two runs can agree on these by chance, so comparing them would not reveal that they vary.
 _BY_CHANCE = (
     (re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f-]{22}"), "<uid>"),
-    (re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[\d.]*(Z|[-+]\d\d:?\d\d)?"), "<time>"),
+    (re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[\d.]*(Z|[-+]\d\d:?\d\d)?|\d{8}T\d{6}"), "<time>"),
     (re.compile(r"\b\d+\.\d+\.\d+\.\d+\b"), "<address>"),
     (re.compile(r"\b[0-9A-F]{1,8}/[0-9A-F]{7,8}\b|\b[0-9A-F]{24}\b"), "<place in the log>"),
     (re.compile(r"^(\d+ ){1,2}\* \* \* \*$"), "<schedule>"),
