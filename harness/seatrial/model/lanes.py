@@ -57,7 +57,5 @@ class Lane:
         """Another lane's dead node or killed operator must not be taken for the cause of this test's failure."""
         if obj["kind"] == "Node":
             return lane_of_node(obj) not in ("", self.nodes)
-        return obj["metadata"].get("namespace") != namespace and copy_of(obj) not in (
-            "",
-            copy_id_for(namespace),
-        )
+        is_elsewhere = obj["metadata"].get("namespace") != namespace
+        return is_elsewhere and copy_of(obj) not in ("", copy_id_for(namespace))

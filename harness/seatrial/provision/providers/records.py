@@ -14,6 +14,7 @@ from seatrial.model.merging import carried_over
 
 FORMAT_VERSION = 1
 _WORTH_REUSING = 3600
+"""A kept cluster with less time than this before its expiry is replaced: `gc` might delete it during the run."""
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """Chooses the values that a field is changed to."""
 
 import copy
+import functools
 import json
 import math
 import re
@@ -44,7 +45,7 @@ class Change:
         """A word of its value that no other change has, if there is one."""
         return word if (word := word_of(self.field)) in json.dumps(self.value) else ""
 
-    @property
+    @functools.cached_property
     def sort(self) -> Literal["switched off", "login", "pods", "setting"]:
         if self.value in _with_an_idle_item(self.field):
             return "switched off"

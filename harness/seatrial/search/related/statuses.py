@@ -14,14 +14,14 @@ class Statuses:
         self._when_created: dict[str, EndState] = {}
 
     def note(self, role: str, objects: Sequence[Obj]) -> None:
-        self._when_created[role] = _answers_of(objects)
+        self._when_created[role] = _answers_in(_state_of(objects))
 
     def stale(self, role: str, objects: Sequence[Obj]) -> list[str]:
         """What they still say as under another role. Empty too unless they have been created under both."""
         if (due := self._when_created.get(role)) is None:
             return []
-        ongoing = [obj for obj in objects if outcome_of(obj) is None]  # a backup that has ended stays as it is
-        now, standing = _answers_of(ongoing), {family for family, _ in _state_of(ongoing)}
+        ongoing = _state_of([obj for obj in objects if outcome_of(obj) is None])  # an ended backup stays as it is
+        now, standing = _answers_in(ongoing), {family for family, _ in ongoing}
         return [
             Difference(*key, due.get(key, []), now.get(key, [])).against(f"created under a {role} one")
             for other in self._when_created.values()
@@ -34,6 +34,6 @@ def _state_of(objects: Sequence[Obj]) -> EndState:
     return end_state(objects, "<namespace>", ())
 
 
-def _answers_of(objects: Sequence[Obj]) -> EndState:
-    state = _state_of(objects).items()
-    return {key: said for key, said in state if key[1].startswith("status.") and said[0].lower() in ("true", "false")}
+def _answers_in(state: EndState) -> EndState:
+    statuses = ((key, said) for key, said in state.items() if key[1].startswith("status."))
+    return {key: said for key, said in statuses if said[0].lower() in ("true", "false")}

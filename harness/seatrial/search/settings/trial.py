@@ -17,7 +17,7 @@ from seatrial.profile.capabilities import Settings
 from seatrial.profile.readiness import ready
 from seatrial.profile.support import supports
 from seatrial.search.exam import under_the_workload
-from seatrial.search.kernel.failures import SearchFailure
+from seatrial.search.kernel.failures import fail_on
 from seatrial.search.settings.catalogue import Variable, variables_of
 from seatrial.search.settings.values import Assignment, is_same
 from seatrial.search.subject import Unusable
@@ -104,8 +104,7 @@ class Trials:
             wait = Wait(what="every member to say so", check=check, timeout=QUIET_SECONDS, every=2)
             if not scope_of(db.cluster).access.waiter.happens(wait) or not problems:
                 break
-        if problems:
-            raise SearchFailure("\n  ".join([f"{headline}:", *problems]))
+        fail_on(problems, headline)
         db.wait(ready, timeout=_LONGEST_WAIT)
 
     def _unlike_asked(self, asked: Assignment, answer: Mapping[str, Variable]) -> str:
