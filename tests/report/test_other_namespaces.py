@@ -1,10 +1,12 @@
 """A test that fails in another namespace has the evidence of that one, though it is gone by then."""
 
 import json
+import re
 
 import pytest
 
 from seatrial.model import kinds
+from seatrial.model.objects import is_terminating, name_of
 from tests.report.test_report import node
 from tests.support.api_server import WITHOUT_NODES
 
@@ -67,3 +69,11 @@ def test_the_attachments_are_of_the_namespaces_that_failed(attached_to, pytester
 
 def test_a_failure_that_was_caught_is_not_blamed(attached_to):
     assert [name for name in attached_to("test_for_another_reason") if "try-1" in name] == []
+
+
+def test_keep_failed_keeps_the_first_namespace_that_failed(on_api_server, pytester, kube):
+    pytester.makepyfile(test_suite=SUITE)
+    shown = on_api_server("-k", "by_a_verdict", "--seatrial-keep-failed").stdout.str()
+    kept = re.findall(r"its namespace is kept: .* -n (\S+) get all", shown)
+    assert [list(map(name_of, kube.list(kinds.CONFIG_MAP, namespace))) for namespace in kept] == [["in-try-1"], []]
+    assert not any(is_terminating(kube.get(kinds.NAMESPACE, "", namespace)) for namespace in kept)

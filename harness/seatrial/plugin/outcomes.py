@@ -190,7 +190,7 @@ class Outcomes(Listener):
         self._sandbox = None
         lines = condensed(self._proofs)
         count = tally(self._proofs, lines)
-        lines += [Line("", f"its namespace is kept: {sandbox.kept}")] if sandbox.kept else []
+        lines += [Line("", f"its namespace is kept: {command}") for command in sandbox.kept]
         summary = [*lines, count] if any(line.status for line in lines) else lines
         report.__dict__["seatrial_summary"] = [(status, self.redactor.text(text)) for status, text, _ in summary]
         report.user_properties += [(_PROOF, str(line)) for line in summary]

@@ -23,6 +23,7 @@ from seatrial.plugin.mistakes import refuse_mistakes
 from seatrial.plugin.options import command_to_run, settings_of
 from seatrial.plugin.order import claim_of
 from seatrial.plugin.outcomes import Outcomes
+from seatrial.plugin.right_of_way import RightOfWay
 from seatrial.plugin.sharing import Sharing, shares
 from seatrial.plugin.stops import Stops
 from seatrial.plugin.timing import Timing
@@ -61,6 +62,7 @@ class Session:
         self._timing = Timing(self._outcomes.allure, self._outcomes.redactor)
         self._masking = Masking(self._outcomes.redactor)
         self._sharing = Sharing()
+        self._right_of_way = RightOfWay(self._run.folder / "right-of-way.lock")
         self._previous_handler: Any = None
         self._settings = Settings()
         self._stops = Stops((), self._run.folder, self._progress.write)
@@ -72,6 +74,8 @@ class Session:
                 with self._stopping_on_mistake():
                     require_writable_home()
                     self._run.register()
+                    if self._settings.cluster_count == "1":
+                        config.pluginmanager.register(self._right_of_way)
             config.pluginmanager.register(self._outcomes)
             config.pluginmanager.register(self._timing)
             config.pluginmanager.register(self._masking)
@@ -119,14 +123,18 @@ class Session:
                 self._shared = SharedCluster(self._settings, self._run, profiles, steps, redactor, worker)
             if profile and (instance := getattr(item, "instance", None)):
                 instance.profile = profile
-            rank = item.session.items.index(item)
-            new = functools.partial(Sandbox, self._shared, item.nodeid, profile, claim_of(item), rank)
+            rank, claim = item.session.items.index(item), claim_of(item)
+            new = functools.partial(Sandbox, self._shared, item.nodeid, profile, claim, rank)
             self._sandbox = self._sharing.sandbox_for(item, new)
             self._sandbox.command = command_to_run(item)
             self._outcomes.begin(self._sandbox)
             self._stops.begin(item.nodeid, lambda: self._sandbox.access if self._sandbox else None)
             self._timing.begin()
+            if claim.is_exclusive and self._is_worker and not self._sharing.is_keeping:
+                with self._shared.waiting_for_others():
+                    self._right_of_way.give_way()
             with self._sharing.running(item, self._sandbox):
+                self._right_of_way.pass_on()
                 yield self._sandbox
 
     @pytest.hookimpl(wrapper=True)

@@ -15,7 +15,7 @@ from seatrial.model import kinds
 from seatrial.model.errors import InfrastructureError, OperatorFailure, SeatrialError, Unsupported
 from seatrial.model.lanes import Lane
 from seatrial.model.objects import Kind, Obj, Ref, dig, has_labels, is_terminating
-from seatrial.model.outcome import Outcome
+from seatrial.model.outcome import Outcome, Rank
 from seatrial.model.pods import containers_of
 from seatrial.observe.record.recorder import CLUSTER_KINDS, NAMESPACE_KINDS, WORKLOAD_KINDS, Recorder
 from seatrial.observe.wait.conditions import Verdict
@@ -46,8 +46,8 @@ class Sandbox:
         self.failed = False
         self.failed_on_infrastructure = False
         self.interrupted = False
-        self.kept = ""
-        """How to look inside the namespace, if it was kept."""
+        self.kept: list[str] = []
+        """How to look inside each namespace that was kept."""
         self.command = "pytest"
         self.access: Access | None = None
         self.profile, self.disruptive = profile, claim.is_disruptive
@@ -178,6 +178,8 @@ class Sandbox:
             self.access.steps.attach("failure.txt", str(error))
             evidence = evidence_of(error) or self.access.evidence.collect(self.subject)
             self._outer.failed_elsewhere.setdefault(evidence.folder, (error, evidence))
+            # Only the first is kept: a search may fail many times over, and each has a database.
+            self.failed = Outcome.of(error).rank > Rank.SKIPPED and not self._outer.kept
             raise
 
     def failures_behind(self, error: BaseException) -> list[tuple[Exception, Evidence]]:
@@ -299,4 +301,4 @@ class Sandbox:
         self._shared.namespaces.forget(namespace)  # so that no sweep deletes it
         context = [f"--context={provider.context}"] if provider.context else []
         options = [f"--kubeconfig={provider.kubeconfig}", *context, "-n", namespace]
-        self.kept = f"{tools.as_typed(tools.KUBECTL)} {shlex.join(options)} get all"
+        (self._outer or self).kept.append(f"{tools.as_typed(tools.KUBECTL)} {shlex.join(options)} get all")
