@@ -35,6 +35,7 @@ BENCHMARKS: dict[str, Callable[[Bench], Iterable[Figure | Future[Figure]]]] = {
     # Last, so that no cluster runs beside the others.
     "essentials": releases.essentials,
     "scenarios": releases.scenarios,
+    "crash-point": releases.crash_point,
     "disturbed-writes": searches.disturbed_writes,
     "cluster-ready": clusters.ready,
     "hopeless": clusters.hopeless,

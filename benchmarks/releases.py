@@ -18,6 +18,7 @@ import psutil
 
 from benchmarks.rig.bench import Bench
 from benchmarks.rig.figures import Figure
+from benchmarks.rig.memory import without_memory
 from proofs.runs import IN_PARALLEL, ROOT
 from seatrial import Resilience
 from seatrial.plugin.order import claim_of
@@ -34,14 +35,14 @@ class _Timed(NamedTuple):
     output: str
     results: Path
 
-    def per_crash_point(self) -> float:
-        """With its share of the undisturbed runs."""
+    def crash_points(self) -> int:
+        summary = self.output.partition("= seatrial =")[2]
+        return sum(map(int, re.findall(r"survived (\d+) of \d+ crash points", summary)))
+
+    def testing_seconds(self) -> float:
+        """Without the operator's install."""
         tests = [json.loads(file.read_text()) for file in self.results.glob("*-result.json")]
-        searches = [test for test in tests if test["name"].startswith("test_crash_points")]
-        points = sum(
-            map(int, re.findall(r"survived (\d+) of \d+ crash points", self.output.partition("= seatrial =")[2]))
-        )
-        return float(sum(test["stop"] - test["start"] for test in searches)) / 1000 / points
+        return float(max(test["stop"] for test in tests) - min(test["start"] for test in tests)) / 1000
 
     def harness_share(self) -> float:
         seconds = {name: float(value) for value, name in re.findall(r"([\d.]+) s +\d+%  (.+)", self.output)}
@@ -63,8 +64,16 @@ def scenarios(bench: Bench) -> Iterator[Figure]:
     yield _ratio(f"the {len(tests)} released scenarios", now.seconds, before.seconds, 0.5)
     yield _ratio("their processor time", now.processor, before.processor, 0.5)
     yield from (on_more_cores(now.results.with_name("junit.xml"), now.processor, cores) for cores in (8, 32))
-    yield _ratio("a crash point", now.per_crash_point(), before.per_crash_point(), 0.5)
+    yield Figure("crash points among them", now.crash_points(), "", detail=f"against {before.crash_points()}")
     yield Figure("the harness's share of those scenarios", 100 * now.harness_share(), "%", at_most=15)
+
+
+def crash_point(bench: Bench) -> Iterator[Figure]:
+    """Of CloudNativePG, with its share of the undisturbed runs. PYTEST_ADDOPTS can name local builds of it."""
+    tests = [f"suites/test_cnpg.py::TestCloudNativePG::test_crash_points[{name}]" for name in ("upgrade", "delete")]
+    runs = (_timed(bench, checkout, *tests, "--seatrial-crash-budget=180") for checkout in (_released(bench), ROOT))
+    before, now = (run.testing_seconds() / run.crash_points() for run in runs)
+    yield _ratio("a crash point", now, before, 0.4)
 
 
 def on_more_cores(junit: Path, processor: float, cores: int) -> Figure:
@@ -103,10 +112,11 @@ def _released(bench: Bench) -> Path:
 
 
 def _timed(bench: Bench, checkout: Path, *tests: str) -> _Timed:
-    """As `make e2e` runs them, on a kept cluster that has the operator already."""
+    """As `make e2e` runs them, on a kept cluster that has the sample's operator already."""
     folder = bench.folder()
     state = {"XDG_STATE_HOME": str(folder / "state")}  # so that it knows no other kept cluster
     with contextlib.ExitStack() as stack:
+        stack.enter_context(without_memory())
         stack.callback(_python, checkout, "seatrial", "down", **state)
         _python(checkout, "seatrial", "up", "--profile=seatrial:Sample", f"--reports={folder}", **state)
         options = [*(IN_PARALLEL if checkout == ROOT else ["-n2", "--maxschedchunk=1"]), "-v"]

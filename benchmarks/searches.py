@@ -7,10 +7,9 @@ from collections.abc import Iterator
 
 from benchmarks.rig.bench import Bench
 from benchmarks.rig.figures import Figure
+from benchmarks.rig.memory import without_memory
 from proofs.runs import IN_PARALLEL, ROOT, PytestRun
-from seatrial import CloudNativePG
 from seatrial.scenarios.operations import BASIC
-from seatrial.search.kernel.memory import Memory
 
 _TEST = "suites/searches/cnpg.py::TestCloudNativePGSearches::test_disturbed_writes"
 _HOUR = 3600
@@ -18,12 +17,11 @@ _HOUR = 3600
 
 def disturbed_writes(_: Bench) -> Iterator[Figure]:
     """As `make search` runs it, without the operations that need a bucket. It finds bugs, so its reports are kept."""
-    tests = {name: f"{_TEST}[{name}]" for name in (*BASIC, "failover", "switchover", "setting", "resize")}
-    for name, test in tests.items():
-        Memory("crash-points", test, "cloudnativepg", *CloudNativePG.kind, name).file.unlink(missing_ok=True)
+    tests = [f"{_TEST}[{name}]" for name in (*BASIC, "failover", "switchover", "setting", "resize")]
     shutil.rmtree(folder := ROOT / "reports/disturbed-writes", ignore_errors=True)
     options, began = ["-v", *IN_PARALLEL, "--seatrial-crash-at-once=3"], time.monotonic()
-    run = PytestRun(folder, *tests.values(), *options, "--seatrial-crash-budget=200").finished(timeout=3 * _HOUR)
+    with without_memory():
+        run = PytestRun(folder, *tests, *options, "--seatrial-crash-budget=200").finished(timeout=3 * _HOUR)
     hours = (time.monotonic() - began) / _HOUR
     steps = [step for result in run.results().values() for step in result.get("steps", ())]
     trials = [step for step in steps if step["name"].startswith("Disturbed write") and step.get("status") != "skipped"]
