@@ -13,10 +13,12 @@ TESTS = suites/test_$(SUITE).py
 E2E = rm -rf $(RESULTS) && exec $(BIN)/pytest $(TESTS) -n $(WORKERS) --seatrial-fit-workers --maxschedchunk=1 \
 	$(if $(CLUSTER),--seatrial-cluster=$(CLUSTER)) --alluredir=$(RESULTS) --junitxml=reports/junit.xml
 PROOF = exec $(BIN)/pytest
+SHARE = --splitting-algorithm=least_duration --splits=$(1) \
+	--group=$$((0x$$(cat $$(find harness -name '*.py' | LC_ALL=C sort) | sha256sum | cut -c1-6) % $(1) + 1))
 
-.PHONY: help e2e e2e-full e2e-share report flakes test lint docs test-cluster prove-diagnosis prove-variants prove-interrupts \
-	prove-checks prove-faults prove-recipes prove-engine prove-gke prove-triage prove-adoption prove-dependencies \
-	prove-lanes prove-misfits prove-sharing prove-disks search prove-searches bench clean
+.PHONY: help e2e e2e-full e2e-share report flakes test lint docs test-cluster proof-share prove-diagnosis \
+	prove-variants prove-interrupts prove-checks prove-faults prove-recipes prove-engine prove-gke prove-triage \
+	prove-adoption prove-dependencies prove-lanes prove-misfits prove-sharing prove-disks search prove-searches bench clean
 
 help: ## This list. Variables: SUITE=sample|tidb|kubeblocks|cnpg|mariadb CLUSTER=kind|gke|FILE WORKERS=auto ARGS=...
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-19s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -28,8 +30,7 @@ e2e-full: $(READY) ## Every scenario
 	$(E2E) $(ARGS)
 
 e2e-share: $(READY) ## A twelfth of the other scenarios. Each change of the source draws anew which
-	$(E2E) -m 'not essential and not crash_points' --splitting-algorithm=least_duration --splits=12 \
-		--group=$$((0x$$(cat $$(find harness -name '*.py' | LC_ALL=C sort) | sha256sum | cut -c1-6) % 12 + 1)) $(ARGS)
+	$(E2E) -m 'not essential and not crash_points' $(call SHARE,12) $(ARGS)
 
 search: TESTS = suites/searches/$(SUITE).py
 search: $(READY) ## Disturbed writes, generated changes, settings, related objects and random faults (hours)
@@ -55,6 +56,9 @@ docs: $(READY) ## The manual, in site/; fails on a broken link or anchor
 
 test-cluster: $(READY) ## The harness's own tests that need a cluster
 	$(PROOF) proofs/test_cluster.py $(ARGS)
+
+proof-share: $(READY) ## One or two of the brief proofs. Each change of the source draws anew which
+	$(PROOF) proofs -m brief -v $(call SHARE,20) $(ARGS)
 
 prove-misfits: $(READY) ## Each mistake in a profile ends its wait early, and names the method to mend
 	$(PROOF) proofs/test_misfits.py -v $(ARGS)

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -79,3 +80,9 @@ class PytestRun:
 
     def message(self, test):
         return self.results()[test]["statusDetails"]["message"]
+
+
+if __name__ == "__main__":  # runs a command whose pytest runs then share one cluster
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with kept_cluster():
+        sys.exit(subprocess.call(sys.argv[1:]))

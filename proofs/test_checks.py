@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from proofs.runs import PytestRun
+from proofs.runs import IN_PARALLEL, PytestRun
 
 LOST = r"^Postgres/db lost 5 of \d+ acknowledged writes\n  ids: 11-15\n  acknowledged (by db-0 )?(from|at) \d\d:"
 RED = {
@@ -35,7 +35,7 @@ GREEN = [
 
 @pytest.fixture(scope="module")
 def run(kept, tmp_path_factory):
-    return PytestRun(tmp_path_factory.mktemp("checks"), "proofs/inner/damage.py", "-n", "2").finished()
+    return PytestRun(tmp_path_factory.mktemp("checks"), "proofs/inner/damage.py", *IN_PARALLEL).finished()
 
 
 def lines_in_junit(run, test):

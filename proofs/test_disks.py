@@ -33,6 +33,7 @@ def test_the_sample_passes_and_its_full_disk_is_diagnosed(kept, tmp_path):
     assert re.search(r"passed +3 file systems have grown", run.output)
 
 
+@pytest.mark.brief
 @pytest.mark.parametrize(("flaw", "scenario", "reason"), CAUGHT_BY, ids=[row[0] for row in CAUGHT_BY])
 def test_the_flaw_is_caught(flaw, scenario, reason, kept, tmp_path):
     # Two of them fail only by waiting, so they wait less.

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from proofs.runs import PytestRun, seatrial
+from proofs.runs import IN_PARALLEL, PytestRun, seatrial
 
 AT_THE_END = "at the end of the test, and no fault explains it"
 RED = {
@@ -36,7 +36,7 @@ GREEN = [
 
 @pytest.fixture(scope="module")
 def run(kept, tmp_path_factory):
-    return PytestRun(tmp_path_factory.mktemp("exam"), "proofs/inner/exam.py", "-n3", "--maxschedchunk=1").finished()
+    return PytestRun(tmp_path_factory.mktemp("exam"), "proofs/inner/exam.py", *IN_PARALLEL).finished()
 
 
 @pytest.mark.parametrize("test", RED)

@@ -25,6 +25,7 @@ def assert_nothing_is_left(provider):
     assert [name for name in map(name_of, pods) if "relay" in name] == []
 
 
+@pytest.mark.brief
 def test_a_fault_in_one_lane_reaches_no_test_in_another(kept, tmp_path):
     run = PytestRun(tmp_path, TESTS, "-k", "test_apart", "-n3").finished()
     assert list(run.statuses().values()) == ["passed"] * 3
@@ -40,6 +41,7 @@ def test_the_faults_of_the_operators_view(kept, tmp_path, option):
     assert_nothing_is_left(kept)
 
 
+@pytest.mark.brief
 @pytest.mark.parametrize("ending", ["terminate", "kill"])
 def test_an_interrupt_leaves_no_copy_and_no_relay(kept, tmp_path, ending):
     run = PytestRun(tmp_path, TESTS, "-k", "interrupted")
@@ -51,6 +53,7 @@ def test_an_interrupt_leaves_no_copy_and_no_relay(kept, tmp_path, ending):
     assert_nothing_is_left(kept)
 
 
+@pytest.mark.brief
 def test_a_hot_loop_is_caught(kept, tmp_path):
     options = ["--seatrial-set=flaw=hot-loop", "--seatrial-set=replicas=1"]
     run = PytestRun(tmp_path, f"{SUITE}::TestScenarios::test_operator_at_rest", *options).finished()

@@ -23,6 +23,7 @@ CAUGHT_BY = {
 SLOW = ("ignores-force", "never-rolls", "dead-watch", "leaks-outside")
 
 
+@pytest.mark.brief
 @pytest.mark.parametrize("flaw", CAUGHT_BY)
 def test_the_flaw_is_caught(flaw, kept, tmp_path):
     scenario, reason = CAUGHT_BY[flaw]
@@ -32,6 +33,7 @@ def test_the_flaw_is_caught(flaw, kept, tmp_path):
     assert re.search(reason, run.message(scenario))
 
 
+@pytest.mark.brief
 @pytest.mark.parametrize(
     ("flaw", "scenario", "reason"),
     [
@@ -45,6 +47,7 @@ def test_two_members_with_a_flaw_lose_their_data(flaw, scenario, reason, kept, t
     assert re.match(reason, run.message(scenario))
 
 
+@pytest.mark.brief
 def test_volumes_that_go_against_the_promise_are_missed(kept, tmp_path):
     scenario, options = "test_delete_leaves_nothing", ["--seatrial-set=promises.keeps_volumes=true"]
     run = PytestRun(tmp_path, "suites/test_sample.py", "-k", scenario, *options).finished()
