@@ -52,7 +52,8 @@ class _Timed(NamedTuple):
 
 
 def essentials(bench: Bench) -> Iterator[Figure]:
-    before, now = (_timed(bench, checkout, _SUITE, "-m", "essential") for checkout in (_released(bench), ROOT))
+    options = _SUITE, "-m", "essential", "--maxprocesses=4"
+    before, now = (_timed(bench, checkout, *options) for checkout in (_released(bench), ROOT))
     yield _ratio("the essentials", now.seconds, before.seconds, 0.7)
     yield Figure("the harness's share of the essentials", 100 * now.harness_share(), "%", at_most=15)
 

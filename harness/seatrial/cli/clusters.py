@@ -32,6 +32,9 @@ def up(options: argparse.Namespace) -> None:
     try:
         with shared.leased("seatrial up", profile, Claim()):
             record = shared.provider.record
+        if profile and shared.provider.lanes():  # so that the first node fault need not wait for its images
+            with shared.leased("seatrial up", profile, Claim(lane="nodes")):
+                pass
     finally:
         shared.close()
         cleanup.finish_run(run, steps)
