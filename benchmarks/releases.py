@@ -64,7 +64,8 @@ def scenarios(bench: Bench) -> Iterator[Figure]:
     before, now = (_timed(bench, checkout, *tests) for checkout in (released, ROOT))
     yield _ratio(f"the {len(tests)} released scenarios", now.seconds, before.seconds, 0.5)
     yield _ratio("their processor time", now.processor, before.processor, 0.5)
-    yield from (on_more_cores(now.results.with_name("junit.xml"), now.processor, cores) for cores in (8, 32))
+    for cores, lanes in ((8, 1), (8, 3), (32, 1), (32, 3)):
+        yield on_more_cores(now.results.with_name("junit.xml"), now.processor, cores, lanes)
     yield Figure("crash points among them", now.crash_points(), "", detail=f"against {before.crash_points()}")
     yield Figure("the harness's share of those scenarios", 100 * now.harness_share(), "%", at_most=15)
 
@@ -77,7 +78,7 @@ def crash_point(bench: Bench) -> Iterator[Figure]:
     yield _ratio("a crash point", now, before, 0.4)
 
 
-def on_more_cores(junit: Path, processor: float, cores: int) -> Figure:
+def on_more_cores(junit: Path, processor: float, cores: int, lanes: int) -> Figure:
     """Plays a run's tests again on paper, longest first. They took longer on a full processor, so this errs high."""
     alone, on_nodes, others = [], [], []
     for case in ElementTree.parse(junit).iter("testcase"):
@@ -85,14 +86,18 @@ def on_more_cores(junit: Path, processor: float, cores: int) -> Figure:
         named = lambda name, marks=marks: [mark for mark in marks if mark.name == name]  # noqa: E731
         claim = claim_of(SimpleNamespace(iter_markers=named, get_closest_marker=named, stash={}))
         (alone if claim.is_exclusive else on_nodes if claim.lane == "nodes" else others).append(float(case.get("time")))
-    ends = [0.0] * fitting_places(cores)
-    for seconds in sorted(others, reverse=True):
-        heapq.heapreplace(ends, ends[0] + seconds)
-    limits = {"the lane of workers": sum(on_nodes), "the longest test": max(ends)}
-    limits["the processor"] = processor / cores
+    limits = {"the lanes of workers": _side_by_side(on_nodes, lanes), "the processor": processor / cores}
+    limits["the longest test"] = _side_by_side(others, fitting_places(cores))
     bound = max(limits, key=limits.get)
     detail = f"{limits[bound]:.0f} s bound by {bound}, and {sum(alone):.0f} s of tests that have the cluster alone"
-    return Figure(f"simulated on {cores} cores", limits[bound] + sum(alone), "s", detail=detail)
+    return Figure(f"simulated on {cores} cores, {lanes} lane(s)", limits[bound] + sum(alone), "s", detail=detail)
+
+
+def _side_by_side(tests: list[float], at_once: int) -> float:
+    ends = [0.0] * at_once
+    for seconds in sorted(tests, reverse=True):
+        heapq.heapreplace(ends, ends[0] + seconds)
+    return max(ends)
 
 
 def _processor_time() -> float:
