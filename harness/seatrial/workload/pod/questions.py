@@ -42,6 +42,7 @@ def survey(members: str, write: str = "") -> object:
         note("S", end := now())
         note(outcome, EXAMINER, start, end, member, number, error)
         note("E", end)
+        time.sleep(0.002)  # the ledger counts milliseconds, and only a later read covers the write
     for name, address in ((SERVICE, ""), *json.loads(members).items()):
         note("V", name, *Session(address, timeout=100).read(whole=True))
     return error
