@@ -214,6 +214,7 @@ class TestMembers:
         db = database()
         replica = asynchronous_replica(db)
         with db.writing():
+            db.expect_outage("the second primary")  # or the exam would wait five minutes for it to be ready
             pause_patroni(cluster)
             sql(db, "select pg_promote()", replica)
             selector = {"role": None, "statefulset.kubernetes.io/pod-name": replica.name}

@@ -160,6 +160,11 @@ class TestRotation:
     profile = LocksTheReplicasOut()
     test_password_rotation = Resilience.test_password_rotation
 
+    @pytest.fixture(autouse=True)
+    def waits_less(self, cluster):
+        """It fails only by waiting."""
+        cluster._access.waiter.scale = 0.3
+
 
 class StoresNothing(Sample):
     """Its restore backs up the running source, and restores that."""
