@@ -8,7 +8,8 @@ from proofs.runs import IN_PARALLEL, PytestRun, seatrial
 
 AT_THE_END = "at the end of the test, and no fault explains it"
 RED = {
-    "test_no_new_connection[damaged]": r"Writes to Postgres/db paused for 2\d\.\d s during a time with no fault",
+    # Of its 20 s, a connection that was new just before them covers up to one.
+    "test_no_new_connection[damaged]": r"Writes to Postgres/db paused for (19|2\d)\.\d s during a time with no fault",
     "test_no_new_connection_at_the_last_line": r"Writes to Postgres/db paused for [12]\d\.\d s during",
     "test_read_only_at_the_end[damaged]": rf"Postgres/db does not serve a new client {AT_THE_END}\n.*read-only",
     "test_constraint_dropped[damaged]": r"Postgres/db has lost part of the schema: unique index on seatrial_\w+\.id\n",
