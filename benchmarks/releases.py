@@ -72,9 +72,10 @@ def scenarios(bench: Bench) -> Iterator[Figure]:
 
 def crash_point(bench: Bench) -> Iterator[Figure]:
     """Of one CloudNativePG instance, with its share of the undisturbed runs. PYTEST_ADDOPTS can name local builds."""
-    tests = [f"suites/test_cnpg.py::TestCloudNativePG::test_crash_points[{name}]" for name in ("upgrade", "delete")]
+    # The other operations meet bugs of 1.30.0.
+    test = "suites/test_cnpg.py::TestCloudNativePG::test_crash_points[upgrade]"
     options = "--seatrial-set=replicas=1", "--seatrial-crash-budget=100"
-    runs = (_timed(bench, checkout, *tests, *options) for checkout in (_released(bench), ROOT))
+    runs = (_timed(bench, checkout, test, *options) for checkout in (_released(bench), ROOT))
     before, now = (run.testing_seconds() / run.crash_points() for run in runs)
     yield _ratio("a crash point", now, before, 0.4)
 
