@@ -62,7 +62,7 @@ def _likely_lanes(config: pytest.Config) -> tuple[str, ...]:
         return ()
     if settings.no_lanes or provider == "existing":
         return ()
-    nodes = dig(chosen, "definition.nodes", [])
+    nodes = dig(chosen, "definition.nodes", []) if provider == "kind" else []
     has_nodes = any(map(lane_of_entry, nodes)) and not why_too_small(None, "", len(nodes))
     return ("operator", "nodes") if has_nodes else ("operator",)
 
