@@ -48,7 +48,7 @@ class Settings:
     strict_skips: bool = _option(False, "", "fail the run on a skip that the quarantine list does not expect")
     crash_point: tuple[str, ...] = _option((), "NAME", "try only this crash point, or disturbed write")
     crash_budget: float = _option(600.0, "SECONDS", "time for the crash points, or disturbed writes, of one operation")
-    crash_at_once: int = _option(2, "N", "how many crash points to try side by side, each on its own database")
+    crash_at_once: int = _option(4, "N", "how many crash points to try side by side, each on its own database")
     search_budget: float = _option(1800.0, "SECONDS", "time for each search")
     seed: str = _option("", "TEXT", "decides what the searches try; by default, today's date")
     replay: str = _option("", "TEXT", "try only this, as the failure of a search printed it")
