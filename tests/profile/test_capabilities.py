@@ -2,8 +2,9 @@
 
 import pytest
 
-from seatrial import Backups, CloudNativePG, Sample, UsageError, capability, supports
+from seatrial import Backups, CloudNativePG, MariaDB, Sample, Unsupported, UsageError, capability, supports
 from seatrial.profile.declarations import CAPABILITIES
+from seatrial.profile.profile import custom_resource, example_spec
 
 SUITE = """
 from seatrial import *
@@ -118,3 +119,10 @@ def test_what_is_lacking_is_named():
     assert supports(Unwritten(), "backups").seen == "the profile Unwritten has no restore_backup()"
     assert supports(Older(), "pausing").seen.endswith("Write def request_pause(self, database)")
     assert supports(Older(), "point_in_time")
+
+
+def test_a_lone_mariadb_needs_a_profile_that_connects_to_one():
+    lone = example_spec(MariaDB(replicas=1))
+    assert custom_resource(MariaDB(replicas=1), lone)["spec"]["replicas"] == 1
+    with pytest.raises(Unsupported, match="give the profile itself replicas=1"):
+        custom_resource(MariaDB(), lone)

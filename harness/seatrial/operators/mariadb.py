@@ -23,6 +23,7 @@ from seatrial import (
     State,
     Switchover,
     Tls,
+    Unsupported,
     Verdict,
     field_of,
     has_condition,
@@ -65,6 +66,8 @@ class MariaDB(Profile, Backups, Settings, PasswordRotation, Switchover, Tls, Res
         ]
 
     def resource(self, spec: Spec) -> list[dict[str, Any]]:
+        if spec.replicas == 1 < self.replicas:
+            raise Unsupported("a lone MariaDB has no Service for a primary: give the profile itself replicas=1")
         login = f"{spec.name}-login"
         # The same for every database, since a restored one has the accounts of its source.
         passwords = {"root": self.root_password, "app": "Only-for-tests-2", "replication": "Only-for-tests-3"}
