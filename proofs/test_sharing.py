@@ -1,4 +1,4 @@
-"""One run on two clusters, and two runs on one."""
+"""One run on two clusters, two runs on one, and the order in which the tests of a run get it."""
 
 import itertools
 import json
@@ -42,3 +42,8 @@ def test_runs_with_separate_state_take_turns_on_an_existing_cluster(kept, tmp_pa
     spans = sorted((json.loads(file.read_text()), file.parent.name) for file in tmp_path.glob("*/*.span"))
     assert all(ended <= began for ((_, ended), _), ((began, _), _) in itertools.pairwise(spans))
     assert "".join(name for _, name in spans) in ("ababab", "bababa")
+
+
+def test_those_that_share_the_cluster_come_in_before_one_takes_it_alone(kept, tmp_path):
+    run = PytestRun(tmp_path, "proofs/inner/right_of_way.py", "-n2", "--maxschedchunk=1").finished()
+    assert list(run.statuses().values()) == ["passed"] * 4
