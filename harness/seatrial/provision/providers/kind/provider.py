@@ -38,6 +38,8 @@ _KEPT_OFF_WORKERS = (
     ("kube-system", "coredns", "k8s-app=kube-dns"),
     ("local-path-storage", "local-path-provisioner", "app=local-path-provisioner"),
 )
+# Eight times a worker's. With an equal share of a full processor, the API server takes seconds, and leases are lost.
+_CONTROL_PLANE_CPU_SHARES = 8 * 1024
 _ROLE = "io.x-k8s.kind.role"
 _CONTROL_PLANE_LOGS = "tail -qn 150 /var/log/pods/kube-system_{0}-*/{0}/*.log"
 
@@ -125,6 +127,9 @@ class KindProvider(Provider):
         self.record.save()
 
     def tune(self) -> None:
+        with docker_errors("give the control plane its share of the processor"):
+            for name in self.control_planes():
+                self._container(name).update(cpu_shares=_CONTROL_PLANE_CPU_SHARES)
         node, admin = self.control_planes()[0], "kubectl --kubeconfig=/etc/kubernetes/admin.conf"
         for arguments in lanes.set_aside(self.lanes(), self.control_planes()):
             self.run_on(node, f"{admin} {arguments}")
