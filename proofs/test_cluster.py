@@ -35,6 +35,12 @@ def test_a_kept_cluster_is_reachable_with_plain_kubectl(kept):
     assert listed.count(" Ready ") == len(kept.record.details["addresses"]) >= 4
 
 
+def test_the_control_plane_outweighs_a_worker_on_a_full_processor(kept):
+    weight = "cat /sys/fs/cgroup/cpu.weight 2>/dev/null || cat /sys/fs/cgroup/cpu/cpu.shares"
+    weights = {node: int(kept.run_on(node, weight)) for node in kept.record.details["addresses"]}
+    assert weights.pop(kept.control_planes()[0]) >= 3 * max(weights.values())
+
+
 def test_the_kubelets_cannot_change_the_settings_of_the_hosts_kernel(kept):
     for node in kept.record.details["addresses"]:
         kubelet = "/proc/$(pgrep -x kubelet)/root/proc/sys"
