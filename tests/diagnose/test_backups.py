@@ -45,12 +45,17 @@ def test_a_failed_backup_is_followed_to_its_jobs_log(line, cause):
     assert [ref.kind for ref in first.chain] == ["StoreBackup", "Job", "Pod"]
 
 
+@pytest.mark.parametrize("hook", ["a Job", "the pod of a Job", "a bare pod"])
 @pytest.mark.parametrize(("resource_age", "is_blamed"), [(200, True), (20, False)])
-def test_a_job_in_the_operators_namespace_explains_only_a_resource_that_is_older(resource_age, is_blamed):
+def test_a_hook_in_the_operators_namespace_explains_only_a_resource_that_is_older(hook, resource_age, is_blamed):
     world = with_job("sh: kubectl: not found")
     backup, job, pod = world.objects[-3:]
     world.objects.remove(backup)
     del job["metadata"]["ownerReferences"]
+    if hook != "a Job":
+        world.objects.remove(job)
+    if hook == "a bare pod":
+        del pod["metadata"]["ownerReferences"]
     job["metadata"]["namespace"] = pod["metadata"]["namespace"] = "system"
     world.resource["metadata"]["creationTimestamp"] = ago(resource_age)
     found = diagnose(world.snapshot(), Ref.of(world.resource), related_only=True)

@@ -102,14 +102,14 @@ def _is_related(snapshot: Snapshot, finding: Finding, subject: Ref | None) -> bo
     about_operator = (
         finding.cause.startswith("operator.log") or finding.object.namespace == snapshot.operator_namespace != ""
     )
-    return about_operator and subject.kind not in kinds.BUILT_IN and not _is_in_older_job(snapshot, finding, subject)
+    return about_operator and subject.kind not in kinds.BUILT_IN and not _is_older_task(snapshot, finding, subject)
 
 
-def _is_in_older_job(snapshot: Snapshot, finding: Finding, subject: Ref) -> bool:
-    """Such as a chart's hook, which stays in a kept cluster once it has failed."""
-    awaited = snapshot.get(subject)
-    jobs = (snapshot.get(ref) for ref in finding.chain if ref.kind == "Job")
-    return any(job and awaited and snapshot.age(job) > snapshot.age(awaited) for job in jobs)
+def _is_older_task(snapshot: Snapshot, finding: Finding, subject: Ref) -> bool:
+    """Such as a chart's hook, which stays in a kept cluster once it has failed. A recording has only its pods."""
+    awaited, objects = snapshot.get(subject), filter(None, map(snapshot.get, finding.chain))
+    tasks = (obj for obj in objects if obj["kind"] == "Job" or dig(obj, "spec.restartPolicy", "Always") != "Always")
+    return any(awaited and snapshot.age(task) > snapshot.age(awaited) for task in tasks)
 
 
 def _without_explained_symptoms(findings: list[Finding]) -> list[Finding]:
