@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from seatrial import (
@@ -136,7 +135,7 @@ class TiDB(Profile, Backups, Settings, Switchover, Pausing, Resizing, Components
 
     def connection(self, name: str) -> Connection:
         if self.pd_only:
-            return Connection(protocol=Path(__file__).with_name("pd_client.py"), service=f"{name}-pd", port=2379)
+            return Connection(protocol="etcd", service=f"{name}-pd", port=2379)
         return Connection(protocol="mysql", service=f"{name}-tidb", port=4000, user="root", database="test")
 
     def services(self, spec: Spec) -> Sequence[str]:
@@ -145,7 +144,7 @@ class TiDB(Profile, Backups, Settings, Switchover, Pausing, Resizing, Components
 
     def reported_version(self, database: Database, member: Member) -> str | None:
         component = _component_of(member)
-        if self.pd_only or component == "tidb":
+        if component == "tidb":
             return super().reported_version(database, member)
         return database.cluster.exec(member.name, [f"/{component}-server", "-V"], container=component).output
 
