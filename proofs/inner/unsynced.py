@@ -30,4 +30,5 @@ def test_only_the_database_that_syncs_keeps_its_writes(database, cluster, run):
             with cluster.node_down(*cluster.workers(), brief=True):
                 pass
             sound.wait(ready)
+        careless.expect_outage("its replicas may never recover")
     cluster.report("passed", f"with fsync off: {str(caught.value).splitlines()[0]}")
