@@ -10,6 +10,7 @@ from seatrial.diagnose.operator_logs import is_operator
 from seatrial.diagnose.rules import RULES
 from seatrial.model import kinds
 from seatrial.model.objects import Ref, dig, has_labels, labels_of
+from seatrial.model.pods import is_meant_to_end
 from seatrial.model.snapshot import Snapshot
 
 _CLUSTER_WIDE = ("api.", "node.", "scheduling.scheduler", "admission.webhook")
@@ -108,7 +109,7 @@ def _is_related(snapshot: Snapshot, finding: Finding, subject: Ref | None) -> bo
 def _is_older_task(snapshot: Snapshot, finding: Finding, subject: Ref) -> bool:
     """Such as a chart's hook, which stays in a kept cluster once it has failed. A recording has only its pods."""
     awaited, objects = snapshot.get(subject), filter(None, map(snapshot.get, finding.chain))
-    tasks = (obj for obj in objects if obj["kind"] == "Job" or dig(obj, "spec.restartPolicy", "Always") != "Always")
+    tasks = (obj for obj in objects if obj["kind"] == "Job" or is_meant_to_end(obj))
     return any(awaited and snapshot.age(task) > snapshot.age(awaited) for task in tasks)
 
 

@@ -41,6 +41,10 @@ def readiness_changed_at(pod: Obj) -> float:
     return parse_time(condition_of(pod, "Ready").get("lastTransitionTime")) or 0
 
 
+def is_meant_to_end(pod: Obj) -> bool:
+    return bool(dig(pod, "spec.restartPolicy", "Always") != "Always")
+
+
 def is_finished(pod: Obj) -> bool:
     return dig(pod, "status.phase") in ("Succeeded", "Failed")
 

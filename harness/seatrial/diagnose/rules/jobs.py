@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from seatrial.diagnose.findings import Depth, Finding
 from seatrial.model.objects import Obj, Ref, condition_of, created_at, dig, is_terminating, is_true, owner_refs
-from seatrial.model.pods import is_ready
+from seatrial.model.pods import is_meant_to_end, is_ready
 from seatrial.model.snapshot import Snapshot, per_snapshot
 
 _MESH = re.compile(r"istio-proxy|linkerd-proxy|envoy|kuma-sidecar|consul-dataplane|daprd|vault-agent|sql-proxy")
@@ -48,7 +48,7 @@ def failed(snapshot: Snapshot, job: Obj) -> Iterator[Finding]:
 def held_by_sidecars(snapshot: Snapshot, pod: Obj) -> Iterator[Finding]:
     """A sidecar that is declared as an init container is stopped by the kubelet. Any other runs for ever."""
     jobs = jobs_of(pod)
-    if (not jobs and dig(pod, "spec.restartPolicy", "Always") == "Always") or is_terminating(pod):
+    if not (jobs or is_meant_to_end(pod)) or is_terminating(pod):
         return
     statuses = dig(pod, "status.containerStatuses", [])
     done = [status for status in statuses if dig(status, "state.terminated.exitCode") == 0]

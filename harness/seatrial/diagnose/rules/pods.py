@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from seatrial.diagnose.findings import Depth, Finding
 from seatrial.diagnose.rules import jobs, readiness, running, starting
 from seatrial.model.objects import Obj, Ref, condition_of, dig, is_terminating, is_true
-from seatrial.model.pods import is_ready, node_of
+from seatrial.model.pods import is_meant_to_end, is_ready, node_of
 from seatrial.model.snapshot import Snapshot, per_snapshot
 
 
@@ -32,7 +32,7 @@ def _of_containers(snapshot: Snapshot, pod: Obj) -> Iterator[Finding | None]:
         for container in dig(pod, f"spec.{part}", []):
             status = statuses.get(container["name"], {})
             is_step = part == "initContainers" and container.get("restartPolicy") != "Always"
-            runs_once = is_step or dig(pod, "spec.restartPolicy", "Always") != "Always"
+            runs_once = is_step or is_meant_to_end(pod)
             yield (
                 starting.cannot_start(snapshot, pod, container, status)
                 or running.keeps_dying(snapshot, pod, container, status, runs_once=runs_once)
