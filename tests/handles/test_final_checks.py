@@ -49,6 +49,28 @@ def test_the_graver_ending_wins(results, ending, raised):
             raise ending
 
 
+def clean_up_after(failure, error):
+    try:
+        raise failure
+    finally:
+        raise error
+
+
+@pytest.mark.parametrize("failure", [WaitTimeout("late"), AssertionError("late"), pytest.fail.Exception("late")])
+def test_an_unsupported_call_in_a_clean_up_does_not_skip_a_test_that_has_failed(failure):
+    with pytest.raises(type(failure), match="late"), final_checks().afterwards():
+        clean_up_after(failure, Unsupported("the profile cannot scale"))
+
+
+def test_a_test_may_take_a_failure_for_a_reason_to_skip():
+    meant = Unsupported("this release cannot do it")
+    meant.__cause__ = failure = WaitTimeout("late")  # as `raise ... from` does
+    with pytest.raises(Unsupported), final_checks().afterwards():
+        clean_up_after(failure, meant)
+    with pytest.raises(pytest.skip.Exception), final_checks().afterwards():
+        clean_up_after(WaitTimeout("late"), pytest.skip.Exception("never mind"))
+
+
 def test_a_check_that_breaks_does_not_replace_the_failure():
     def breaking(*results):
         checks = final_checks()

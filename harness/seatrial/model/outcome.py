@@ -38,13 +38,18 @@ class Outcome:
 
     @classmethod
     def of(cls, error: BaseException | None) -> "Outcome":
-        """An error in a clean-up takes the place of the one that was on its way out, but cannot hide damage."""
+        """An error in a clean-up takes the place of the one that was on its way out, but cannot hide damage.
+
+        Nor does a call that turns out to be unsupported make a skip of a failure. `raise ... from` does, on purpose.
+        """
         if error is None:
             return cls()
         lines = error.gist if isinstance(error, SeatrialError) else (f"{type(error).__name__}: {error}",)
         own = cls(_rank_of(error), lines, error)
         earlier = gravest(*map(cls.of, (*_members_of(error), error.__context__)))
-        return gravest(own, earlier) if earlier.is_damage else own
+        skips_by_chance = isinstance(error, Unsupported) and not error.__suppress_context__
+        stands = earlier.is_damage or (skips_by_chance and earlier.rank is Rank.FAILED)
+        return gravest(own, earlier) if stands else own
 
     @property
     def is_damage(self) -> bool:
