@@ -58,7 +58,7 @@ def test_a_hook_in_the_operators_namespace_explains_only_a_resource_that_is_olde
         del pod["metadata"]["ownerReferences"]
     job["metadata"]["namespace"] = pod["metadata"]["namespace"] = "system"
     world.resource["metadata"]["creationTimestamp"] = ago(resource_age)
-    found = diagnose(world.snapshot(), Ref.of(world.resource), related_only=True)
+    found = diagnose(world.snapshot(), Ref.of(world.resource))
     assert [finding.object.name for finding in found] == ["nightly-job-x"] * is_blamed
 
 

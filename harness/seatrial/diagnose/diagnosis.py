@@ -38,6 +38,7 @@ def diagnose(
                 found.append(replace(tied, evidence=tuple(dict.fromkeys(str(line) for line in lines if line))))
         except Exception as error:
             on_error(f"The rule {getattr(rule, '__name__', rule)} failed: {type(error).__name__}: {error}")
+    found = [finding for finding in found if not _is_older_hook(snapshot, finding, subject)]
     related = {id(finding) for finding in found if _is_related(snapshot, finding, subject)}
     # An operator's log is fetched whatever is wrong, so it makes nothing else a side issue.
     asked = {ref for ref in asked_about if ref.kind != "Pod" or not is_operator(snapshot, snapshot.get(ref) or {})}
@@ -103,11 +104,14 @@ def _is_related(snapshot: Snapshot, finding: Finding, subject: Ref | None) -> bo
     about_operator = (
         finding.cause.startswith("operator.log") or finding.object.namespace == snapshot.operator_namespace != ""
     )
-    return about_operator and subject.kind not in kinds.BUILT_IN and not _is_older_task(snapshot, finding, subject)
+    return about_operator and subject.kind not in kinds.BUILT_IN
 
 
-def _is_older_task(snapshot: Snapshot, finding: Finding, subject: Ref) -> bool:
-    """Such as a chart's hook, which stays in a kept cluster once it has failed. A recording has only its pods."""
+def _is_older_hook(snapshot: Snapshot, finding: Finding, subject: Ref | None) -> bool:
+    """A chart's hook stays in a kept cluster once it has failed. A recording has only its pods."""
+    is_beside_operator = finding.object.namespace == snapshot.operator_namespace != ""
+    if not subject or subject.kind in kinds.BUILT_IN or subject in finding.chain or not is_beside_operator:
+        return False
     awaited, objects = snapshot.get(subject), filter(None, map(snapshot.get, finding.chain))
     tasks = (obj for obj in objects if obj["kind"] == "Job" or is_meant_to_end(obj))
     return any(awaited and snapshot.age(task) > snapshot.age(awaited) for task in tasks)
