@@ -74,7 +74,7 @@ class Disks(Scenarios):
             cluster, member = db.cluster, db.replica()
             if len(member.claims) < 2:
                 cluster.report("failed", f"Pod/{member.name} has no second claim, though a log volume was asked for")
-            last = member.claims[-1]
+            *others, last = member.claims
             finalizers = [*field_of(cluster.get(CLAIM, last), "metadata.finalizers", []), "seatrial.dev/lingers"]
             cluster.patch(CLAIM, last, {"metadata": {"finalizers": finalizers}})
             try:
@@ -82,6 +82,8 @@ class Disks(Scenarios):
                     cluster.delete(CLAIM, claim)
                 cluster.delete("Pod", member.name)
                 cluster.wait("Pod", member.name, deleted, early_stop=False)
+                for claim in others:
+                    cluster.wait(CLAIM, claim, deleted, early_stop=False)
                 time.sleep(BRIEF_SECONDS)
             finally:
                 cluster.patch(CLAIM, last, {"metadata": {"finalizers": None}})
