@@ -87,7 +87,7 @@ prove-lanes: $(READY) ## A fault stays in its lane, and no copy or relay outlive
 prove-disks: $(READY) ## A power cut drops unsynced data, and each scenario of volumes catches its flaw
 	$(PROOF) proofs/test_disk_program.py proofs/test_disks.py -v $(ARGS)
 
-prove-interrupts: $(READY) ## Ctrl-C, SIGTERM and SIGKILL leak nothing
+prove-interrupts: $(READY) ## Ctrl-C, SIGTERM, SIGKILL and a failed teardown leak nothing
 	$(PROOF) proofs/test_interrupts.py -v $(ARGS)
 
 prove-sharing: $(READY) ## One run on two clusters, and two runs that take turns on one

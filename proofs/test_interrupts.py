@@ -164,6 +164,13 @@ def test_a_cluster_that_cannot_be_healed_stops_the_run_with_one_error(exists, tm
     assert "1 failed" in run.output
 
 
+def test_a_teardown_that_fails_leaves_no_namespace(kept, tmp_path):
+    run = PytestRun(tmp_path, "proofs/inner/teardowns.py", "--seatrial-timeout-scale=0.25").finished()
+    assert "example.com/backup" in run.message("test_finalizer_in_another_namespace")
+    assert "the operator stays away" in run.output
+    assert run.statuses()["test_both_namespaces_go"] == "passed"
+
+
 def test_a_failed_tests_namespace_can_be_kept_and_looked_into(exists, tmp_path):
     run = start(tmp_path, "test_fails", "--seatrial-keep-failed").finished()
     command = shlex.split(run.output.partition("its namespace is kept: ")[2].partition("\n")[0])

@@ -10,6 +10,13 @@ from seatrial.kube.client import Kube
 from seatrial.model import kinds
 from seatrial.model.errors import InfrastructureError, UsageError
 from seatrial.model.marks import SYSTEM_NAMESPACE
+from seatrial.model.objects import is_terminating
+from seatrial.model.settings import Settings
+from seatrial.model.steps import Steps
+from seatrial.provision.providers.choice import configure
+from seatrial.provision.providers.records import ClusterRecord
+from seatrial.session.cleanup import tidy
+from seatrial.session.namespaces import Namespaces
 from seatrial.session.turns import NAME, Turn
 from tests.support.needs import eventually
 
@@ -78,6 +85,23 @@ def test_two_sharers_that_both_need_a_repair_take_turns(turn, pool):
         second.join(exclusive=False)
         list(pool.map(repair, [first, second], timeout=30))
     assert most == [1, 1]
+
+
+def test_tidying_waits_for_a_run_that_has_the_cluster_alone(turn, pool, kube, api):
+    record = ClusterRecord("c", *configure(Settings(kubeconfig=str(api.kubeconfig))), created=True)
+    Namespaces(record, kube).create("left-behind", "ended", {})
+
+    def is_swept():
+        return is_terminating(kube.get(kinds.NAMESPACE, "", "left-behind"))
+
+    with turn() as disruptor:
+        disruptor.join(exclusive=True)
+        disruptor.make_alone()
+        tidying = pool.submit(tidy, record, Steps(), "ended")
+        eventually(lambda: len(tickets(kube)) == 2 or tidying.done())
+        assert not is_swept()
+    tidying.result(30)
+    assert is_swept()
 
 
 def test_tickets_drawn_at_once_get_different_numbers(turn, pool, kube):
