@@ -126,3 +126,11 @@ def test_a_lone_mariadb_needs_a_profile_that_connects_to_one():
     assert custom_resource(MariaDB(replicas=1), lone)["spec"]["replicas"] == 1
     with pytest.raises(Unsupported, match="give the profile itself replicas=1"):
         custom_resource(MariaDB(), lone)
+
+
+@pytest.mark.parametrize(("replicas", "scale_by", "can_scale"), [(1, 1, False), (2, -1, False), (2, 1, True)])
+def test_a_mariadb_scales_neither_from_nor_to_a_lone_one(replicas, scale_by, can_scale):
+    profile = MariaDB(replicas=replicas, scale_by=scale_by)
+    verdict = supports(profile, "scaling")
+    assert (bool(verdict), "lone MariaDB" in verdict.seen) == (can_scale, not can_scale)
+    assert supports(profile, "change"), "an upgrade is still a change"

@@ -66,8 +66,11 @@ class MariaDB(Profile, Backups, Settings, PasswordRotation, Switchover, Tls, Res
         ]
 
     def resource(self, spec: Spec) -> list[dict[str, Any]]:
-        if spec.replicas == 1 < self.replicas:
-            raise Unsupported("a lone MariaDB has no Service for a primary: give the profile itself replicas=1")
+        if (spec.replicas == 1) != (self.replicas == 1):
+            raise Unsupported(
+                "the clients of a lone MariaDB use another Service than those of a cluster, so neither can become "
+                f"the other: give the profile itself replicas={spec.replicas}"
+            )
         login = f"{spec.name}-login"
         # The same for every database, since a restored one has the accounts of its source.
         passwords = {"root": self.root_password, "app": "Only-for-tests-2", "replication": "Only-for-tests-3"}

@@ -33,8 +33,8 @@ def require(profile: Profile, capability: str) -> None:
 
 
 def can_change(profile: Profile, old: Spec, new: Spec) -> bool:
-    differs = custom_resource(profile, new) != custom_resource(profile, old)
-    return differs and (new.replicas == old.replicas or profile.scalable)
+    is_allowed = new.replicas == old.replicas or profile.scalable
+    return is_allowed and custom_resource(profile, new) != custom_resource(profile, old)
 
 
 def broken(spec: Spec) -> Spec:
@@ -55,18 +55,20 @@ def _no_replica(profile: Profile) -> str:
 def _no_upgrade(profile: Profile) -> str:
     if len(profile.versions) < 2:
         return f"the profile {type(profile).__name__} names only one version"
-    return _no_other_version(profile, example_spec(profile, profile.versions[1]))
-
-
-def _no_other_version(profile: Profile, new: Spec) -> str:
-    able = can_change(profile, example_spec(profile), new)
-    return "" if able else f"the profile {type(profile).__name__} cannot change the version of a database"
+    return _no_change(profile, "version", example_spec(profile, profile.versions[1]))
 
 
 def _no_scaling(profile: Profile) -> str:
     old = example_spec(profile)
-    able = profile.scalable and can_change(profile, old, replace(old, replicas=old.replicas + profile.scale_by))
-    return "" if able else f"the profile {type(profile).__name__} cannot change the replicas of a database"
+    return _no_change(profile, "replicas", replace(old, replicas=old.replicas + profile.scale_by))
+
+
+def _no_change(profile: Profile, aspect: str, new: Spec) -> str:
+    try:
+        able = can_change(profile, example_spec(profile), new)
+    except Unsupported as refusal:
+        return str(refusal)
+    return "" if able else f"the profile {type(profile).__name__} cannot change the {aspect} of a database"
 
 
 def _no_force(profile: Profile) -> str:
@@ -75,7 +77,7 @@ def _no_force(profile: Profile) -> str:
 
 def _no_rollback(profile: Profile) -> str:
     forcing = _no_force(profile) if profile.promises.rollback_needs_force else ""
-    return forcing or _no_other_version(profile, broken(example_spec(profile)))
+    return forcing or _no_change(profile, "version", broken(example_spec(profile)))
 
 
 CAPABILITIES.update(
