@@ -31,6 +31,7 @@ def test_no_recovery_after_a_fault(operator_stays_away, cluster):
         pytest.fail("in the middle of a fault")
 
 
+@pytest.mark.disruptive  # or it would run before the fault
 def test_both_namespaces_go(cluster):
     assert len(namespaces) == 2
     for name in namespaces:
