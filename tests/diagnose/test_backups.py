@@ -58,8 +58,9 @@ def test_a_hook_in_the_operators_namespace_explains_only_a_resource_that_is_olde
         del pod["metadata"]["ownerReferences"]
     job["metadata"]["namespace"] = pod["metadata"]["namespace"] = "system"
     world.resource["metadata"]["creationTimestamp"] = ago(resource_age)
-    found = diagnose(world.snapshot(), Ref.of(world.resource))
-    assert [finding.object.name for finding in found] == ["nightly-job-x"] * is_blamed
+    for related_only in (True, False):  # what ends a wait early, and what its failure names
+        found = diagnose(world.snapshot(), Ref.of(world.resource), related_only=related_only)
+        assert [finding.object.name for finding in found] == ["nightly-job-x"] * is_blamed
 
 
 def test_a_backup_that_succeeded_after_a_refusal_is_no_trouble():
